@@ -65,16 +65,22 @@ class Database:
 
     PostgreSQL ends a transaction that idles for `idle_seconds`, since a frozen client would
     otherwise hold its batch's lock for ever. It lists our sessions under the name `application`.
+    Without `create`, a database that is missing or of an older format is left as it is.
     """
 
     def __init__(
-        self, url: str, *, idle_seconds: float = 60, application: str = "speechqueue"
+        self,
+        url: str,
+        *,
+        create: bool = True,
+        idle_seconds: float = 60,
+        application: str = "speechqueue",
     ) -> None:
         self._url = _parse(url)
-        self._migrated = False
+        self._migrated = not create
         self.is_local = self._url.drivername == "sqlite"
         if self.is_local:
-            self._engine = _sqlite_engine(self._url)
+            self._engine = _sqlite_engine(self._url, create)
         else:
             self._engine = _postgresql_engine(self._url, idle_seconds, application)
 
@@ -167,18 +173,19 @@ def _file(url: URL) -> Path:
     return Path(str(url.database)).expanduser().absolute()
 
 
-def _sqlite_engine(url: URL) -> Engine:
+def _sqlite_engine(url: URL, create: bool) -> Engine:
     path = _file(url)
     engine = create_engine(
         url.set(database=str(path)),
         isolation_level="AUTOCOMMIT",
         connect_args={"timeout": _SQLITE_BUSY_SECONDS},
+        max_overflow=-1,
     )
 
     @event.listens_for(engine, "do_connect")
     def make_folder(*_: Any) -> None:
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True) if create else path.stat()
         except OSError as error:
             raise DatabaseError(f"cannot use the database at {path}: {error.strerror}") from None
 

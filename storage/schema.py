@@ -96,6 +96,9 @@ voices = Table(
     Column("model", Text),
     _required("added", Boolean),
     Column("clone_digest", ForeignKey("reference_clips.digest")),
+    _required("clones", Boolean),
+    _required("packs_sentences", Boolean),
+    _required("has_phonemiser", Boolean),
 )
 
 reference_clips = Table(

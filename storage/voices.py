@@ -16,7 +16,7 @@ class Voice:
     family: str
     language: str | None
     """Such as `en_US`; None for a voice that speaks many."""
-    segment_cap: int
+    segment_cap: int = 400
     """The most characters in one segment."""
     languages: Sequence[str] = ()
     """The codes that a voice of many languages takes."""
@@ -29,11 +29,12 @@ class Voice:
     """It came from `voices add`, so any worker that has its model may serve it."""
     clone_digest: str | None = None
     """Identifies the reference clip of a cloned voice."""
-
-    @property
-    def clones(self) -> bool:
-        """Its model has no voice of its own, and speaks only as a reference clip does."""
-        return self.family == "qwen3_tts"
+    clones: bool = False
+    """Its model has no voice of its own, and speaks only as a reference clip does."""
+    packs_sentences: bool = False
+    """A segment holds as many sentences of a paragraph as fit, and not just one."""
+    has_phonemiser: bool = True
+    """It takes phonemes, and reads only its own language's alphabet."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,10 @@ class StoredReference:
 
 
 _COLUMNS = tuple(field.name for field in fields(Voice))
-_TRAITS = ("family", "language", "segment_cap", "languages", "speakers")
+_TRAITS = [
+    name for name in _COLUMNS if name not in ("name", "plans", "model", "added", "clone_digest")
+]
+"""What a voice's model decides."""
 
 
 def _read(db: Database, which: ColumnElement[bool]) -> dict[str, Voice]:

@@ -1,5 +1,6 @@
 """A worker's configuration: a TOML file, and the flags that override it."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -99,5 +100,5 @@ def _located(voice: VoiceConfig, config_path: Path) -> VoiceConfig:
 
 def locate(model: str, folder: Path) -> str:
     """The model's absolute path if it is there; otherwise it is taken for a hub name."""
-    path = (folder / Path(model).expanduser()).absolute()
+    path = (folder / os.path.expanduser(model)).absolute()  # noqa: PTH111 (`Path` raises for ~stranger)
     return str(path) if path.exists() else model

@@ -13,7 +13,7 @@ from speechqueue.storage.lanes import Lane
 from speechqueue.storage.voices import Voice
 from speechqueue.workers.config import VoiceConfig, WorkerConfig, locate
 from speechqueue.workers.speech.errors import ModelError
-from speechqueue.workers.speech.families import FAMILIES, describe
+from speechqueue.workers.speech.families import FAMILIES, read_traits
 from speechqueue.workers.speech.plan import Plan
 from speechqueue.workers.speech.records import Model
 
@@ -109,7 +109,7 @@ def add_voice(
 
 
 def _describe(name: str, model: Model) -> Voice:
-    return Voice(name, **vars(describe(model)))
+    return Voice(name, **read_traits(model))
 
 
 def default_slots(

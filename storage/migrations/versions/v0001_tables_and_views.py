@@ -256,6 +256,9 @@ def _create_tables() -> None:
         sa.Column("model", sa.Text),
         sa.Column("added", sa.Boolean, nullable=False),
         sa.Column("clone_digest", sa.Text),
+        sa.Column("clones", sa.Boolean, nullable=False),
+        sa.Column("packs_sentences", sa.Boolean, nullable=False),
+        sa.Column("has_phonemiser", sa.Boolean, nullable=False),
         sa.ForeignKeyConstraint(["clone_digest"], ["reference_clips.digest"]),
         sa.PrimaryKeyConstraint("name"),
     )
