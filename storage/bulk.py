@@ -1,10 +1,11 @@
 """Statements over many rows, each in the quickest form that the database has."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from itertools import chain, islice
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam
+from sqlalchemy import Connection, Table, Update, bindparam
 from sqlalchemy.exc import DBAPIError
 
 Row = Mapping[str, Any]
@@ -42,8 +43,12 @@ def insert_rows(connection: Connection, table: Table, rows: Iterable[Row]) -> No
 def update_rows(connection: Connection, table: Table, rows: Mapping[int, Row]) -> None:
     """Set each id's values. All rows have the same keys."""
     if rows:
-        statement = table.update().where(table.c.id == bindparam("row_id"))
-        connection.execute(statement, [{"row_id": id, **row} for id, row in rows.items()])
+        connection.execute(_update(table), [{"row_id": id, **row} for id, row in rows.items()])
+
+
+@cache
+def _update(table: Table) -> Update:
+    return table.update().where(table.c.id == bindparam("row_id"))
 
 
 def upsert(

@@ -42,6 +42,7 @@ class Segment:
 class Claim:
     token: int
     lane_id: int
+    voice: str
     holder: Holder
     segments: Sequence[Segment]
 
@@ -78,9 +79,8 @@ _TAKE = (
 _JOBS = select(*jobs.c["id", "seed", "settings", "attempts", "submitted_at", "started_at"]).where(
     jobs.c.id.in_(bindparam("ids", expanding=True))
 )
-_DROP_IF_EMPTY = leases.delete().where(
-    leases.c.id == bindparam("token"), ~exists().where(segments.c.token == bindparam("token"))
-)
+_OPEN_LEASE = leases.insert().returning(leases.c.id)
+DROP_LEASE = leases.delete().where(leases.c.id == bindparam("token"))
 _STILL_PACED = lanes.c.claimed_at > bindparam("stale")
 _MARK_CLAIMED = (
     lanes.update()
@@ -90,6 +90,7 @@ _MARK_CLAIMED = (
         pace_since=case((_STILL_PACED, lanes.c.pace_since), else_=bindparam("now")),
         pace_segments=case((_STILL_PACED, lanes.c.pace_segments), else_=0),
     )
+    .returning(lanes.c.voice)
 )
 
 
@@ -113,14 +114,14 @@ def claim(
         taken = {"token": token, "worker": holder.worker, "started_at": moment}
         connection.execute(_TAKE, {"ids": [row.id for row in rows], **taken})
         owners = _start_jobs(connection, rows, pin, moment)
-        stale = moment - _PACE_RESETS_AFTER
-        connection.execute(_MARK_CLAIMED, {"lane": lane_id, "now": moment, "stale": stale})
+        mark = {"lane": lane_id, "now": moment, "stale": moment - _PACE_RESETS_AFTER}
+        voice = connection.execute(_MARK_CLAIMED, mark).scalar_one()
         states.settle(connection, lane_id, owners, 0, moment)
     claimed = [
         Segment(id, spoken, speed, owners[job].seed, owners[job].settings, attempts + 1)
         for id, job, spoken, speed, attempts in rows
     ]
-    return Claim(token, lane_id, holder, claimed)
+    return Claim(token, lane_id, voice, holder, claimed)
 
 
 def _open_lease(connection: Connection, lane_id: int, holder: Holder, moment: datetime) -> int:
@@ -130,7 +131,7 @@ def _open_lease(connection: Connection, lane_id: int, holder: Holder, moment: da
         "process": holder.process,
         "expires_at": moment + timedelta(seconds=holder.lease_seconds),
     }
-    token: int = connection.execute(leases.insert().returning(leases.c.id), lease).scalar_one()
+    token: int = connection.execute(_OPEN_LEASE, lease).scalar_one()
     return token
 
 
@@ -182,11 +183,7 @@ def list_leases(db: Database) -> list[Lease]:
 
 def release(db: Database, token: int) -> None:
     """End a lease. What it still holds goes back to the queue, and the attempt is refunded."""
-    with db.write() as connection:
-        # Most leases end empty. They can never hold anything again, so the batch needs no lock.
-        emptied = connection.execute(_DROP_IF_EMPTY, {"token": token}).rowcount
-    if not emptied:
-        _end_lease(db, token, None)
+    _end_lease(db, token, None)
 
 
 def revoke(db: Database, token: int, reason: str) -> None:
@@ -204,7 +201,7 @@ def _end_lease(db: Database, token: int, reason: str | None) -> None:
         lane_id = connection.scalar(select(leases.c.lane_id).where(leases.c.id == token))
         if lane_id is None or (moment := states.lock_lane(connection, lane_id)) is None:
             return
-        connection.execute(leases.delete().where(leases.c.id == token))
+        connection.execute(DROP_LEASE, {"token": token})
         held = select(*segments.c["id", "job_id", "attempts"]).where(segments.c.token == token)
         rows = connection.execute(held).all()
         changes = {

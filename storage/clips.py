@@ -55,6 +55,7 @@ _FIND = (
 _INSERT = (
     clips.insert().values(created_at=Clock()).returning(clips.c.id, sort_by_parameter_order=True)
 )
+_INSERT_AUDIO = clip_audio.insert()
 
 
 def find(db: Database, keys: Collection[str]) -> Mapping[str, list[StoredClip]]:
@@ -73,7 +74,7 @@ def insert(connection: Connection, new: Sequence[NewClip], worker_id: str) -> li
     pcms = [row.pop("pcm") for row in rows]
     ids: list[int] = list(connection.scalars(_INSERT, rows))
     audio = [{"clip_id": id, "pcm": pcm} for id, pcm in zip(ids, pcms, strict=True)]
-    connection.execute(clip_audio.insert(), audio)
+    connection.execute(_INSERT_AUDIO, audio)
     return ids
 
 

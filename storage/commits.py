@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from speechqueue.storage import clips, meters, outages, schema, states
 from speechqueue.storage.bulk import update_rows
-from speechqueue.storage.claims import Claim, after_setback
+from speechqueue.storage.claims import DROP_LEASE, Claim, after_setback
 from speechqueue.storage.clips import NewClip
 from speechqueue.storage.database import AnyRow, Database
 from speechqueue.storage.schema import segments
@@ -64,6 +64,7 @@ def commit(
 
     An outcome is dropped if its segment was taken from the claim, by a cancel or an expiry. It is
     also dropped, and its segment stays held, if its clip was freed or its engine is out of service.
+    A lease that is left with no segment ends here.
     """
     rendered = {id: end.clip for id, end in outcomes.items() if isinstance(end, Rendered)}
     with db.write() as connection:
@@ -85,9 +86,11 @@ def commit(
         update_rows(connection, segments, changes)
         ended = sum(change["state"] != "queued" for change in changes.values())
         states.settle(connection, claim.lane_id, {held[id].job_id for id in changes}, ended, now)
+        if not (still_held := set(_held(connection, claim))):
+            connection.execute(DROP_LEASE, {"token": claim.token})
         stored = [end for id in changes if isinstance(end := outcomes[id], Rendered)]
-        meters.record(connection, claim.lane_id, claim.holder.worker, plan, stored, now)
-        return set(_held(connection, claim))
+        meters.record(connection, claim.holder.worker, claim.voice, plan, stored, now)
+    return still_held
 
 
 def _held(connection: Connection, claim: Claim) -> dict[int, AnyRow]:

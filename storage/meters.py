@@ -15,7 +15,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from speechqueue.storage.bulk import upsert
 from speechqueue.storage.database import Database
-from speechqueue.storage.schema import counters, lanes, meters
+from speechqueue.storage.schema import counters, meters
 
 if TYPE_CHECKING:
     from speechqueue.storage.commits import Rendered
@@ -88,13 +88,12 @@ class Meter:
 _THIS = [meters.c[name] == bindparam(f"its_{name}") for name in KEY]
 _LOCK = select(meters.c.reading).where(*_THIS).with_for_update()
 _UPDATE = meters.update().where(*_THIS)
-_VOICE = select(lanes.c.voice).where(lanes.c.id == bindparam("lane"))
 
 
 def record(
     connection: Connection,
-    lane_id: int,
     worker: str,
+    voice: str,
     plan: str | None,
     renders: Iterable["Rendered"],
     now: datetime,
@@ -104,7 +103,6 @@ def record(
     for render in renders:
         by_function[render.clip.decode_function].append(render)
     for function in sorted(by_function):
-        voice = connection.execute(_VOICE, {"lane": lane_id}).scalar_one()
         _add(connection, (worker, voice, plan or "", function), by_function[function], now)
 
 

@@ -1,5 +1,6 @@
 """The process behind `LocalWorker`. Its orders are one line of JSON on standard input."""
 
+import gc
 import json
 import os
 import signal
@@ -12,17 +13,20 @@ _PARTING_SECONDS = 2
 def main() -> None:
     # Ctrl-C during the imports is the command's affair.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.disable()  # Imports make little garbage, and looking for it takes a quarter of their time.
     from speechqueue.jobs.logs import log_to_stderr
     from speechqueue.jobs.settings import Settings
     from speechqueue.storage.errors import SpeechQueueError
     from speechqueue.workers.config import WorkerConfig
     from speechqueue.workers.worker import Worker
 
+    gc.freeze()
+    gc.enable()
     if not (line := sys.stdin.readline()):
         return
     orders = json.loads(line)
     log_to_stderr(orders["log_level"])
-    settings, config = Settings(**orders["settings"]), WorkerConfig(**orders["config"])
+    settings, config = Settings.load(**orders["settings"]), WorkerConfig(**orders["config"])
     try:
         worker = Worker(settings, config, batch=orders["batch"], until_empty=bool(orders["batch"]))
 

@@ -1,12 +1,14 @@
 """Celery's side of a worker: the one task, the pool of slots, and the connection to the broker."""
 
+import ctypes
 import logging
+import signal
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from typing import Any
 
-from celery import Celery, signals
+from celery import Celery, platforms, signals
 from celery.app.trace import setup_worker_optimizations
 from celery.worker import WorkController
 from celery.worker.consumer import Consumer
@@ -17,6 +19,8 @@ from speechqueue.workers.post import Post
 from speechqueue.workers.slot import Slot
 
 log = logging.getLogger(__name__)
+
+_PR_SET_PDEATHSIG = 1
 
 
 class _PromptConsumer(Consumer):  # type: ignore[misc]
@@ -61,6 +65,7 @@ def make_controller(app: Celery, post: Post, make_slot: Callable[[], Slot]) -> W
     """
     # The first publish would import this, and can deadlock with the consumer's own import of it.
     import_module("celery.events")
+    platforms.set_pdeathsig = _die_with_parent
     _add_task(app, make_slot)
     if not post.settings.broker_url:
         app.conf.broker_transport = transport.Transport
@@ -77,6 +82,11 @@ def make_controller(app: Celery, post: Post, make_slot: Callable[[], Slot]) -> W
         without_gossip=True,
         without_mingle=True,
     )
+
+
+def _die_with_parent(name: str) -> None:
+    """As Celery's own, which has cffi import a C parser for this one call as each slot starts."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.Signals[name]))
 
 
 def _is_news(record: logging.LogRecord) -> bool:

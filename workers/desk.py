@@ -37,7 +37,13 @@ class Desk:
         return claim
 
     def commit(self, claim: Claim, plan: str | None, outcomes: Mapping[int, Outcome]) -> set[int]:
-        """Commit, waiting out a short outage rather than render again. A repeat is harmless."""
+        """Returns the segments that the claim still holds. With none, its lease has ended."""
+        if not (held := self._commit(claim, plan, outcomes)):
+            self.tokens.remove(claim.token)
+        return held
+
+    def _commit(self, claim: Claim, plan: str | None, outcomes: Mapping[int, Outcome]) -> set[int]:
+        """Wait out a short outage rather than render again. A repeat is harmless."""
         for pause_seconds in _COMMIT_PAUSES_SECONDS:
             try:
                 return commits.commit(self.db, claim, plan, outcomes)

@@ -2,24 +2,54 @@
 
 import json
 import logging
+import os
 import subprocess
 import sys
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import IO, TYPE_CHECKING, Self, cast
 
 if TYPE_CHECKING:
     from speechqueue.jobs.settings import Settings
     from speechqueue.workers.config import WorkerConfig
 
+_started_early: list["subprocess.Popen[str]"] = []
+
+
+@contextmanager
+def head_start() -> Iterator[None]:
+    """Start the next `LocalWorker`'s process now, so that its imports run beside the caller's.
+
+    With a broker, the fleet does the work and nothing is started.
+    """
+    if not os.environ.get("SPEECHQUEUE_BROKER_URL"):
+        _started_early.append(_spawn())
+    try:
+        yield
+    finally:
+        if _started_early:
+            with _started_early.pop() as unused:
+                unused.kill()
+
+
+def _spawn() -> "subprocess.Popen[str]":
+    command = [sys.executable, "-P", "-m", "speechqueue.workers"]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2, text=True)
+
 
 class LocalWorker:
     """The process starts at once and does its imports while the caller reads and queues."""
 
     def __init__(self) -> None:
-        command = [sys.executable, "-P", "-m", "speechqueue.workers"]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2, text=True)
+        self._process = _started_early.pop() if _started_early else _spawn()
         self._orders = cast(IO[str], self._process.stdin)
         self._begun = False
+        # With a timeout `Popen.wait` only polls, and would notice the end up to 50 ms late.
+        self._reaper = threading.Thread(target=self._process.wait, daemon=True)
+        self._reaper.start()
+        self.exit_code: int | None = None
+        """As of the last `wait`."""
 
     def __enter__(self) -> Self:
         return self
@@ -30,28 +60,23 @@ class LocalWorker:
     def begin(self, settings: "Settings", config: "WorkerConfig", batch: str | None = None) -> None:
         """Set it to work: on one batch until that is empty, or on the whole queue."""
         orders = {
-            "settings": settings.model_dump(mode="json"),
+            "settings": vars(settings),
             "config": config.model_dump(mode="json"),
             "batch": batch,
             "log_level": logging.getLogger("speechqueue").getEffectiveLevel(),
         }
         with suppress(BrokenPipeError):  # It has ended, which `wait` will show.
-            print(json.dumps(orders), file=self._orders, flush=True)
+            print(json.dumps(orders, default=str), file=self._orders, flush=True)
         self._begun = True
 
     @property
     def ended(self) -> bool:
-        """As of the last `wait`."""
         return self.exit_code is not None
-
-    @property
-    def exit_code(self) -> int | None:
-        return self._process.returncode
 
     def wait(self, seconds: float) -> None:
         """Sleep that long, or until it ends."""
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(seconds)
+        self._reaper.join(seconds)
+        self.exit_code = self._process.returncode
 
     def close(self) -> None:
         """The end of its standard input tells it to hand back its segments and go."""

@@ -33,6 +33,11 @@ class Waker:
         return [(r, now - at) for r, at in self._heard.copy().values() if is_alive(r.process)]
 
     @property
+    def idle_slots(self) -> int:
+        """By their last word, which for one that died stands until it is replaced."""
+        return self._slots - sum(report.activity.busy for report, _ in self._heard.copy().values())
+
+    @property
     def exhausted(self) -> bool:
         """Whether no slot has anything left. One that died has a say until it is replaced."""
         heard = {report.activity for report, _ in self._heard.copy().values()}

@@ -1,5 +1,6 @@
 """A worker's parent process: Celery in the main thread, the waker and the supervisor beside it."""
 
+import gc
 import logging
 import os
 import signal
@@ -78,6 +79,7 @@ class Worker:
         controller = consumer.make_controller(
             self._app, post, lambda: Slot(post, current_process().index, self._link)
         )
+        gc.freeze()  # Celery collects before each fork, and that would walk every module.
         _start_thread(self._waker.run)
         _start_thread(self._supervise)
         controller.start()
@@ -98,7 +100,9 @@ class Worker:
                     if time.monotonic() >= due:
                         self._keeper.keep()
                         due, trouble = time.monotonic() + self._post.beat_seconds * 0.9, None
-                    self._look()
+                        self._look()
+                    elif self._waker.idle_slots:
+                        self._look()
                 except DatabaseError as error:
                     if str(error) != trouble:
                         log.warning("%s", trouble := str(error))
