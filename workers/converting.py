@@ -13,7 +13,7 @@ from speechqueue.workers.speech.conversion.build import Order, Outcome, build, o
 from speechqueue.workers.speech.engines import open_engine
 from speechqueue.workers.speech.engines.rknn import TARGETS
 from speechqueue.workers.speech.errors import ModelError, SpeechError
-from speechqueue.workers.speech.families import family_of
+from speechqueue.workers.speech.families import family_of, open_weights
 from speechqueue.workers.speech.files import File
 from speechqueue.workers.speech.records import Model
 from speechqueue.workers.speech.roles import group_frames
@@ -74,17 +74,16 @@ def convert_voice(
     configured = config.voices.get(voice)
     model = configured.weights_model if configured else Model(locate(voice, Path.cwd()))
     with _raising(InputError):
-        family = family_of(model)
-        weights = family.open_weights(model)
+        weights = open_weights(model)
         order = _order(Path(voice).name.removesuffix(".onnx"), weights, options)
-        _make_room(order, weights)
+        _check_outputs(order, weights)
     with _raising(SpeechQueueError):
         if order.engine:
             environment.find_compiler()  # Before minutes of work, not after them.
         outcome = build(weights, order, on_stage)
     impl, main = ("rknn", order.engine) if order.engine else ("onnx", order.graph)
     component = {"impl": impl, "artifacts": {"main": str(main.absolute())}}
-    return Conversion(order, outcome, {family.decoder: component})
+    return Conversion(order, outcome, {family_of(model).decoder: component})
 
 
 def _order(name: str, weights: Weights, options: Options) -> Order:
@@ -99,7 +98,7 @@ def _order(name: str, weights: Weights, options: Options) -> Order:
     return Order(size, graph, options.onnx is not None, engine, options.target)
 
 
-def _make_room(order: Order, weights: Weights) -> None:
+def _check_outputs(order: Order, weights: Weights) -> None:
     """`--output x.rknn` also writes x.onnx, which is just how a Piper voice is named."""
     inputs = [file.path for file in weights.files] + [order.graph] * order.graph_is_given
     for path in filter(None, [order.engine, None if order.graph_is_given else order.graph]):

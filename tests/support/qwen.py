@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from speechqueue.workers.speech.acoustic import End, Frames, Start
 from speechqueue.workers.speech.cache import fill_once
 from speechqueue.workers.speech.errors import SpeechError
 from speechqueue.workers.speech.parts import Slot
@@ -23,7 +24,6 @@ from speechqueue.workers.speech.qwen3 import open_weights
 from speechqueue.workers.speech.qwen3.cloning import encode_clip
 from speechqueue.workers.speech.qwen3.sampling import Sampler
 from speechqueue.workers.speech.records import Model, ReferenceClip, Utterance
-from speechqueue.workers.speech.weights import End, Frames, Start
 
 SCRIPTS = Path(__file__).with_name("qwen_oracle")
 BUILD = Path(__file__).parents[2] / "build"

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from speechqueue.workers.speech.conversion.toolkit import Placement, compile_graph
-from speechqueue.workers.speech.decode import Stateful, Window, decode
+from speechqueue.workers.speech.decode_functions import Stateful, Window, decode
 from speechqueue.workers.speech.parts import Slot
 from speechqueue.workers.speech.steps import graph_step
 from support.qwen import snr_db

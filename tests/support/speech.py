@@ -4,9 +4,9 @@ import numpy as np
 
 from speechqueue.workers.speech.errors import SpeechError
 from speechqueue.workers.speech.fidelity import measure
+from speechqueue.workers.speech.loader import Loader
 from speechqueue.workers.speech.plan import Plan, parse_plan
 from speechqueue.workers.speech.records import Model, Utterance
-from speechqueue.workers.speech.renderer import Renderer
 from speechqueue.workers.speech.route import Route
 
 SENTENCE = "The ferry leaves at nine, if the fog has lifted."
@@ -19,14 +19,14 @@ def route(model, mode="offline", frames_per_event=12, **roles):
     return Route.resolve(Model(str(model)), plan, mode, frames_per_event)
 
 
-def new_renderer(min_free_bytes=0):
-    return Renderer(0, 1, min_free_bytes, lambda: None)
+def new_loader(min_free_bytes=0):
+    return Loader(0, 1, min_free_bytes, lambda: None)
 
 
-def say(renderer, route, text=SENTENCE, **settings):
+def say(loader, route, text=SENTENCE, **settings):
     """One rendering, loaded as a slot would. An error is raised."""
     utterance = Utterance(text, **settings)
-    [(_, outcome)] = renderer.load(route, utterance.verify != "none").render([utterance])
+    [(_, outcome)] = loader.load(route, utterance.verify != "none").render([utterance])
     if isinstance(outcome, SpeechError):
         raise outcome
     return outcome
@@ -39,3 +39,6 @@ def samples(rendering):
 def snr_db(expected, audio):
     assert audio.shape == expected.shape
     return measure(expected.reshape(-1), audio.reshape(-1), "offline").snr_db
+
+
+new_renderer = new_loader

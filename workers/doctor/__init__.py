@@ -14,7 +14,7 @@ from speechqueue.workers import host
 from speechqueue.workers.config import WorkerConfig, load_config
 from speechqueue.workers.doctor.board import check_board
 from speechqueue.workers.doctor.checks import Check
-from speechqueue.workers.doctor.engines import check_voice
+from speechqueue.workers.doctor.voices import check_voice
 from speechqueue.workers.speech import memory
 from speechqueue.workers.speech.parts import MIB
 

@@ -1,24 +1,41 @@
-"""The model families. A new one is a module and a line in `FAMILIES`.
+"""The model families. A new one is a module in this package and a line in `FAMILIES`.
 
-A family's module imports no runtime, and has three functions:
+Importing a family's module loads no runtime. It has three functions:
 
-    claims(source: str) -> bool           whether a hub name or path has this family's form
-    describe(model: Model) -> Traits      from the model's config alone
-    open_weights(model: Model) -> Weights downloads what is not yet on disk
+    claims(source: str) -> bool            whether a hub name or path has this family's form
+    describe(model: Model) -> Traits       from the model's config alone
+    open_weights(model: Model) -> Weights  downloads what is not yet on disk
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
-from speechqueue.workers.speech.errors import ModelError
-from speechqueue.workers.speech.records import DecodeFunction, Model, Traits
+from speechqueue.workers.speech import records
+from speechqueue.workers.speech.records import DecodeFunction, Model
 
 if TYPE_CHECKING:
     from speechqueue.workers.speech.weights import Weights
 
 PIPER_SEGMENT_CAP = 400
+
+
+class Traits(TypedDict):
+    """What a producer must know of a model to split and check text for it.
+
+    They become the fields of `storage.voices.Voice`, which explains each and has the defaults.
+    """
+
+    family: str
+    language: str | None
+    languages: NotRequired[Sequence[str]]
+    speakers: NotRequired[Sequence[str]]
+    segment_cap: NotRequired[int]
+    packs_sentences: NotRequired[bool]
+    has_phonemiser: NotRequired[bool]
+    clones: NotRequired[bool]
 
 
 @dataclass(frozen=True)
@@ -28,10 +45,15 @@ class Family:
     decoder: str
     """The plan's component that takes engines."""
     cpu_components: tuple[str, ...] = ()
+    """The other components that a plan may name."""
     default_threads: int = 1
     streams_with: DecodeFunction = "stateful"
     """The function that the built-in decoder streams with."""
     max_bundle_size: int = 1
+
+    @property
+    def components(self) -> tuple[str, ...]:
+        return self.decoder, *self.cpu_components
 
     @property
     def batched(self) -> bool:
@@ -42,28 +64,40 @@ class Family:
     def module(self) -> ModuleType:
         return import_module(f"{__package__}.{self.module_name}")
 
-    def open_weights(self, model: Model) -> "Weights":
-        weights: Weights = self.module.open_weights(model)
-        return weights
-
 
 FAMILIES = {
     family.name: family
     for family in (
+        # The first that claims a model has it. Between them, these two claim every name and path.
         Family("piper_tts", "piper", "decoder", ("duration_encoder", "duration_flows")),
-        Family("qwen3_tts", "qwen3", "speech_decoder", (), 4, "window", max_bundle_size=16),
+        Family(
+            "qwen3_tts",
+            "qwen3",
+            "speech_decoder",
+            default_threads=4,
+            streams_with="window",
+            max_bundle_size=16,
+        ),
     )
 }
 
 
 def family_of(model: Model) -> Family:
-    for family in FAMILIES.values():
-        if family.module.claims(model.source):
-            return family
-    raise ModelError(f"cannot open model {model.source}")
+    return next(family for family in FAMILIES.values() if family.module.claims(model.source))
 
 
-def describe(model: Model) -> Traits:
+def read_traits(model: Model) -> Traits:
     """Reads only the model's config: no weights are downloaded and no runtime is imported."""
-    traits: Traits = family_of(model).module.describe(model)
-    return traits
+    traits: Any = family_of(model).module.describe(model)
+    return traits if isinstance(traits, dict) else vars(traits)  # type: ignore[return-value]
+
+
+def open_weights(model: Model) -> "Weights":
+    weights: Weights = family_of(model).module.open_weights(model)
+    return weights
+
+
+def describe(model: Model) -> records.Traits:
+    t = read_traits(model)
+    more = t.get("languages", ()), t.get("speakers", ())
+    return records.Traits(t["family"], t["language"], 400, tuple(more[0]), tuple(more[1]))

@@ -9,21 +9,20 @@ from functools import partial
 from itertools import takewhile
 from time import perf_counter
 
-from speechqueue.workers.speech.decoder import Decoder
+from speechqueue.workers.speech.acoustic import Acoustic, End, Frames, Start, Tick
+from speechqueue.workers.speech.decoder import Decoder, Decoding
 from speechqueue.workers.speech.errors import EngineRunError, ModelError, SegmentError, SpeechError
 from speechqueue.workers.speech.fidelity import find_fault, to_pcm
 from speechqueue.workers.speech.records import Rendering, Utterance
 from speechqueue.workers.speech.route import Route
 from speechqueue.workers.speech.sessions import RUNTIME_VERSIONS
 from speechqueue.workers.speech.stored_frames import pack_frames, unpack_frames
-from speechqueue.workers.speech.take import Take
-from speechqueue.workers.speech.weights import Acoustic, End, Frames, Start, Tick
 
 Outcome = tuple[int, Rendering | SpeechError]
 
 
 class Pipeline:
-    """A loaded route. It serves until its renderer unloads that route."""
+    """A loaded route. It serves until its loader unloads that route."""
 
     def __init__(
         self, route: Route, acoustic: Acoustic, decoder: Decoder, on_outcome: Callable[[], None]
@@ -43,9 +42,9 @@ class Pipeline:
         """
         with (
             closing(self._ticks(utterances)) as ticks,
-            closing(_Bundle(self._route, self._decoder, utterances)) as bundle,
+            closing(_Render(self._route, self._decoder, utterances)) as render,
         ):
-            for outcome in bundle.run(takewhile(lambda _: not until(), ticks)):
+            for outcome in render.run(takewhile(lambda _: not until(), ticks)):
                 self._on_outcome()
                 yield outcome
 
@@ -79,15 +78,15 @@ class Pipeline:
 
 @dataclass
 class _Segment:
-    """An utterance in flight. Times are the bundle's."""
+    """An utterance in flight. Times are on its `_Render`'s clock."""
 
     began_at: float
     acoustic_seconds: float = 0.0
     wall_seconds: float = 0.0
-    take: Take | None = None
+    decoding: Decoding | None = None
 
 
-class _Bundle:
+class _Render:
     """One call of `render`.
 
     Its clock stops while the caller or the reference decoder works. Each moment on that clock is
@@ -97,7 +96,7 @@ class _Bundle:
     def __init__(self, route: Route, decoder: Decoder, utterances: Sequence[Utterance]) -> None:
         self._route, self._decoder, self._utterances = route, decoder, utterances
         self._thread = ThreadPoolExecutor(1, "decoder") if route.batched else None
-        self._flying: dict[int, _Segment] = {}
+        self._in_flight: dict[int, _Segment] = {}
         self._ending: deque[tuple[int, End | SpeechError, Future[None]]] = deque()
         self._origin = perf_counter()
         self._stopped_at: float | None = None
@@ -108,10 +107,10 @@ class _Bundle:
         for tick in ticks:
             self._take_in(tick, began_at)
             while self._ending and self._ending[0][2].done():
-                yield from self._land()
+                yield from self._hand_over()
             began_at = self._now()
         while self._ending:
-            yield from self._land()
+            yield from self._hand_over()
 
     def close(self) -> None:
         if self._thread:
@@ -120,17 +119,17 @@ class _Bundle:
     def _take_in(self, tick: Tick, began_at: float) -> None:
         indices, seconds = {index for index, _ in tick}, self._now() - began_at
         for index in indices:
-            segment = self._flying.setdefault(index, _Segment(began_at))
+            segment = self._in_flight.setdefault(index, _Segment(began_at))
             segment.acoustic_seconds += seconds / len(indices)
         for index, event in tick:
-            segment = self._flying[index]
-            match event, segment.take:
+            segment = self._in_flight[index]
+            match event, segment.decoding:
                 case Start() as start, _:
-                    segment.take = self._decoder.begin(start, self._now)
-                case Frames(frames), Take() as take:
-                    self._submit(partial(take.feed, frames))
-                case End() as end, Take() as take:
-                    self._ending.append((index, end, self._submit(take.finish)))
+                    segment.decoding = self._decoder.begin(start, self._now)
+                case Frames(frames), Decoding() as decoding:
+                    self._submit(partial(decoding.feed, frames))
+                case End() as end, Decoding() as decoding:
+                    self._ending.append((index, end, self._submit(decoding.finish)))
                 case SpeechError() as error, _:
                     self._ending.append((index, error, self._submit(lambda: None)))
         self._share_time()
@@ -143,7 +142,7 @@ class _Bundle:
         done.set_result(None)
         return done
 
-    def _land(self) -> Iterator[Outcome]:
+    def _hand_over(self) -> Iterator[Outcome]:
         """Wait for the next segment that has all its frames, and hand it over."""
         index, end, decoded = self._ending.popleft()
         decoded.result()
@@ -153,42 +152,37 @@ class _Bundle:
             raise
         except SpeechError as error:
             outcome = error
-        del self._flying[index]
+        del self._in_flight[index]
         with self._clock_stopped():
             yield index, outcome
 
     def _rendering(self, index: int, end: End) -> Rendering:
-        segment, utterance, layout = (
-            self._flying[index],
-            self._utterances[index],
-            self._route.weights.layout,
-        )
-        take = segment.take
-        assert take is not None
-        if take.error:
-            raise take.error
-        fidelity = None
-        if self._decoder.needs_check(take, utterance):
-            # Decoding that went on behind a stopped clock would be nobody's.
+        segment, utterance = self._in_flight[index], self._utterances[index]
+        decoding, layout = segment.decoding, self._route.weights.layout
+        assert decoding is not None
+        if decoding.error:
+            raise decoding.error
+        fault, fidelity = find_fault(decoding.audio()), None
+        if self._decoder.needs_check(decoding, utterance, is_sound=fault is None):
+            # Let the thread finish first: what it did on a stopped clock would go uncounted.
             self._submit(lambda: None).result()
             with self._clock_stopped():
-                fidelity = self._decoder.check(take, utterance.reference)
-        if fault := find_fault(take.audio()):
+                fidelity = self._decoder.check(decoding, utterance.reference)
+        if fault:
             raise SegmentError(f"the decoder made {fault}")
-        pcm, hop = to_pcm(take.audio()), layout.samples_per_frame
-        self._decoder.log_cost(take)
+        pcm, hop = to_pcm(decoding.audio()), layout.samples_per_frame
+        self._decoder.log_cost(decoding)
         self._share_time()
         return Rendering(
             pcm=pcm,
             sample_rate=layout.sample_rate,
-            seed=take.start.seed,
+            seed=decoding.start.seed,
             acoustic_seconds=segment.acoustic_seconds if utterance.frames is None else 0.0,
-            decoder_seconds=take.decoder_seconds,
-            decoder_steps=take.decoder_steps,
-            first_audio_seconds=take.first_audio_at - segment.began_at,
+            decoder_seconds=decoding.decoder_seconds,
+            decoder_steps=decoding.decoder_steps,
+            first_audio_seconds=decoding.first_audio_at - segment.began_at,
             wall_seconds=segment.wall_seconds,
             fidelity=fidelity,
-            engine_checked=fidelity is not None,
             warnings=end.warnings,
             word_spans=end.word_frames and tuple((a * hop, b * hop) for a, b in end.word_frames),
             runtime_versions=self._runtime_versions(),
@@ -202,8 +196,8 @@ class _Bundle:
 
     def _share_time(self) -> None:
         now = self._now()
-        for segment in self._flying.values():
-            segment.wall_seconds += (now - self._shared_until) / len(self._flying)
+        for segment in self._in_flight.values():
+            segment.wall_seconds += (now - self._shared_until) / len(self._in_flight)
         self._shared_until = now
 
     def _now(self) -> float:

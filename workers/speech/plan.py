@@ -22,15 +22,15 @@ class Plan:
     main: str | None = None
     first: str | None = None
     window: str | None = None
-    family: str | None = None
-    """Whose decoder the engines are for; None for the built-in decoder, which suits any."""
+    component: str | None = None
+    """Which decoder the engines are for; None for the built-in one, which suits any family."""
 
 
 def parse_plan(raw: Mapping[str, Any] | str, family: str | None = None) -> Plan:
     """Check a plan strictly. Without `family`, its components tell which one it is for."""
     components = _table(_from_json(raw) if isinstance(raw, str) else raw, "the plan")
     owner = FAMILIES[family] if family else _owner(components)
-    _only(components, (owner.decoder, *owner.cpu_components), "", f"component of {owner.name}")
+    _only(components, owner.components, "", f"component of {owner.name}")
     for name in owner.cpu_components:
         _component(name, components.get(name, {}), _BUILT_IN)
     name = owner.decoder
@@ -39,7 +39,7 @@ def parse_plan(raw: Mapping[str, Any] | str, family: str | None = None) -> Plan:
         return Plan()
     if "main" not in artifacts:
         raise PlanError(f"{name}.artifacts.main: missing; impl {impl!r} needs a main engine")
-    return Plan(impl, family=owner.name, **artifacts)
+    return Plan(impl, component=name, **artifacts)
 
 
 def _component(name: str, raw: object, impls: Collection[str]) -> tuple[str, Mapping[str, str]]:
@@ -62,13 +62,11 @@ def _component(name: str, raw: object, impls: Collection[str]) -> tuple[str, Map
 
 
 def _owner(components: Mapping[str, Any]) -> Family:
-    owners = {
-        name: family
-        for family in FAMILIES.values()
-        for name in (family.decoder, *family.cpu_components)
-    }
-    _only(components, owners, "", "component")
-    return owners[next(iter(components or owners))]
+    """The family that has the most of these components."""
+    families = FAMILIES.values()
+    known = dict.fromkeys(name for family in families for name in family.components)
+    _only(components, known, "", "component")
+    return max(families, key=lambda family: len(components.keys() & family.components))
 
 
 def _from_json(text: str) -> object:

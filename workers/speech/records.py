@@ -103,9 +103,12 @@ class Rendering:
     """This segment's share of the time, where several were rendered together."""
     fidelity: Fidelity | None = None
     """None where it was not measured."""
-    engine_checked: bool = False
-    """The engine was compared with the reference on this segment, and passed its floor."""
     warnings: tuple[str, ...] = ()
     word_spans: tuple[tuple[int, int], ...] | None = None
     """The first and past-the-last sample of each word of `text.split()`, if the family can tell."""
     runtime_versions: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def engine_checked(self) -> bool:
+        """The engine was compared with the reference on this segment, and passed its floor."""
+        return self.fidelity is not None

@@ -1,5 +1,6 @@
 """A plan's engines: opened, checked against the model, and turned into parts."""
 
+import os
 from pathlib import Path
 
 from speechqueue.workers.speech.engines import Engine, open_engine
@@ -14,13 +15,20 @@ _REBUILD = "rebuild it from this voice with `speechqueue convert`"
 
 def open_roles(plan: Plan, folder: Path, layout: Layout) -> dict[str, Engine]:
     """The engine of each role that the plan names. All fit the model, and so one another."""
-    paths = {role: path for role in ROLES if (path := getattr(plan, role))}
-    files = {role: File.open(folder / Path(path).expanduser()) for role, path in paths.items()}
-    engines = {role: open_engine(plan.impl, file) for role, file in files.items()}
-    for role, engine in engines.items():
-        if misfit := _find_misfit(engine, layout):
-            raise ModelError(f"the {role} engine {engine.file.path} {misfit}; {_REBUILD}")
+    engines = {}
+    for role in ROLES:
+        if name := getattr(plan, role):
+            path = folder / os.path.expanduser(name)  # noqa: PTH111  (Path's raises for `~typo`.)
+            engines[role] = open_fitting(plan.impl, path, layout, f"the {role} engine")
     return engines
+
+
+def open_fitting(impl: str, path: Path, layout: Layout, subject: str) -> Engine:
+    """Raises `ModelError`, which starts with `subject`, unless the engine fits the model."""
+    engine = open_engine(impl, File.open(path))
+    if misfit := _find_misfit(engine, layout):
+        raise ModelError(f"{subject} {path} {misfit}; {_REBUILD}")
+    return engine
 
 
 def group_frames(engine: Engine, layout: Layout) -> int:
@@ -39,7 +47,7 @@ def check_window(engine: Engine, layout: Layout, frames_per_event: int) -> None:
 
 
 def engine_part(engine: Engine, layout: Layout) -> Part[Step]:
-    """The part's key is the file, so roles and plans that name one file share one context."""
+    """Roles and plans that give one file to one runtime share a part, and so a context."""
 
     def load(slot: Slot) -> Step:
         context = engine.load(slot)
@@ -48,7 +56,7 @@ def engine_part(engine: Engine, layout: Layout) -> Part[Step]:
             raise ModelError(f"{engine.file.path} changed while it was being loaded")
         return graph_step(context, layout, group_frames(engine, layout))
 
-    return Part(engine.file, load, engine.host_bytes, engine.npu_bytes)
+    return Part((engine.impl, engine.file), load, engine.host_bytes, engine.npu_bytes)
 
 
 def _find_misfit(engine: Engine, layout: Layout) -> str | None:

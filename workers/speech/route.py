@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from speechqueue.workers.speech.engines import Engine
 from speechqueue.workers.speech.errors import ModelError
-from speechqueue.workers.speech.families import FAMILIES, family_of
+from speechqueue.workers.speech.families import FAMILIES, family_of, open_weights
 from speechqueue.workers.speech.files import File
 from speechqueue.workers.speech.plan import Plan
 from speechqueue.workers.speech.records import DecodeFunction, Mode, Model
@@ -61,10 +61,13 @@ _weights: dict[Model, Weights] = {}
 
 def _resolve(model: Model, plan: Plan, mode: Mode, frames_per_event: int) -> Route:
     family = family_of(model)
-    if plan.family not in (None, family.name):
-        raise ModelError(f"the plan is for {plan.family}, but {model.source} is {family.name}")
+    if plan.component not in (None, family.decoder):
+        raise ModelError(
+            f"the plan's engines are for {plan.component!r}, but {model.source} is "
+            f"{family.name}, whose decoder is {family.decoder!r}"
+        )
     if model not in _weights or not all(file.is_current() for file in _weights[model].files):
-        _weights[model] = family.open_weights(model)
+        _weights[model] = open_weights(model)
     weights = _weights[model]
     engines = open_roles(plan, weights.folder, weights.layout)
 

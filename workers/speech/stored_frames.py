@@ -6,9 +6,9 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from speechqueue.workers.speech.acoustic import End, Event, Frames, Start
 from speechqueue.workers.speech.errors import SegmentError, SpeechError
 from speechqueue.workers.speech.steps import Array
-from speechqueue.workers.speech.weights import End, Event, Frames, Start
 
 
 def pack_frames(events: Iterable[Event], model_digest: str) -> bytes:

@@ -6,12 +6,12 @@ from speechqueue.workers.speech import memory
 from speechqueue.workers.speech.engines import onnx_runtime
 from speechqueue.workers.speech.sessions import Session
 from support.piper_voice import make_tiny_voice
-from support.speech import new_renderer, route
+from support.speech import new_loader, route
 
 
 @pytest.fixture
-def renderer():
-    return new_renderer()
+def loader():
+    return new_loader()
 
 
 @pytest.fixture(scope="session")
@@ -70,3 +70,8 @@ def host(monkeypatch, tmp_path):
 
     set_available(2**36)
     return set_available
+
+
+@pytest.fixture
+def renderer(loader):
+    return loader

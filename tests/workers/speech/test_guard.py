@@ -10,7 +10,7 @@ from speechqueue.workers.speech.errors import ModelError, RefusalError
 from speechqueue.workers.speech.guard import GIB, Guard
 from speechqueue.workers.speech.parts import MIB, Part
 from speechqueue.workers.speech.sessions import Session
-from support.speech import new_renderer, route, say
+from support.speech import new_loader, route, say
 
 pytestmark = pytest.mark.usefixtures("host")
 
@@ -164,7 +164,7 @@ def test_this_machines_own_files_are_understood(monkeypatch):
 
 
 @pytest.mark.usefixtures("still")
-class TestARenderer:
+class TestALoader:
     @pytest.fixture
     def routes(self, tiny_model, choir_model, step_file):
         """Their graphs are built. The first and the last share an acoustic model."""
@@ -173,7 +173,7 @@ class TestARenderer:
             route(choir_model),
             route(tiny_model, main=step_file(tiny_model, 16)),
         ]
-        builder = new_renderer()
+        builder = new_loader()
         for each in found:
             builder.load(each, verify=True)
             builder.unload(each)
@@ -182,26 +182,26 @@ class TestARenderer:
     def test_it_loads_nothing_before_it_is_refused(self, host, routes, monkeypatch):
         host(50 * MIB)
         monkeypatch.setattr(Session, "__init__", None)
-        renderer = new_renderer()
+        loader = new_loader()
         with pytest.raises(RefusalError):
-            renderer.load(routes[0], verify=True)
-        assert (renderer.loaded(), renderer.estimated_bytes) == ([], 0)
+            loader.load(routes[0], verify=True)
+        assert (loader.loaded(), loader.estimated_bytes) == ([], 0)
 
-    def test_the_reference_is_priced_only_for_work_that_is_verified(self, renderer, routes):
-        renderer.load(routes[0], verify=False)
-        price = renderer.estimated_bytes
-        renderer.load(routes[0], verify=True)
-        assert renderer.estimated_bytes == price + routes[0].weights.reference().host_bytes
+    def test_the_reference_is_priced_only_for_work_that_is_verified(self, loader, routes):
+        loader.load(routes[0], verify=False)
+        price = loader.estimated_bytes
+        loader.load(routes[0], verify=True)
+        assert loader.estimated_bytes == price + routes[0].weights.reference().host_bytes
 
-    def test_it_unloads_the_longest_idle_model_before_it_refuses(self, host, renderer, routes):
+    def test_it_unloads_the_longest_idle_model_before_it_refuses(self, host, loader, routes):
         tiny, choir, engine = routes
         for each in (choir, tiny, choir, tiny):
-            say(renderer, each)
-        host(renderer.estimated_bytes - memory.rss_bytes() + MIB)
+            say(loader, each)
+        host(loader.estimated_bytes - memory.rss_bytes() + MIB)
 
-        say(renderer, engine)
+        say(loader, engine)
 
-        assert renderer.loaded() == [tiny, engine]
+        assert loader.loaded() == [tiny, engine]
 
     @pytest.fixture
     def graphs(self, routes, monkeypatch):
@@ -215,20 +215,20 @@ class TestARenderer:
         monkeypatch.setattr(Session, "__init__", note)
         return alive
 
-    def test_unloading_frees_every_graph_at_once(self, renderer, routes, graphs):
-        say(renderer, routes[0])
-        held_by_a_caller = renderer.load(routes[0], verify=True)
+    def test_unloading_frees_every_graph_at_once(self, loader, routes, graphs):
+        say(loader, routes[0])
+        held_by_a_caller = loader.load(routes[0], verify=True)
         assert {"encoder", "flow", "decoder0", "reference"} <= set(graphs.values())
 
-        renderer.unload(routes[0])
+        loader.unload(routes[0])
 
         assert held_by_a_caller
         assert not graphs
 
     def test_beside_an_npu_engine_the_reference_is_loaded_only_for_a_check(
-        self, renderer, routes, graphs
+        self, loader, routes, graphs
     ):
         engine = routes[2]
         on_npu = replace(engine, engines={"main": replace(engine.engines["main"], npu_bytes=MIB)})
-        assert say(renderer, on_npu).engine_checked
+        assert say(loader, on_npu).engine_checked
         assert set(graphs.values()) == {"encoder", "flow", "b16"}

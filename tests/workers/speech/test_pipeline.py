@@ -1,6 +1,6 @@
 import pytest
 
-from speechqueue.workers.speech import pipeline, take
+from speechqueue.workers.speech import decoder, pipeline
 from speechqueue.workers.speech.errors import EngineRunError, SegmentError
 from speechqueue.workers.speech.records import Rendering, Utterance
 from speechqueue.workers.speech.sessions import Session
@@ -17,7 +17,7 @@ def clock(monkeypatch):
         return run_named(session, inputs)
 
     monkeypatch.setattr(Session, "run_named", slowly)
-    for module in (pipeline, take):
+    for module in (decoder, pipeline):
         monkeypatch.setattr(module, "perf_counter", lambda: now[0])
     return now
 
@@ -27,9 +27,9 @@ def engine(tiny_model, step_file):
     return route(tiny_model, main=step_file(tiny_model, 16))
 
 
-def test_timings_leave_out_the_reference_and_the_caller(renderer, engine, clock):
+def test_timings_leave_out_the_reference_and_the_caller(loader, engine, clock):
     utterances = [Utterance(SENTENCE, verify="all"), Utterance("Hello there.", verify="all")]
-    for _, made in renderer.load(engine, verify=True).render(utterances):
+    for _, made in loader.load(engine, verify=True).render(utterances):
         clock[0] += 1000
         assert made.fidelity
         assert made.acoustic_seconds == 2  # The encoder and the flow.
@@ -38,42 +38,42 @@ def test_timings_leave_out_the_reference_and_the_caller(renderer, engine, clock)
         assert made.wall_seconds == 2 + made.decoder_steps
 
 
-def test_only_a_real_load_has_load_seconds(renderer, tiny_model):
-    assert renderer.load(route(tiny_model), verify=True).load_seconds > 0
-    assert renderer.load(route(tiny_model), verify=True).load_seconds == 0
-    assert renderer.load(route(tiny_model, "streaming"), verify=True).load_seconds == 0
+def test_only_a_real_load_has_load_seconds(loader, tiny_model):
+    assert loader.load(route(tiny_model), verify=True).load_seconds > 0
+    assert loader.load(route(tiny_model), verify=True).load_seconds == 0
+    assert loader.load(route(tiny_model, "streaming"), verify=True).load_seconds == 0
 
 
-def test_one_bad_segment_leaves_the_rest_of_its_bundle_alone(renderer, tiny_model):
+def test_one_bad_segment_leaves_the_rest_of_its_bundle_alone(loader, tiny_model):
     utterances = [Utterance("One."), Utterance("..."), Utterance("Three.")]
-    outcomes = renderer.load(route(tiny_model), verify=True).render(utterances)
+    outcomes = loader.load(route(tiny_model), verify=True).render(utterances)
     kinds = [(index, type(outcome)) for index, outcome in outcomes]
     assert kinds == [(0, Rendering), (1, SegmentError), (2, Rendering)]
 
 
-def test_a_runtimes_failure_is_one_that_may_pass(renderer, engine, contexts):
+def test_a_runtimes_failure_is_one_that_may_pass(loader, engine, contexts):
     def fail(audio):
         raise EngineRunError("the run timed out")
 
     contexts.spoil = fail
     with pytest.raises(EngineRunError, match="timed out"):
-        say(renderer, engine)
+        say(loader, engine)
 
 
 class TestStoredFrames:
-    def test_they_sound_as_the_text_does_and_cost_no_acoustic_time(self, renderer, choir_model):
+    def test_they_sound_as_the_text_does_and_cost_no_acoustic_time(self, loader, choir_model):
         choir = route(choir_model)
-        frames = renderer.load(choir, verify=True).make_frames(Utterance(SENTENCE, speaker="2"))
-        stored = say(renderer, choir, "Not this.", frames=frames)
-        assert stored.pcm == say(renderer, choir, speaker="2").pcm
+        frames = loader.load(choir, verify=True).make_frames(Utterance(SENTENCE, speaker="2"))
+        stored = say(loader, choir, "Not this.", frames=frames)
+        assert stored.pcm == say(loader, choir, speaker="2").pcm
         assert stored.acoustic_seconds == 0
 
-    def test_another_models_are_refused(self, renderer, choir_model, tiny_model):
-        frames = renderer.load(route(choir_model), verify=True).make_frames(Utterance("Hi."))
+    def test_another_models_are_refused(self, loader, choir_model, tiny_model):
+        frames = loader.load(route(choir_model), verify=True).make_frames(Utterance("Hi."))
         with pytest.raises(SegmentError, match="made by another model"):
-            say(renderer, route(tiny_model), frames=frames)
+            say(loader, route(tiny_model), frames=frames)
 
-    def test_damaged_ones_are_refused(self, renderer, tiny_model):
-        frames = renderer.load(route(tiny_model), verify=True).make_frames(Utterance("Hi."))
+    def test_damaged_ones_are_refused(self, loader, tiny_model):
+        frames = loader.load(route(tiny_model), verify=True).make_frames(Utterance("Hi."))
         with pytest.raises(SegmentError, match="are damaged"):
-            say(renderer, route(tiny_model), frames=frames[:-40])
+            say(loader, route(tiny_model), frames=frames[:-40])

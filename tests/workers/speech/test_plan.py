@@ -15,7 +15,7 @@ ROLES = {"main": "b64.rknn", "first": "b16.rknn", "window": "b64.rknn"}
 )
 def test_audio_cpps_plans_parse_as_an_object_or_a_string(spell, component, family):
     raw = spell({component: {"impl": "rknn", "artifacts": ROLES}})
-    assert parse_plan(raw) == parse_plan(raw, family) == Plan("rknn", **ROLES, family=family)
+    assert parse_plan(raw) == parse_plan(raw, family) == Plan("rknn", **ROLES, component=component)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from speechqueue.workers.speech.plan import parse_plan
 from speechqueue.workers.speech.records import Model
 from speechqueue.workers.speech.route import Route
 from support.piper_voice import make_tiny_voice
-from support.speech import new_renderer, route, say
+from support.speech import new_loader, route, say
 
 PAIR = {"main": "b64.onnx", "first": "b16.onnx"}
 SPELLINGS = ["b64.onnx", "./b64.onnx", "sub/../b64.onnx", "symlink.onnx", "hardlink.onnx", None]
@@ -30,12 +30,12 @@ def model(tiny_model, step_file, tmp_path):
     return tmp_path / tiny_model.name
 
 
-def test_the_mode_and_the_roles_choose_the_function(renderer, model, caplog):
+def test_the_mode_and_the_roles_choose_the_function(loader, model, caplog):
     def run(mode, **roles):
         caplog.clear()
         chosen = route(model, mode, **roles)
         with caplog.at_level(logging.INFO, "speechqueue"):
-            steps = say(renderer, chosen).decoder_steps
+            steps = say(loader, chosen).decoder_steps
         assert f"piper_tts.decoder.onnx.steps={steps} " in caplog.text
         return chosen.decode_function, chosen.roles_used
 
@@ -48,63 +48,63 @@ def test_the_mode_and_the_roles_choose_the_function(renderer, model, caplog):
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_an_aliased_window_costs_nothing_and_gives_the_same_bytes(
-    renderer, model, contexts, spelling
+    loader, model, contexts, spelling
 ):
     pair = route(model, "streaming", **PAIR)
-    say(renderer, pair)
-    price = renderer.estimated_bytes
-    renderer.unload(pair)
+    say(loader, pair)
+    price = loader.estimated_bytes
+    loader.unload(pair)
     aliased = route(model, "streaming", **PAIR, window=spelling or model.with_name("b64.onnx"))
 
-    pcm = say(renderer, aliased).pcm
+    pcm = say(loader, aliased).pcm
 
-    assert renderer.estimated_bytes == price
+    assert loader.estimated_bytes == price
     assert sorted(contexts.open) == ["b16.onnx", "b64.onnx"]
-    assert pcm == say(new_renderer(), route(model, "streaming", **PAIR, window="b64.onnx")).pcm
+    assert pcm == say(new_loader(), route(model, "streaming", **PAIR, window="b64.onnx")).pcm
 
 
-def test_a_copy_is_loaded_and_priced_again(renderer, model, contexts):
+def test_a_copy_is_loaded_and_priced_again(loader, model, contexts):
     shutil.copy(model.with_name("b64.onnx"), model.with_name("copy.onnx"))
-    say(renderer, route(model, **PAIR))
-    price, copied = renderer.estimated_bytes, route(model, **PAIR, window="copy.onnx")
+    say(loader, route(model, **PAIR))
+    price, copied = loader.estimated_bytes, route(model, **PAIR, window="copy.onnx")
 
-    say(renderer, copied)
+    say(loader, copied)
 
-    assert renderer.estimated_bytes == price + copied.engines["main"].host_bytes
+    assert loader.estimated_bytes == price + copied.engines["main"].host_bytes
     assert sorted(contexts.open) == ["b16.onnx", "b64.onnx", "copy.onnx"]
 
 
-def test_plans_share_a_context_until_the_last_is_unloaded(renderer, model, contexts):
+def test_plans_share_a_context_until_the_last_is_unloaded(loader, model, contexts):
     one, other = route(model, main="b64.onnx"), route(model, main="b16.onnx", first="symlink.onnx")
-    say(renderer, one)
-    say(renderer, other)
+    say(loader, one)
+    say(loader, other)
     assert sorted(contexts.open) == ["b16.onnx", "b64.onnx"]
 
-    renderer.unload(one)
+    loader.unload(one)
     assert sorted(contexts.open) == ["b16.onnx", "b64.onnx"]
-    renderer.unload(other)
-    assert (contexts.open, renderer.estimated_bytes) == ([], 0)
+    loader.unload(other)
+    assert (contexts.open, loader.estimated_bytes) == ([], 0)
 
 
 @pytest.mark.parametrize("replace", [shutil.copy, shutil.move])
-def test_a_file_replaced_on_disk_is_a_new_engine(renderer, model, contexts, replace):
+def test_a_file_replaced_on_disk_is_a_new_engine(loader, model, contexts, replace):
     old = route(model, main="b64.onnx")
-    steps = say(renderer, old).decoder_steps
+    steps = say(loader, old).decoder_steps
 
     replace(model.with_name("b16.onnx"), model.with_name("b64.onnx"))
 
     new = route(model, main="b64.onnx")
     assert new.engine_digests != old.engine_digests
-    assert say(renderer, new).decoder_steps > steps
-    assert (contexts.open, renderer.loaded()) == (["b64.onnx"], [new])
+    assert say(loader, new).decoder_steps > steps
+    assert (contexts.open, loader.loaded()) == (["b64.onnx"], [new])
 
 
-def test_a_file_replaced_after_it_was_priced_is_not_loaded(renderer, model, contexts):
+def test_a_file_replaced_after_it_was_priced_is_not_loaded(loader, model, contexts):
     priced = route(model, main="b64.onnx")
     shutil.move(model.with_name("b16.onnx"), model.with_name("b64.onnx"))
     with pytest.raises(ModelError, match="changed while it was being loaded"):
-        say(renderer, priced)
-    assert (contexts.open, renderer.estimated_bytes) == ([], 0)
+        say(loader, priced)
+    assert (contexts.open, loader.estimated_bytes) == ([], 0)
 
 
 class TestAnEngineThatDoesNotFit:
@@ -151,5 +151,5 @@ class TestAnEngineThatDoesNotFit:
 
     def test_a_plan_for_the_other_family(self, model):
         plan = parse_plan({"speech_decoder": {"impl": "onnx", "artifacts": PAIR}})
-        with pytest.raises(ModelError, match="the plan is for qwen3_tts, but"):
+        with pytest.raises(ModelError, match=r"are for 'speech_decoder', but .* is piper_tts"):
             Route.resolve(Model(str(model)), plan, "offline", 12)

@@ -16,8 +16,7 @@ from speechqueue.workers.speech.engines.rknn_file import read_header
 from speechqueue.workers.speech.errors import EngineCheckError
 from speechqueue.workers.speech.fidelity import FLOORS_DB
 from speechqueue.workers.speech.parts import Slot
-from speechqueue.workers.speech.plan import Plan
-from speechqueue.workers.speech.roles import engine_part, open_roles
+from speechqueue.workers.speech.roles import engine_part, open_fitting
 from speechqueue.workers.speech.steps import Layout, graph_step
 from speechqueue.workers.speech.weights import Weights
 
@@ -52,9 +51,7 @@ class Outcome:
 
 def open_graph(weights: Weights, path: Path) -> Engine:
     """Raises `ModelError` unless the file is a step graph that fits these weights."""
-    return open_roles(Plan("onnx", main=str(path.absolute())), weights.folder, weights.layout)[
-        "main"
-    ]
+    return open_fitting("onnx", path.absolute(), weights.layout, "the graph")
 
 
 def build(weights: Weights, order: Order, on_stage: Callable[[str], None]) -> Outcome:

@@ -3,7 +3,6 @@
 import io
 import os
 import re
-import signal
 import subprocess
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,6 +16,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from speechqueue.workers.speech.child_process import describe_signal
 from speechqueue.workers.speech.conversion.environment import SDK_VERSION, find_compiler
 from speechqueue.workers.speech.engines.rknn_file import DIGEST_PREFIX
 from speechqueue.workers.speech.errors import ModelError
@@ -76,8 +76,7 @@ class Simulator:
 
     def _last_words(self) -> str:
         if (code := self._process.wait()) < 0:
-            cause = ", as when memory runs out" if code == -signal.SIGKILL else ""
-            return f"it was ended by {signal.Signals(-code).name}{cause}"
+            return f"it {describe_signal(-code)}"
         lines = self._log.read_text(errors="replace").strip().splitlines() or [f"exit code {code}"]
         return next(filter(_ERROR_LINE.match, reversed(lines)), lines[-1])
 

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from speechqueue.workers.speech.decode import Stateful, decode
+from speechqueue.workers.speech.decode_functions import Stateful, decode
 from speechqueue.workers.speech.fidelity import measure
 from speechqueue.workers.speech.parts import Slot
 from speechqueue.workers.speech.steps import Step

@@ -26,6 +26,7 @@ Precision = Literal["fp32", "fp16", "int8"]
 class Engine:
     """What is known of an engine before it is loaded."""
 
+    impl: str
     file: "File"
     signature: "Signature"
     """Only the inputs' names and each tensor's size must match the model's layout."""

@@ -1,7 +1,7 @@
 """The `onnx` impl: a plan's step graphs on ONNX Runtime, on any machine."""
 
-from speechqueue.workers.speech.apart import run_apart
 from speechqueue.workers.speech.cache import cached_json
+from speechqueue.workers.speech.child_process import run_in_child
 from speechqueue.workers.speech.engines import Engine
 from speechqueue.workers.speech.files import File
 from speechqueue.workers.speech.parts import MIB
@@ -13,13 +13,14 @@ def open_engine(file: File) -> Engine:
     facts = cached_json(
         "onnx-engines",
         file.digest,
-        lambda: run_apart(f"{__package__}.onnx_facts:read_facts", file.path),
+        lambda: run_in_child(f"{__package__}.onnx_facts:read_facts", file.path),
     )
     inputs, outputs = (
         tuple(Tensor(name, tuple(shape), dtype) for name, shape, dtype in facts[side])
         for side in ("inputs", "outputs")
     )
     return Engine(
+        "onnx",
         file,
         Signature(inputs, outputs),
         facts["precision"],

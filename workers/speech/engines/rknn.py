@@ -58,6 +58,7 @@ def open_engine(file: File) -> Engine:
     tensor_bytes = sum(4 * tensor.size for tensor in tensors)
     npu_bytes = file.size_bytes + header.scratch_bytes + tensor_bytes
     return Engine(
+        "rknn",
         file,
         header.signature,
         header.precision,

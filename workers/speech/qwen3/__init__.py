@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from speechqueue.workers.speech.qwen3.config import LANGUAGES, ModelConfig, read_config
-from speechqueue.workers.speech.qwen3.source import fetch
-from speechqueue.workers.speech.records import Model, Traits
+from speechqueue.workers.speech.families import Traits
+from speechqueue.workers.speech.qwen3.config import LANGUAGES
+from speechqueue.workers.speech.qwen3.source import read_model_config
+from speechqueue.workers.speech.records import Model
 
 if TYPE_CHECKING:
     from speechqueue.workers.speech.weights import Weights
-
-SEGMENT_CAP = 400
 
 
 def claims(source: str) -> bool:
@@ -18,10 +17,15 @@ def claims(source: str) -> bool:
 
 
 def describe(model: Model) -> Traits:
-    config = read_config(ModelConfig, fetch(model.source, "config.json"))
-    known = config.talker_config.codec_language_id
-    languages = tuple(code for code, name in LANGUAGES.items() if name in known)
-    return Traits("qwen3_tts", None, SEGMENT_CAP, languages)
+    known = read_model_config(model.source).talker_config.codec_language_id
+    return Traits(
+        family="qwen3_tts",
+        language=None,
+        languages=[code for code, name in LANGUAGES.items() if name in known],
+        packs_sentences=True,
+        has_phonemiser=False,
+        clones=True,
+    )
 
 
 def open_weights(model: Model) -> "Weights":

@@ -17,11 +17,22 @@ from speechqueue.workers.speech.qwen3.config import (
     ModelConfig,
     read_config,
 )
-from speechqueue.workers.speech.qwen3.source import fetch
+from speechqueue.workers.speech.qwen3.source import locate, read_model_config
 from speechqueue.workers.speech.steps import Array
 
 MODEL_WEIGHTS = "model.safetensors"
 CODEC_WEIGHTS = "speech_tokenizer/model.safetensors"
+
+_FILES = (
+    "config.json",
+    "generation_config.json",
+    "speech_tokenizer/config.json",
+    "vocab.json",
+    "merges.txt",
+    MODEL_WEIGHTS,
+    CODEC_WEIGHTS,
+)
+"""In the order in which they make the model's digest."""
 
 
 class Tensors:
@@ -84,19 +95,15 @@ class Checkpoint:
     """Opening one downloads what is missing, and finds a wrong config or a truncated file."""
 
     def __init__(self, source: str) -> None:
-        self.files: dict[str, File] = {}
-
-        def add(name: str) -> Path:
-            self.files[name] = File.open(fetch(source, name))
-            return self.files[name].path
-
-        self.folder = add("config.json").parent
-        self.config = read_config(ModelConfig, self.folder / "config.json")
-        self.generation = read_config(GenerationConfig, add("generation_config.json"))
-        self.codec_config = read_config(CodecConfig, add("speech_tokenizer/config.json"))
-        self.vocabulary_path, self.merges_path = add("vocab.json"), add("merges.txt")
-        self.model = Tensors(add(MODEL_WEIGHTS))
-        self.codec = Tensors(add(CODEC_WEIGHTS))
+        read_model_config(source)
+        self.folder = folder = locate(source, _FILES)
+        self.files = {name: File.open(folder / name) for name in _FILES}
+        self.config = read_config(ModelConfig, folder / "config.json")
+        self.generation = read_config(GenerationConfig, folder / "generation_config.json")
+        self.codec_config = read_config(CodecConfig, folder / "speech_tokenizer/config.json")
+        self.vocabulary_path, self.merges_path = folder / "vocab.json", folder / "merges.txt"
+        self.model = Tensors(folder / MODEL_WEIGHTS)
+        self.codec = Tensors(folder / CODEC_WEIGHTS)
 
 
 def _open(path: Path, backend: str) -> Any:

@@ -1,38 +1,35 @@
 """Finds a checkpoint's files, in a folder or on the Hugging Face hub."""
 
+import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
+from speechqueue.workers.speech import hub
 from speechqueue.workers.speech.errors import ModelError
+from speechqueue.workers.speech.qwen3.config import ModelConfig, read_config
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
-def fetch(source: str, name: str) -> Path:
-    """The path of one file of the checkpoint, downloaded if this host does not have it yet."""
-    folder = Path(source).expanduser()
+def read_model_config(source: str) -> ModelConfig:
+    """Downloads no other file, so a model of another kind is refused before its gigabytes come."""
+    return read_config(ModelConfig, locate(source, ["config.json"]) / "config.json")
+
+
+def locate(source: str, names: Sequence[str]) -> Path:
+    """The checkpoint's folder, with these files in it."""
+    folder = Path(os.path.expanduser(source))  # noqa: PTH111  (Path's raises for an unknown user.)
     if not folder.is_dir():
-        return _download(source, name)
-    if not (folder / name).is_file():
+        if not _HUB_NAME.fullmatch(source):
+            raise ModelError(f"cannot open model {source}: there is no such folder")
+        try:
+            return hub.fetch(source, names)
+        except ModelError as error:
+            raise ModelError(f"{error} (and there is no folder of that name)") from error
+    if missing := [name for name in names if not (folder / name).is_file()]:
         raise ModelError(
-            f"cannot open model {source}: it has no {name}; give the folder of a whole "
+            f"cannot open model {source}: it has no {missing[0]}; give the folder of a whole "
             "Qwen3-TTS 12Hz Base checkpoint"
         )
-    return folder / name
-
-
-def _download(source: str, name: str) -> Path:
-    if not _HUB_NAME.fullmatch(source):
-        raise ModelError(f"cannot open model {source}: there is no such folder")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    try:
-        # The hub is not asked about a file that is here, so a board works offline.
-        cached = try_to_load_from_cache(source, name)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(source, name))
-    except Exception as error:  # The hub's and its HTTP client's errors share no base.
-        reason = str(error).strip().partition("\n")[0]
-        raise ModelError(
-            f"cannot open model {source}: there is no such folder, and the Hugging Face hub did "
-            f"not send its {name} ({reason})"
-        ) from error
+    return folder

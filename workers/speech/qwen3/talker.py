@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from speechqueue.workers.speech.acoustic import End, Frames, Start, Tick
 from speechqueue.workers.speech.errors import SegmentError
 from speechqueue.workers.speech.qwen3.checkpoint import Checkpoint
 from speechqueue.workers.speech.qwen3.cloning import encode_clip
@@ -19,7 +20,6 @@ from speechqueue.workers.speech.qwen3.sampling import Sampler
 from speechqueue.workers.speech.qwen3.transformer import Cache, Transformer
 from speechqueue.workers.speech.records import Utterance
 from speechqueue.workers.speech.steps import Array
-from speechqueue.workers.speech.weights import End, Frames, Start, Tick
 
 SEEDS_TRIED = 3
 MAX_FRAMES = 2048

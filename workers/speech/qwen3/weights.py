@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from speechqueue.workers.speech.apart import run_apart
+from speechqueue.workers.speech.acoustic import Acoustic
 from speechqueue.workers.speech.cache import cache_entry, fill_once
+from speechqueue.workers.speech.child_process import run_in_child
 from speechqueue.workers.speech.parts import MIB, Part, Slot
 from speechqueue.workers.speech.qwen3.checkpoint import (
     CODEC_WEIGHTS,
@@ -28,7 +29,6 @@ from speechqueue.workers.speech.qwen3.transformer import (
 from speechqueue.workers.speech.records import Model
 from speechqueue.workers.speech.sessions import Session
 from speechqueue.workers.speech.steps import Array, Step, graph_step
-from speechqueue.workers.speech.weights import Acoustic
 
 BUNDLE_SIZES = (16, 8, 4, 1)
 GROUP_FRAMES = 8
@@ -58,7 +58,10 @@ class _Graphs:
 
     def folder(self, slot: Slot) -> Path:
         write = partial(
-            run_apart, f"{__package__}.{self.writer}", *self.arguments, on_progress=slot.on_progress
+            run_in_child,
+            f"{__package__}.{self.writer}",
+            *self.arguments,
+            on_progress=slot.on_progress,
         )
         return fill_once(self.entry, write, slot.on_progress)
 

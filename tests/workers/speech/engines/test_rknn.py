@@ -11,17 +11,17 @@ import onnx
 import pytest
 
 from speechqueue.workers.config import VoiceConfig
-from speechqueue.workers.doctor import engines as doctor
+from speechqueue.workers.doctor import voices as doctor
 from speechqueue.workers.speech.conversion.toolkit import compile_graph
 from speechqueue.workers.speech.conversion.trial import Trial
 from speechqueue.workers.speech.engines import rknn
 from speechqueue.workers.speech.errors import EngineCheckError, EngineRunError, ModelError
-from speechqueue.workers.speech.families import family_of
+from speechqueue.workers.speech.families import open_weights
 from speechqueue.workers.speech.files import File
+from speechqueue.workers.speech.loader import Loader
 from speechqueue.workers.speech.parts import Slot
 from speechqueue.workers.speech.plan import Plan
 from speechqueue.workers.speech.records import Model, Utterance
-from speechqueue.workers.speech.renderer import Renderer
 from speechqueue.workers.speech.roles import engine_part
 from speechqueue.workers.speech.route import Route
 from support.emulated_board import EmulatedBoard
@@ -58,7 +58,7 @@ def ones(engine, dtype=np.float32):
 
 def test_a_real_voice_is_decoded_over_several_steps_with_the_carried_cache(board, tmp_path_factory):
     path, _ = real_conversion(tmp_path_factory)
-    weights = family_of(Model(REAL_VOICE)).open_weights(Model(REAL_VOICE))
+    weights = open_weights(Model(REAL_VOICE))
     engine = board.open_engine(File.open(board.install(path)))
 
     with closing(engine_part(engine, weights.layout).load(Slot())) as step:
@@ -195,7 +195,7 @@ class TestAHostWithoutTheRuntime:
 )
 def test_doctor_proves_or_disproves_an_engine(board, tiny, monkeypatch, fault, status, detail):
     monkeypatch.setattr(rknn, "open_engine", board.open_engine)
-    monkeypatch.setattr(doctor, "run_apart", lambda _, *arguments: doctor.try_engine(*arguments))
+    monkeypatch.setattr(doctor, "run_in_child", lambda _, *arguments: doctor.try_engine(*arguments))
     model, path = tiny
     plan = {"decoder": {"impl": "rknn", "artifacts": {"main": str(path)}}}
     board.fail(fault)
@@ -229,19 +229,19 @@ class TestInASlot:
         return loaded
 
     @pytest.fixture
-    def renderer(self, route):
-        renderer = Renderer(0, 1, 0, lambda: None)
-        yield renderer
-        renderer.unload(route)
+    def loader(self, route):
+        loader = Loader(0, 1, 0, lambda: None)
+        yield loader
+        loader.unload(route)
 
     def render(self, pipeline, text, **options):
         [(_, outcome)] = pipeline.render([Utterance(text, **options)])
         return outcome
 
     def test_the_cpu_decoder_is_loaded_only_while_a_check_needs_it(
-        self, route, renderer, cpu_decoders
+        self, route, loader, cpu_decoders
     ):
-        pipeline = renderer.load(route, verify=True)
+        pipeline = loader.load(route, verify=True)
         assert cpu_decoders == []
 
         assert self.render(pipeline, "The first is checked.").fidelity.snr_db > 45
@@ -251,14 +251,14 @@ class TestInASlot:
         assert self.render(pipeline, "This one asks.", verify="all").fidelity.snr_db > 45
         assert [decoder() for decoder in cpu_decoders] == [None, None]
 
-    def test_the_cpu_decoder_is_priced_if_a_check_may_need_it(self, route, renderer):
-        renderer.load(route, verify=False)
-        without_bytes = renderer.estimated_bytes
-        renderer.load(route, verify=True)
-        assert renderer.estimated_bytes - without_bytes == route.weights.reference().host_bytes
+    def test_the_cpu_decoder_is_priced_if_a_check_may_need_it(self, route, loader):
+        loader.load(route, verify=False)
+        without_bytes = loader.estimated_bytes
+        loader.load(route, verify=True)
+        assert loader.estimated_bytes - without_bytes == route.weights.reference().host_bytes
 
-    def test_an_npu_that_makes_noise_fails_its_first_segment(self, board, route, renderer):
+    def test_an_npu_that_makes_noise_fails_its_first_segment(self, board, route, loader):
         board.fail("noise")
-        outcome = self.render(renderer.load(route, verify=True), "Is this speech?")
+        outcome = self.render(loader.load(route, verify=True), "Is this speech?")
         assert isinstance(outcome, EngineCheckError)
         assert "below the fp16 floor" in str(outcome)

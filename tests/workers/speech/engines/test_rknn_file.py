@@ -5,7 +5,7 @@ import pytest
 
 from speechqueue.workers.speech.engines.rknn_file import read_header
 from speechqueue.workers.speech.errors import ModelError
-from speechqueue.workers.speech.families import family_of
+from speechqueue.workers.speech.families import open_weights
 from speechqueue.workers.speech.records import Model
 from support.npu import tiny_conversion
 
@@ -16,7 +16,7 @@ def ports(signature):
 
 def test_an_engine_tells_its_ports_chip_and_weights(tmp_path_factory):
     voice, engine = tiny_conversion(tmp_path_factory)
-    layout = family_of(Model(str(voice))).open_weights(Model(str(voice))).layout
+    layout = open_weights(Model(str(voice))).layout
 
     header = read_header(engine)
 

@@ -11,10 +11,10 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from speechqueue.workers.speech.errors import ModelError
-from speechqueue.workers.speech.families import describe
+from speechqueue.workers.speech.families import read_traits
 from speechqueue.workers.speech.parts import Slot
 from speechqueue.workers.speech.qwen3 import open_weights
-from speechqueue.workers.speech.records import Model, Traits
+from speechqueue.workers.speech.records import Model
 from support import qwen
 
 
@@ -41,9 +41,9 @@ def edit_config(folder, change):
 def test_qwen_traits_need_only_the_config(tmp_path):
     shutil.copy(qwen.checkpoint() / "config.json", tmp_path)
 
-    traits = describe(Model(str(tmp_path)))
+    traits = read_traits(Model(str(tmp_path)))
 
-    assert traits == Traits("qwen3_tts", None, 400, ("de", "en", "ru", "zh"))
+    assert (traits["family"], traits["languages"]) == ("qwen3_tts", ["de", "en", "ru", "zh"])
 
 
 def test_qwen_a_slot_imports_neither_torch_nor_onnx():
@@ -71,7 +71,7 @@ def test_qwen_opens_a_hub_name_from_the_hub_cache_without_the_network(tmp_path, 
 
     assert weights.folder == snapshot
     assert weights.files == qwen.weights().files
-    assert "the Hugging Face hub did not send its config.json" in complaint("Someone/Other")
+    assert "config.json from Someone/Other: HF_HUB_OFFLINE is set" in complaint("Someone/Other")
 
 
 def test_qwen_names_a_missing_folder_or_file(folder):

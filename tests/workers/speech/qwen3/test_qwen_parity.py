@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from speechqueue.workers.speech.decode import Stateful, decode
+from speechqueue.workers.speech.acoustic import End
+from speechqueue.workers.speech.decode_functions import Stateful, decode
 from speechqueue.workers.speech.parts import Slot
 from speechqueue.workers.speech.qwen3.cloning import encode_clip
 from speechqueue.workers.speech.qwen3.sampling import Rule, penalised
-from speechqueue.workers.speech.weights import End
 from support import qwen
 from support.qwen import CASES, snr_db
 

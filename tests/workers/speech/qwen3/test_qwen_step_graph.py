@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speechqueue.workers.speech.conversion.lint import lint
-from speechqueue.workers.speech.decode import Stateful, Window, decode
+from speechqueue.workers.speech.decode_functions import Stateful, Window, decode
 from speechqueue.workers.speech.parts import Slot
 from speechqueue.workers.speech.qwen3.layout import Qwen3Layout, cache_shapes
 from speechqueue.workers.speech.sessions import Session

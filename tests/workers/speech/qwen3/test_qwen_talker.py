@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from speechqueue.workers.speech.acoustic import End, Frames
 from speechqueue.workers.speech.errors import SegmentError
 from speechqueue.workers.speech.parts import Slot
 from speechqueue.workers.speech.qwen3 import cloning, talker
 from speechqueue.workers.speech.qwen3.config import GenerationConfig
 from speechqueue.workers.speech.qwen3.sampling import Sampler
 from speechqueue.workers.speech.records import Utterance
-from speechqueue.workers.speech.weights import End, Frames
 from support import qwen
 
 END_TOKEN = 2150

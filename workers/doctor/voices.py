@@ -10,14 +10,14 @@ from typing import Any
 from speechqueue.jobs.request import Options
 from speechqueue.workers.config import VoiceConfig
 from speechqueue.workers.doctor.checks import Check
-from speechqueue.workers.speech.apart import run_apart
+from speechqueue.workers.speech.child_process import run_in_child
 from speechqueue.workers.speech.conversion.trial import Trial
 from speechqueue.workers.speech.engines import Engine, open_engine
 from speechqueue.workers.speech.errors import ModelError, RefusalError, SpeechError
-from speechqueue.workers.speech.families import family_of
+from speechqueue.workers.speech.families import open_weights
 from speechqueue.workers.speech.fidelity import FLOORS_DB
 from speechqueue.workers.speech.files import File
-from speechqueue.workers.speech.guard import Guard
+from speechqueue.workers.speech.loader import Loader
 from speechqueue.workers.speech.parts import MIB, Slot
 from speechqueue.workers.speech.plan import Plan
 from speechqueue.workers.speech.records import Model
@@ -33,9 +33,9 @@ _REPORT = (
 
 def check_voice(name: str, voice: VoiceConfig, min_free_memory_mb: int) -> Iterator[Check]:
     """An engine that several roles or plans name is run once."""
-    model, tried = voice.weights_model, set[File]()
+    model, tried = voice.weights_model, set[tuple[str, File]]()
     try:
-        family_of(model).open_weights(model)
+        open_weights(model)
     except SpeechError as error:
         yield Check(f"voice {name}", "failed", str(error), "correct `model` in the configuration")
         return
@@ -49,27 +49,25 @@ def check_voice(name: str, voice: VoiceConfig, min_free_memory_mb: int) -> Itera
             continue
         yield (priced := _check_price(f"plan {label}", route, min_free_memory_mb))
         for role, engine in route.engines.items():
-            if priced.status == "ok" and engine.file not in tried:
-                tried.add(engine.file)
-                yield _check_engine(f"engine {label}/{role}", model, plan.impl, engine)
+            if priced.status == "ok" and (engine.impl, engine.file) not in tried:
+                tried.add((engine.impl, engine.file))
+                yield _check_engine(f"engine {label}/{role}", model, engine)
 
 
 def _check_price(name: str, route: Route, min_free_memory_mb: int) -> Check:
-    weights = route.weights
-    decoders = {engine_part(engine, weights.layout) for engine in route.engines.values()}
-    parts = {weights.acoustic()[-1], *(decoders or [weights.decoder()]), weights.reference()}
-    guard = Guard(min_free_memory_mb * MIB)
     try:
-        guard.admit([part for part in parts if part])
+        price_bytes = Loader(0, None, min_free_memory_mb * MIB, lambda: None).price_bytes(route)
     except RefusalError as error:
         return Check(name, "failed", str(error), _MORE_MEMORY)
-    return Check(name, "ok", f"{route.impl}, about {guard.estimated_bytes // MIB} MiB a slot")
+    except ModelError as error:
+        return Check(name, "failed", str(error), "correct what is named")
+    return Check(name, "ok", f"{route.impl}, about {price_bytes // MIB} MiB a slot")
 
 
-def _check_engine(name: str, model: Model, impl: str, engine: Engine) -> Check:
+def _check_engine(name: str, model: Model, engine: Engine) -> Check:
     """In another process, so that a runtime that crashes or prints cannot spoil the report."""
     try:
-        found = run_apart(f"{__name__}:try_engine", asdict(model), impl, engine.file.path)
+        found = run_in_child(f"{__name__}:try_engine", asdict(model), engine.impl, engine.file.path)
     except ModelError as error:
         return Check(name, "failed", f"{engine.file.path} did not run: {error}", _REPORT)
     snr_db, floor_db = found["snr_db"], FLOORS_DB[engine.precision]
@@ -85,7 +83,7 @@ def _check_engine(name: str, model: Model, impl: str, engine: Engine) -> Check:
 
 def try_engine(model_fields: dict[str, Any], impl: str, path: str) -> dict[str, Any]:
     model = Model(**model_fields)
-    weights = family_of(model).open_weights(model)
+    weights = open_weights(model)
     engine, layout = open_engine(impl, File.open(Path(path))), weights.layout
     trial = Trial(weights, group_frames(engine, layout))
     try:

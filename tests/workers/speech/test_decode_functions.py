@@ -9,7 +9,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from speechqueue.workers.speech.decode import Stateful, Window, decode
+from speechqueue.workers.speech.decode_functions import Stateful, Window, decode
 from speechqueue.workers.speech.parts import Slot
 from speechqueue.workers.speech.piper.graphs.build import write_step_graph
 from speechqueue.workers.speech.sessions import Session
