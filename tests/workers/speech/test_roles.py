@@ -112,6 +112,10 @@ class TestAnEngineThatDoesNotFit:
         with pytest.raises(ModelError, match=f"^cannot open model {model.parent}/gone.onnx$"):
             route(model, "offline", main="b64.onnx", window="gone.onnx")
 
+    def test_the_home_of_a_user_who_does_not_exist(self, model):
+        with pytest.raises(ModelError, match=r"^cannot open model .*~engines/b64\.onnx$"):
+            route(model, main="~engines/b64.onnx")
+
     def test_a_folder(self, model):
         with pytest.raises(ModelError, match="sub: it is not a file"):
             route(model, main="sub")
