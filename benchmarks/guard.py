@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from speechqueue.workers.speech.families import PIPER_SEGMENT_CAP
+from speechqueue.storage.voices import Voice
 from speechqueue.workers.speech.parts import Slot
 from speechqueue.workers.speech.piper.survey import MAX_SEGMENT_FRAMES
 from speechqueue.workers.speech.records import Utterance
@@ -22,9 +22,9 @@ from support.speech import route
 
 VOICES = "en_US-ljspeech-medium", "en_GB-cori-high"
 PROSE = ("the harbour master counts every boat that comes home before dark and " * 6)[
-    :PIPER_SEGMENT_CAP
+    : Voice.segment_cap
 ]
-NUMBERS = ("777, " * PIPER_SEGMENT_CAP)[: PIPER_SEGMENT_CAP - 1]
+NUMBERS = ("777, " * Voice.segment_cap)[: Voice.segment_cap - 1]
 """Digits that reach the phonemiser unread make long phrases and long audio of few characters."""
 
 

@@ -20,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from speechqueue import InputError
 from speechqueue.jobs.cloning import read_reference
 from speechqueue.workers.config import locate
-from speechqueue.workers.speech.decode import Stateful, decode
+from speechqueue.workers.speech.decode_functions import Stateful, decode
 from speechqueue.workers.speech.errors import SpeechError
 from speechqueue.workers.speech.parts import Slot
 from speechqueue.workers.speech.qwen3 import open_weights

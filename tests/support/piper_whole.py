@@ -10,7 +10,7 @@ import onnxruntime
 from onnx import helper
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
-from speechqueue.workers.speech.decode import Stateful, decode
+from speechqueue.workers.speech.decode_functions import Stateful, decode
 from speechqueue.workers.speech.parts import Slot
 from speechqueue.workers.speech.piper.graphs.cut import find_cut
 from speechqueue.workers.speech.piper.graphs.source import Source

@@ -76,6 +76,9 @@ def _options(threads: int) -> onnxruntime.SessionOptions:
 
 def _open(path: Path, options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession:
     try:
-        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        # Its fallback would print to standard output, and try the same provider again.
+        return onnxruntime.InferenceSession(
+            path, options, providers=["CPUExecutionProvider"], enable_fallback=False
+        )
     except Exception as error:
         raise ModelError(f"cannot open model {path}: {error}") from error

@@ -45,69 +45,67 @@ def test_the_fp16_floor_parts_healthy_engines_from_broken_ones():
     assert 13 < FLOORS_DB["fp16"] < 22
 
 
-def test_sample_measures_an_engines_first_segment_and_one_in_64(renderer, engine):
+def test_sample_measures_an_engines_first_segment_and_one_in_64(loader, engine):
     texts = [UNSAMPLED, UNSAMPLED, SAMPLED[0], UNSAMPLED]
-    measured = [say(renderer, engine, text).fidelity is not None for text in texts]
+    measured = [say(loader, engine, text).fidelity is not None for text in texts]
     assert measured == [True, False, True, False]
     assert 70 < len(SAMPLED) < 130
 
 
-def test_an_engine_that_is_loaded_again_is_measured_again(renderer, engine):
-    say(renderer, engine, UNSAMPLED)
-    renderer.unload(engine)
-    assert say(renderer, engine, UNSAMPLED).engine_checked
+def test_an_engine_that_is_loaded_again_is_measured_again(loader, engine):
+    say(loader, engine, UNSAMPLED)
+    loader.unload(engine)
+    assert say(loader, engine, UNSAMPLED).engine_checked
 
 
-def test_an_engine_is_measured_when_it_first_runs(renderer, tiny_model, step_file):
+def test_an_engine_is_measured_when_it_first_runs(loader, tiny_model, step_file):
     roles = {"main": step_file(tiny_model, 16), "first": step_file(tiny_model, 64)}
     streaming = route(tiny_model, "streaming", **roles)
-    assert say(renderer, streaming, "Hi.").decoder_steps == 1
-    assert say(renderer, streaming, "Ho.").fidelity is None
-    assert say(renderer, streaming).engine_checked
+    assert say(loader, streaming, "Hi.").decoder_steps == 1
+    assert say(loader, streaming, "Ho.").fidelity is None
+    assert say(loader, streaming).engine_checked
 
 
-def test_all_measures_every_segment_and_none_measures_none(renderer, engine):
-    assert say(renderer, engine, SAMPLED[0], verify="none").fidelity is None
-    assert all(say(renderer, engine, UNSAMPLED, verify="all").fidelity for _ in range(2))
+def test_all_measures_every_segment_and_none_measures_none(loader, engine):
+    assert say(loader, engine, SAMPLED[0], verify="none").fidelity is None
+    assert all(say(loader, engine, UNSAMPLED, verify="all").fidelity for _ in range(2))
 
 
-def test_measuring_does_not_change_the_audio(renderer, engine):
-    assert say(renderer, engine, verify="none").pcm == say(renderer, engine, verify="all").pcm
+def test_measuring_does_not_change_the_audio(loader, engine):
+    assert say(loader, engine, verify="none").pcm == say(loader, engine, verify="all").pcm
 
 
-def test_the_snr_is_the_engines_own_error(renderer, engine, contexts):
+def test_the_snr_is_the_engines_own_error(loader, engine, contexts):
     contexts.spoil = lambda audio: audio * np.float32(1 + 10**-4.5)
-    fidelity = say(renderer, engine, reference="window").fidelity
+    fidelity = say(loader, engine, reference="window").fidelity
     assert (round(fidelity.snr_db), fidelity.reference) == (90, "window")
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_bad_audio_fails_the_segment_even_unverified(renderer, engine, contexts, fault):
+def test_bad_audio_fails_the_segment_even_unverified(loader, engine, contexts, fault):
     contexts.spoil = FAULTS[fault]
     with pytest.raises(SegmentError, match=f"the decoder made {fault}"):
-        say(renderer, engine, verify="none")
+        say(loader, engine, verify="none")
 
 
-def test_a_wrong_length_fails_the_segment(renderer, engine, contexts):
+def test_a_wrong_length_fails_the_segment(loader, engine, contexts):
     contexts.spoil = lambda audio: audio[:-1]
     with pytest.raises(SegmentError, match="the engine returned 1023 samples"):
-        say(renderer, engine, verify="none")
+        say(loader, engine, verify="none")
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_bad_audio_from_a_trusted_engine_has_it_checked_at_once(renderer, engine, contexts, fault):
-    say(renderer, engine, UNSAMPLED)
+def test_bad_audio_from_a_trusted_engine_has_it_checked_at_once(loader, engine, contexts, fault):
+    say(loader, engine, UNSAMPLED)
     contexts.spoil = FAULTS[fault]
     with pytest.raises(EngineCheckError, match=r"b16\.onnx scored"):
-        say(renderer, engine, UNSAMPLED)
+        say(loader, engine, UNSAMPLED)
 
 
-def test_an_engine_below_its_floor_fails_its_check_and_is_trusted_no_more(
-    renderer, engine, contexts
-):
-    say(renderer, engine, UNSAMPLED)
+def test_an_engine_below_its_floor_fails_its_check_and_is_trusted_no_more(loader, engine, contexts):
+    say(loader, engine, UNSAMPLED)
     contexts.spoil = lambda audio: audio * np.float32(1.001)
     message = r"scored 60\.0 dB against the offline reference, below the fp32 floor of 80 dB"
     for text in (SAMPLED[0], UNSAMPLED):
         with pytest.raises(EngineCheckError, match=message):
-            say(renderer, engine, text)
+            say(loader, engine, text)

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from speechqueue.workers.speech.families import PIPER_SEGMENT_CAP
+from speechqueue.workers.speech.families import Traits
 from speechqueue.workers.speech.piper.config import locate, read_config
-from speechqueue.workers.speech.records import Model, Traits
+from speechqueue.workers.speech.records import Model
 
 if TYPE_CHECKING:
     from speechqueue.workers.speech.weights import Weights
@@ -17,7 +17,7 @@ def claims(source: str) -> bool:
 
 def describe(model: Model) -> Traits:
     config = read_config(locate(model.source, ".onnx.json"))
-    return Traits("piper_tts", config.language, PIPER_SEGMENT_CAP, speakers=config.speakers)
+    return Traits(family="piper_tts", language=config.language, speakers=config.speakers)
 
 
 def open_weights(model: Model) -> "Weights":

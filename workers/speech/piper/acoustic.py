@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from speechqueue.workers.speech.acoustic import End, Frames, Start, Tick
 from speechqueue.workers.speech.errors import EngineRunError, SegmentError
 from speechqueue.workers.speech.parts import Slot
 from speechqueue.workers.speech.piper.config import Config
@@ -16,7 +17,6 @@ from speechqueue.workers.speech.piper.survey import MAX_SEGMENT_FRAMES
 from speechqueue.workers.speech.records import Utterance
 from speechqueue.workers.speech.sessions import Session
 from speechqueue.workers.speech.steps import Array
-from speechqueue.workers.speech.weights import End, Frames, Start, Tick
 
 _NOISE_POOL_SIZE = 2**19 - 1
 

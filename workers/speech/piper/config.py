@@ -2,12 +2,12 @@
 
 import json
 import re
-from contextlib import suppress
 from dataclasses import dataclass
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
-from speechqueue.workers.speech.cache import cached_json
+from speechqueue.workers.speech import hub
 from speechqueue.workers.speech.errors import ModelError, SegmentError
 
 _REPOSITORY = "rhasspy/piper-voices"
@@ -63,7 +63,7 @@ def _espeak_language(voice: str) -> str | None:
 def locate(source: str, suffix: str) -> Path:
     """The voice's `.onnx` or `.onnx.json` file, downloaded if need be."""
     if source.endswith(".onnx"):
-        path = Path(source).expanduser().absolute()
+        path = Path(expanduser(source)).absolute()  # noqa: PTH111 (Path raises for an unknown user)
         if not path.exists():
             raise ModelError(f"cannot open model {path}")
         return path.with_suffix(suffix)
@@ -73,19 +73,6 @@ def locate(source: str, suffix: str) -> Path:
             f"cannot open model {source}: it is neither an .onnx file "
             "nor a Piper voice's name, such as en_US-ljspeech-medium"
         )
-    name = "/".join([*found.group("language", "locale", "name", "quality"), source + suffix])
-    # Importing the hub's client takes longer than loading the voice.
-    remembered = Path(cached_json("hub", name, lambda: _download(name)))
-    return remembered if remembered.exists() else Path(_download(name))
-
-
-def _download(name: str) -> str:
-    from huggingface_hub import hf_hub_download
-
-    with suppress(FileNotFoundError):
-        return hf_hub_download(_REPOSITORY, name, local_files_only=True)
-    try:
-        return hf_hub_download(_REPOSITORY, name)
-    except Exception as error:  # The client lets its HTTP library's own errors through.
-        reason = str(error).strip().partition("\n")[0]
-        raise ModelError(f"cannot download {name} from {_REPOSITORY}: {reason}") from error
+    stem = "/".join([*found.group("language", "locale", "name", "quality"), source])
+    names = list(dict.fromkeys([f"{stem}.onnx.json", stem + suffix]))
+    return hub.fetch(_REPOSITORY, names) / names[-1]

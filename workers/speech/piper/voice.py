@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from speechqueue.workers.speech.apart import run_apart
+from speechqueue.workers.speech.acoustic import Acoustic
 from speechqueue.workers.speech.cache import cache_entry, cached_json, fill_once
+from speechqueue.workers.speech.child_process import run_in_child
 from speechqueue.workers.speech.errors import ModelError
 from speechqueue.workers.speech.files import File
 from speechqueue.workers.speech.parts import MIB, Part, Slot
@@ -23,7 +24,6 @@ from speechqueue.workers.speech.piper.survey import Survey
 from speechqueue.workers.speech.records import Model, Utterance
 from speechqueue.workers.speech.sessions import runtime_key
 from speechqueue.workers.speech.steps import Array, Step
-from speechqueue.workers.speech.weights import Acoustic
 
 log = logging.getLogger(__name__)
 
@@ -48,15 +48,18 @@ class Voice:
     def __init__(self, model: Model) -> None:
         if model.weights == "int8":
             raise ModelError(f"{model.source} has only fp32 weights; drop `weights`")
-        config = File.open(locate(model.source, ".onnx.json"))
+        path = locate(model.source, ".onnx")
+        config = File.open(path.with_suffix(".onnx.json"))
         self._config = read_config(config.path)
-        self._graph = File.open(locate(model.source, ".onnx"))
+        self._graph = File.open(path)
         self.files = (self._graph, config)
         self.folder = self._graph.path.parent
         key = (self._graph.digest, _builder_digest())
         self._entry = cache_entry("piper", (key, runtime_key()))
         self._survey = survey = Survey(
-            **cached_json("surveys", key, lambda: run_apart(f"{_BUILD}:survey", self._graph.path))
+            **cached_json(
+                "surveys", key, lambda: run_in_child(f"{_BUILD}:survey", self._graph.path)
+            )
         )
         if survey.misfit:
             log.warning("%s is rendered without rewrites: %s", model.source, survey.misfit)
@@ -93,7 +96,9 @@ class Voice:
     def write_step_graph(self, size: int, path: Path) -> None:
         if self._survey.misfit:
             raise ModelError(f"{self._graph.path} has no step graph: {self._survey.misfit}")
-        run_apart(f"{_BUILD}:write_step_graph", self._graph.path, asdict(self.layout), size, path)
+        run_in_child(
+            f"{_BUILD}:write_step_graph", self._graph.path, asdict(self.layout), size, path
+        )
 
     def sample_frames(self, count: int) -> tuple[Array, Array | None]:
         passage = self._load_acoustic(Slot()).speak(Utterance(_SAMPLE_TEXT))
@@ -109,9 +114,11 @@ class Voice:
             path, beat = self._graph.path, slot.on_progress
             if self._survey.decoder_bytes:
                 channels, rewrite = self._survey.latent_channels, not self._survey.misfit
-                run_apart(f"{_BUILD}:write_cut", path, folder, channels, rewrite, on_progress=beat)
+                run_in_child(
+                    f"{_BUILD}:write_cut", path, folder, channels, rewrite, on_progress=beat
+                )
             else:
-                run_apart(f"{_BUILD}:write_uncut", path, folder, on_progress=beat)
+                run_in_child(f"{_BUILD}:write_uncut", path, folder, on_progress=beat)
             if not self._graph.is_current():
                 raise ModelError(f"{path} changed while it was being loaded")
 

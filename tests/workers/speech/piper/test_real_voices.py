@@ -5,14 +5,14 @@ import pytest
 from speechqueue.workers.speech.records import Utterance
 from speechqueue.workers.speech.stored_frames import unpack_frames
 from support.piper_whole import snr_against_export
-from support.speech import new_renderer, route, samples, say
+from support.speech import new_loader, route, samples, say
 
 TEXT = "Mind the gap."
 
 
 @pytest.fixture(scope="module", params=["en_US-ljspeech-medium", "en_GB-cori-high"])
 def voice(request):
-    return request.param, new_renderer()
+    return request.param, new_loader()
 
 
 @pytest.mark.parametrize(
@@ -26,11 +26,11 @@ def voice(request):
     ],
 )
 def test_every_function_is_within_90_db_and_as_long(voice, step_file, mode, roles, function):
-    name, renderer = voice
+    name, loader = voice
     chosen = route(name, mode, **{role: step_file(name, size) for role, size in roles.items()})
-    frames = renderer.load(chosen, verify=True).make_frames(Utterance(TEXT))
+    frames = loader.load(chosen, verify=True).make_frames(Utterance(TEXT))
 
-    rendering = say(renderer, chosen, frames=frames, verify="all")
+    rendering = say(loader, chosen, frames=frames, verify="all")
 
     _, stored, _ = unpack_frames(frames, chosen.model_digest)
     assert len(stored.frames) > 40
@@ -45,17 +45,17 @@ def test_text_to_audio_is_within_90_db_of_the_exported_voice(voice):
 
 
 def test_an_aliased_window_is_free_and_changes_only_streaming(voice, step_file, tmp_path):
-    name, renderer = voice
+    name, loader = voice
     pair = {"main": step_file(name, 40), "first": step_file(name, 16)}
     (tmp_path / "alias.onnx").symlink_to(pair["main"])
     triple = {**pair, "window": tmp_path / "alias.onnx"}
 
     def render(mode, roles):
-        return say(renderer, route(name, mode, **roles), "Go.", verify="none")
+        return say(loader, route(name, mode, **roles), "Go.", verify="none")
 
     offline, streamed = render("offline", pair), render("streaming", pair)
-    price = renderer.estimated_bytes
+    price = loader.estimated_bytes
     assert render("offline", triple).pcm == offline.pcm
     assert render("streaming", triple).decoder_steps > streamed.decoder_steps
-    assert renderer.estimated_bytes == price
+    assert loader.estimated_bytes == price
     assert render("streaming", pair).pcm == streamed.pcm

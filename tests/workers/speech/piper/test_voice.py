@@ -6,45 +6,45 @@ import sys
 import pytest
 
 from speechqueue.workers.speech.errors import ModelError, SegmentError
-from speechqueue.workers.speech.families import describe
+from speechqueue.workers.speech.families import read_traits
 from speechqueue.workers.speech.records import Model, Utterance
 from support.piper_voice import SAMPLES_PER_FRAME, make_tiny_voice
 from support.piper_whole import snr_against_export
 from support.speech import SENTENCE, route, samples, say
 
 
-def test_noise_comes_from_the_seed_and_the_text_alone(renderer, tiny_model):
+def test_noise_comes_from_the_seed_and_the_text_alone(loader, tiny_model):
     tiny = route(tiny_model)
-    first = say(renderer, tiny).pcm
-    assert say(renderer, tiny, seed=1).pcm != first
-    say(renderer, tiny, "Something else.")
-    assert say(renderer, tiny).pcm == first
+    first = say(loader, tiny).pcm
+    assert say(loader, tiny, seed=1).pcm != first
+    say(loader, tiny, "Something else.")
+    assert say(loader, tiny).pcm == first
 
 
-def test_another_process_renders_the_same_bytes(renderer, tiny_model):
+def test_another_process_renders_the_same_bytes(loader, tiny_model):
     script = f"""
 import sys
 sys.path = {sys.path}
 from support.speech import *
-sys.stdout.buffer.write(say(new_renderer(), route(sys.argv[1])).pcm)
+sys.stdout.buffer.write(say(new_loader(), route(sys.argv[1])).pcm)
 """
     theirs = subprocess.check_output([sys.executable, "-c", script, tiny_model])
-    assert theirs == say(renderer, route(tiny_model)).pcm
+    assert theirs == say(loader, route(tiny_model)).pcm
 
 
-def test_speed_scales_the_length(renderer, tiny_model):
-    slow, usual = (len(say(renderer, route(tiny_model), speed=speed).pcm) for speed in (0.5, 1))
+def test_speed_scales_the_length(loader, tiny_model):
+    slow, usual = (len(say(loader, route(tiny_model), speed=speed).pcm) for speed in (0.5, 1))
     assert 1.6 < slow / usual <= 2
 
 
-def test_a_segment_too_long_for_its_price_is_refused(renderer, tiny_model):
+def test_a_segment_too_long_for_its_price_is_refused(loader, tiny_model):
     with pytest.raises(SegmentError, match="would last over 16,000 frames"):
-        say(renderer, route(tiny_model), "word " * 80, speed=0.01)
+        say(loader, route(tiny_model), "word " * 80, speed=0.01)
 
 
-def test_words_are_placed_in_order_within_the_audio(renderer, choir_model):
+def test_words_are_placed_in_order_within_the_audio(loader, choir_model):
     text = "It was on the table in 1984, — truly."
-    rendering = say(renderer, route(choir_model), text)
+    rendering = say(loader, route(choir_model), text)
 
     edges = [edge for span in rendering.word_spans for edge in span]
     assert edges == sorted(edges)
@@ -56,8 +56,8 @@ def test_words_are_placed_in_order_within_the_audio(renderer, choir_model):
 
 class TestSeveralSpeakers:
     def test_they_are_listed(self, choir_model, tiny_model):
-        assert describe(Model(str(choir_model))).speakers == ("speaker0", "speaker1", "speaker2")
-        assert describe(Model(str(tiny_model))).speakers == ()
+        assert read_traits(Model(str(choir_model)))["speakers"] == ("speaker0", "speaker1", "speaker2")
+        assert read_traits(Model(str(tiny_model)))["speakers"] == ()
 
     def test_each_sounds_as_in_piper(self, choir_model):
         for name in ("speaker0", "speaker2"):
@@ -67,20 +67,20 @@ class TestSeveralSpeakers:
         model = make_tiny_voice(tmp_path, speakers=2, channels=208)
         assert snr_against_export(model, Utterance(SENTENCE, speaker="speaker1")) >= 90
 
-    def test_one_is_chosen_by_name_or_number(self, renderer, choir_model):
+    def test_one_is_chosen_by_name_or_number(self, loader, choir_model):
         default, zero, named, numbered = (
-            say(renderer, route(choir_model), speaker=speaker).pcm
+            say(loader, route(choir_model), speaker=speaker).pcm
             for speaker in (None, "0", "speaker2", "2")
         )
         assert default == zero != named == numbered
 
-    def test_an_unknown_one_fails_the_segment(self, renderer, choir_model):
+    def test_an_unknown_one_fails_the_segment(self, loader, choir_model):
         with pytest.raises(SegmentError, match="no speaker '3': this voice has numbers 0 to 2"):
-            say(renderer, route(choir_model), speaker="3")
+            say(loader, route(choir_model), speaker="3")
 
-    def test_an_engine_takes_the_speaker(self, renderer, choir_model, step_file):
+    def test_an_engine_takes_the_speaker(self, loader, choir_model, step_file):
         engine = route(choir_model, main=step_file(choir_model, 16))
-        assert say(renderer, engine, speaker="1", verify="all").fidelity.snr_db >= 90
+        assert say(loader, engine, speaker="1", verify="all").fidelity.snr_db >= 90
 
 
 @pytest.mark.parametrize(
@@ -92,19 +92,17 @@ class TestSeveralSpeakers:
     ],
 )
 def test_an_odd_graph_is_rendered_unrewritten_with_a_logged_reason(
-    renderer, tmp_path, caplog, oddity, reason, measured
+    loader, tmp_path, caplog, oddity, reason, measured
 ):
     model = make_tiny_voice(tmp_path, **oddity)
 
-    rendering = say(renderer, route(model))
+    rendering = say(loader, route(model))
 
     assert f"is rendered without rewrites: {reason}" in caplog.text
     assert (rendering.fidelity is not None) == measured
     assert snr_against_export(model, Utterance(SENTENCE)) >= 90
-    assert (
-        say(renderer, route(model)).pcm == rendering.pcm != say(renderer, route(model), seed=1).pcm
-    )
-    assert len(say(renderer, route(model, "streaming")).pcm) == len(rendering.pcm)
+    assert say(loader, route(model)).pcm == rendering.pcm != say(loader, route(model), seed=1).pcm
+    assert len(say(loader, route(model, "streaming")).pcm) == len(rendering.pcm)
     with pytest.raises(ModelError, match=f"has no step graph: {reason}"):
         route(model).weights.write_step_graph(16, tmp_path / "step.onnx")
 

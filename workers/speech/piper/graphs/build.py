@@ -1,4 +1,4 @@
-"""What a slot asks of this package, through `run_apart`."""
+"""What a slot asks of this package, through `run_in_child`."""
 
 import json
 from collections.abc import Iterator
