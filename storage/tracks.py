@@ -27,6 +27,8 @@ class Piece:
     silence_after_samples: int
     word_spans: Sequence[Sequence[int]] | None
     """The first and past-the-last sample in `pcm` of each word of `spoken.split()`, if known."""
+    clip_id: int | None = None
+    """Never given out twice, and its audio never changes."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ _LENGTHS = (
 _PIECES = (
     select(
         *segments.c["text", "spoken", "pause_before_seconds", "pause_after_seconds", "position"],
-        *clips.c["sample_rate", "word_spans"],
+        *clips.c["sample_rate", "word_spans", "id"],
         clip_audio.c.pcm,
     )
     .join_from(segments, clips)
@@ -132,6 +134,12 @@ def read_progress(db: Database, batch: str, name: str) -> Progress:
     return Progress(job.id, job.state, job.error, job.segments)
 
 
+def read_clip_ids(db: Database, job_id: int) -> list[int]:
+    """The clips of a job's done segments, in order."""
+    with db.read() as connection:
+        return [row.id for row in connection.execute(_LENGTHS, {"job": job_id})]
+
+
 def read_pieces(db: Database, job_id: int, start: int, stop: int) -> Iterator[Piece]:
     """A job's segments from position `start`, up to `stop` or the first that is not done."""
     for first in range(start, stop, _PIECES_PER_QUERY):
@@ -143,7 +151,7 @@ def read_pieces(db: Database, job_id: int, start: int, stop: int) -> Iterator[Pi
                 return
             before = pause_samples(row.pause_before_seconds, row.sample_rate)
             after = pause_samples(row.pause_after_seconds, row.sample_rate)
-            yield Piece(row.text, row.spoken, row.pcm, before, after, row.word_spans)
+            yield Piece(row.text, row.spoken, row.pcm, before, after, row.word_spans, row.id)
 
 
 def _find(connection: Connection, batch: str, name: str) -> AnyRow:
