@@ -6,14 +6,12 @@ from urllib.parse import urlsplit
 
 from celery import Celery
 from kombu.exceptions import KombuError
-from redis import RedisError
 
 from speechqueue.storage.errors import InputError, SpeechQueueError
 
 WAKE_TASK = "speechqueue.wake"
 
 _TIMEOUT_SECONDS = 3
-_FAILURES = KombuError, RedisError, OSError
 
 
 class BrokerError(SpeechQueueError):
@@ -97,7 +95,7 @@ def wake(app: Celery, worker_ids: Iterable[str]) -> None:
             except BaseException:
                 producer.connection.collect()  # The next call then starts from a new socket.
                 raise
-    except _FAILURES as error:
+    except _failures() as error:
         raise unreachable(app, error) from error
 
 
@@ -106,8 +104,15 @@ def ping(app: Celery) -> None:
     try:
         with app.connection_for_write() as connection:
             connection.ensure_connection(max_retries=0)
-    except _FAILURES as error:
+    except _failures() as error:
         raise unreachable(app, error) from error
+
+
+def _failures() -> tuple[type[Exception], ...]:
+    """Called only once something has failed, so a worker with no broker never imports redis."""
+    from redis import RedisError
+
+    return KombuError, RedisError, OSError
 
 
 def unreachable(app: Celery, cause: Exception) -> BrokerError:

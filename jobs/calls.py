@@ -12,7 +12,8 @@ from speechqueue.jobs.export import ExportOptions, encode, encode_stream
 from speechqueue.jobs.export.pcm import joined
 from speechqueue.jobs.producer import Producer
 from speechqueue.jobs.request import DEFAULT_VOICE, Request
-from speechqueue.jobs.status import WorkerStatus, read_status
+from speechqueue.jobs.status import Waiting, WorkerStatus, read_status
+from speechqueue.jobs.waiting import LISTENER_PATIENCE, Patience
 from speechqueue.storage import tracks
 from speechqueue.storage.database import Database
 from speechqueue.storage.errors import NotFoundError, SpeechQueueError
@@ -24,7 +25,6 @@ PRIORITY = 100
 _STATE_THEIR_LENGTH = ("wav", "flac")
 _POLL_SECONDS = 0.02, 0.25
 _STATUS_EVERY_SECONDS = 0.5
-_PATIENCE_SECONDS = {"no_worker": 0, "obstacle": 3, "broker": 3}
 
 
 class UnavailableError(SpeechQueueError):
@@ -90,7 +90,8 @@ class Call:
                 yield piece
 
     def _wait_for(self, job_id: int, position: int, segments: int) -> Iterator[Piece]:
-        started = moving_at = time.monotonic()
+        patience = Patience(LISTENER_PATIENCE)
+        started = time.monotonic()
         checked_at = started - (0 if position else _STATUS_EVERY_SECONDS)
         while True:
             ready = tracks.read_pieces(self._db, job_id, position, segments)
@@ -104,22 +105,16 @@ class Call:
             now = time.monotonic()
             if now - checked_at >= _STATUS_EVERY_SECONDS:
                 checked_at = now
-                if not self._is_held_up(now - moving_at, queued=job.state == "queued"):
-                    moving_at = now
+                waiting = self._why_it_waits(queued=job.state == "queued")
+                if patience.has_run_out(waiting):
+                    raise UnavailableError(waiting[0].reason)
             # The longer it has waited, the less a quick answer is worth its queries.
             least, most = _POLL_SECONDS
             if self._hung_up.wait(min(least + (now - started) / 20, most)):
                 raise HungUpError("the client left")
 
-    def _is_held_up(self, for_seconds: float, queued: bool) -> bool:
-        """Whether more than a busy fleet keeps it waiting. Raises once that has lasted."""
+    def _why_it_waits(self, queued: bool) -> list[Waiting]:
         status = read_status(self._db, self.batch)
-        # Only a worker takes back a lost one's lease, so with none the job would run for ever.
-        if not queued and not any(worker.state == "live" for worker in status.workers):
-            raise UnavailableError("its worker was lost, and no other is running")
-        for waiting in status.batches[0].waiting if queued else ():
-            if waiting.voice == self._voice and waiting.cause in _PATIENCE_SECONDS:
-                if for_seconds >= _PATIENCE_SECONDS[waiting.cause]:
-                    raise UnavailableError(waiting.reason)
-                return True
-        return False
+        if not queued and any(worker.state == "live" for worker in status.workers):
+            return []
+        return [wait for wait in status.batches[0].waiting if wait.voice == self._voice]

@@ -12,22 +12,33 @@ from speechqueue.storage.database import Database
 from speechqueue.storage.errors import SpeechQueueError
 from speechqueue.storage.voices import Voice
 
-PIPER_SEGMENT_CAP = 400
-
 
 class CatalogueError(SpeechQueueError):
     """Piper's catalogue is neither cached nor reachable."""
 
 
-def load_catalogue(db: Database, *, cached: bool = False) -> None:
-    """Add Piper's hub voices to the database. With `cached`, the network is left alone."""
+def load_catalogue(db: Database) -> None:
+    """Add Piper's hub voices to the database, from the hub if it answers and else its cache."""
     from huggingface_hub import hf_hub_download
 
     try:
-        path = hf_hub_download("rhasspy/piper-voices", "voices.json", local_files_only=cached)
-    except OSError as error:  # The hub client's errors for "not there" are all of this kind.
+        path = hf_hub_download("rhasspy/piper-voices", "voices.json")
+    except Exception as error:  # The hub client lets its HTTP library's own errors through.
         raise CatalogueError("Piper's catalogue of voices could not be downloaded") from error
-    entries = json.loads(Path(path).read_bytes())
+    _add_voices(db, Path(path))
+
+
+def _load_cached_catalogue(db: Database) -> None:
+    """Reads the hub's cache by its documented layout, as its downloader is slow to import."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    copies = Path(HF_HUB_CACHE).glob("models--rhasspy--piper-voices/snapshots/*/voices.json")
+    if newest := max(copies, key=lambda path: path.stat().st_mtime, default=None):
+        _add_voices(db, newest)
+
+
+def _add_voices(db: Database, path: Path) -> None:
+    entries = json.loads(path.read_bytes())
     voices.add_from_catalogue(db, [_voice(name, entry) for name, entry in entries.items()])
 
 
@@ -35,22 +46,22 @@ def _voice(name: str, entry: dict[str, Any]) -> Voice:
     numbers = entry["speaker_id_map"]
     speakers = sorted(numbers, key=numbers.get)
     language = entry["language"]["code"]
-    return Voice(name, "piper_tts", language, PIPER_SEGMENT_CAP, speakers=speakers, model=name)
+    return Voice(name, "piper_tts", language, speakers=speakers, model=name)
 
 
-class VoiceBook:
+class KnownVoices:
     """The voices that one submission names."""
 
     def __init__(self, db: Database, names: Collection[str]) -> None:
         self._db = db
         self._found = voices.read_some(db, names)
         self._caveat = ""
-        for cached in (True, False):
+        for load in (_load_cached_catalogue, load_catalogue):
             if len(self._found) < len(names):
                 try:
-                    load_catalogue(db, cached=cached)
+                    load(db)
                 except CatalogueError as error:
-                    self._caveat = "" if cached else f" ({error})"
+                    self._caveat = f" ({error})"
                 self._found = voices.read_some(db, names)
 
     def get(self, name: str) -> Voice | None:

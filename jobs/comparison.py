@@ -3,30 +3,37 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from speechqueue.jobs.request import Request
-from speechqueue.jobs.submission import Draft, Input, gather
+from speechqueue.jobs.keywords import SubmitValues
+from speechqueue.jobs.request import DEFAULT_VOICE, Request
+from speechqueue.jobs.submission import Draft, Input, draft, gather
+from speechqueue.storage import voices
+from speechqueue.storage.database import Database
 from speechqueue.storage.errors import InputError
 
 
-def variants(
-    text: Input | Iterable[Input], plans: Sequence[str], modes: Sequence[str] | None
-) -> list[Request]:
-    """One request for each plan and mode. With no plans, the workers' default plan is compared."""
-    manifest = gather(text)
+def draft_comparison(
+    db: Database,
+    inputs: Input | Iterable[Input],
+    plans: Sequence[str] | None,
+    modes: Sequence[str] | None,
+    values: SubmitValues,
+) -> Draft:
+    """A job for each plan and mode. A voice with no plans has the workers' default compared."""
+    manifest = gather(inputs, values.get("text_column"), values.get("id_column"))
     if manifest.problems or len(manifest.requests) != 1:
         raise InputError("; ".join(manifest.problems) or "a comparison takes exactly one text")
+    name = values.get("voice", DEFAULT_VOICE)
+    voice = voices.read_some(db, [name]).get(name)
+    compared: Sequence[str | None] = plans or (voice and voice.plans) or [None]
     fresh_and_measured = {"text": manifest.requests[0].text, "no_reuse": True, "verify": "all"}
-    names: Sequence[str | None] = plans or [None]
-    return [
+    requests = [
         Request.parse(
             {"id": f"{plan or 'default'}-{mode}", "plan": plan, "mode": mode, **fresh_and_measured}
         )
-        for plan in dict.fromkeys(names)
+        for plan in dict.fromkeys(compared)
         for mode in dict.fromkeys(modes or ("offline", "streaming"))
     ]
-
-
-def on_shared_frames(draft: Draft) -> Draft:
-    """Have the first worker store each segment's frames, and every job decode those."""
-    jobs = [replace(job, settings={**job.settings, "shared_frames": True}) for job in draft.jobs]
-    return replace(draft, jobs=jobs)
+    checked = draft(db, requests, values)
+    # The first worker then stores each segment's frames, and every job decodes those.
+    jobs = [replace(job, settings={**job.settings, "shared_frames": True}) for job in checked.jobs]
+    return replace(checked, jobs=jobs)

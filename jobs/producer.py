@@ -1,29 +1,29 @@
-"""The producer's side of the queue: submit, wait, query, fetch and manage."""
+"""The producer's side of the queue: submit, wait, query, fetch and manage.
+
+Reading, text and export are imported by the methods that need them. That keeps the other methods
+quick to start, and lets `render` start its worker before those imports rather than after.
+"""
+
+from __future__ import annotations
 
 import logging
-import os
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 from speechqueue.jobs import resuming
-from speechqueue.jobs.catalogue import CatalogueError, load_catalogue, speaks
-from speechqueue.jobs.delivery import Delivery, ExportValues
-from speechqueue.jobs.export import Exported, ExportOptions, encode, find_collisions
-from speechqueue.jobs.request import Options, OptionValues, check_name
+from speechqueue.jobs.keywords import ExportValues, PathLike, SubmitValues
 from speechqueue.jobs.settings import Settings
 from speechqueue.jobs.status import BatchStatus, Status, read_status, read_workers
-from speechqueue.jobs.submission import Draft, Input, draft, gather
-from speechqueue.jobs.text import Lexicon, read_lexicon
 from speechqueue.jobs.waiting import OnProgress, wait_for
 from speechqueue.storage import batches, clips, lanes, results, submissions, tracks, voices
 from speechqueue.storage.database import Database
-from speechqueue.storage.errors import DatabaseError, InputError
+from speechqueue.storage.errors import DatabaseError
 from speechqueue.storage.results import Filter, Group, GroupBy, Result
 from speechqueue.storage.voices import Voice
 
@@ -32,24 +32,18 @@ if TYPE_CHECKING:
     from celery import Celery
     from numpy.typing import NDArray
 
+    from speechqueue.jobs.export import Exported
+    from speechqueue.jobs.submission import Draft, Input
+
 log = logging.getLogger(__name__)
 
 _WARNINGS_LOGGED = 10
 
-PathLike = str | os.PathLike[str]
-
-
-class SubmitValues(OptionValues, total=False):
-    """The request options, which a row's own columns override, and how inputs are read."""
-
-    lexicon: Mapping[str, str] | PathLike | None
-    """Words and their respellings or phonemes, or a file of them."""
-    text_column: str | None
-    id_column: str | None
-
 
 @dataclass(frozen=True)
 class Submission:
+    """What a submission did to its batch. Its `jobs` are those added, changed and unchanged."""
+
     batch: str
     jobs: int
     added: int
@@ -70,6 +64,17 @@ class Preview:
     warnings: Sequence[str]
 
 
+@dataclass(frozen=True)
+class Report:
+    """How a submission that was waited for ended. Jobs that could not run are still queued."""
+
+    batch: str
+    submission: Submission
+    status: BatchStatus
+    exported: Exported | None
+    """None if there was no folder to export to."""
+
+
 class Producer:
     """All that needs only the database and the broker."""
 
@@ -84,6 +89,7 @@ class Producer:
         self.close()
 
     def close(self) -> None:
+        """Close the connections. The client can still be used, and then opens new ones."""
         self._db.close()
 
     def submit(
@@ -111,7 +117,7 @@ class Producer:
         ]
 
     def wait(
-        self, batch: str, timeout: float | None = None, on_progress: OnProgress | None = None
+        self, batch: str, timeout: float | None = None, *, on_progress: OnProgress | None = None
     ) -> BatchStatus:
         """Wait until no job of the batch is queued or running, or raise `WaitTimeoutError`."""
         return wait_for(self._db, batch, timeout=timeout, on_progress=on_progress)
@@ -124,12 +130,14 @@ class Producer:
         timeout: float | None = None,
         on_progress: OnProgress | None = None,
         **options: Unpack[SubmitValues],
-    ) -> tuple[Submission, BatchStatus]:
+    ) -> Report:
         """Both in one. If it is cut off, the same call waits for the same batch."""
         with self._queue_resumably(self._draft(inputs, options), batch) as submission:
-            return submission, self.wait(submission.batch, timeout, on_progress)
+            status = self.wait(submission.batch, timeout, on_progress=on_progress)
+        return Report(submission.batch, submission, status, exported=None)
 
     def status(self, batch: str | None = None) -> Status:
+        """Counts, ETAs and workers: of one batch, or of those that are unfinished or recent."""
         return read_status(self._db, batch)
 
     def results(
@@ -153,27 +161,28 @@ class Producer:
         batch: str,
         id: str,
         format: str = "wav",
+        *,
         sample_rate: int | None = None,
         loudness: float | None = None,
     ) -> bytes:
         """A done job as the bytes of an audio file."""
+        from speechqueue.jobs.export import ExportOptions, encode
+
         options = ExportOptions.parse(
             {"format": format, "sample_rate": sample_rate, "loudness": loudness}
         )
         return b"".join(encode(tracks.read_track(self._db, batch, id), options))
 
-    def samples(self, batch: str, id: str) -> "NDArray[np.int16]":
+    def samples(self, batch: str, id: str) -> NDArray[np.int16]:
         """A done job's samples, pauses included, at the `sample_rate` of its result."""
         import numpy as np
 
-        track = tracks.read_track(self._db, batch, id)
-        samples, end = np.zeros(track.samples, np.int16), 0
-        for piece in track.pieces():
-            start = end + piece.silence_before_samples
-            end = start + len(piece.pcm) // 2
-            samples[start:end] = np.frombuffer(piece.pcm, "<i2")
-            end += piece.silence_after_samples
-        return samples
+        from speechqueue.jobs.export.pcm import track_pcm
+
+        pcm = bytearray()
+        for chunk in track_pcm(tracks.read_track(self._db, batch, id)):
+            pcm += chunk
+        return np.frombuffer(pcm, "<i2")
 
     def export(
         self,
@@ -187,8 +196,10 @@ class Producer:
 
         `on_progress` gets the seconds of audio that are written, and their total.
         """
-        delivery = Delivery(self._db, batch, Path(out), ExportOptions.parse(dict(options)))
-        return delivery.finish(on_progress)
+        from speechqueue.jobs.export import BatchExport, ExportOptions
+
+        checked = ExportOptions.parse(options)
+        return BatchExport(self._db, batch, Path(out), checked).finish(on_progress)
 
     def cancel(self, batch: str, ids: Sequence[str] | None = None) -> int:
         """Cancel the batch's unfinished jobs, or those among `ids`. Returns how many."""
@@ -215,6 +226,8 @@ class Producer:
 
     def voices(self, language: str | None = None) -> list[Voice]:
         """Piper's hub voices, those that workers have offered, and those that were added."""
+        from speechqueue.jobs.catalogue import CatalogueError, load_catalogue, speaks
+
         try:
             load_catalogue(self._db)
         except CatalogueError as error:
@@ -224,23 +237,17 @@ class Producer:
         ]
 
     def _draft(self, inputs: Input | Iterable[Input], values: SubmitValues) -> Draft:
-        options: dict[str, Any] = dict(values)
-        entries = options.pop("lexicon", None)
-        columns = options.pop("text_column", None), options.pop("id_column", None)
-        defaults = Options.parse(options)
-        if isinstance(entries, str | os.PathLike):
-            entries = read_lexicon(Path(entries))
-        return draft(
-            self._db, gather(inputs, *columns), defaults, Lexicon(entries) if entries else None
-        )
+        from speechqueue.jobs.submission import draft
+
+        return draft(self._db, inputs, values)
 
     def _queue(self, checked: Draft, batch: str | None) -> Submission:
+        from speechqueue.jobs.submission import check_fits_batch
+
         if batch is None:
             batch = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-        elif known := batches.job_names(self._db, check_name("batch", batch)):
-            names = dict.fromkeys([*known, *(job.name for job in checked.jobs)])
-            if collisions := find_collisions(names):
-                raise InputError(f"in batch {batch!r}, {collisions[0]}")
+        else:
+            check_fits_batch(self._db, checked, batch)
         if self._settings.broker_url:
             _ = self._celery  # A malformed URL is refused before anything is stored.
         counts = submissions.submit(self._db, batch, checked.jobs, checked.book)
@@ -255,13 +262,13 @@ class Producer:
         if batch is not None:
             yield self._queue(checked, batch)
             return
-        key = resuming.resume_key(checked)
+        key = resuming.resume_key(checked.jobs)
         submission = self._queue(checked, resuming.find_abandoned(self._db, key))
         with resuming.attending(self._db, submission.batch, key):
             yield submission
 
     @cached_property
-    def _celery(self) -> "Celery":
+    def _celery(self) -> Celery:
         from speechqueue.jobs.broker import make_app
 
         return make_app(self._settings.broker_url)

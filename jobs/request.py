@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypedDict
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from speechqueue.jobs.ids import check_id
+from speechqueue.jobs.keywords import OptionValues  # noqa: F401
 from speechqueue.jobs.limits import MAX_JOB_CHARACTERS, MAX_PAUSE_SECONDS
 from speechqueue.storage.errors import InputError
 
@@ -79,28 +80,6 @@ class Options(BaseModel):
             return cls.model_validate(fields)
         except ValidationError as error:
             raise InputError(f"{origin}: {explain(error)}".removeprefix(": ")) from None
-
-
-class OptionValues(TypedDict, total=False):
-    """`Options` as keyword arguments."""
-
-    voice: str
-    plan: str | None
-    mode: Literal["offline", "streaming"]
-    language: str | None
-    speaker: str | int | None
-    seed: int
-    speed: float
-    priority: int
-    verify: Literal["all", "sample", "none"]
-    reference: Literal["offline", "window"] | None
-    min_snr_db: float | None
-    greedy: bool
-    no_reuse: bool
-    no_normalize: bool
-    stream_frames_per_event: int
-    sentence_pause: float
-    paragraph_pause: float
 
 
 class Request(Options):

@@ -2,19 +2,19 @@
 
 import hashlib
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from speechqueue.jobs import processes
-from speechqueue.jobs.submission import Draft
 from speechqueue.storage import batches, lanes
 from speechqueue.storage.database import Database
 from speechqueue.storage.errors import SpeechQueueError
+from speechqueue.storage.submissions import NewJob
 
 
-def resume_key(draft: Draft) -> str:
+def resume_key(new: Sequence[NewJob]) -> str:
     """Equal for the same jobs, submitted from the same host."""
-    jobs = [(job.name, job.request_digest) for job in draft.jobs]
+    jobs = [(job.name, job.request_digest) for job in new]
     return hashlib.sha256(repr((socket.gethostname(), jobs)).encode()).hexdigest()
 
 

@@ -1,36 +1,53 @@
-"""The environment: where the database and the broker are."""
+"""The environment: where the database and the broker are.
 
+Every command reads it, `status` too, so it does without pydantic, which is slow to import.
+"""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from platformdirs import user_data_path
-from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from speechqueue.jobs.request import explain
 from speechqueue.storage.errors import InputError
 
-
-def _default_database_url() -> str:
-    return f"sqlite:///{user_data_path('speechqueue') / 'speechqueue.db'}"
+_MAX_LEASE_SECONDS = 86_400
 
 
-class Settings(BaseSettings):
-    """Each field is the variable `SPEECHQUEUE_<FIELD>`."""
+@dataclass(frozen=True)
+class Settings:
+    """Each field is the variable `SPEECHQUEUE_<FIELD>`. An empty one counts as unset."""
 
-    model_config = SettingsConfigDict(env_prefix="SPEECHQUEUE_", env_ignore_empty=True, frozen=True)
-
-    database_url: str = Field(default_factory=_default_database_url, repr=False)
-    broker_url: str | None = Field(None, repr=False)
+    database_url: str = field(repr=False)
+    broker_url: str | None = field(repr=False)
     """Without one, Celery's messages stay in the worker's memory."""
-    config: Path | None = None
-    lease_seconds: float = Field(60, ge=1, le=86400)
-    token: str | None = Field(None, repr=False)
+    config: Path | None
+    lease_seconds: float
+    token: str | None = field(repr=False)
 
     @classmethod
     def load(cls, **overrides: Any) -> Self:
         """Read the environment. An override that is not None wins over it."""
-        try:
-            return cls(**{name: value for name, value in overrides.items() if value is not None})
-        except ValidationError as error:
-            raise InputError(f"in the SPEECHQUEUE_ variables, {explain(error)}") from None
+
+        def read(name: str) -> Any:
+            given = overrides.get(name)
+            return (os.getenv(f"SPEECHQUEUE_{name.upper()}") if given is None else given) or None
+
+        return cls(
+            read("database_url") or f"sqlite:///{user_data_path('speechqueue') / 'speechqueue.db'}",
+            read("broker_url"),
+            read("config") and Path(read("config")),
+            _lease_seconds(read("lease_seconds") or 60),
+            read("token"),
+        )
+
+
+def _lease_seconds(value: str | float) -> float:
+    with suppress(ValueError):
+        if 1 <= float(value) <= _MAX_LEASE_SECONDS:
+            return float(value)
+    raise InputError(
+        f"SPEECHQUEUE_LEASE_SECONDS must be from 1 to {_MAX_LEASE_SECONDS}, not {value!r:.60}"
+    )

@@ -65,7 +65,7 @@ class WorkerStatus(WorkerReport):
 
 @dataclass(frozen=True)
 class Waiting:
-    """Queued jobs that share a voice, a plan and a reason."""
+    """Jobs that share a voice, a plan and a reason for not being rendered just now."""
 
     voice: str
     plan: str | None
@@ -109,7 +109,9 @@ def read_status(db: Database, batch: str | None = None) -> Status:
         by_batch[lane.batch].append(lane)
     batches = []
     for own in by_batch.values():
-        waiting = [_explain(db, lane, live, obstacles[lane.id]) for lane in own if lane.queued]
+        waiting = [
+            _explain(db, lane, live, obstacles[lane.id]) for lane in own if _idle_jobs(lane, live)
+        ]
         batches.append(_batch_status(own, waiting, now))
     return Status(now, lanes.count_jobs(db) if batch is None else _counts(shown), batches, fleet)
 
@@ -146,7 +148,8 @@ def _counts(own: Sequence[Lane]) -> dict[State, int]:
 def _batch_status(own: Sequence[Lane], waiting: Sequence[Waiting], now: datetime) -> BatchStatus:
     counts = _counts(own)
     left = sum(lane.segments_left for lane in own)
-    stuck = not counts["running"] and all(wait.cause != "busy" for wait in waiting)
+    held_up = sum(wait.jobs for wait in waiting if wait.cause != "busy")
+    stuck = held_up == counts["queued"] + counts["running"]
     return BatchStatus(
         own[0].batch,
         own[0].submitted_at,
@@ -170,11 +173,16 @@ def _eta_seconds(own: Sequence[Lane], segments_left: int, now: datetime) -> floa
     return segments_left * (now - min(since for since, _ in paces)).total_seconds() / ended
 
 
+def _idle_jobs(lane: Lane, live: Sequence[WorkerStatus]) -> int:
+    """Only a worker takes back a lost one's lease, so with none, running jobs wait as well."""
+    return lane.queued + (0 if live else lane.running)
+
+
 def _explain(
     db: Database, lane: Lane, live: Sequence[WorkerStatus], met: Sequence[Obstacle]
 ) -> Waiting:
     def waiting(cause: Cause, reason: str) -> Waiting:
-        return Waiting(lane.voice, lane.plan, lane.queued, cause, reason)
+        return Waiting(lane.voice, lane.plan, _idle_jobs(lane, live), cause, reason)
 
     serving = [worker for worker in live if worker.serves(lane)]
     able = [w for w in serving if sum(o.worker == w.name for o in met) < len(w.slots)]

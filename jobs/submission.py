@@ -9,13 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from speechqueue.jobs.catalogue import VoiceBook, nearest
+from speechqueue.jobs.catalogue import KnownVoices, nearest
 from speechqueue.jobs.export import find_collisions
+from speechqueue.jobs.keywords import SubmitValues
 from speechqueue.jobs.limits import MAX_SUBMISSION_BYTES, MAX_SUBMISSION_JOBS
 from speechqueue.jobs.manifests import Manifest, read_inputs
-from speechqueue.jobs.request import Options, Request
-from speechqueue.jobs.text import Lexicon, prepare
+from speechqueue.jobs.request import Options, Request, check_name
+from speechqueue.jobs.text import Lexicon, prepare, read_lexicon
 from speechqueue.jobs.text.language import parse_language
+from speechqueue.storage import batches
 from speechqueue.storage.database import Database
 from speechqueue.storage.errors import InputError
 from speechqueue.storage.submissions import Book, LaneKey, NewJob
@@ -41,7 +43,7 @@ class Draft:
 def gather(
     inputs: Input | Iterable[Input], text_column: str | None = None, id_column: str | None = None
 ) -> Manifest:
-    """All inputs as one manifest, in their order. Bare texts are named `text-1`, `text-2`..."""
+    """All inputs as one manifest, in their order. Those with no id get `text-1`, `text-2`..."""
     if isinstance(inputs, str | os.PathLike | Request | Mapping | Manifest):
         inputs = [inputs]
     whole, texts = Manifest(), 0
@@ -56,7 +58,8 @@ def gather(
             texts += 1
             whole.add(f"text {texts}", {"id": f"text-{texts}", "text": item})
         elif isinstance(item, Mapping) and isinstance(item.get("text"), str):
-            whole.add(f"request {number}", {"id": f"text-{number}", **item})
+            texts += "id" not in item
+            whole.add(f"request {number}", {"id": f"text-{texts}", **item})
         else:
             whole.refuse(f"request {number}", "it has no text")
         if len(whole.requests) > MAX_SUBMISSION_JOBS:
@@ -75,31 +78,49 @@ def _merge(whole: Manifest, part: Manifest) -> None:
     whole.cover = whole.cover or part.cover
 
 
-def draft(db: Database, manifest: Manifest, defaults: Options, lexicon: Lexicon | None) -> Draft:
-    """Split every request into segments, or raise one `InputError` that lists all that is wrong."""
+def draft(db: Database, inputs: Input | Iterable[Input], values: SubmitValues) -> Draft:
+    """Read and split every input, or raise one `InputError` that lists all that is wrong."""
+    options: dict[str, Any] = dict(values)
+    columns = options.pop("text_column", None), options.pop("id_column", None)
+    entries = options.pop("lexicon", None)
+    defaults = Options.parse(options)
+    if isinstance(entries, str | os.PathLike):
+        entries = read_lexicon(Path(entries))
+    return _split(db, gather(inputs, *columns), defaults, Lexicon(entries) if entries else None)
+
+
+def check_fits_batch(db: Database, checked: Draft, batch: str) -> None:
+    """Refuse a bad name, and ids whose files would collide with those of the batch's jobs."""
+    if known := batches.job_names(db, check_name("batch", batch)):
+        names = dict.fromkeys([*known, *(job.name for job in checked.jobs)])
+        if collisions := find_collisions(names):
+            raise InputError(f"in batch {batch!r}, {collisions[0]}")
+
+
+def _split(db: Database, manifest: Manifest, defaults: Options, lexicon: Lexicon | None) -> Draft:
     rows = [(request, _own_options(request)) for request in manifest.requests]
-    book = VoiceBook(db, {dict(own).get("voice", defaults.voice) for _, own in rows})
+    known = KnownVoices(db, {dict(own).get("voice", defaults.voice) for _, own in rows})
     # Rows mostly share their options, so each distinct set is checked once and reported once.
-    recipes: dict[_Own, _Recipe | None] = {}
+    makers: dict[_Own, _JobMaker | None] = {}
     problems = [*manifest.problems, *_naming_problems(manifest.requests)]
     jobs = []
     for request, own in rows:
         where = request.origin or f"job {request.id!r}"
-        if own not in recipes:
+        if own not in makers:
             try:
-                recipes[own] = _Recipe(defaults, own, book)
+                makers[own] = _JobMaker(defaults, own, known)
             except InputError as error:
-                recipes[own] = None
+                makers[own] = None
                 problems.append(f"{where}: {error}" if own else str(error))
         try:
-            if recipe := recipes[own]:
-                jobs.append(recipe.make_job(request, lexicon))
+            if maker := makers[own]:
+                jobs.append(maker.make_job(request, lexicon))
         except InputError as error:
             problems.append(f"{where}: {error}")
     if problems or not jobs:
         raise InputError(_report(problems))
-    details = Book(_storable(manifest.title), _storable(manifest.author), manifest.cover)
-    return Draft(jobs, details, manifest.warnings)
+    book = Book(_storable(manifest.title), _storable(manifest.author), manifest.cover)
+    return Draft(jobs, book, manifest.warnings)
 
 
 _Own = tuple[tuple[str, Any], ...]
@@ -110,13 +131,13 @@ def _own_options(request: Request) -> _Own:
     return tuple((name, getattr(request, name)) for name in sorted(names))
 
 
-class _Recipe:
-    """A set of options that has been checked against its voice."""
+class _JobMaker:
+    """Makes the jobs that share a set of options, which it checks against their voice once."""
 
-    def __init__(self, defaults: Options, own: _Own, book: VoiceBook) -> None:
+    def __init__(self, defaults: Options, own: _Own, known: KnownVoices) -> None:
         options = Options.parse(defaults.model_dump(exclude_unset=True) | dict(own))
-        if (voice := book.get(options.voice)) is None:
-            raise InputError(book.explain_unknown(options.voice))
+        if (voice := known.get(options.voice)) is None:
+            raise InputError(known.explain_unknown(options.voice))
         _check_plan(voice, options.plan)
         _check_cloning(voice, options)
         settings = {name: getattr(options, name) for name in _FOR_WORKERS} | {
@@ -138,15 +159,7 @@ class _Recipe:
         self._identity = repr((self._lane._replace(priority=0), options.seed, self._settings))
 
     def make_job(self, request: Request, lexicon: Lexicon | None) -> NewJob:
-        voice = self._voice
-        script = prepare(
-            request.text,
-            self._options,
-            language=voice.language or self._options.language,
-            cap=voice.segment_cap,
-            family=voice.family,
-            lexicon=lexicon,
-        )
+        script = prepare(request.text, self._options, self._voice, lexicon)
         sound = [
             (s.spoken, s.speed, s.pause_before_seconds, s.pause_after_seconds)
             for s in script.segments

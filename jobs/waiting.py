@@ -1,18 +1,26 @@
-"""Waiting for a batch, through short outages of the database."""
+"""Waiting for a batch, through short outages of the database, and knowing when to give up."""
 
 import logging
 import time
-from collections.abc import Callable
-from typing import ClassVar
+from collections.abc import Callable, Mapping, Sequence
 
-from speechqueue.jobs.status import BatchStatus, read_status
+from speechqueue.jobs.status import BatchStatus, Cause, Waiting, read_status
 from speechqueue.storage.database import Database
 from speechqueue.storage.errors import DatabaseError, SpeechQueueError
 
 log = logging.getLogger(__name__)
 
 OUTAGE_PATIENCE_SECONDS = 60
-_POLL_SECONDS = 0.25
+
+# How long each cause may hold jobs up. Jobs that wait for a busy fleet or a retry wait on.
+BATCH_PATIENCE: Mapping[Cause, float] = {
+    "obstacle": 5,
+    "no_worker": 30,
+    "broker": OUTAGE_PATIENCE_SECONDS,
+}
+LISTENER_PATIENCE: Mapping[Cause, float] = {"obstacle": 3, "no_worker": 0, "broker": 3}
+
+_MIN_POLL_SECONDS, _MAX_POLL_SECONDS = 0.1, 1.0
 
 OnProgress = Callable[[BatchStatus], None]
 
@@ -22,20 +30,23 @@ class WaitTimeoutError(SpeechQueueError, TimeoutError):
 
 
 class Patience:
-    """Says when to stop waiting for a batch that the fleet is not going to run."""
+    """Says when to stop waiting for jobs that the fleet is not going to run."""
 
-    _SECONDS: ClassVar = {"obstacle": 5, "no_worker": 30, "broker": OUTAGE_PATIENCE_SECONDS}
-
-    def __init__(self) -> None:
+    def __init__(self, seconds: Mapping[Cause, float]) -> None:
+        self._seconds = seconds
         self._moving_at = time.monotonic()
 
-    def __call__(self, status: BatchStatus) -> bool:
-        if status.running or any(wait.cause not in self._SECONDS for wait in status.waiting):
-            self._moving_at = time.monotonic()
+    def has_run_out(self, waiting: Sequence[Waiting]) -> bool:
+        """Ask at each poll, with the reasons why the jobs wait, or none if any is under way."""
+        now = time.monotonic()
+        if not waiting or any(wait.cause not in self._seconds for wait in waiting):
+            self._moving_at = now
             return False
-        return time.monotonic() - self._moving_at > max(
-            self._SECONDS[w.cause] for w in status.waiting
-        )
+        return now - self._moving_at >= max(self._seconds[wait.cause] for wait in waiting)
+
+    def has_run_out_for(self, batch: BatchStatus) -> bool:
+        all_wait = sum(wait.jobs for wait in batch.waiting) == batch.queued + batch.running
+        return self.has_run_out(batch.waiting if all_wait else ())
 
 
 def wait_for(
@@ -55,13 +66,15 @@ def wait_for(
             on_progress(status)
         if status.finished or give_up(status):
             return status
-        if timeout is not None and time.monotonic() - started >= timeout:
+        waited = time.monotonic() - started
+        if timeout is not None and waited >= timeout:
             reasons = "".join(f"; {why}" for why in {wait.reason for wait in status.waiting})
             left = f"{status.queued + status.running} of {status.jobs} jobs"
             raise WaitTimeoutError(
                 f"batch {batch!r} still has {left} to go after {timeout:g} s{reasons}"
             )
-        pause(_POLL_SECONDS)
+        seconds = _poll_seconds(waited, status.eta_seconds)
+        pause(seconds if timeout is None else min(seconds, timeout - waited))
         try:
             status = read_status(db, batch).batches[0]
             answered = time.monotonic()
@@ -69,3 +82,9 @@ def wait_for(
             if time.monotonic() - answered > OUTAGE_PATIENCE_SECONDS:
                 raise
             log.info("%s", error)
+
+
+def _poll_seconds(waited_seconds: float, eta_seconds: float | None) -> float:
+    """Polls take CPU time from rendering, so they are frequent only near the start and the end."""
+    seconds = waited_seconds / 4 if eta_seconds is None else min(waited_seconds, eta_seconds) / 4
+    return min(max(seconds, _MIN_POLL_SECONDS), _MAX_POLL_SECONDS)

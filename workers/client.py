@@ -1,41 +1,34 @@
-"""The whole client: the producer's side, and the few things that need a worker's."""
+"""The whole client: the producer's side, and the few things that need a worker's.
+
+As in `Producer`, what is slow to import is imported by the methods that need it.
+"""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
-from speechqueue.jobs import comparison
-from speechqueue.jobs.delivery import Delivery, ExportValues
-from speechqueue.jobs.export import Exported, ExportOptions
-from speechqueue.jobs.export.folder import Folder
-from speechqueue.jobs.producer import PathLike, Producer, Submission, SubmitValues
-from speechqueue.jobs.request import DEFAULT_VOICE
+from speechqueue.jobs.keywords import (
+    ExportValues,
+    PathLike,
+    RenderValues,
+    SubmitValues,
+    WorkerValues,
+)
+from speechqueue.jobs.producer import Producer, Report
 from speechqueue.jobs.status import BatchStatus
-from speechqueue.jobs.submission import Draft, Input
-from speechqueue.jobs.waiting import OnProgress, Patience, wait_for
-from speechqueue.storage import voices
+from speechqueue.jobs.waiting import BATCH_PATIENCE, OnProgress, Patience, wait_for
 from speechqueue.storage.errors import DatabaseError
 from speechqueue.storage.voices import Voice
-from speechqueue.workers import offers
-from speechqueue.workers.config import WorkerValues, load_config
 from speechqueue.workers.local import LocalWorker
 
-
-class RenderValues(SubmitValues, ExportValues, WorkerValues, total=False):
-    config: PathLike | None
-    """The worker's configuration file, if not the environment's."""
-
-
-@dataclass(frozen=True)
-class Report:
-    """How a render or a comparison ended. Jobs that could not run are still queued."""
-
-    submission: Submission
-    status: BatchStatus
-    exported: Exported | None
+if TYPE_CHECKING:
+    from speechqueue.jobs.export import BatchExport
+    from speechqueue.jobs.submission import Draft, Input
 
 
 class Client(Producer):
@@ -63,22 +56,20 @@ class Client(Producer):
 
     def compare(
         self,
-        text: Input | Iterable[Input],
-        plans: Sequence[str] | None = None,
-        modes: Sequence[str] | None = None,
+        inputs: Input | Iterable[Input],
         out: PathLike | None = None,
         *,
+        plans: Sequence[str] | None = None,
+        modes: Sequence[str] | None = None,
         batch: str | None = None,
         on_progress: OnProgress | None = None,
         **options: Unpack[RenderValues],
     ) -> Report:
         """Decode one text's frames with each plan (by default all the voice's) in each mode."""
+        from speechqueue.jobs.comparison import draft_comparison
 
         def draft(values: SubmitValues) -> Draft:
-            voice = values.get("voice", DEFAULT_VOICE)
-            known = voices.read_some(self._db, [voice]).get(voice)
-            requests = comparison.variants(text, plans or (known.plans if known else ()), modes)
-            return comparison.on_shared_frames(self._draft(requests, values))
+            return draft_comparison(self._db, inputs, plans, modes, values)
 
         return self._run(draft, out, batch, on_progress, options)
 
@@ -90,6 +81,8 @@ class Client(Producer):
         transcript: str | None = None,
     ) -> Voice:
         """Name a model (hub name, path or known voice), and clone a `reference` recording."""
+        from speechqueue.workers import offers
+
         recording = (
             reference if reference is None or isinstance(reference, bytes) else Path(reference)
         )
@@ -103,48 +96,54 @@ class Client(Producer):
         on_progress: OnProgress | None,
         options: RenderValues,
     ) -> Report:
-        values: Any = dict(options)
-        export = ExportOptions.parse(_take(values, ExportValues))
-        path = values.pop("config", None) or self._settings.config
-        flags = _take(values, WorkerValues)
         with ExitStack() as stack:
-            worker = None
-            if not self._settings.broker_url:
-                worker = stack.enter_context(LocalWorker())
+            worker = None if self._settings.broker_url else stack.enter_context(LocalWorker())
+            from speechqueue.jobs.export import BatchExport, ExportOptions
+            from speechqueue.jobs.export.folder import Folder
+
+            values: Any = dict(options)
+            export_options = ExportOptions.parse(_take(values, ExportValues))
+            path = values.pop("config", None) or self._settings.config
+            flags = _take(values, WorkerValues)
+            if worker:
+                from speechqueue.workers import offers
+                from speechqueue.workers.config import load_config
+
                 config = load_config(path and Path(path), **flags)
                 offers.register(self._db, config)
             draft = make_draft(values)
             if out is not None:
                 Folder(Path(out))  # If it cannot be written, nothing is queued.
             submission = stack.enter_context(self._queue_resumably(draft, batch))
+            batch, export = submission.batch, None
             if worker:
-                worker.begin(self._settings, config, submission.batch)
-                # Its segments are handed back before the batch is left.
-                stack.callback(worker.close)
-            delivery = (
-                None if out is None else Delivery(self._db, submission.batch, Path(out), export)
-            )
-            status = self._attend(submission.batch, worker, delivery, on_progress)
-            return Report(submission, status, delivery.finish() if delivery else None)
+                worker.begin(self._settings, config, batch)
+                stack.callback(worker.close)  # It hands its segments back before the batch is left.
+            if out is not None:
+                export = BatchExport(self._db, batch, Path(out), export_options)
+                stack.enter_context(closing(export))
+            status = self._wait_and_export(batch, worker, export, on_progress)
+            return Report(batch, submission, status, export.finish() if export else None)
 
-    def _attend(
+    def _wait_and_export(
         self,
         batch: str,
         worker: LocalWorker | None,
-        delivery: Delivery | None,
+        export: BatchExport | None,
         on_progress: OnProgress | None,
     ) -> BatchStatus:
-        """Wait until the batch has finished or cannot, exporting jobs as they end."""
+        """Wait until the batch has finished or cannot, exporting its audio as it comes."""
 
         def watch(status: BatchStatus) -> None:
             if on_progress:
                 # Its own worker is on the way, so only a fleet's reasons for waiting are news.
                 on_progress(replace(status, waiting=()) if worker else status)
-            if delivery:
-                delivery.catch_up()
+            if export and not status.finished:
+                export.catch_up(status)
 
         if worker is None:
-            return wait_for(self._db, batch, on_progress=watch, give_up=Patience())
+            give_up = Patience(BATCH_PATIENCE).has_run_out_for
+            return wait_for(self._db, batch, on_progress=watch, give_up=give_up)
         status = wait_for(
             self._db, batch, on_progress=watch, give_up=lambda _: worker.ended, pause=worker.wait
         )

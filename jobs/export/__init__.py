@@ -1,8 +1,9 @@
 """From stored clips to files. Codecs and numpy are imported only by the paths that need them."""
 
+from speechqueue.jobs.export.archive import zip_batch
 from speechqueue.jobs.export.audio import encode, encode_stream
-from speechqueue.jobs.export.audiobook import Book
-from speechqueue.jobs.export.exporter import Exported, Exporter
+from speechqueue.jobs.export.batch import BatchExport
+from speechqueue.jobs.export.exporter import Exported
 from speechqueue.jobs.export.folder import ExportError
 from speechqueue.jobs.export.formats import MEDIA_TYPES, ExportOptions
 from speechqueue.jobs.export.names import find_collisions, safe_name
@@ -11,11 +12,10 @@ from speechqueue.jobs.export.wav import wav_range, wav_size
 
 __all__ = [
     "MEDIA_TYPES",
-    "Book",
+    "BatchExport",
     "ExportError",
     "ExportOptions",
     "Exported",
-    "Exporter",
     "encode",
     "encode_stream",
     "find_collisions",
@@ -23,4 +23,5 @@ __all__ = [
     "wav_range",
     "wav_size",
     "write_csv",
+    "zip_batch",
 ]

@@ -5,12 +5,14 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-from speechqueue.jobs.export.audiobook import Book, write_audiobook
+from speechqueue.jobs.export.audiobook import write_audiobook
 from speechqueue.jobs.export.encoder import Encoder
 from speechqueue.jobs.export.formats import FORMATS, ExportOptions
 from speechqueue.jobs.export.loudness import find_gain
-from speechqueue.jobs.export.pcm import convert, samples_at, track_pcm
+from speechqueue.jobs.export.pcm import SAMPLE_BYTES, convert, samples_at, track_pcm
 from speechqueue.jobs.export.wav import wav_header
+from speechqueue.storage.errors import NotReadyError
+from speechqueue.storage.submissions import Book
 from speechqueue.storage.tracks import Track
 
 _READ_BYTES = 1 << 16
@@ -19,7 +21,7 @@ _READ_BYTES = 1 << 16
 def write_audio(track: Track, options: ExportOptions, file: IO[bytes]) -> list[str]:
     """Write the track into an empty file on disk, and return the warnings."""
     if options.format == "m4b":
-        return write_audiobook([track], options, Book(track.id, track.title), file)[track.id]
+        return write_audiobook([track], options, Book(track.title or track.id), file)[track.id]
     rate = options.rate_for(track.sample_rate)
     gain = find_gain(track, options, rate)
     if options.format == "wav":
@@ -28,6 +30,29 @@ def write_audio(track: Track, options: ExportOptions, file: IO[bytes]) -> list[s
         with Encoder(file, FORMATS[options.format], rate) as encoder:
             encoder.write(convert(track_pcm(track), track.sample_rate, rate, gain.factor))
     return list(gain.warnings)
+
+
+def write_growing(
+    chunks: Iterable[bytes], sample_rate: int, options: ExportOptions, file: IO[bytes]
+) -> Iterator[None]:
+    """As `write_audio`, for PCM of unknown length and with no loudness. Yields after each chunk."""
+    rate = options.rate_for(sample_rate)
+    chunks = convert(chunks, sample_rate, rate)
+    if options.format != "wav":
+        with Encoder(file, FORMATS[options.format], rate) as encoder:
+            for chunk in chunks:
+                encoder.write([chunk])
+                yield
+        return
+    header_bytes = file.write(wav_header(None, rate))
+    for chunk in chunks:
+        file.write(chunk)
+        yield
+    header = wav_header((file.tell() - header_bytes) // SAMPLE_BYTES, rate)
+    if len(header) > header_bytes:
+        raise NotReadyError("an RF64 header needs the job's length before its audio")
+    file.seek(0)
+    file.write(header)
 
 
 def encode(track: Track, options: ExportOptions) -> Iterator[bytes]:

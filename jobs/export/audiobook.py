@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import accumulate
 from typing import IO, TYPE_CHECKING
@@ -13,6 +12,7 @@ from speechqueue.jobs.export.encoder import Encoder
 from speechqueue.jobs.export.formats import FORMATS, ExportOptions
 from speechqueue.jobs.export.loudness import find_gain
 from speechqueue.jobs.export.pcm import convert, samples_at, silence, track_pcm
+from speechqueue.storage.submissions import Book
 from speechqueue.storage.tracks import Track
 
 if TYPE_CHECKING:
@@ -20,15 +20,6 @@ if TYPE_CHECKING:
 
 _AUDIOBOOK_MEDIA_TYPE = "2"  # Makes Apple's players file it with books, and remember the place.
 _COVER_FORMATS = {b"\xff\xd8\xff": "jpeg_pipe", b"\x89PN": "png_pipe"}
-
-
-@dataclass(frozen=True)
-class Book:
-    name: str
-    """The batch's name, which may be any text. It names the file."""
-    title: str | None = None
-    author: str | None = None
-    cover: bytes | None = field(default=None, repr=False)
 
 
 def chapter_bounds(tracks: Sequence[Track], options: ExportOptions) -> tuple[int, list[int]]:
@@ -71,7 +62,7 @@ def write_audiobook(
 
 
 def _describe(container: OutputContainer, book: Book) -> None:
-    title = book.title or book.name
+    title = book.title or ""
     container.metadata.update(
         title=title, album=title, genre="Audiobook", media_type=_AUDIOBOOK_MEDIA_TYPE
     )

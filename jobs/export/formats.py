@@ -85,7 +85,7 @@ class ExportOptions(BaseModel):
         return self
 
     @classmethod
-    def parse(cls, fields: dict[str, Any]) -> Self:
+    def parse(cls, fields: Mapping[str, Any]) -> Self:
         """Validate `fields`, or raise an `InputError` that names each bad one. None is unset."""
         try:
             return cls.model_validate({k: v for k, v in fields.items() if v is not None})

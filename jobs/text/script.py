@@ -17,6 +17,7 @@ from speechqueue.jobs.text.rules import Rulebook
 from speechqueue.jobs.text.sentences import ends_with_stop, split_sentences
 from speechqueue.jobs.text.ssml import is_ssml, read_ssml
 from speechqueue.storage.errors import InputError
+from speechqueue.storage.voices import Voice
 
 _CLAUSE_PAUSE_SECONDS = 0.1
 
@@ -46,53 +47,32 @@ class Script:
     warnings: Sequence[str]
 
 
-@dataclass(frozen=True)
-class _Family:
-    packs_sentences: bool
-    has_phonemiser: bool
-    """If so it takes phonemes, and reads only its own language's alphabet."""
+def prepare(text: str, options: Options, voice: Voice, lexicon: Lexicon | None = None) -> Script:
+    """Split `text` into segments that speak at most the voice's cap of characters each.
 
-
-_FAMILIES = {
-    "piper_tts": _Family(packs_sentences=False, has_phonemiser=True),
-    "qwen3_tts": _Family(packs_sentences=True, has_phonemiser=False),
-}
-
-
-def prepare(
-    text: str,
-    options: Options,
-    *,
-    language: str | None,
-    cap: int,
-    family: str,
-    lexicon: Lexicon | None = None,
-) -> Script:
-    """Split `text` into segments that speak at most `cap` characters each.
-
-    Without a `language`, the model is to guess it, and no words are put in. Raises `InputError`
-    for bad SSML, for phonemes that the family cannot take, and for a text with nothing to say.
+    Where no language is known, the model is to guess it, and no words are put in. Raises
+    `InputError` for bad SSML, for phonemes that the voice cannot take, and for nothing to say.
     """
-    tongue, traits = parse_language(language), _FAMILIES[family]
-    unsayable = Unsayable(text, tongue, one_alphabet=traits.has_phonemiser)
+    language, cap = parse_language(voice.language or options.language), voice.segment_cap
+    unsayable = Unsayable(text, language, one_alphabet=voice.has_phonemiser)
     text = storable(text)
-    rules = _ENGLISH_RULES if tongue.english and not options.no_normalize else _MARK_RULES
+    rules = _ENGLISH_RULES if language.english and not options.no_normalize else _MARK_RULES
 
     def stretches(passage: Passage) -> Iterator[Stretch]:
-        for sentence in split_sentences(passage, tongue):
+        for sentence in split_sentences(passage, language):
             if lexicon:
-                sentence = lexicon.apply(sentence, tongue)
-            if not traits.has_phonemiser:
-                _refuse_phonemes(sentence, family)
-            sentence = rules.apply(sentence, tongue)
+                sentence = lexicon.apply(sentence, language)
+            if not voice.has_phonemiser:
+                _refuse_phonemes(sentence, voice.family)
+            sentence = rules.apply(sentence, language)
             unsayable.note(sentence)
             yield from cut(sentence, cap)
 
-    document = _read(legible(text), options, tongue)
+    document = _read(legible(text), options, language)
     segments: list[Segment] = []
     for block in document.blocks:
         sayable = _sayable(stretches(block.passage))
-        fitted = pack(sayable, cap) if traits.packs_sentences else sayable
+        fitted = pack(sayable, cap) if voice.packs_sentences else sayable
         pause_seconds = block.pause_before_seconds if segments else document.opening_pause_seconds
         segments += _segments(fitted, block.speed, pause_seconds, options)
     if not segments:

@@ -4,8 +4,7 @@ import pytest
 
 import speechqueue
 from speechqueue import InputError, Request
-from speechqueue.jobs import catalogue, submission
-from speechqueue.workers.speech import families
+from speechqueue.jobs import submission
 
 
 @pytest.fixture
@@ -92,5 +91,6 @@ def test_whatever_a_row_holds_can_be_stored(database_url):
     assert (row.id, row.extra) == ("50%'; --", {"when": "2026-03-04", "odd": "\0?", "ratio": None})
 
 
-def test_producers_and_workers_agree_on_pipers_segment_cap():
-    assert catalogue.PIPER_SEGMENT_CAP == families.PIPER_SEGMENT_CAP
+def test_texts_and_rows_with_no_id_share_one_count(client):
+    previews = client.dry_run([{"text": "A row."}, {"id": "own", "text": "B."}, "A text."])
+    assert [preview.id for preview in previews] == ["text-1", "own", "text-2"]

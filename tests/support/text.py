@@ -2,6 +2,7 @@
 
 from speechqueue.jobs.request import Options
 from speechqueue.jobs.text import Lexicon, prepare
+from speechqueue.storage.voices import Voice
 
 PIPER = "piper_tts"
 QWEN = "qwen3_tts"
@@ -9,9 +10,9 @@ QWEN = "qwen3_tts"
 
 def script(text, *, language="en_US", cap=400, family=PIPER, lexicon=None, **options):
     lexicon = Lexicon(lexicon) if lexicon else None
-    return prepare(
-        text, Options(**options), language=language, cap=cap, family=family, lexicon=lexicon
-    )
+    piper = family == PIPER
+    voice = Voice("v", family, language, cap, packs_sentences=not piper, has_phonemiser=piper)
+    return prepare(text, Options(**options), voice, lexicon)
 
 
 def spoken(text, **settings):

@@ -10,15 +10,17 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from speechqueue.jobs.export import Book, Exporter, ExportError, ExportOptions, find_collisions
+from speechqueue.jobs.export import ExportError, ExportOptions, find_collisions
+from speechqueue.jobs.export.exporter import Exporter
 from speechqueue.storage.errors import InputError
+from speechqueue.storage.submissions import Book
 from support.files import RATE, decoded, loudness, picture, piece, probe, track, voiced
 
 HELLO = track(piece(voiced(0.5)))
 
 
-def export(out, *tracks, rows=None, book=None, **options):
-    exporter = Exporter(out, ExportOptions(**options), book or Book("batch"))
+def export(out, *tracks, rows=None, batch="batch", book=None, **options):
+    exporter = Exporter(out, ExportOptions(**options), batch, book or Book())
     for finished in reversed(tracks[1:]):
         exporter.add(finished)
     return exporter.finish(tracks, rows or [{"id": t.id, "warnings": []} for t in tracks])
@@ -58,12 +60,12 @@ def test_a_killed_export_leaves_the_old_file_and_is_cleaned_up(tmp_path):
     before = (tmp_path / "a.wav").read_bytes()
     script = """if True:
         import os, pathlib, sys
-        from speechqueue.jobs.export import Book, Exporter, ExportOptions
+        from speechqueue.jobs.export.exporter import Book, Exporter, ExportOptions
         from speechqueue.storage.tracks import Piece, Track
         def pieces():
             yield Piece("", "", bytes(99_998), 0, 0, None)
             os.kill(os.getpid(), 9)
-        exporter = Exporter(pathlib.Path(sys.argv[1]), ExportOptions(), Book("b"))
+        exporter = Exporter(pathlib.Path(sys.argv[1]), ExportOptions(), "b", Book())
         exporter.add(Track("a", None, 8000, 99_999, "new", pieces))"""
     assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == -signal.SIGKILL
     assert (tmp_path / "a.wav").read_bytes() == before
@@ -97,7 +99,7 @@ def test_links_never_lead_out_of_the_folder(tmp_path):
 
 @pytest.mark.parametrize("format", ["wav", "flac", "m4b"])
 def test_a_disk_that_takes_no_more_is_a_plain_error(tmp_path, format, capfd):
-    exporter = Exporter(tmp_path, ExportOptions(format=format), Book("a"))
+    exporter = Exporter(tmp_path, ExportOptions(format=format), "a", Book())
     long = track(piece(voiced(8)))
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
@@ -113,7 +115,7 @@ def test_a_disk_that_takes_no_more_is_a_plain_error(tmp_path, format, capfd):
 def test_a_folder_that_cannot_be_made_is_refused_at_once(tmp_path):
     (tmp_path / "out").touch()
     with pytest.raises(InputError, match="a file has that name"):
-        Exporter(tmp_path / "out", ExportOptions(), Book("b"))
+        Exporter(tmp_path / "out", ExportOptions(), "b", Book())
 
 
 def test_the_peak_limit_wins_with_a_warning_that_outlives_a_skip(tmp_path):
@@ -168,8 +170,9 @@ def test_an_audiobook_has_its_details_and_chapters_where_their_audio_is(tmp_path
         track(piece(voiced(2, 24_000, level=0.02)), id="2", rate=24_000),
         track(piece(voiced(1)), id="3", title="End"),
     ]
-    book = Book("../my: book", "The Ferry", "Anonymous", picture(codec))
+    book = Book("The Ferry", "Anonymous", picture(codec))
     options = {"format": "m4b", "chapter_pause": 1, "loudness": -20, "subtitles": "srt"}
+    options["batch"] = "../my: book"
     assert export(tmp_path, *tracks, book=book, **options).warnings == []
     assert listing(tmp_path) == ["_my_ book.m4b", "_my_ book.srt", "results.csv"]
     path = tmp_path / "_my_ book.m4b"
@@ -198,7 +201,7 @@ def test_an_audiobook_holds_more_than_255_chapters(tmp_path):
 @pytest.mark.parametrize("cover", [b"<svg/>", b"\x89PNG cut short"])
 def test_an_audiobook_says_what_it_lacks(tmp_path, cover):
     rows = [{"id": "a"}, {"id": "failed"}]
-    exported = export(tmp_path, HELLO, rows=rows, book=Book("b", cover=cover), format="m4b")
+    exported = export(tmp_path, HELLO, rows=rows, batch="b", book=Book(cover=cover), format="m4b")
     assert exported.warnings == [
         "b: the cover is left out, because it is not a JPEG or PNG picture",
         "b: the book lacks 1 of 2 chapters, which are not done",

@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speechqueue.jobs.export import Book, Exporter, ExportOptions
+from speechqueue.jobs.export import ExportOptions
+from speechqueue.jobs.export.exporter import Exporter
 from speechqueue.jobs.export.subtitles import subtitles
+from speechqueue.storage.submissions import Book
 from support.files import RATE, decoded, piece, track, voiced
 
 
@@ -92,7 +94,7 @@ def test_cues_stay_with_their_audio_for_an_hour(tmp_path):
     """Odd lengths and a changed rate would show any rounding that adds up."""
     hour = track(*[piece(voiced(2.7183), before=19_997)] * 1000)
     assert hour.samples > 3600 * RATE
-    Exporter(tmp_path, ExportOptions(format="ulaw", subtitles="srt"), Book("b")).add(hour)
+    Exporter(tmp_path, ExportOptions(format="ulaw", subtitles="srt"), "b", Book()).add(hour)
     starts = subprocess.check_output(
         ["ffprobe", "-v", "error", "-show_entries", "packet=pts_time", "-of", "csv=p=0", "a.srt"],
         cwd=tmp_path,
