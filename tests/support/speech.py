@@ -39,6 +39,3 @@ def samples(rendering):
 def snr_db(expected, audio):
     assert audio.shape == expected.shape
     return measure(expected.reshape(-1), audio.reshape(-1), "offline").snr_db
-
-
-new_renderer = new_loader

@@ -11,15 +11,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
-from speechqueue.workers.speech import records
 from speechqueue.workers.speech.records import DecodeFunction, Model
 
 if TYPE_CHECKING:
     from speechqueue.workers.speech.weights import Weights
-
-PIPER_SEGMENT_CAP = 400
 
 
 class Traits(TypedDict):
@@ -88,16 +85,10 @@ def family_of(model: Model) -> Family:
 
 def read_traits(model: Model) -> Traits:
     """Reads only the model's config: no weights are downloaded and no runtime is imported."""
-    traits: Any = family_of(model).module.describe(model)
-    return traits if isinstance(traits, dict) else vars(traits)  # type: ignore[return-value]
+    traits: Traits = family_of(model).module.describe(model)
+    return traits
 
 
 def open_weights(model: Model) -> "Weights":
     weights: Weights = family_of(model).module.open_weights(model)
     return weights
-
-
-def describe(model: Model) -> records.Traits:
-    t = read_traits(model)
-    more = t.get("languages", ()), t.get("speakers", ())
-    return records.Traits(t["family"], t["language"], 400, tuple(more[0]), tuple(more[1]))

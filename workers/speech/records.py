@@ -22,21 +22,6 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Traits:
-    """What a producer must know of a model to split and check text for it."""
-
-    family: str
-    language: str | None
-    """Such as `en_US`; None for a model that speaks many."""
-    segment_cap: int
-    """The most characters of spoken text in one segment."""
-    languages: tuple[str, ...] = ()
-    """The ISO 639-1 codes that a model of many languages takes."""
-    speakers: tuple[str, ...] = ()
-    """A multi-speaker model's names, in the order of their numbers."""
-
-
-@dataclass(frozen=True)
 class ReferenceClip:
     """The recording that a cloned voice imitates."""
 

@@ -4,11 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
-from speechqueue.workers.speech.acoustic import Acoustic as Acoustic
-from speechqueue.workers.speech.acoustic import End as End
-from speechqueue.workers.speech.acoustic import Frames as Frames
-from speechqueue.workers.speech.acoustic import Start as Start
-from speechqueue.workers.speech.acoustic import Tick as Tick
+from speechqueue.workers.speech.acoustic import Acoustic
 from speechqueue.workers.speech.files import File
 from speechqueue.workers.speech.parts import Part
 from speechqueue.workers.speech.steps import Array, Layout, Step

@@ -70,8 +70,3 @@ def host(monkeypatch, tmp_path):
 
     set_available(2**36)
     return set_available
-
-
-@pytest.fixture
-def renderer(loader):
-    return loader

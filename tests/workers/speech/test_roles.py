@@ -107,6 +107,25 @@ def test_a_file_replaced_after_it_was_priced_is_not_loaded(loader, model, contex
     assert (contexts.open, loader.estimated_bytes) == ([], 0)
 
 
+def test_an_onnx_engine_may_take_its_cache_in_another_shape_and_type(loader, model):
+    step = onnx.load(model.with_name("b16.onnx"))
+    graph, make_node = step.graph, onnx.helper.make_node
+    cache = graph.input.pop()
+    shape = [1, cache.type.tensor_type.shape.dim[0].dim_value]
+    graph.input.append(
+        onnx.helper.make_tensor_value_info("cache_in", onnx.TensorProto.DOUBLE, shape)
+    )
+    for node in graph.node:
+        node.input[:] = ["flat" if name == "cache_in" else name for name in node.input]
+    graph.node.insert(0, make_node("Cast", ["cache_in"], ["single"], to=onnx.TensorProto.FLOAT))
+    graph.node.insert(1, make_node("Squeeze", ["single"], ["flat"]))
+    onnx.save(step, model.with_name("other.onnx"))
+
+    other = say(loader, route(model, main="other.onnx"))
+
+    assert other.pcm == say(loader, route(model, main="b16.onnx")).pcm
+
+
 class TestAnEngineThatDoesNotFit:
     def test_a_missing_file_even_in_a_role_that_the_mode_does_not_run(self, model):
         with pytest.raises(ModelError, match=f"^cannot open model {model.parent}/gone.onnx$"):

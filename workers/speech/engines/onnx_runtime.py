@@ -1,12 +1,16 @@
 """The `onnx` impl: a plan's step graphs on ONNX Runtime, on any machine."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from speechqueue.workers.speech.cache import cached_json
 from speechqueue.workers.speech.child_process import run_in_child
 from speechqueue.workers.speech.engines import Engine
 from speechqueue.workers.speech.files import File
 from speechqueue.workers.speech.parts import MIB
 from speechqueue.workers.speech.sessions import RUNTIME_VERSIONS, Session
-from speechqueue.workers.speech.steps import Signature, Tensor
+from speechqueue.workers.speech.steps import Array, Signature, Tensor
 
 
 def open_engine(file: File) -> Engine:
@@ -24,8 +28,25 @@ def open_engine(file: File) -> Engine:
         file,
         Signature(inputs, outputs),
         facts["precision"],
-        lambda slot: Session(file.path, slot.threads),
+        lambda slot: OnnxContext(Session(file.path, slot.threads), inputs),
         host_bytes=2 * file.size_bytes + 2 * facts["live_bytes"] + 8 * MIB,
         runtime_versions=RUNTIME_VERSIONS,
         decoder_digest=facts["decoder_digest"],
     )
+
+
+class OnnxContext:
+    """Unlike the NPU's runtime, this one takes only the very shapes and types of the graph."""
+
+    def __init__(self, session: Session, inputs: Sequence[Tensor]) -> None:
+        self._session, self._inputs = session, inputs
+
+    def run(self, inputs: Sequence[Array]) -> Sequence[Array]:
+        pairs = zip(inputs, self._inputs, strict=True)
+        outputs = self._session.run(
+            [np.asarray(x, due.dtype).reshape(due.shape) for x, due in pairs]
+        )
+        return [np.asarray(output, np.float32) for output in outputs]
+
+    def close(self) -> None:
+        self._session.close()

@@ -1,1 +1,0 @@
-from speechqueue.workers.speech.decode_functions import *  # noqa: F403
