@@ -9,25 +9,27 @@ from speechqueue.workers.speech.piper.graphs.writer import Writer
 from support.speech import snr_db
 
 
-def run(write, values):
+@given(
+    taps=st.integers(1, 13),
+    dilation=st.integers(1, 12),
+    length=st.integers(1, 90),
+    extra_pad=st.integers(0, 3),
+    channels=st.just(6),
+)
+@example(taps=11, dilation=12, length=1, extra_pad=0, channels=6)
+@example(taps=5, dilation=2, length=37, extra_pad=0, channels=200)
+def test_it_equals_a_plain_convolution(taps, dilation, length, extra_pad, channels):
+    random, pad = np.random.default_rng(0), taps // 2 * dilation + extra_pad
+    weight = random.standard_normal((channels - 1, channels, taps), np.float32)
+    bias = random.standard_normal(channels - 1, np.float32)
+    rows = random.standard_normal((length, channels), np.float32)
+    padded = np.pad(rows.astype(np.float64), [(pad, pad), (0, 0)])
+    count = len(padded) - (taps - 1) * dilation
+    plain = bias + sum(padded[n * dilation :][:count] @ weight[:, :, n].T for n in range(taps))
+
     writer = Writer()
-    output = write(writer)
-    model = writer.model([float_tensor("x")], [float_tensor(output)])
-    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": values})[0]
+    output = winograd.convolve(writer, "rows", weight, bias, dilation, pad)
+    model = writer.model([float_tensor("rows")], [float_tensor(output)])
+    [made] = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"rows": rows})
 
-
-@given(st.sampled_from([3, 5, 7, 9, 11]), st.integers(1, 12), st.integers(1, 90))
-@example(11, 12, 1)
-def test_it_equals_a_plain_convolution(taps, dilation, length):
-    random = np.random.default_rng(0)
-    weight = random.standard_normal((5, 6, taps), np.float32)
-    rows = random.standard_normal((length, 6), np.float32)
-
-    def plain(step):
-        padded = np.pad(rows.astype(np.float64), [(taps // 2 * step,) * 2, (0, 0)])
-        return sum(padded[tap * step :][:length] @ weight[:, :, tap].T for tap in range(taps))
-
-    by_rows = run(lambda writer: winograd.convolve_rows(writer, "x", weight, dilation), rows)
-    assert snr_db(plain(dilation), by_rows) > 100
-    by_columns = run(lambda w: winograd.convolve_columns(w, "x", weight, taps // 2), rows.T[None])
-    assert snr_db(plain(1), by_columns[0].T) > 100
+    assert snr_db(plain, made) > 100

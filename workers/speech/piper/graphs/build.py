@@ -8,12 +8,12 @@ from typing import Any
 
 import onnx
 
-from speechqueue.workers.speech.piper.graphs import cpu
 from speechqueue.workers.speech.piper.graphs.cut import Cut, find_cut, uncut
+from speechqueue.workers.speech.piper.graphs.decoder import decoder_added_bytes, decoder_stages
+from speechqueue.workers.speech.piper.graphs.flow import flow_added_bytes, flow_stage
 from speechqueue.workers.speech.piper.graphs.layers import read_decoder
 from speechqueue.workers.speech.piper.graphs.source import MisfitError, Source
 from speechqueue.workers.speech.piper.graphs.step import measure_step, step_graph
-from speechqueue.workers.speech.piper.graphs.writer import Writer
 from speechqueue.workers.speech.piper.layout import PiperLayout
 from speechqueue.workers.speech.piper.stages import Extent
 from speechqueue.workers.speech.piper.survey import MAX_SEGMENT_FRAMES, Survey
@@ -42,12 +42,12 @@ def survey(path: str) -> dict[str, Any]:
         if node.op_type == "Conv"
     }
     latent, speaker = channels[cut.latent], channels.get(cut.speaker, 0)
-    acoustic_bytes = total_bytes - decoder_bytes + cpu.flow_added_bytes(source, cut.flow_nodes())
-    found = Survey(acoustic_bytes, decoder_bytes, extent[1], latent, speaker)
+    found = Survey(total_bytes - decoder_bytes, decoder_bytes, extent[1], latent, speaker)
     try:
         layers = read_decoder(cut)
         found.delay_samples, found.cache_size = measure_step(layers, latent, speaker)
-        found.rewritten_bytes = decoder_bytes + cpu.decoder_added_bytes(layers)
+        found.rewritten_bytes = decoder_bytes + decoder_added_bytes(layers)
+        found.acoustic_bytes += flow_added_bytes(cut)
     except MisfitError as error:
         found.misfit = str(error)
     return asdict(found)
@@ -72,13 +72,13 @@ def _stages(
     cut: Cut, channels: int, rewrite: bool
 ) -> Iterator[tuple[str, onnx.ModelProto, Extent]]:
     nodes = cut.flow_nodes()
-    flow = cut.stage(cpu.flow_graph(cut.source, nodes), cut.prior, channels)
+    flow = flow_stage(cut) if rewrite else cut.untouched_stage(nodes, cut.prior, channels)
     yield "flow", flow, _extent(cut, nodes, _FLOW_CHUNK_FRAMES)
     nodes = cut.decoder_nodes()
-    untouched = cut.stage(Writer(nodes), cut.latent, channels=1)
+    untouched = cut.untouched_stage(nodes, cut.latent, channels=1)
     yield "reference", untouched, _extent(cut, nodes, _REFERENCE_CHUNK_FRAMES)
     if rewrite:
-        for index, (model, extent) in enumerate(cpu.decoder_stages(read_decoder(cut), channels)):
+        for index, (model, extent) in enumerate(decoder_stages(read_decoder(cut), channels)):
             yield f"decoder{index}", model, extent
 
 

@@ -14,6 +14,8 @@ from onnx import NodeProto, helper
 from speechqueue.workers.speech.piper.graphs.source import MisfitError, Source
 from speechqueue.workers.speech.piper.graphs.writer import OPSET, Writer
 
+ROWS = "cut/rows"
+
 
 @dataclass(frozen=True)
 class Cut:
@@ -52,15 +54,17 @@ class Cut:
         nodes = self.source.between([self.duration_noise], outputs)
         return self.source.extract(Writer(nodes), {self.duration_noise: "noise"}, outputs)
 
-    def stage(self, writer: Writer, entry: str, channels: int) -> onnx.ModelProto:
-        """The writer's nodes as a model from rows to rows. The last node makes `channels`."""
-        body, writer.nodes = writer.nodes, []
-        columns = writer.op("Transpose", "cut/rows", perm=[1, 0])
-        writer.op("Unsqueeze", columns, [0], output=entry)
-        writer.nodes += body
-        columns = writer.op("Reshape", body[-1].output[0], [channels, -1])
-        output = writer.op("Transpose", columns, perm=[1, 0])
-        inputs = {"cut/rows": "rows", **dict.fromkeys(self._speakers, "speaker")}
+    def untouched_stage(self, nodes: list[NodeProto], entry: str, channels: int) -> onnx.ModelProto:
+        """The export's nodes as a model from rows to rows. The last node makes `channels`."""
+        writer = Writer()
+        writer.op("Unsqueeze", writer.op("Transpose", ROWS, perm=[1, 0]), [0], output=entry)
+        writer.nodes += nodes
+        columns = writer.op("Reshape", nodes[-1].output[0], [channels, -1])
+        return self.stage(writer, writer.op("Transpose", columns, perm=[1, 0]))
+
+    def stage(self, writer: Writer, output: str) -> onnx.ModelProto:
+        """The writer's nodes, which read `ROWS` and perhaps the speaker, as a model."""
+        inputs = {ROWS: "rows", **dict.fromkeys(self._speakers, "speaker")}
         return self.source.extract(writer, inputs, [output])
 
 

@@ -102,8 +102,11 @@ def _names_a_weight(source: Source, node: NodeProto) -> bool:
 
 def _read_layer(source: Source, node: NodeProto, output: str, operands: list[str]) -> Layer:
     match node.op_type:
-        case "Conv" | "ConvTranspose":
-            return _read_convolution(source, node, output, operands[0])
+        case "Conv":
+            return read_conv(source, node, output, operands[0])
+        case "ConvTranspose":
+            weight, bias, stride, _ = _read_kernel(source, node)
+            return Upsample(output, operands[0], weight, bias, stride)
         case "LeakyRelu":
             return Leaky(output, operands[0], attributes(node).get("alpha", 0.01))
         case "Div" if (divisor := source.constant(node.input[1])).size == 1:
@@ -115,7 +118,13 @@ def _read_layer(source: Source, node: NodeProto, output: str, operands: list[str
     raise MisfitError(f"the decoder has a {node.op_type} node, {node.name}")
 
 
-def _read_convolution(source: Source, node: NodeProto, output: str, operand: str) -> Layer:
+def read_conv(source: Source, node: NodeProto, output: str, operand: str) -> Conv:
+    weight, bias, _, dilation = _read_kernel(source, node)
+    return Conv(output, operand, weight, bias, dilation)
+
+
+def _read_kernel(source: Source, node: NodeProto) -> tuple[Array, Array, int, int]:
+    """A convolution's weight, bias, stride and dilation."""
     fields, weight = attributes(node), source.constant(node.input[1])
     stride, dilation = fields.get("strides", [1])[0], fields.get("dilations", [1])[0]
     transposed = node.op_type == "ConvTranspose"
@@ -127,9 +136,7 @@ def _read_convolution(source: Source, node: NodeProto, output: str, operand: str
         or any(fields.get("output_padding", []))
         or (dilation != 1 if transposed else stride != 1 or taps % 2 == 0)
     ):
-        raise MisfitError(f"the decoder's {node.op_type} {node.name} is not plain and centred")
+        raise MisfitError(f"its {node.op_type} {node.name} is not plain and centred")
     zeros = np.zeros(weight.shape[1 if transposed else 0], np.float32)
     bias = source.constant(node.input[2]) if len(node.input) > 2 else zeros
-    if transposed:
-        return Upsample(output, operand, weight, bias, stride)
-    return Conv(output, operand, weight, bias, dilation)
+    return weight, bias, stride, dilation

@@ -83,12 +83,7 @@ class Source:
 
     def between(self, inputs: Iterable[str], outputs: Iterable[str]) -> list[NodeProto]:
         """The nodes that compute `outputs` when `inputs` are given, in the graph's order."""
-        given, needed, found = set(inputs), set(outputs), []
-        for node in reversed(self.nodes):
-            if any(name in needed and name not in given for name in node.output):
-                found.append(node)
-                needed.update(node.input)
-        return found[::-1]
+        return _needed(self.nodes, set(inputs), set(outputs))
 
     def extent(self, nodes: Sequence[NodeProto]) -> tuple[int, int] | None:
         """How many input columns these nodes see to a side, and their output columns for each.
@@ -104,9 +99,8 @@ class Source:
             rate = max((rate for _, rate in known), default=1)
             if node.op_type in ("Conv", "ConvTranspose"):
                 fields = attributes(node)
-                span = (self.constant(node.input[1]).shape[-1] - 1) * fields.get("dilations", [1])[
-                    0
-                ]
+                taps = self.constant(node.input[1]).shape[-1]
+                span = (taps - 1) * fields.get("dilations", [1])[0]
                 rate *= fields.get("strides", [1])[0]
                 pad = fields.get("pads", [0])[0]
                 reach += Fraction(max(pad, span - pad), rate)
@@ -120,7 +114,7 @@ class Source:
         outputs: Sequence[str],
     ) -> onnx.ModelProto:
         """A model of the writer's nodes. `inputs` names the float tensors where it is cut."""
-        nodes = writer.nodes
+        nodes = _needed(writer.nodes, set(), set(outputs))
         used = {name for node in nodes for name in node.input}
         inputs = {old: new for old, new in inputs.items() if old in used}
         graph = helper.make_graph(
@@ -144,6 +138,15 @@ class Source:
     def weight_bytes(self, nodes: Sequence[NodeProto]) -> int:
         used = {name for node in nodes for name in node.input}
         return sum(tensor.ByteSize() for name, tensor in self.initializers.items() if name in used)
+
+
+def _needed(nodes: Sequence[NodeProto], given: set[str], wanted: set[str]) -> list[NodeProto]:
+    found = []
+    for node in reversed(nodes):
+        if any(name in wanted and name not in given for name in node.output):
+            found.append(node)
+            wanted.update(node.input)
+    return found[::-1]
 
 
 def attributes(node: NodeProto) -> dict[str, Any]:

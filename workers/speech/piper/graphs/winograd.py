@@ -5,16 +5,17 @@ cut into tiles, each tile is evaluated at a few points, one matrix product a poi
 all the taps, and the results are interpolated. Only the rounding differs from a plain convolution.
 """
 
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from speechqueue.workers.speech.piper.graphs.writer import Writer
 from speechqueue.workers.speech.steps import Array
 
-_MIN_CHANNELS = 128
+MIN_CHANNELS = 64
 """With fewer, evaluating and interpolating cost more than they save."""
+_MIN_LONE_MATRIX = 192 * 192
 
 _REAL_POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2)
 """With infinity. More real points would amplify rounding, so the rest lie on the unit circle."""
@@ -22,7 +23,7 @@ _REAL_POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2)
 
 def suits(weight: Array) -> bool:
     """Whether a convolution with this [out, in, taps] weight can gain from the method."""
-    return bool(min(weight.shape[:2]) >= _MIN_CHANNELS and 3 <= weight.shape[2] <= 11)
+    return bool(min(weight.shape[:2]) >= MIN_CHANNELS and 3 <= weight.shape[2] <= 11)
 
 
 def added_bytes(weight: Array) -> int:
@@ -31,8 +32,7 @@ def added_bytes(weight: Array) -> int:
     return int(weight.nbytes // taps * (points - taps))
 
 
-@dataclass(frozen=True)
-class Transforms:
+class Transforms(NamedTuple):
     """A tile's outputs are `interpolate @ ((kernel @ taps) * (evaluate @ inputs))`."""
 
     evaluate: Array
@@ -42,7 +42,7 @@ class Transforms:
 
 @cache
 def transforms(taps: int) -> Transforms:
-    pairs = 0 if taps <= 5 else 2 if taps <= 7 else 4
+    pairs = 0 if taps <= 5 else taps // 2 - 1
     circle = np.exp(1j * np.pi * np.arange(1, pairs + 1) / (pairs + 1))
     points = np.array([*_REAL_POINTS, *circle, *circle.conj()])
     span = len(points) + 1
@@ -67,72 +67,42 @@ def transforms(taps: int) -> Transforms:
     )
 
 
-def convolve_rows(writer: Writer, rows: str, weight: Array, dilation: int) -> str:
-    """A centred convolution from [time, in] to [time, out], without bias. It suits long inputs."""
-    out_channels, _, taps = weight.shape
-    tiles = _Tiles(writer, rows, weight, dilation, taps // 2 * dilation)
-    product = writer.op("MatMul", tiles.evaluated, tiles.kernel.transpose(0, 2, 1))
-    outputs = writer.op("Reshape", tiles.interpolate(product), [-1, out_channels])
-    return writer.op("Gather", outputs, tiles.time_order())
-
-
-def convolve_columns(writer: Writer, columns: str, weight: Array, pad: int) -> str:
-    """A convolution from [1, in, time] to [1, out, time], without bias.
-
-    It suits short inputs, as the runtime repacks only a product's right side: here, not the weight.
-    """
-    out_channels, in_channels, _ = weight.shape
-    rows = writer.op("Transpose", writer.op("Reshape", columns, [in_channels, -1]), perm=[1, 0])
-    tiles = _Tiles(writer, rows, weight, 1, pad)
-    product = writer.op(
-        "MatMul", tiles.kernel, writer.op("Transpose", tiles.evaluated, perm=[0, 2, 1])
-    )
-    outputs = writer.op("Transpose", tiles.interpolate(product), perm=[1, 0])
-    outputs = writer.op("Reshape", outputs, [1, out_channels, -1])
-    return writer.op("Slice", outputs, [0], tiles.length, [2])
-
-
-class _Tiles:
-    """The input, cut into overlapping tiles and evaluated, as [points, tiles, in].
+def convolve(writer: Writer, rows: str, weight: Array, bias: Array, dilation: int, pad: int) -> str:
+    """A convolution from [time, in] to [time, out], with `pad` rows of zeros at each end.
 
     A dilated convolution is `dilation` plain ones interleaved, so that many rows count as one.
     """
+    out_channels, in_channels, taps = weight.shape
+    op, (evaluate, kernel, interpolate) = writer.op, transforms(taps)
+    (points, span), stride = evaluate.shape, len(interpolate)
+    block = stride * dilation
 
-    def __init__(self, writer: Writer, rows: str, weight: Array, dilation: int, pad: int) -> None:
-        _, channels, taps = weight.shape
-        self._writer, self._dilation, self._transforms = writer, dilation, transforms(taps)
-        points, span = self._transforms.evaluate.shape
-        self._points, self._stride = points, span - taps + 1
-        self.kernel = np.einsum("pt,oit->poi", self._transforms.kernel, weight).astype(np.float32)
+    length = op("Add", op("Shape", rows, end=1), [2 * pad - (taps - 1) * dilation])
+    surplus = op("Mod", op("Neg", length), [block])
+    padded = op("Pad", rows, op("Concat", [pad, 0], op("Add", surplus, [pad]), [0], axis=0))
+    firsts = op("Range", np.array(0), op("Squeeze", length), np.array(block))
+    places = op("Add", op("Div", firsts, [dilation]), np.arange(span)[:, None])
+    tiles = op("Gather", op("Reshape", padded, [-1, dilation * in_channels]), places)
 
-        op, block = writer.op, self._stride * dilation
-        self.length = op("Add", op("Shape", rows, end=1), [2 * pad - (taps - 1) * dilation])
-        self._blocks = op("Div", op("Add", self.length, [block - 1]), [block])
-        surplus = op("Sub", op("Mul", self._blocks, [block]), self.length)
-        padded = op("Pad", rows, op("Concat", [pad, 0], op("Add", surplus, [pad]), [0], axis=0))
+    values = op("MatMul", evaluate.astype(np.float32), op("Reshape", tiles, [span, -1]))
+    matrices = np.einsum("pt,oit->pio", kernel, weight).astype(np.float32)
+    products = _multiply(writer, op("Reshape", values, [points, -1, in_channels]), matrices)
+    outputs = op("MatMul", interpolate.astype(np.float32), op("Reshape", products, [points, -1]))
 
-        starts = op("Mul", self._count_to(self._blocks), [self._stride])
-        places = op("Add", starts, np.arange(span)[:, None])
-        tiles = op("Gather", op("Reshape", padded, [-1, dilation * channels]), places)
-        evaluate = self._transforms.evaluate.astype(np.float32)
-        evaluated = op("MatMul", evaluate, op("Reshape", tiles, [span, -1]))
-        self.evaluated = op("Reshape", evaluated, [points, -1, channels])
+    outputs = op("Reshape", outputs, [stride, -1, dilation * out_channels])
+    # The runtime adds a bias to a few long rows much faster than to many short ones.
+    blocks = op("Reshape", op("Transpose", outputs, perm=[1, 0, 2]), [-1, block * out_channels])
+    blocks = op("Add", blocks, np.tile(bias, block))
+    return op("Slice", op("Reshape", blocks, [-1, out_channels]), [0], length, [0])
 
-    def interpolate(self, product: str) -> str:
-        """From [points, ...] to [a tile's outputs, all the rest]."""
-        matrix = self._transforms.interpolate.astype(np.float32)
-        return self._writer.op(
-            "MatMul", matrix, self._writer.op("Reshape", product, [self._points, -1])
-        )
 
-    def time_order(self) -> str:
-        """Where each moment's row is among the interpolated ones."""
-        op = self._writer.op
-        places = self._count_to(op("Mul", self._blocks, [self._stride * self._dilation]))
-        places = op("Reshape", places, [self._stride, -1, self._dilation])
-        places = op("Reshape", op("Transpose", places, perm=[1, 0, 2]), [-1])
-        return op("Slice", places, [0], self.length)
+def _multiply(writer: Writer, values: str, matrices: Array) -> str:
+    """Each point's [tiles, in] by its matrix.
 
-    def _count_to(self, stop: str) -> str:
-        op = self._writer.op
-        return op("Range", np.array(0), op("Squeeze", stop), np.array(1))
+    The runtime packs a lone matrix once, as it loads, but a stack of them at every run. For large
+    matrices, that costs more than taking the points apart.
+    """
+    if matrices[0].size < _MIN_LONE_MATRIX:
+        return writer.op("MatMul", values, matrices)
+    each = zip(writer.split(values, len(matrices)), matrices, strict=True)
+    return writer.op("Concat", *(writer.op("MatMul", *pair) for pair in each), axis=0)

@@ -31,6 +31,12 @@ class Writer:
         self.nodes.append(helper.make_node(op_type, names, [output], name, **fields))
         return output
 
+    def split(self, tensor: str, parts: int) -> list[str]:
+        """Into equal parts, along the first axis."""
+        name = self.op("Split", tensor)
+        self.nodes[-1].output[:] = names = [f"{name}{part}" for part in range(parts)]
+        return names
+
     def slice(self, tensor: str, start: int, stop: int, axis: int) -> str:
         return self.op("Slice", tensor, [start], [stop], [axis])
 

@@ -1,17 +1,17 @@
-"""Lossless rewrites for ONNX Runtime on a CPU."""
+"""The decoder, rewritten for ONNX Runtime on a CPU."""
 
 import math
 import platform
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import TypeGuard
 
 import numpy as np
 import onnx
 
 from speechqueue.workers.speech.piper.graphs import winograd
 from speechqueue.workers.speech.piper.graphs.layers import (
-    LATENT,
     SPEAKER,
     Add,
     Conv,
@@ -21,34 +21,16 @@ from speechqueue.workers.speech.piper.graphs.layers import (
     Tanh,
     Upsample,
 )
-from speechqueue.workers.speech.piper.graphs.source import Source, attributes, float_tensor
+from speechqueue.workers.speech.piper.graphs.source import float_tensor
 from speechqueue.workers.speech.piper.graphs.writer import Writer
 from speechqueue.workers.speech.piper.stages import Extent
+from speechqueue.workers.speech.steps import Array
 
 _CHUNK_VALUES = 128 * 1024
 """A stage's tensors are kept to about this size, so that they stay in the CPU's cache."""
 _MIN_CHUNK_ROWS = 256
-_MAX_DIRECT_FAN_IN = 1024
-"""Up to this many channels x taps, a plain 2-D convolution is as fast as Winograd's method."""
 _BLOCKED_LAYOUT = platform.machine() == "x86_64"
 """There, the runtime keeps tensors in a faster layout as long as only convolutions make them."""
-
-
-def flow_graph(source: Source, nodes: Sequence[onnx.NodeProto]) -> Writer:
-    """The flow's nodes, but with Winograd's method in place of each convolution that it suits.
-
-    The text encoder is left as it is: the flow would amplify any change in its rounding.
-    """
-    writer = Writer()
-    for node in nodes:
-        if _suits_winograd(source, node):
-            weight, bias = map(source.constant, node.input[1:])
-            pad = attributes(node)["pads"][0]
-            output = winograd.convolve_columns(writer, node.input[0], weight, pad)
-            writer.op("Add", output, bias[:, None], output=node.output[0])
-        else:
-            writer.nodes.append(node)
-    return writer
 
 
 def decoder_stages(
@@ -61,36 +43,28 @@ def decoder_stages(
         yield stage.model, stage.extent
 
 
-def flow_added_bytes(source: Source, nodes: Sequence[onnx.NodeProto]) -> int:
-    """How much more `flow_graph`'s weights take than the export's."""
-    weights = (source.constant(node.input[1]) for node in nodes if _suits_winograd(source, node))
+def decoder_added_bytes(layers: Sequence[Layer]) -> int:
+    """How much more `decoder_stages`' weights take than the export's."""
+    weights = [_as_convolution(layer) for layer in layers if isinstance(layer, Upsample)]
+    weights += [layer.weight for layer in layers if _suits_winograd(layer)]
     return sum(map(winograd.added_bytes, weights))
 
 
-def decoder_added_bytes(layers: Sequence[Layer]) -> int:
-    """How much more `decoder_stages`' weights take than the export's."""
-    convs = (conv for own in _split(layers) for conv in _winograd_convs(own).values())
-    return sum(winograd.added_bytes(conv.weight) for conv in convs)
+def _suits_winograd(layer: Layer) -> TypeGuard[Conv]:
+    return isinstance(layer, Conv) and winograd.suits(layer.weight)
 
 
-def _suits_winograd(source: Source, node: onnx.NodeProto) -> bool:
-    if node.op_type != "Conv" or sum(name in source.initializers for name in node.input) != 2:
-        return False
-    fields = attributes(node)
-    plain = {"dilations": [1], "strides": [1], "group": 1, "pads": fields.get("pads", [0])[:1] * 2}
-    return plain.items() <= fields.items() and winograd.suits(source.constant(node.input[1]))
+def _as_convolution(layer: Upsample) -> Array:
+    """The weight that makes `rate` rows, side by side, from each row and the few before it."""
+    in_channels, channels, taps = layer.weight.shape
+    weight = np.pad(layer.weight, [(0, 0), (0, 0), (0, -taps % layer.rate)])
+    by_lag = weight.reshape(in_channels, channels, -1, layer.rate)[:, :, ::-1]
+    return by_lag.transpose(3, 1, 0, 2).reshape(layer.rate * channels, in_channels, -1)
 
 
 def _split(layers: Sequence[Layer]) -> list[Sequence[Layer]]:
     starts = [index for index, layer in enumerate(layers) if isinstance(layer, Upsample)]
     return [layers[start:stop] for start, stop in pairwise([0, *starts[1:], len(layers)])]
-
-
-def _winograd_convs(layers: Sequence[Layer]) -> dict[str, Conv]:
-    """By output. A stage takes the method as a whole, as the two ways need different layouts."""
-    convs = [layer for layer in layers if isinstance(layer, Conv) and winograd.suits(layer.weight)]
-    fan_in = max((conv.weight[0].size for conv in convs if conv.input != LATENT), default=0)
-    return {conv.output: conv for conv in convs} if fan_in > _MAX_DIRECT_FAN_IN else {}
 
 
 @dataclass(frozen=True)
@@ -106,7 +80,6 @@ class _Signal:
 class _Stage:
     def __init__(self, layers: Sequence[Layer], channels: int) -> None:
         self._writer = writer = Writer()
-        self._winograd = _winograd_convs(layers)
         self._length = "before upsampling"
         self._addends: dict[str, onnx.ValueInfoProto] = {}
         self._activated: dict[tuple[_Signal, float], _Signal] = {}
@@ -143,9 +116,10 @@ class _Stage:
     def _conv(self, signal: _Signal, layer: Conv) -> _Signal:
         writer, reach = self._writer, signal.reach + layer.reach
         weight, bias, dilation = layer.weight, layer.bias, layer.dilation
-        if layer.output in self._winograd:
-            output = winograd.convolve_rows(writer, self._rows(signal).name, weight, dilation)
-            return _Signal(writer.op("Add", output, bias), len(bias), reach)
+        if _suits_winograd(layer):
+            rows = self._rows(signal).name
+            output = winograd.convolve(writer, rows, weight, bias, dilation, layer.reach)
+            return _Signal(output, len(bias), reach)
         planes = self._planar(signal).name
         if len(bias) == 1 and _BLOCKED_LAYOUT:
             # A lone output would cost a whole block's. Each channel is filtered, then all summed.
@@ -166,21 +140,16 @@ class _Stage:
         return replace(one, name=total, reach=max(one.reach, other.reach))
 
     def _upsample(self, signal: _Signal, layer: Upsample) -> _Signal:
-        """One matrix product makes `rate` rows from each row and the few before it."""
-        op, rate, self._length = self._writer.op, layer.rate, "after upsampling"
-        in_channels, channels, taps = layer.weight.shape
-        depth = math.ceil(taps / rate)
-        weight = np.pad(layer.weight, [(0, 0), (0, 0), (0, depth * rate - taps)])
-        weight = weight.reshape(in_channels, channels, depth, rate).transpose(2, 0, 3, 1)
-        shifts = [op("Pad", signal.name, [lag, 0, depth - 1 - lag, 0]) for lag in range(depth)]
-        matrix, bias = weight.reshape(depth * in_channels, -1), np.tile(layer.bias, rate)
-        rows = op(
-            "Reshape", op("Gemm", op("Concat", *shifts, axis=1), matrix, bias), [-1, channels]
-        )
-        if surplus := (depth - 1) * rate - layer.pad:
-            rows = self._writer.slice(rows, layer.pad, -surplus, axis=0)
+        writer, rate, channels = self._writer, layer.rate, len(layer.bias)
+        self._length = "after upsampling"
+        weight, bias = _as_convolution(layer), np.tile(layer.bias, rate)
+        lags = weight.shape[2] - 1
+        rows = winograd.convolve(writer, signal.name, weight, bias, dilation=1, pad=lags)
+        rows = writer.op("Reshape", rows, [-1, channels])
+        if surplus := lags * rate - layer.pad:
+            rows = writer.slice(rows, layer.pad, -surplus, axis=0)
         output = _Signal(rows, channels, signal.reach * rate + layer.pad + rate - 1)
-        return output if self._winograd else self._planar(output)
+        return output if channels >= winograd.MIN_CHANNELS else self._planar(output)
 
     def _leaky(self, signal: _Signal, slope: float) -> _Signal:
         """The runtime fuses this into a convolution before it, and so keeps its layout."""
