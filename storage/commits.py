@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
-from speechqueue.storage import clips, meters, outages, schema, states
+from speechqueue.storage import clips, failed_engines, meters, schema, states
 from speechqueue.storage.bulk import update_rows
 from speechqueue.storage.claims import DROP_LEASE, Claim, after_setback
 from speechqueue.storage.clips import NewClip
@@ -103,7 +103,7 @@ def _insert_clips(
 ) -> dict[int, int]:
     if not rendered:
         return {}
-    out = outages.hold_steady(connection, worker_id)
+    out = failed_engines.lock_out_of_service(connection, worker_id)
     sound = {id: clip for id, clip in rendered.items() if clip.engine not in out}
     return dict(zip(sound, clips.insert(connection, list(sound.values()), worker_id), strict=True))
 

@@ -345,8 +345,8 @@ obstacles = Table(
 )
 
 # Engines that failed a check. They stay out of service on that worker until it is restarted.
-outages = Table(
-    "outages",
+failed_engines = Table(
+    "failed_engines",
     metadata,
     _owner("worker_id", "workers.id", primary_key=True),
     Column("engine", Text, primary_key=True),

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, func, select, text
 from speechqueue.storage import migrations
 from speechqueue.storage.bulk import upsert
 from speechqueue.storage.database import Clock, Database, now
-from speechqueue.storage.schema import obstacles, outages, workers
+from speechqueue.storage.schema import failed_engines, obstacles, workers
 
 APPLICATION = "speechqueue worker"
 """The name of workers' sessions in PostgreSQL."""
@@ -35,10 +35,15 @@ class Worker:
     stopped_at: datetime | None
     overdue: bool
     report: Mapping[str, Any]
-    outages: tuple[str, ...]
+    out_of_service: tuple[str, ...]
+    """Why, for each of its engines that failed a check."""
+
+    @property
+    def outages(self) -> tuple[str, ...]:
+        return self.out_of_service
 
 
-def enlist(
+def register(
     db: Database,
     id: str,
     pick_name: Callable[[set[str]], str],
@@ -118,8 +123,8 @@ def list_workers(db: Database) -> list[Worker]:
         workers.c.report,
     ).order_by(workers.c.name, workers.c.started_at)
     with db.read() as connection:
-        out = connection.execute(select(outages.c.worker_id, outages.c.reason)).all()
+        out = connection.execute(select(failed_engines.c.worker_id, failed_engines.c.reason)).all()
         return [
-            Worker(**row, outages=tuple(reason for id, reason in out if id == row.id))
+            Worker(**row, out_of_service=tuple(reason for id, reason in out if id == row.id))
             for row in connection.execute(query).mappings()
         ]

@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 
-_PARTING_SECONDS = 2
+_STOP_SECONDS = 2
 
 
 def main() -> None:
@@ -27,12 +27,13 @@ def main() -> None:
     orders = json.loads(line)
     log_to_stderr(orders["log_level"])
     settings, config = Settings.load(**orders["settings"]), WorkerConfig(**orders["config"])
+    batch = orders["batch"]
     try:
-        worker = Worker(settings, config, batch=orders["batch"], until_empty=bool(orders["batch"]))
+        worker = Worker(settings, config, batch=batch, until_empty=bool(batch), attended=True)
 
         def leave_with_the_command() -> None:
             os.read(0, 1)  # Not `sys.stdin`, whose lock the slots would inherit.
-            worker.stop(_PARTING_SECONDS)
+            worker.stop(_STOP_SECONDS)
 
         threading.Thread(target=leave_with_the_command, daemon=True).start()
         worker.run()

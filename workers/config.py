@@ -4,10 +4,11 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, TypedDict, Unpack
+from typing import Any, Literal, Self, Unpack
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from speechqueue.jobs.keywords import WorkerValues
 from speechqueue.jobs.request import Name, explain
 from speechqueue.storage.errors import InputError
 from speechqueue.workers.speech.errors import PlanError
@@ -44,15 +45,6 @@ class VoiceConfig(BaseModel):
             except PlanError as error:
                 raise ValueError(f"plan {name!r}: {error}") from None
         return parsed
-
-
-class WorkerValues(TypedDict, total=False):
-    """The settings that are also flags."""
-
-    name: str | None
-    slots: int | None
-    threads: int | None
-    min_free_memory_mb: int | None
 
 
 class WorkerConfig(BaseModel):

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import os
 import signal
 from collections.abc import Callable
 from functools import cache
@@ -14,9 +15,9 @@ from celery.worker import WorkController
 from celery.worker.consumer import Consumer
 
 from speechqueue.jobs.broker import WAKE_TASK, queue_of, unreachable
-from speechqueue.workers import transport
-from speechqueue.workers.post import Post
+from speechqueue.workers import memory_transport
 from speechqueue.workers.slot import Slot
+from speechqueue.workers.spec import WorkerSpec
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,12 @@ class _PromptConsumer(Consumer):  # type: ignore[misc]
 
 def _add_task(app: Celery, make_slot: Callable[[], Slot]) -> None:
     # Built on first use: Celery kills a child that is slow to start, and then its replacement.
-    slot = cache(make_slot)
+    @cache
+    def slot() -> Slot:
+        os.dup2(2, 1)  # Runtimes print to standard output, which may be a command's JSON.
+        # Sent to the whole process group, it is the parent's to act on: the segment is finished.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        return make_slot()
 
     def wake() -> None:
         slot().wake()
@@ -58,7 +64,7 @@ def _add_task(app: Celery, make_slot: Callable[[], Slot]) -> None:
     app.task(name=WAKE_TASK, shared=False)(wake)
 
 
-def make_controller(app: Celery, post: Post, make_slot: Callable[[], Slot]) -> WorkController:
+def make_controller(app: Celery, spec: WorkerSpec, make_slot: Callable[[], Slot]) -> WorkController:
     """Its `start` forks the slots and hands them wake-ups, until Celery is told to shut down.
 
     Only after this may other threads use the app.
@@ -67,16 +73,16 @@ def make_controller(app: Celery, post: Post, make_slot: Callable[[], Slot]) -> W
     import_module("celery.events")
     platforms.set_pdeathsig = _die_with_parent
     _add_task(app, make_slot)
-    if not post.settings.broker_url:
-        app.conf.broker_transport = transport.Transport
+    if not spec.settings.broker_url:
+        app.conf.broker_transport = memory_transport.Transport
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Any receiver keeps ours in place.
     logging.getLogger("celery.worker.request").addFilter(_is_news)
-    node = f"speechqueue@{post.name}"
+    node = f"speechqueue@{spec.name}"
     setup_worker_optimizations(app, node)
     return app.WorkController(
         hostname=node,
-        queues=[queue_of(post.id)],
-        concurrency=post.slots,
+        queues=[queue_of(spec.id)],
+        concurrency=spec.slots,
         pool_cls="prefork",
         consumer_cls=_PromptConsumer,
         without_gossip=True,

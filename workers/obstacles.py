@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from speechqueue.storage import lanes
@@ -57,17 +57,17 @@ class Obstacles:
         self._backoffs[lane.id] = _Backoff(kind, tries, time.monotonic() + pause_seconds)
         lanes.note_obstacle(self._db, lane.id, Obstacle(self._worker, self._slot, kind, reason))
 
-    def clear(self, lane: Lane) -> None:
-        self._clear(lane.id)
-
-    def forget_all_but(self, open_lanes: Sequence[Lane]) -> None:
-        if self._inherited:  # This slot may stand in for one that died.
-            lanes.clear_obstacles(self._db, self._worker, self._slot)
-            self._inherited = False
-        for lane_id in self._backoffs.keys() - {lane.id for lane in open_lanes}:
-            self._clear(lane_id)
-
-    def _clear(self, lane_id: int) -> None:
+    def clear(self, lane_id: int) -> None:
         if lane_id in self._backoffs:
             lanes.clear_obstacles(self._db, self._worker, self._slot, lane_id)
             del self._backoffs[lane_id]
+
+    def keep_only(self, open_lanes: Iterable[Lane]) -> None:
+        for lane_id in self._backoffs.keys() - {lane.id for lane in open_lanes}:
+            self.clear(lane_id)
+
+    def clear_inherited(self) -> None:
+        """This slot may stand in for one that died. Only the first call that succeeds acts."""
+        if self._inherited:
+            lanes.clear_obstacles(self._db, self._worker, self._slot)
+            self._inherited = False

@@ -9,7 +9,7 @@ from celery import Celery
 
 from speechqueue.jobs.broker import BrokerError, wake
 from speechqueue.jobs.processes import is_alive
-from speechqueue.workers.link import Activity, Link, SlotReport
+from speechqueue.workers.ipc import Activity, Link, SlotReport
 
 log = logging.getLogger(__name__)
 

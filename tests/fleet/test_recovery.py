@@ -45,7 +45,9 @@ def test_a_transient_error_is_explained_and_tried_again_later(client, start_work
     batch = client.submit("Glitch twice.", voice="tiny").batch
     reasons = set()
 
-    client.wait(batch, 60, lambda status: reasons.update(wait.reason for wait in status.waiting))
+    client.wait(
+        batch, 60, on_progress=lambda status: reasons.update(wait.reason for wait in status.waiting)
+    )
 
     [row] = client.results()
     assert (row.state, row.attempts, row.error) == ("done", 3, None)
@@ -171,6 +173,22 @@ def test_no_lease_is_lost_to_an_outage_of_postgresql_that_outlasts_it(
         assert (outcomes(client, batch), begun()) == ([("done", 1)], ["Hold on."])
         assert "cannot use the database" in holder.log.read_text()
         assert "sesame" not in holder.log.read_text()
+
+
+def test_a_worker_that_starts_before_postgresql_waits_for_it_unless_someone_waits_for_the_worker(
+    cli, postgresql, tiny_config, monkeypatch
+):
+    with closing(Cable(postgresql)) as cable:
+        monkeypatch.setenv("SPEECHQUEUE_DATABASE_URL", cable.reroute(postgresql.new_database()))
+        cable.cut()
+        worker = cli.start("worker", "--slots", 1)
+        assert "cannot use the database" in cli("worker", "--until-empty", code=3).stderr
+        eventually(lambda: "waiting for it" in worker.log.read_text())
+        cable.mend()
+
+        with speechqueue.Client() as client:
+            eventually(lambda: client.status().workers)
+            assert client.wait(client.submit("Hello.", voice="tiny").batch, timeout=60).done == 1
 
 
 def test_a_failed_check_takes_the_engine_out_and_another_worker_redoes_its_jobs(

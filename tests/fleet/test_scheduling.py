@@ -109,6 +109,19 @@ class TestSlotsWokenByHand:
         done = client.results(state="done", sort="started_at")
         assert [row.batch for row in done] == ["urgent", "b0", "last"]
 
+    def test_a_new_slot_drops_the_reasons_of_the_one_before_it_and_keeps_its_own(
+        self, client, configure
+    ):
+        with HandWorker(configure("small", a="tiny"), min_free_memory_mb=10**9) as small:
+            for number in range(lanes.FRONT_LANES + 1):
+                client.submit("Hello.", voice="a", batch=f"b{number}")
+            small.wake()
+            causes = {w.cause for batch in client.status().batches for w in batch.waiting}
+            assert causes == {"obstacle"}
+        with HandWorker(configure("roomy", a="tiny")) as roomy:
+            roomy.wake()
+            assert {refusal for w in client.status().workers for refusal in w.refusals} == set()
+
     def test_a_slot_prefers_the_model_that_it_has_loaded(self, client, configure):
         with HandWorker(configure("both", a="tiny", b="other")) as worker:
             client.submit("Load it.", voice="a")

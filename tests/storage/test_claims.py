@@ -66,6 +66,15 @@ def test_a_repeated_transient_error_backs_off(db):
     assert claims.has_work_ahead(db, lane, "pin")
 
 
+def test_a_lease_ends_with_its_last_segment_and_no_sooner(db):
+    taken = claim(db, queue(db, job("a"), job("b")))
+
+    finish(db, taken, rendered())
+    assert [lease.token for lease in claims.list_leases(db)] == [taken.token]
+    finish(db, taken)
+    assert claims.list_leases(db) == []
+
+
 def test_a_commit_tells_the_slot_what_was_cancelled(db):
     taken = claim(db, queue(db, job("a"), job("b"), job("c")))
     batches.cancel(db, "b", ["b"])

@@ -16,7 +16,7 @@ from hypothesis.stateful import (
 )
 from sqlalchemy import select
 
-from speechqueue.storage import batches, claims, clips, lanes, outages, schema, submissions
+from speechqueue.storage import batches, claims, clips, failed_engines, lanes, schema, submissions
 from speechqueue.storage.commits import Failed, Reused
 from speechqueue.storage.errors import NotFoundError
 from support.queue import HOLDER, claim, finish, job, rendered
@@ -128,7 +128,7 @@ class Queue(RuleBasedStateMachine):
     @precondition(lambda self: self.done)
     @rule()
     def fail_an_engine_check(self):
-        outages.take_out(self.db, HOLDER.worker_id, "engine", "noise")
+        failed_engines.take_out(self.db, HOLDER.worker_id, "engine", "noise")
         assert not self.rows(schema.clips)
         self.done.clear()  # The one move that may reopen a done job.
 

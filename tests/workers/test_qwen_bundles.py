@@ -12,10 +12,10 @@ import pytest
 import soundfile
 
 import speechqueue
-from speechqueue.workers import lookout
+from speechqueue.workers import scheduling
 from speechqueue.workers.speech import memory
+from speechqueue.workers.speech.decoder import Decoding
 from speechqueue.workers.speech.qwen3 import talker
-from speechqueue.workers.speech.take import Take
 from support import qwen
 from support.slots import HandWorker
 
@@ -128,14 +128,14 @@ def test_qwen_a_short_segment_is_committed_while_a_long_one_goes_on(client, work
 
 
 def test_qwen_frames_are_decoded_while_the_talker_runs(client, worker, steps, monkeypatch):
-    decoding, generating, feed = threading.Event(), threading.Event(), Take.feed
+    decoding, generating, feed = threading.Event(), threading.Event(), Decoding.feed
 
     def feed_until_the_talker_steps(take, frames):
         decoding.set()
         assert generating.wait(60)
         feed(take, frames)
 
-    monkeypatch.setattr(Take, "feed", feed_until_the_talker_steps)
+    monkeypatch.setattr(Decoding, "feed", feed_until_the_talker_steps)
     steps(lambda _: decoding.wait(0.1) and generating.set())
 
     row, _ = speak(client, worker, qwen.ENGLISH)
@@ -209,7 +209,7 @@ def test_qwen_the_seed_that_ended_is_recorded_and_repeats(client, worker, segmen
 @pytest.fixture
 def arrives_midway(client, worker, steps, monkeypatch):
     """Start a bundle of the batch `book`, and submit the batch `late` at its first step."""
-    monkeypatch.setattr(lookout, "LOOK_SECONDS", 0)
+    monkeypatch.setattr(scheduling, "URGENT_CHECK_SECONDS", 0)
 
     def run(**options):
         client.submit(LINES, voice="anna", batch="book", verify="none")

@@ -237,7 +237,7 @@ def _create_tables() -> None:
         sqlite_where=sa.text("segments_left > 0"),
     )
     op.create_table(
-        "outages",
+        "failed_engines",
         sa.Column("worker_id", sa.Text, autoincrement=False, nullable=False),
         sa.Column("engine", sa.Text, nullable=False),
         sa.Column("reason", sa.Text, nullable=False),

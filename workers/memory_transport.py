@@ -11,13 +11,13 @@ from typing import Any
 
 from kombu.transport import memory
 
-_doorbell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+_published = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
 
 
 class Channel(memory.Channel):
     def _put(self, queue: str, message: Any, **kwargs: Any) -> None:
         super()._put(queue, message, **kwargs)  # type: ignore[no-untyped-call]
-        os.eventfd_write(_doorbell, 1)
+        os.eventfd_write(_published, 1)
 
 
 class Transport(memory.Transport):
@@ -25,10 +25,10 @@ class Transport(memory.Transport):
     implements = memory.Transport.implements.extend(asynchronous=True)
 
     def register_with_event_loop(self, connection: Any, loop: Any) -> None:
-        loop.add_reader(_doorbell, self._deliver_all)
+        loop.add_reader(_published, self._deliver_all)
 
     def _deliver_all(self) -> None:
         with suppress(BlockingIOError, Empty):
-            os.eventfd_read(_doorbell)
+            os.eventfd_read(_published)
             while self.cycle:
                 self.cycle.get(self._deliver)  # type: ignore[no-untyped-call]

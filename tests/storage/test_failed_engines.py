@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from speechqueue.storage import clips, outages, results, workers
+from speechqueue.storage import clips, failed_engines, results, workers
 from speechqueue.storage.commits import Reused
 from support.queue import HOLDER, claim, finish, job, queue, rendered
 
@@ -15,7 +15,7 @@ def test_a_failed_check_undoes_what_the_engine_made_since_its_last_pass(db):
     borrowed = Reused(clips.find(db, ["suspect"])["suspect"][0].id)
     finish(db, claim(db, queue(db, job("borrower"), batch="second")), borrowed)
 
-    assert outages.take_out(db, HOLDER.worker_id, "engine", "9 dB") == 2
+    assert failed_engines.take_out(db, HOLDER.worker_id, "engine", "9 dB") == 2
     still_held = finish(db, replace(taken, segments=taken.segments[4:]), rendered())
 
     assert {row.id for row in results.read(db, None, {"state": "done"})} == {
@@ -26,4 +26,4 @@ def test_a_failed_check_undoes_what_the_engine_made_since_its_last_pass(db):
     assert still_held == {taken.segments[4].id}
     assert not clips.find(db, ["suspect"])
     assert len(claim(db, lane, pin="fp32").segments) == 1
-    assert workers.list_workers(db)[0].outages == ("9 dB",)
+    assert workers.list_workers(db)[0].out_of_service == ("9 dB",)

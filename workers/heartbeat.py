@@ -1,4 +1,4 @@
-"""The parent's duties to the database: its heartbeat, its slots' leases, and all lost leases."""
+"""What the parent does each second: renew its slots' leases, report, and take back lost leases."""
 
 import logging
 import os
@@ -14,66 +14,66 @@ from speechqueue.storage import claims, workers
 from speechqueue.storage.database import Database
 from speechqueue.storage.errors import DatabaseError
 from speechqueue.workers.host import read_sensors
-from speechqueue.workers.offers import served_voices
-from speechqueue.workers.post import Post
+from speechqueue.workers.spec import WorkerSpec
 from speechqueue.workers.speech.memory import pools
+from speechqueue.workers.voices import served_voices
 from speechqueue.workers.waker import Waker
 
 log = logging.getLogger(__name__)
 
 
-class Keeper:
+class Heartbeat:
     """It runs in the parent, since a slot that holds the GIL would starve a thread of its own."""
 
-    def __init__(self, post: Post, db: Database, waker: Waker) -> None:
-        self._post, self._db, self._waker = post, db, waker
-        self._kept_at = self._cut_off_at = time.monotonic()
+    def __init__(self, spec: WorkerSpec, db: Database, waker: Waker) -> None:
+        self._spec, self._db, self._waker = spec, db, waker
+        self._beat_at = self._cut_off_at = time.monotonic()
         # SQLite does not go away by itself, so a worker that has just started missed no outage.
-        self._steady_since = -float("inf") if db.is_local else self._kept_at
+        self._steady_since = -float("inf") if db.is_local else self._beat_at
 
     @property
     def silent_seconds(self) -> float:
-        return time.monotonic() - self._kept_at
+        return time.monotonic() - self._beat_at
 
-    def keep(self) -> None:
-        post = self._post
+    def beat(self) -> None:
+        spec = self._spec
         workers.check_format(self._db)
         tokens = [token for report, _ in self._waker.reports() for token in report.tokens]
-        claims.renew(self._db, tokens, post.lease_seconds)
-        self.beat()
+        claims.renew(self._db, tokens, spec.lease_seconds)
+        self._report()
         leases = claims.list_leases(self._db)
         steady = self._is_steady()
         hung = self._kill_hung_slots() if steady else set()
-        if time.monotonic() - self._cut_off_at > post.lease_seconds / 4:
+        if time.monotonic() - self._cut_off_at > spec.lease_seconds / 4:
             self._cut_off_at = time.monotonic()
-            workers.cut_off_frozen(self._db, post.lease_seconds)
+            workers.cut_off_frozen(self._db, spec.lease_seconds)
         for lease in leases:
             if lease.process in hung:
-                fate = f"hung for {post.stall_seconds:g} s and was killed"
+                fate = f"hung for {spec.stall_seconds:g} s and was killed"
                 self._revoke(lease.token, f"its slot on {lease.worker} {fate}")
             elif processes.is_gone(lease.process):
                 self._revoke(lease.token, f"its slot on {lease.worker} crashed or was killed")
             elif lease.expired and steady:
                 self._revoke(lease.token, f"its worker, {lease.worker}, fell silent")
 
-    def beat(self) -> None:
-        post = self._post
+    def _report(self) -> None:
+        spec = self._spec
         heard = {report.index: report.status for report, _ in self._waker.reports()}
         report = WorkerReport(
-            slots=[heard.get(index, SlotStatus()) for index in range(post.slots)],
-            voices=served_voices(self._db, post.config),
-            batch=post.batch,
+            slots=[heard.get(index, SlotStatus()) for index in range(spec.slots)],
+            voices=served_voices(self._db, spec.config),
+            batch=spec.batch,
             available_bytes=min(pool.available_bytes for pool in pools()),
             broker_error=self._waker.broker_error,
             **vars(read_sensors()),
         )
         workers.beat(
             self._db,
-            post.id,
-            post.name,
+            spec.id,
+            spec.name,
             processes.this_process(),
             asdict(report),
-            post.lease_seconds,
+            spec.lease_seconds,
         )
 
     def sign_off(self, slots: Collection[str]) -> None:
@@ -81,7 +81,7 @@ class Keeper:
         for lease in claims.list_leases(self._db):
             if lease.process in slots:
                 claims.release(self._db, lease.token)
-        workers.sign_off(self._db, self._post.id)
+        workers.sign_off(self._db, self._spec.id)
 
     def _is_steady(self) -> bool:
         """Whether this process has been in touch with the database for a whole lease.
@@ -89,17 +89,17 @@ class Keeper:
         If the database was away, others could not renew either; if this process was, it has not
         heard its slots. Either way nobody is judged yet.
         """
-        post, now = self._post, time.monotonic()
-        if now - self._kept_at > max(post.lease_seconds / 2, 2 * post.beat_seconds):
+        spec, now = self._spec, time.monotonic()
+        if now - self._beat_at > max(spec.lease_seconds / 2, 2 * spec.beat_seconds):
             self._steady_since = now
-        self._kept_at = now
-        return now - self._steady_since >= post.lease_seconds
+        self._beat_at = now
+        return now - self._steady_since >= spec.lease_seconds
 
     def _kill_hung_slots(self) -> set[str]:
         hung = {
             report.process
             for report, quiet_seconds in self._waker.reports()
-            if report.activity.must_progress and quiet_seconds > self._post.stall_seconds
+            if report.activity.must_progress and quiet_seconds > self._spec.stall_seconds
         }
         for process in hung:
             # The NPU wrapper swallows exceptions raised from signals, so nothing gentler stops it.

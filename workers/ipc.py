@@ -1,4 +1,4 @@
-"""The line between a worker's parent process and its slots. Slots inherit it when they fork."""
+"""How a worker's parent process and its slots talk. Slots inherit the link when they fork."""
 
 import mmap
 import pickle
@@ -57,7 +57,7 @@ class Link:
         self._stop_flag[0] = 1
 
     def send(self, report: SlotReport | None) -> None:
-        """Datagrams arrive whole, so a slot that is killed midway cannot garble the line."""
+        """Datagrams arrive whole, so a slot that is killed midway cannot garble the rest."""
         self._slot_end.send(pickle.dumps(report))
 
     def receive(self) -> SlotReport | None:

@@ -5,32 +5,32 @@ from dataclasses import replace
 from speechqueue.storage.claims import Claim, Segment
 from speechqueue.storage.clips import NewClip, StoredClip
 from speechqueue.storage.commits import Cost, Rendered
-from speechqueue.storage.lanes import Lane
-from speechqueue.workers.identity import clip_key, engine_of
+from speechqueue.workers.keys import clip_key, engine_of
+from speechqueue.workers.scheduling import Candidate
 from speechqueue.workers.speech.records import ReferenceClip, Rendering, Utterance
 from speechqueue.workers.speech.route import Route
 
 _SPOKEN_SETTINGS = ("speaker", "language", "greedy", "verify", "reference")
 
 
-class Work:
+class ClaimedSegment:
     def __init__(
         self,
         segment: Segment,
         claim: Claim,
-        lane: Lane,
-        plan: str | None,
+        candidate: Candidate,
         route: Route,
         clone: ReferenceClip | None,
     ) -> None:
         settings = segment.settings
-        self.id, self.claim, self.lane, self.plan = segment.id, claim, lane, plan
+        self.id, self.claim = segment.id, claim
+        self.lane, self.plan = candidate.lane, candidate.plan_name
         self._route = route
         spoken = {name: settings[name] for name in _SPOKEN_SETTINGS if name in settings}
         self.utterance = Utterance(
             segment.spoken, segment.seed, segment.speed, clone=clone, **spoken
         )
-        self.key = clip_key(route, self.utterance, plan_named=lane.plan is not None)
+        self.key = clip_key(route, self.utterance, plan_named=self.lane.plan is not None)
         self.may_reuse = not settings.get("no_reuse")
         self.shares_frames = bool(settings.get("shared_frames"))
         self._min_snr_db: float | None = settings.get("min_snr_db")

@@ -1,0 +1,52 @@
+"""The leases that one slot holds. Its parent renews the tokens that are listed here."""
+
+import time
+from collections.abc import Callable, Mapping
+
+from speechqueue.storage import claims, commits
+from speechqueue.storage.claims import Claim, Holder
+from speechqueue.storage.commits import Outcome
+from speechqueue.storage.database import Database
+from speechqueue.storage.errors import DatabaseError, DiskFullError
+from speechqueue.workers.ipc import Activity, Link
+
+_COMMIT_PAUSES_SECONDS = (0.1, 0.4, 1, 2, 4, 8)
+
+
+class Leases:
+    def __init__(
+        self, db: Database, holder: Holder, link: Link, report: Callable[[Activity], None]
+    ) -> None:
+        self._db, self._link, self._report = db, link, report
+        self.holder = holder
+        self.tokens: list[int] = []
+
+    def claim(self, lane_id: int, pin: str, limit: int, *, retries: bool) -> Claim | None:
+        if claim := claims.claim(self._db, lane_id, self.holder, pin, limit, retries=retries):
+            self.tokens.append(claim.token)
+            self._report(Activity.CLAIMED)
+        return claim
+
+    def commit(self, claim: Claim, plan: str | None, outcomes: Mapping[int, Outcome]) -> set[int]:
+        """Returns the segments that the claim still holds. With none, its lease has ended."""
+        if not (held := self._commit(claim, plan, outcomes)):
+            self.tokens.remove(claim.token)
+        return held
+
+    def release(self) -> None:
+        """Hand back every lease. Any that an outage keeps here stay renewed until next time."""
+        while self.tokens:
+            claims.release(self._db, self.tokens[-1])
+            self.tokens.pop()
+
+    def _commit(self, claim: Claim, plan: str | None, outcomes: Mapping[int, Outcome]) -> set[int]:
+        """Wait out a short outage rather than render again. A repeat is harmless."""
+        for pause_seconds in _COMMIT_PAUSES_SECONDS:
+            try:
+                return commits.commit(self._db, claim, plan, outcomes)
+            except DatabaseError as error:
+                if self._link.stopping or isinstance(error, DiskFullError):
+                    raise
+                self._report(Activity.WORKING)
+                time.sleep(pause_seconds)
+        return commits.commit(self._db, claim, plan, outcomes)

@@ -1,0 +1,81 @@
+"""Who a worker is and what it is there for. The parent and its slots all hold the same spec."""
+
+import os
+import secrets
+import socket
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import count
+
+from speechqueue.jobs import processes
+from speechqueue.jobs.settings import Settings
+from speechqueue.storage import voices, workers
+from speechqueue.storage.database import Database
+from speechqueue.workers.config import WorkerConfig
+from speechqueue.workers.scheduling import Scheduler
+from speechqueue.workers.speech.families import FAMILIES
+from speechqueue.workers.speech.plan import Plan
+from speechqueue.workers.voices import register_voices
+
+_NPU_CORES = 3
+
+
+@dataclass(frozen=True)
+class WorkerSpec:
+    id: str
+    """New at each start. It names the worker's Celery queue."""
+    name: str
+    slots: int
+    settings: Settings
+    config: WorkerConfig
+    batch: str | None
+    """The only batch that it works on, if it belongs to a command."""
+
+    @property
+    def lease_seconds(self) -> float:
+        return self.settings.lease_seconds
+
+    @property
+    def beat_seconds(self) -> float:
+        return min(1, self.lease_seconds / 4)
+
+    @property
+    def stall_seconds(self) -> float:
+        return self.config.stall_seconds or max(30, 2 * self.lease_seconds)
+
+    def open_database(self) -> Database:
+        # A worker that freezes with a batch locked must lose the lock before others lose a lease.
+        idle_seconds = min(10, max(1, self.lease_seconds / 2))
+        url = self.settings.database_url
+        return Database(url, idle_seconds=idle_seconds, application=workers.APPLICATION)
+
+
+def register_worker(settings: Settings, config: WorkerConfig, batch: str | None) -> WorkerSpec:
+    """Enter this process in the database as a worker, with its voices."""
+
+    def pick_name(taken: set[str]) -> str:
+        host = socket.gethostname()
+        names = (f"{host}-{number}" if number > 1 else host for number in count(1))
+        return config.name or next(name for name in names if name not in taken)
+
+    id, process = secrets.token_hex(8), processes.this_process()
+    with closing(Database(settings.database_url)) as db:
+        register_voices(db, config)
+        slots = config.slots or _default_slots(db, config, batch)
+        lease_seconds = settings.lease_seconds
+        name = workers.register(db, id, pick_name, process, processes.is_gone, lease_seconds)
+    return WorkerSpec(id, name, slots, settings, config, batch)
+
+
+def _default_slots(db: Database, config: WorkerConfig, batch: str | None) -> int:
+    """A slot a core; at most one for each NPU core; a single one for a family that batches."""
+    *_, waiting = Scheduler(db, config, batch).search()
+    needs = [(candidate.lane.family, candidate.plan) for candidate in waiting]
+    if batch is None:  # Work that is yet to come counts too.
+        for name, voice in voices.read_some(db, config.voices).items():
+            plans = config.voices[name].parse_plans().values()
+            needs += [(voice.family, plan) for plan in (Plan(), *plans)]
+    if any(FAMILIES[family].batched for family, _ in needs):
+        return 1
+    cores = len(os.sched_getaffinity(0))
+    return min(cores, _NPU_CORES) if any(plan.impl == "rknn" for _, plan in needs) else cores
