@@ -1,15 +1,16 @@
-"""A self-hosted batch text-to-speech renderer. These names are the public interface in Python.
+"""A self-hosted batch text-to-speech renderer. These names are all that is public in Python.
 
-They are imported on first use, so that the command line starts quickly.
+Each is imported on first use, so that the command line starts quickly.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from speechqueue.jobs.producer import Submission
+    from speechqueue.jobs.export import Exported, ExportError
+    from speechqueue.jobs.producer import Preview, Report, Submission
     from speechqueue.jobs.request import Request
-    from speechqueue.jobs.status import BatchStatus, Status
+    from speechqueue.jobs.status import BatchStatus, SlotStatus, Status, Waiting, WorkerStatus
     from speechqueue.jobs.waiting import WaitTimeoutError
     from speechqueue.storage.errors import (
         DatabaseError,
@@ -18,38 +19,60 @@ if TYPE_CHECKING:
         NotReadyError,
         SpeechQueueError,
     )
-    from speechqueue.storage.results import Result
-    from speechqueue.workers.client import Client, Report
+    from speechqueue.storage.results import Group, Result
+    from speechqueue.storage.voices import Voice
+    from speechqueue.workers.client import Client
 
 __all__ = [
     "BatchStatus",
     "Client",
     "DatabaseError",
+    "ExportError",
+    "Exported",
+    "Group",
     "InputError",
     "NotFoundError",
     "NotReadyError",
+    "Preview",
     "Report",
     "Request",
     "Result",
+    "SlotStatus",
     "SpeechQueueError",
     "Status",
     "Submission",
+    "Voice",
     "WaitTimeoutError",
+    "Waiting",
+    "WorkerStatus",
 ]
 
-_HOMES = (
-    "storage.errors",
-    "storage.results",
-    "jobs.request",
-    "jobs.status",
-    "jobs.waiting",
-    "jobs.producer",
-    "workers.client",
-)
+_NAMES_BY_MODULE = {
+    "jobs.export": ("Exported", "ExportError"),
+    "jobs.producer": ("Preview", "Report", "Submission"),
+    "jobs.request": ("Request",),
+    "jobs.status": ("BatchStatus", "SlotStatus", "Status", "Waiting", "WorkerStatus"),
+    "jobs.waiting": ("WaitTimeoutError",),
+    "storage.errors": (
+        "DatabaseError",
+        "InputError",
+        "NotFoundError",
+        "NotReadyError",
+        "SpeechQueueError",
+    ),
+    "storage.results": ("Group", "Result"),
+    "storage.voices": ("Voice",),
+    "workers.client": ("Client",),
+}
+
+if not TYPE_CHECKING:  # Or a type checker would accept any name.
+
+    def __getattr__(name: str) -> object:
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
-        if found := getattr(import_module(f"{__name__}.{home}"), name, None):
-            return found
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return __all__

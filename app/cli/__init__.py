@@ -1,59 +1,77 @@
-"""The command line. Commands parse, call the client and print. They import it only to run."""
+"""The command line. Commands parse, call the client and print.
 
+Help must be quick, so a command imports what it needs only when it runs.
+"""
+
+import gc
 import logging
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from speechqueue.cli import convert, doctor, manage, produce, query, serve, voices, worker
-from speechqueue.cli.options import Command
-from speechqueue.jobs.logs import log_to_stderr, printable
+from speechqueue.cli.completion import completion
+from speechqueue.cli.output import warn
+from speechqueue.cli.sections import Group
+from speechqueue.jobs.logs import log_to_stderr
 from speechqueue.storage.errors import DatabaseError, InputError, SpeechQueueError
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-
-_PANELS: dict[str, list[Command]] = {
-    "Queue work": [produce.render, produce.submit, produce.compare],
+_SECTIONS = {
+    "Queue work": [produce.render, produce.submit, produce.compare, voices.voices],
     "Watch and fetch": [query.status, query.results, query.export],
     "Change a batch": [manage.cancel, manage.retry, manage.delete],
-    "Run a host": [worker.worker, serve.serve, convert.convert, doctor.doctor],
+    "Run a host": [worker.worker, serve.serve],
+    "Set up a host": [convert.convert, doctor.doctor, completion],
 }
-for panel, commands in _PANELS.items():
-    for command in commands:
-        app.command(rich_help_panel=panel)(command)
-app.add_typer(voices.app, name="voices", rich_help_panel="Queue work")
+
+EXIT_CODES = {
+    0: "All is done. With only the broker down, `submit` stores the batch, warns and exits 0.",
+    1: "A job failed or cannot run, a check failed, or a wait timed out.",
+    2: "The input is wrong. Nothing was queued.",
+    3: "The database cannot be used. Nothing was queued.",
+    130: "It was interrupted with Ctrl-C.",
+}
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(version("speechqueue"))
-        raise typer.Exit
-
-
-@app.callback()
-def speechqueue(
-    context: typer.Context,
-    verbose: Annotated[
-        bool, typer.Option("--verbose", "-v", help="Log what is being done.")
-    ] = False,
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
+@click.group(
+    "speechqueue",
+    cls=Group,
+    sections=_SECTIONS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    epilog="`speechqueue COMMAND --help` lists a command's options.",
+)
+@click.option("-v", "--verbose", is_flag=True, help="Log what is being done.")
+@click.version_option(package_name="speechqueue", message="%(package)s %(version)s")
+@click.pass_context
+def app(context: click.Context, verbose: bool) -> None:
     """Render batches of text to speech, on this machine or on a fleet of boards."""
     is_service = context.invoked_subcommand in ("worker", "serve")
     log_to_stderr(logging.INFO if verbose or is_service else logging.WARNING)
 
 
 def main() -> None:
+    # Imports make many objects and little garbage, so collecting less often shortens the start.
+    gc.set_threshold(50_000)
+    code = _run()
+    gc.freeze()  # And this the end.
+    sys.exit(code)
+
+
+def _run() -> int:
+    """Run the command, turn its error into one line, and return the exit code."""
     try:
-        app(prog_name="speechqueue")
+        return app(prog_name="speechqueue", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "speechqueue"
+        warn(f"error: {' '.join(error.format_message().split())} See `{command} --help`.")
+        return 2
     except SpeechQueueError as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
-        sys.exit(
-            2 if isinstance(error, InputError) else 3 if isinstance(error, DatabaseError) else 1
-        )
+        warn(f"error: {error}")
+        return 2 if isinstance(error, InputError) else 3 if isinstance(error, DatabaseError) else 1
+    except click.Abort as error:
+        if isinstance(error.__cause__, EOFError):  # Click takes any for the end of a prompt.
+            raise
+        return 130

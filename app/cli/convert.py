@@ -3,71 +3,75 @@
 import json
 import signal
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from speechqueue.cli.options import WORKER, Json, Values, with_options
-from speechqueue.cli.output import count, print_json, say, warn
+from speechqueue.cli import options
+from speechqueue.cli.completion import voice_names
+from speechqueue.cli.options import PATH, option, switch
+from speechqueue.cli.output import print_json, say, warn
+from speechqueue.cli.sections import Command
+from speechqueue.wording import count
 
 if TYPE_CHECKING:
     from speechqueue.workers.converting import Conversion
 
 
-def _set_up(asked: bool) -> None:
-    if asked:
-        from speechqueue.workers.converting import set_up_compiler
-
-        say(f"the compiler is ready: {set_up_compiler()}")
-        raise typer.Exit
-
-
-@with_options({"config": WORKER["config"]})
+@click.command(cls=Command)
+@click.argument(
+    "voice",
+    required=False,
+    help="A configured voice, a hub name or a path.",
+    shell_complete=voice_names,
+)
+@option(
+    "--codes-length",
+    "B",
+    "The frames in a step, from 1 to 1024 (default: 64).",
+    type=click.IntRange(1, 1024),
+)
+@option("--target", "CHIP", "The chip to compile for (default: rk3588).", default="rk3588")
+@option(
+    "--output",
+    "FILE",
+    "X.rknn also writes X.onnx; X.onnx is the step graph alone (default: VOICE-b64.rknn).",
+    type=PATH,
+)
+@option("--onnx", "FILE", "Compile this step graph, not a new one.", type=PATH)
+@switch("--skip-rknn", "Write and check the step graph, and stop.")
+@switch("--setup", "Install Rockchip's compiler, and stop. It needs no VOICE.")
+@options.config
+@options.json
 def convert(
-    values: Values,
-    voice: Annotated[
-        str, typer.Argument(metavar="VOICE", help="A configured voice, a hub name or a path.")
-    ],
-    codes_length: Annotated[
-        int | None, typer.Option(min=1, max=1024, help="B, the frames in a step; 64 by default.")
-    ] = None,
-    target: Annotated[str, typer.Option(help="The chip to compile for.")] = "rk3588",
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            help="x.rknn writes the engine, and x.onnx beside it; x.onnx writes the step graph "
-            "alone. VOICE-b64.rknn by default."
-        ),
-    ] = None,
-    onnx: Annotated[
-        Path | None, typer.Option(help="Compile this step graph, not a new one.")
-    ] = None,
-    skip_rknn: Annotated[
-        bool, typer.Option("--skip-rknn", help="Write and check the step graph, and stop.")
-    ] = False,
-    setup: Annotated[
-        bool,
-        typer.Option(
-            "--setup",
-            callback=_set_up,
-            is_eager=True,
-            help="Install Rockchip's compiler, and stop.",
-        ),
-    ] = False,
-    as_json: Json = False,
+    voice: str | None,
+    codes_length: int | None,
+    target: str,
+    output: Path | None,
+    onnx: Path | None,
+    skip_rknn: bool,
+    setup: bool,
+    config: Path | None,
+    as_json: bool,
 ) -> None:
-    """Build a voice's decoder into an engine for the NPU, check it, and print its plan."""
+    """Build a voice's decoder into an engine for the NPU.
+
+    It checks the engine against a whole decode, and prints a plan to paste into the configuration.
+    """
     from speechqueue.jobs.settings import Settings
     from speechqueue.workers.config import load_config
-    from speechqueue.workers.converting import Options, convert_voice
+    from speechqueue.workers.converting import Options, convert_voice, set_up_compiler
 
+    if setup:
+        python = set_up_compiler()
+        print_json({"python": python}) if as_json else say(f"the compiler is ready: {python}")
+        return
+    if voice is None:
+        raise click.UsageError("Name a VOICE, or give --setup.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that drafts are removed.
-    options = Options(codes_length, target.lower(), output, onnx, skip_rknn)
-    conversion = convert_voice(voice, load_config(Settings.load(**values).config), options, warn)
-    if as_json:
-        print_json(conversion.report())
-    else:
-        _show(conversion)
+    asked = Options(codes_length, target.lower(), output, onnx, skip_rknn)
+    conversion = convert_voice(voice, load_config(Settings.load(config=config).config), asked, warn)
+    print_json(conversion.report()) if as_json else _show(conversion)
 
 
 def _show(conversion: "Conversion") -> None:

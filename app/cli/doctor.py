@@ -1,19 +1,27 @@
 """`doctor`."""
 
-import typer
+from pathlib import Path
 
-from speechqueue.cli.options import WORKER, Json, Values, with_options
+import click
+
+from speechqueue.cli import options
 from speechqueue.cli.output import print_json, say
+from speechqueue.cli.sections import Command
 
 
-@with_options({"config": WORKER["config"]})
-def doctor(values: Values, as_json: Json = False) -> None:
-    """Check this host, and run each configured engine against its reference."""
+@click.command(cls=Command)
+@options.config
+@options.json
+def doctor(config: Path | None, as_json: bool) -> None:
+    """Check this host, and each configured engine.
+
+    Each engine is run against its reference. The exit code is 1 if a check fails.
+    """
     from speechqueue.jobs.settings import Settings
     from speechqueue.workers.doctor import describe_host, examine
 
     checks = []
-    for check in examine(Settings.load(**values)):
+    for check in examine(Settings.load(config=config)):
         checks.append(check)
         if not as_json:
             say(f"{check.status:8} {check.name}: {check.detail}")
@@ -22,4 +30,4 @@ def doctor(values: Values, as_json: Json = False) -> None:
     ok = all(check.status != "failed" for check in checks)
     if as_json:
         print_json({"ok": ok, "host": describe_host(), "checks": checks})
-    raise typer.Exit(0 if ok else 1)
+    raise click.exceptions.Exit(0 if ok else 1)

@@ -1,66 +1,82 @@
 """`cancel`, `retry` and `delete`."""
 
+from collections.abc import Sequence
 from datetime import timedelta
-from typing import Annotated
 
-import typer
+import click
 
 import speechqueue
-from speechqueue.cli.options import AnyBatch, Batch, Json
-from speechqueue.cli.output import count, print_json, say
+from speechqueue.cli import options
+from speechqueue.cli.completion import batch_names
+from speechqueue.cli.options import option, switch
+from speechqueue.cli.output import print_json, say
+from speechqueue.cli.sections import Command
 from speechqueue.cli.times import parse_age
+from speechqueue.wording import count
 
-Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Only these jobs.")]
+_ids = click.argument("ids", nargs=-1, metavar="[ID]...", help="Only these jobs of it.")
 
 
-def cancel(batch: Batch, ids: Ids = None, json: Json = False) -> None:
-    """Stop a batch's unfinished jobs. Running ones stop within a segment."""
+@click.command(cls=Command)
+@options.batch
+@_ids
+@options.json
+def cancel(batch: str, ids: Sequence[str], as_json: bool) -> None:
+    """Stop a batch's unfinished jobs.
+
+    Running ones stop within a segment.
+    """
     with speechqueue.Client() as client:
         jobs = client.cancel(batch, ids or None)
-    print_json({"cancelled": jobs}) if json else say(f"{count(jobs, 'job')} cancelled")
+    print_json({"cancelled": jobs}) if as_json else say(f"{count(jobs, 'job')} cancelled")
 
 
-def retry(batch: Batch, ids: Ids = None, json: Json = False) -> None:
+@click.command(cls=Command)
+@options.batch
+@_ids
+@options.json
+def retry(batch: str, ids: Sequence[str], as_json: bool) -> None:
     """Queue a batch's failed and cancelled jobs again."""
     with speechqueue.Client() as client:
         jobs = client.retry(batch, ids or None)
-    print_json({"retried": jobs}) if json else say(f"{count(jobs, 'job')} queued again")
+    print_json({"retried": jobs}) if as_json else say(f"{count(jobs, 'job')} queued again")
 
 
+@click.command(cls=Command)
+@click.argument("batch", required=False, help="The batch to delete.", shell_complete=batch_names)
+@_ids
+@option(
+    "--older-than",
+    "AGE",
+    "Free the clips of this age or more, such as 30d, that no job uses.",
+    type=parse_age,
+)
+@switch("--finished", "With --older-than: first delete every batch that finished that long ago.")
+@options.json
 def delete(
-    batch: AnyBatch = None,
-    ids: Ids = None,
-    older_than: Annotated[
-        timedelta | None,
-        typer.Option(
-            parser=parse_age,
-            metavar="AGE",
-            help="Free the clips of this age, such as 30d, that no job uses.",
-        ),
-    ] = None,
-    finished: Annotated[
-        bool,
-        typer.Option(
-            "--finished",
-            help="With --older-than: first delete the batches that finished that long ago.",
-        ),
-    ] = False,
-    json: Json = False,
+    batch: str | None,
+    ids: Sequence[str],
+    older_than: timedelta | None,
+    finished: bool,
+    as_json: bool,
 ) -> None:
-    """Delete a batch or some of its jobs. Clips stay for reuse until --older-than frees them."""
+    """Delete a batch or some of its jobs, or free old clips.
+
+    A deleted job's clips stay, for later jobs to reuse, until --older-than frees them.
+    """
     if older_than is None and (batch is None or finished):
-        raise typer.BadParameter(
-            "give --older-than" if finished else "name a batch, or give --older-than"
+        raise click.UsageError(
+            "--finished needs --older-than." if finished else "Name a batch, or give --older-than."
         )
     if finished and batch is not None:
-        raise typer.BadParameter("--finished goes over all batches; leave out the batch's name")
+        raise click.UsageError("--finished goes over all batches; leave out the batch's name.")
     with speechqueue.Client() as client:
         jobs = 0 if batch is None else client.delete(batch, ids or None)
         clips = 0
         if older_than is not None:
             jobs += client.delete_finished(older_than) if finished else 0
             clips = client.prune(older_than)
-    if json:
+    if as_json:
         print_json({"deleted": jobs, "clips_freed": clips})
     else:
         say(f"{count(jobs, 'job')} deleted, {count(clips, 'clip')} freed")

@@ -1,118 +1,149 @@
-"""The options that several commands share, each declared once."""
+"""The options that several commands share, each declared once.
 
-import functools
-import inspect
-from collections.abc import Callable
+Those under a heading are None unless they are given, so that each default has one home: the
+record that checks the value. Their help repeats it, and a test compares the two.
+"""
+
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
-import typer
+import click
 
-Json = Annotated[
-    bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")
-]
-Inputs = Annotated[
-    list[Path] | None,
-    typer.Argument(
-        metavar="INPUT...", help="Manifests, books or folders; - is standard input.", readable=False
+from speechqueue.cli.completion import batch_names, voice_names
+from speechqueue.cli.sections import Option
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+PATH = click.Path(readable=False, path_type=Path)  # Whoever opens it says what is wrong with it.
+FOLDER = click.Path(readable=False, file_okay=False, path_type=Path)
+MODE = click.Choice(["offline", "streaming"])
+
+
+def option(flag: str, metavar: str | None, help: str, *name: str, **settings: Any) -> Decorator:
+    """`name` is the parameter's, where it is not the flag's."""
+    return click.option(flag, *name, cls=Option, metavar=metavar, help=help, **settings)
+
+
+def switch(flag: str, help: str, *name: str, **settings: Any) -> Decorator:
+    return option(flag, None, help, *name, is_flag=True, **settings)
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+json = switch("--json", "Print JSON, and nothing else, on standard output.", "as_json")
+out = option(
+    "--out", "DIR", "The folder for the audio and results.csv.", type=FOLDER, required=True
+)
+inputs = click.argument(
+    "inputs",
+    nargs=-1,
+    type=PATH,
+    metavar="[INPUT]...",
+    help="Manifests, books or folders; - is standard input.",
+)
+texts = option("--text", "TEXT", "A text to speak. May be repeated.", "texts", multiple=True)
+batch = click.argument("batch", help="The batch's name.", shell_complete=batch_names)
+any_batch = click.argument(
+    "batch", required=False, help="Only this batch.", shell_complete=batch_names
+)
+new_batch = option(
+    "--batch",
+    "NAME",
+    "Name the batch. Submitting to it again renders only what has changed.",
+    shell_complete=batch_names,
+)
+
+# Each is a flag's type, its metavar (None for a switch), and its help.
+Table = Mapping[str, tuple[Any, str | None, str]]
+
+REQUEST: Table = {
+    "voice": (str, "VOICE", "One of `speechqueue voices` (default: en_US-ljspeech-medium)."),
+    "speaker": (
+        str,
+        "NAME",
+        "A multi-speaker voice's speaker, by name or number (default: its first).",
     ),
-]
-Texts = Annotated[
-    list[str] | None, typer.Option("--text", help="A text to speak. May be repeated.")
-]
-NewBatch = Annotated[
-    str | None,
-    typer.Option(
-        "--batch", help="Name the batch. Submitting to it again renders only what has changed."
+    "language": (str, "LANGUAGE", "The text's language, for a voice that speaks several."),
+    "speed": (float, "FACTOR", "How fast it speaks, from 0.25 to 4 (default: 1)."),
+    "seed": (int, "N", "Another seed gives another reading (default: 0)."),
+    "greedy": (bool, None, "Have Qwen3-TTS take the likeliest code, with no sampling."),
+    "no_normalize": (bool, None, "Leave numbers, dates and abbreviations to the voice."),
+    "sentence_pause": (float, "SECONDS", "The silence between sentences (default: 0.2)."),
+    "paragraph_pause": (float, "SECONDS", "The silence between paragraphs (default: 0.6)."),
+    "priority": (int, "N", "From -1000 to 1000; higher goes first (default: 0)."),
+    "no_reuse": (bool, None, "Render every segment, even where a stored clip would do."),
+    "plan": (str, "PLAN", "One of the voice's plans (default: each worker's default_plan)."),
+    "mode": (MODE, "MODE", "Decode frames offline or streaming (default: offline)."),
+    "stream_frames_per_event": (int, "N", "New frames in each streaming event (default: 12)."),
+    "verify": (
+        click.Choice(["all", "sample", "none"]),
+        "WHICH",
+        "Which segments get an SNR: all, sample or none (default: sample).",
     ),
-]
-Batch = Annotated[str, typer.Argument(metavar="BATCH", help="The batch's name.")]
-AnyBatch = Annotated[str | None, typer.Argument(metavar="[BATCH]", help="Only this batch.")]
-Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the audio and results.csv.")]
-
-Values = dict[str, Any]
-Group = dict[str, inspect.Parameter]
-
-
-def _group(panel: str, **options: tuple[Any, str]) -> Group:
-    """Options that are passed on only when given, so their defaults stand in one place."""
-    return {
-        name: inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[
-                kind | None,
-                typer.Option("--" + name.replace("_", "-"), help=help, rich_help_panel=panel),
-            ],
-        )
-        for name, (kind, help) in options.items()
-    }
-
-
-REQUEST = _group(
-    "Request options (a manifest's columns override them)",
-    voice=(str, "The voice; en_US-ljspeech-medium by default."),
-    plan=(str, "One of the voice's plans; by default each worker's default plan."),
-    mode=(Literal["offline", "streaming"], "How frames are decoded; offline by default."),
-    language=(str, "The text's language, for a voice that speaks several."),
-    speaker=(str, "A speaker of a multi-speaker voice, by name or number."),
-    seed=(int, "Seeds the voice's noise; 0 by default."),
-    speed=(float, "From 0.25 to 4; 1 by default."),
-    priority=(int, "Higher goes first; 0 by default."),
-    verify=(Literal["all", "sample", "none"], "Which segments get an SNR; sample by default."),
-    reference=(
-        Literal["offline", "window"],
-        "What SNR is measured against; by default the job's own function.",
+    "reference": (
+        click.Choice(["offline", "window"]),
+        "FUNCTION",
+        "Measure SNR against offline or window (default: the job's own function).",
     ),
-    min_snr_db=(float, "Fail a job below this SNR. Makes --verify all the default."),
-    greedy=(bool, "Take the likeliest code, with no sampling (Qwen3-TTS)."),
-    no_reuse=(bool, "Render every segment, even where a stored clip would do."),
-    no_normalize=(bool, "Leave numbers, dates and abbreviations to the voice."),
-    stream_frames_per_event=(int, "New frames in each streaming event; 12 by default."),
-    sentence_pause=(float, "Seconds between sentences; 0.2 by default."),
-    paragraph_pause=(float, "Seconds between paragraphs; 0.6 by default."),
-)
-READING = _group(
-    "Reading inputs",
-    text_column=(str, "The header of the column to speak."),
-    id_column=(str, "The header of the column that names each job."),
-    lexicon=(Path, "A table of words and their respellings or phonemes."),
-)
-EXPORT = _group(
-    "Export options",
-    format=(str, "wav (the default), flac, mp3, opus, ulaw, alaw or m4b."),
-    sample_rate=(int, "In Hz; by default the voice's own, or what the format needs."),
-    loudness=(float, "The loudness to meet, in LUFS, such as -16."),
-    subtitles=(Literal["srt", "vtt", "json"], "Write subtitles beside the audio."),
-    chapter_pause=(float, "Seconds between the chapters of an m4b."),
-)
-WORKER = _group(
-    "Worker options",
-    config=(Path, "The TOML file of voices and plans; by default $SPEECHQUEUE_CONFIG."),
-    name=(str, "The worker's name in results; by default the host's."),
-    slots=(int, "Child processes; by default one a core, 3 at most on an NPU, 1 for Qwen3-TTS."),
-    threads=(int, "Threads in each slot; by default 1, or 4 for Qwen3-TTS."),
-    min_free_memory_mb=(int, "The headroom that the memory guard keeps; 512 by default."),
-)
+    "min_snr_db": (float, "DB", "Fail a job below this SNR. Makes `--verify all` the default."),
+}
+READING: Table = {
+    "text_column": (str, "HEADER", "The column to speak (default: text)."),
+    "id_column": (str, "HEADER", "The column that names each job (default: id)."),
+    "lexicon": (PATH, "FILE", "A table of words and their respellings or phonemes."),
+}
+EXPORT: Table = {
+    "format": (
+        click.Choice(["wav", "flac", "mp3", "opus", "ulaw", "alaw", "m4b"], case_sensitive=False),
+        "FORMAT",
+        "wav, flac, mp3, opus, ulaw, alaw or m4b (default: wav).",
+    ),
+    "sample_rate": (int, "HZ", "Resample (default: the voice's rate, where the format has it)."),
+    "loudness": (float, "LUFS", "Bring each job to this loudness, such as -16."),
+    "subtitles": (
+        click.Choice(["srt", "vtt", "json"], case_sensitive=False),
+        "FORMAT",
+        "Write srt, vtt or json subtitles beside the audio.",
+    ),
+    "chapter_pause": (float, "SECONDS", "The silence between an m4b's chapters (default: 0)."),
+}
+WORKER: Table = {
+    "config": (PATH, "FILE", "The TOML file of voices and plans (default: $SPEECHQUEUE_CONFIG)."),
+    "name": (str, "NAME", "The worker's name in results (default: the host's)."),
+    "slots": (
+        int,
+        "N",
+        "Child processes (default: one a core, 3 at most on an NPU, 1 for Qwen3-TTS).",
+    ),
+    "threads": (int, "N", "Threads in each slot (default: 1, or 4 for Qwen3-TTS)."),
+    "min_free_memory_mb": (int, "MB", "The headroom that the memory guard keeps (default: 512)."),
+}
 
-Command = Callable[..., None]
 
-
-def with_options(*groups: Group) -> Callable[[Command], Command]:
-    """Add the groups' options to a command, which gets those that were given as `values`."""
-    shared = {name: parameter for group in groups for name, parameter in group.items()}
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def wrapper(**arguments: Any) -> None:
-            values = {name: arguments.pop(name) for name in shared}
-            command(values={k: v for k, v in values.items() if v is not None}, **arguments)
-
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "values"]
-        parameters = [*own, *shared.values()]
-        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return wrapper
+def section(heading: str, table: Table, without: Collection[str] = ()) -> Decorator:
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for name, (kind, metavar, help) in reversed(list(table.items())):
+            if name not in without:
+                command = option(
+                    f"--{name.replace('_', '-')}",
+                    metavar,
+                    help,
+                    type=kind,
+                    is_flag=kind is bool,
+                    default=None,
+                    section=heading,
+                    shell_complete=voice_names if name == "voice" else None,
+                )(command)
+        return command
 
     return decorate
+
+
+request = section("Request options", REQUEST)
+reading = section("Reading options", READING)
+export = section("Export options", EXPORT)
+worker = section("Worker options", WORKER)
+config = section("Options", {"config": WORKER["config"]})

@@ -3,151 +3,173 @@
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 import speechqueue
-from speechqueue.cli.options import (
-    EXPORT,
-    READING,
-    REQUEST,
-    WORKER,
-    Inputs,
-    Json,
-    NewBatch,
-    Out,
-    Texts,
-    Values,
-    with_options,
-)
-from speechqueue.cli.output import count, print_json, progress_bar, say, warn
+from speechqueue.cli import options
+from speechqueue.cli.options import FOLDER, MODE, PATH, given, option, switch
+from speechqueue.cli.output import print_json, say, warn
+from speechqueue.cli.progress import batch_progress
+from speechqueue.cli.sections import Command
+from speechqueue.wording import count
 
 if TYPE_CHECKING:
-    from speechqueue import BatchStatus, Client, Report
-    from speechqueue.jobs.producer import Preview
+    from speechqueue import Client, Preview, Report, Submission
 
 _FAILURES_SHOWN = 10
 
 
-@with_options(REQUEST, READING, EXPORT, WORKER)
+@click.command(cls=Command)
+@options.inputs
+@options.out
+@options.texts
+@options.new_batch
+@options.json
+@options.request
+@options.reading
+@options.export
+@options.worker
 def render(
-    values: Values,
-    out: Out,
-    inputs: Inputs = None,
-    text: Texts = None,
-    batch: NewBatch = None,
-    json: Json = False,
+    inputs: Sequence[Path],
+    out: Path,
+    texts: Sequence[str],
+    batch: str | None,
+    as_json: bool,
+    **values: Any,
 ) -> None:
-    """Submit, wait and export. With no broker set, it runs its own worker."""
-    with speechqueue.Client() as client:
-        with progress_bar() as on_progress:
-            sources = [*(inputs or ()), *(text or ())]
-            report = client.render(sources, out, batch=batch, on_progress=on_progress, **values)
-        status = report.status
-        if json:
-            print_json({"batch": status.name, **vars(report)})
+    """Submit texts, wait for them, and write their audio.
+
+    With no broker set, it runs a worker of its own for this batch, with the worker options.
+    A manifest's columns win over the request options.
+    """
+    from speechqueue.workers.local import head_start
+
+    with head_start(), speechqueue.Client() as client:
+        with batch_progress() as on_progress:
+            report = client.render(
+                [*inputs, *texts], out, batch=batch, on_progress=on_progress, **given(values)
+            )
+        if as_json:
+            print_json(report)
         else:
-            say(f"batch {status.name}: {status.done:,} of {status.jobs:,} jobs done, in {out}")
-        _conclude(client, status, report)
+            done = f"{report.status.done:,} of {count(report.status.jobs, 'job')} done"
+            say(f"batch {report.batch}: {done}, in {out}")
+        _conclude(client, report)
 
 
-@with_options(REQUEST, READING)
+@click.command(cls=Command)
+@options.inputs
+@options.texts
+@options.new_batch
+@switch("--wait", "Wait until the batch has finished.")
+@option("--timeout", "SECONDS", "Wait, but no longer than this.", type=click.FloatRange(min=0))
+@switch("--dry-run", "Queue nothing; show each segment as it would be spoken.")
+@options.json
+@options.request
+@options.reading
 def submit(
-    values: Values,
-    inputs: Inputs = None,
-    text: Texts = None,
-    batch: NewBatch = None,
-    wait: Annotated[
-        bool, typer.Option("--wait", help="Wait until the batch has finished.")
-    ] = False,
-    timeout: Annotated[
-        float | None, typer.Option(min=0, help="Wait, for this many seconds at most.")
-    ] = None,
-    dry_run: Annotated[
-        bool,
-        typer.Option("--dry-run", help="Queue nothing; show the segments as they will be spoken."),
-    ] = False,
-    json: Json = False,
+    inputs: Sequence[Path],
+    texts: Sequence[str],
+    batch: str | None,
+    wait: bool,
+    timeout: float | None,
+    dry_run: bool,
+    as_json: bool,
+    **values: Any,
 ) -> None:
-    """Queue texts for the workers, all of them or none."""
-    sources = [*(inputs or ()), *(text or ())]
+    """Queue texts for the workers: all of them, or none.
+
+    A manifest's columns win over the request options.
+    """
+    sources: list[Path | str] = [*inputs, *texts]
+    values = given(values)
     with speechqueue.Client() as client:
         if dry_run:
-            _show_previews(client.dry_run(sources, **values), json)
-            return
-        status = None
-        if wait or timeout is not None:
-            with progress_bar() as on_progress:
-                submission, status = client.submit_and_wait(
+            _show_previews(client.dry_run(sources, **values), as_json)
+        elif wait or timeout is not None:
+            with batch_progress() as on_progress:
+                report = client.submit_and_wait(
                     sources, batch=batch, timeout=timeout, on_progress=on_progress, **values
                 )
+            if as_json:
+                print_json(vars(report.submission) | {"status": report.status})
+            else:
+                _show_submission(report.submission)
+            _conclude(client, report)
         else:
             submission = client.submit(sources, batch=batch, **values)
-        if json:
-            print_json(vars(submission) | ({"status": status} if status else {}))
-        else:
-            news = {
-                "added": submission.added,
-                "changed": submission.changed,
-                "unchanged": submission.unchanged,
-            }
-            say(
-                f"batch {submission.batch}: "
-                + ", ".join(f"{count(n, 'job')} {what}" for what, n in news.items() if n)
-            )
-        if status:
-            _conclude(client, status)
+            print_json(submission) if as_json else _show_submission(submission)
 
 
-@with_options(
-    {k: v for k, v in REQUEST.items() if k not in ("plan", "mode", "verify", "no_reuse")}, WORKER
+@click.command(cls=Command)
+@click.argument("input", required=False, type=PATH, help="A file with the one text.")
+@option("--text", "TEXT", "The text to speak, in place of a file.")
+@option("--plan", "PLAN", "May be repeated (default: all the voice's).", "plans", multiple=True)
+@option(
+    "--mode", "MODE", "offline or streaming (default: both).", "modes", type=MODE, multiple=True
 )
+@option("--out", "DIR", "Also write the audio here.", type=FOLDER)
+@options.new_batch
+@options.json
+@options.section("Request options", options.REQUEST, without=("plan", "mode", "verify", "no_reuse"))
+@options.worker
 def compare(
-    values: Values,
-    file: Annotated[
-        Path | None, typer.Argument(metavar="[INPUT]", help="A file with the one text.")
-    ] = None,
-    text: Annotated[str | None, typer.Option(help="The text to speak.")] = None,
-    plan: Annotated[
-        list[str] | None, typer.Option(help="May be repeated; by default all the voice's plans.")
-    ] = None,
-    mode: Annotated[
-        list[str] | None, typer.Option(help="offline or streaming; by default both.")
-    ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also export the audio here.")
-    ] = None,
-    batch: NewBatch = None,
-    json: Json = False,
+    input: Path | None,
+    text: str | None,
+    plans: Sequence[str],
+    modes: Sequence[str],
+    out: Path | None,
+    batch: str | None,
+    as_json: bool,
+    **values: Any,
 ) -> None:
-    """Decode the same frames through several plans and functions, and print one table."""
-    from speechqueue.cli.tables import print_comparison
+    """Compare a voice's plans on one text.
 
-    sources = [source for source in (file, text) if source is not None]
-    with speechqueue.Client() as client:
-        with progress_bar() as on_progress:
+    Each plan decodes the same frames in each mode, and one table shows their timings and SNR.
+    """
+    from speechqueue.workers.local import head_start
+
+    sources = [source for source in (input, text) if source is not None]
+    with head_start(), speechqueue.Client() as client:
+        with batch_progress() as on_progress:
             report = client.compare(
-                sources, plan, mode, out, batch=batch, on_progress=on_progress, **values
+                sources,
+                out=out,
+                plans=plans,
+                modes=modes,
+                batch=batch,
+                on_progress=on_progress,
+                **given(values),
             )
-        rows = list(client.results(report.status.name))
-        print_json(rows) if json else print_comparison(rows)
-        _conclude(client, report.status, report)
+        from speechqueue.cli.tables import print_comparison
+
+        rows = list(client.results(report.batch))
+        print_json(rows) if as_json else print_comparison(rows)
+        _conclude(client, report)
 
 
-def _show_previews(previews: "Sequence[Preview]", json: bool) -> None:
+def _show_submission(submission: "Submission") -> None:
+    numbers = {what: getattr(submission, what) for what in ("added", "changed", "unchanged")}
+    news = ", ".join(f"{count(n, 'job')} {what}" for what, n in numbers.items() if n)
+    say(f"batch {submission.batch}: {news}")
+
+
+def _show_previews(previews: "Sequence[Preview]", as_json: bool) -> None:
     for preview in previews:
         for warning in preview.warnings:
             warn(f"warning: {preview.id}: {warning}")
-        if not json:
+        if not as_json:
             say("\n  ".join([preview.id, *preview.segments]))
-    if json:
+    if as_json:
         print_json([{"id": p.id, "text": p.text, "segments": p.segments} for p in previews])
 
 
-def _conclude(client: "Client", status: "BatchStatus", report: "Report | None" = None) -> None:
+def _conclude(client: "Client", report: "Report") -> None:
     """Say what is not done and why, and exit with 1 if there is any."""
-    for warning in report.exported.warnings if report and report.exported else ():
+    status = report.status
+    for warning in report.exported.warnings if report.exported else ():
         warn(f"warning: {warning}")
     for result in client.results(status.name, state="failed", limit=_FAILURES_SHOWN):
         warn(f"error: job {result.id} failed: {result.error}")
@@ -157,4 +179,4 @@ def _conclude(client: "Client", status: "BatchStatus", report: "Report | None" =
     for waiting in status.waiting:
         warn(f"error: {count(waiting.jobs, 'job')} cannot run: {waiting.reason}")
     if status.done < status.jobs:
-        raise typer.Exit(1)
+        raise click.exceptions.Exit(1)

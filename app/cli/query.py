@@ -3,37 +3,49 @@
 import sys
 import time
 from contextlib import nullcontext
-from datetime import datetime
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Any
 
-import typer
+import click
 
 import speechqueue
-from speechqueue.cli.options import EXPORT, AnyBatch, Batch, Json, Out, Values, with_options
-from speechqueue.cli.output import count, file_progress, print_json, print_json_list, say, warn
+from speechqueue.cli import options
+from speechqueue.cli.options import given, option, switch
+from speechqueue.cli.output import print_json, print_json_list, say, warn
+from speechqueue.cli.progress import export_progress
+from speechqueue.cli.sections import Command
 from speechqueue.cli.times import parse_moment
+from speechqueue.wording import count
 
 _TABLE_ROWS = 100
+_ROW_COUNT = click.IntRange(0, 10**9)
+_FILTERS: options.Table = {
+    "state": (
+        click.Choice(["queued", "running", "done", "failed", "cancelled"]),
+        "STATE",
+        "Jobs that are queued, running, done, failed or cancelled.",
+    ),
+    "voice": (str, "VOICE", "Jobs with this voice."),
+    "plan": (str, "PLAN", "Jobs with this plan."),
+    "worker": (str, "NAME", "Jobs that this worker had a part in."),
+    "since": (parse_moment, "TIME", "Jobs finished since an ISO time, or an age such as 2h."),
+    "until": (parse_moment, "TIME", "Jobs finished before such a time."),
+    "snr_below": (float, "DB", "Jobs whose SNR was measured, and is below this."),
+    "snr_above": (float, "DB", "Jobs whose SNR was measured, and is this or more."),
+}
 
-State = Literal["queued", "running", "done", "failed", "cancelled"]
 
-
-def status(
-    batch: AnyBatch = None,
-    watch: Annotated[
-        bool,
-        typer.Option(
-            "--watch", help="Refresh every second, until Ctrl-C or the batch has finished."
-        ),
-    ] = False,
-    json: Json = False,
-) -> None:
-    """Show counts, ETAs and workers, and why waiting jobs wait."""
+@click.command(cls=Command)
+@options.any_batch
+@switch("--watch", "Refresh every second, until Ctrl-C or until the batch has finished.")
+@options.json
+def status(batch: str | None, watch: bool, as_json: bool) -> None:
+    """Show counts, ETAs, workers, and why waiting jobs wait."""
     from speechqueue.cli.tables import live_status
 
     with (
         speechqueue.Client() as client,
-        live_status() if not json else nullcontext(print_json) as show,
+        nullcontext(print_json) if as_json else live_status() as show,
     ):
         while True:
             show(current := client.status(batch))
@@ -42,65 +54,52 @@ def status(
             time.sleep(1)
 
 
-def _moment(help: str) -> Any:
-    return typer.Option(parser=parse_moment, metavar="TIME", help=help)
-
-
+@click.command(cls=Command)
+@options.any_batch
+@option("--sort", "COLUMN", "Sort by a column; -rtf puts the highest first.")
+@option(
+    "--limit", "N", f"At most this many rows (default: {_TABLE_ROWS} in a table).", type=_ROW_COUNT
+)
+@option("--offset", "N", "Skip this many rows.", type=_ROW_COUNT, default=0)
+@option(
+    "--group-by",
+    "KEY",
+    "One row a plan, worker, voice or function: counts, median and p95 RTF, lowest SNR.",
+    type=click.Choice(["plan", "worker", "voice", "function"]),
+)
+@switch("--csv", "Print CSV, with every column.", "as_csv")
+@options.json
+@options.section("Filters", _FILTERS)
 def results(
-    batch: AnyBatch = None,
-    state: Annotated[State | None, typer.Option(help="Only jobs in this state.")] = None,
-    voice: Annotated[str | None, typer.Option(help="Only jobs with this voice.")] = None,
-    plan: Annotated[str | None, typer.Option(help="Only jobs with this plan.")] = None,
-    worker: Annotated[
-        str | None, typer.Option(help="Only jobs that this worker had a part in.")
-    ] = None,
-    since: Annotated[
-        datetime | None, _moment("Finished since then: an ISO time, or an age such as 2h.")
-    ] = None,
-    until: Annotated[datetime | None, _moment("Finished before then.")] = None,
-    snr_below: Annotated[
-        float | None, typer.Option(metavar="DB", help="Measured, and below this.")
-    ] = None,
-    snr_above: Annotated[
-        float | None, typer.Option(metavar="DB", help="Measured, and this or more.")
-    ] = None,
-    sort: Annotated[
-        str | None,
-        typer.Option(
-            metavar="COLUMN", help="Sort by a column; --sort=-rtf puts the highest first."
-        ),
-    ] = None,
-    group_by: Annotated[
-        Literal["plan", "worker", "voice", "function"] | None,
-        typer.Option(help="One row a group: counts, median and p95 RTF, lowest SNR."),
-    ] = None,
-    limit: Annotated[
-        int | None,
-        typer.Option(min=0, help=f"At most this many rows; a table has {_TABLE_ROWS} by default."),
-    ] = None,
-    offset: Annotated[int, typer.Option(min=0, help="Skip this many rows.")] = 0,
-    csv: Annotated[bool, typer.Option("--csv", help="Print CSV, with every column.")] = False,
-    json: Json = False,
+    batch: str | None,
+    sort: str | None,
+    limit: int | None,
+    offset: int,
+    group_by: Any,
+    as_csv: bool,
+    as_json: bool,
+    **filters: Any,
 ) -> None:
     """List jobs with their timings and SNR."""
     from speechqueue.cli.tables import print_groups, print_results
-    from speechqueue.jobs.export import write_csv
 
-    if csv and json:
-        raise typer.BadParameter("choose --csv or --json, not both")
-    which: Any = {"state": state, "voice": voice, "plan": plan, "worker": worker, "since": since}
-    which |= {"until": until, "snr_below": snr_below, "snr_above": snr_above}
-    shortened = limit is None and not (csv or json)
+    if as_csv and as_json:
+        raise click.UsageError("Choose --csv or --json, not both.")
+    if group_by and (sort or offset or limit is not None):
+        raise click.UsageError("--group-by takes no --sort, --limit or --offset.")
+    shortened = limit is None and not (as_csv or as_json)
     with speechqueue.Client() as client:
         rows: Any
         if group_by:
-            rows = client.groups(group_by, batch, **which)
+            rows = client.groups(group_by, batch, **filters)
         else:
             most = _TABLE_ROWS + 1 if shortened else limit
-            rows = client.results(batch, sort=sort, limit=most, offset=offset, **which)
-        if json:
+            rows = client.results(batch, sort=sort, limit=most, offset=offset, **filters)
+        if as_json:
             print_json_list(rows)
-        elif csv:
+        elif as_csv:
+            from speechqueue.jobs.export import write_csv
+
             write_csv(map(vars, rows), sys.stdout)
         elif group_by:
             print_groups(group_by, rows)
@@ -111,19 +110,26 @@ def results(
                 warn(f"these are the first {_TABLE_ROWS}; see --limit, --offset, --csv and --json")
 
 
-@with_options(EXPORT)
-def export(values: Values, batch: Batch, out: Out, json: Json = False) -> None:
-    """Write a batch's audio files and results.csv. Files that are current are skipped."""
+@click.command(cls=Command)
+@options.batch
+@options.out
+@options.json
+@options.export
+def export(batch: str, out: Path, as_json: bool, **values: Any) -> None:
+    """Write a batch's audio files and results.csv.
+
+    Files that are current are skipped. The exit code is 1 if a job is not done.
+    """
     with speechqueue.Client() as client:
-        with file_progress() as on_progress:
-            exported = client.export(batch, out, on_progress=on_progress, **values)
+        with export_progress() as on_progress:
+            exported = client.export(batch, out, on_progress=on_progress, **given(values))
         current = client.status(batch).batches[0]
     for warning in exported.warnings:
         warn(f"warning: {warning}")
-    if json:
+    if as_json:
         print_json(exported)
     else:
         say(f"{out}: {count(exported.written, 'file')} written, {exported.skipped:,} current")
     if missing := current.jobs - current.done:
         warn(f"error: no audio for {count(missing, 'job')} not done; see results.csv")
-        raise typer.Exit(1)
+        raise click.exceptions.Exit(1)

@@ -1,51 +1,69 @@
 """`serve`."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Any
 
-import typer
+import click
 
-from speechqueue.cli.options import WORKER, Values, with_options
+from speechqueue.cli import options
+from speechqueue.cli.options import given, option, switch
+from speechqueue.cli.sections import Command
 
 
-@with_options(WORKER)
+def _parse_alias(pair: str) -> tuple[str, str]:
+    name, _, voice = pair.partition("=")
+    if not (name and voice):
+        raise ValueError(f"{pair!r} is not an alias such as alloy=narrator.")
+    return name, voice
+
+
+@click.command(cls=Command)
+@option(
+    "--host",
+    "ADDRESS",
+    "Where to listen (default: 127.0.0.1). Any but loopback needs $SPEECHQUEUE_TOKEN.",
+    default="127.0.0.1",
+)
+@option(
+    "--port",
+    "PORT",
+    "The port (default: 8000); 0 takes any free one.",
+    type=click.IntRange(0, 65535),
+    default=8000,
+)
+@switch("--worker", "Also run a worker. If it dies, the server exits with 1.")
+@option(
+    "--alias",
+    "NAME=VOICE",
+    "The voice for a name on OpenAI's route, as in alloy=narrator. May be repeated.",
+    "aliases",
+    type=_parse_alias,
+    multiple=True,
+    envvar="SPEECHQUEUE_ALIASES",
+)
+@option("--allow-host", "NAME", "A proxy's host name to answer to. May be repeated.", multiple=True)
+@options.worker
 def serve(
-    values: Values,
-    host: Annotated[
-        str, typer.Option(help="The address to listen on. Any but loopback needs a token.")
-    ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
-    worker: Annotated[bool, typer.Option("--worker", help="Also run a worker.")] = False,
-    alias: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME=VOICE",
-            envvar="SPEECHQUEUE_ALIASES",
-            help="The voice for one of OpenAI's names, as in alloy=narrator. May be repeated.",
-        ),
-    ] = None,
-    allow_host: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="A proxy's host name to answer to. May be repeated."),
-    ] = None,
+    host: str,
+    port: int,
+    worker: bool,
+    aliases: Sequence[tuple[str, str]],
+    allow_host: Sequence[str],
+    **values: Any,
 ) -> None:
-    """Serve the monitor page, the HTTP API and metrics. SPEECHQUEUE_TOKEN sets the token."""
-    if values and not worker:
-        raise typer.BadParameter(f"--{min(values).replace('_', '-')} needs --worker")
-    aliases = dict(map(_alias, alias or ()))
+    """Serve the monitor page, the HTTP API and metrics.
+
+    On SIGTERM or Ctrl-C, open requests get 5 s to finish.
+    """
+    if (values := given(values)) and not worker:
+        raise click.UsageError(f"--{min(values).replace('_', '-')} needs --worker.")
 
     from speechqueue.jobs.settings import Settings
-    from speechqueue.server import running
+    from speechqueue.server import process
     from speechqueue.server.access import Access
     from speechqueue.workers.config import load_config
 
     settings = Settings.load(config=values.pop("config", None))
-    access = Access(host, settings.token, allow_host or ())
+    access = Access(host, settings.token, allow_host)
     config = load_config(settings.config, **values) if worker else None
-    running.serve(settings, access, port, aliases, config)
-
-
-def _alias(pair: str) -> tuple[str, str]:
-    name, _, voice = pair.partition("=")
-    if not (name and voice):
-        raise typer.BadParameter(f"{pair!r} is not an alias such as alloy=narrator")
-    return name, voice
+    process.serve(settings, access, port, dict(aliases), config)

@@ -10,11 +10,10 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from speechqueue.cli.output import count, duration
+from speechqueue import Group, Result, Status, Voice, WorkerStatus
+from speechqueue.cli.output import duration
 from speechqueue.jobs.logs import printable
-from speechqueue.jobs.status import Status, WorkerStatus
-from speechqueue.storage.results import Group, Result
-from speechqueue.storage.voices import Voice
+from speechqueue.wording import count
 
 Row = TypeVar("Row")
 
@@ -193,8 +192,8 @@ def _status(status: Status) -> Stack:
         if trouble
     ]
     return Stack(
-        Text(f"jobs: {totals}\n"),
-        *([batches] if status.batches else []),
+        Text(f"jobs: {totals}"),
+        *((Text(""), batches) if status.batches else ()),
         *(Text(printable(line), "yellow") for line in reasons),
         Text(""),
         workers if status.workers else Text("no workers"),

@@ -1,49 +1,51 @@
 """`voices` and `voices add`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 import speechqueue
-from speechqueue.cli.options import Json
+from speechqueue.cli import options
+from speechqueue.cli.options import PATH, option
 from speechqueue.cli.output import print_json, say
+from speechqueue.cli.sections import Command
 
-app = typer.Typer()
 
-
-@app.callback(invoke_without_command=True)
-def voices(
-    context: typer.Context,
-    language: Annotated[
-        str | None, typer.Option(help="Only voices that speak it, such as de or en_GB.")
-    ] = None,
-    json: Json = False,
-) -> None:
+@click.group(invoke_without_command=True, subcommand_metavar="[COMMAND]")
+@option("--language", "LANGUAGE", "Only voices that speak it, such as de or en_GB.")
+@options.json
+@click.pass_context
+def voices(context: click.Context, language: str | None, as_json: bool) -> None:
     """List the voices that jobs may name, or add one."""
     if context.invoked_subcommand is None:
         from speechqueue.cli.tables import print_voices
 
         with speechqueue.Client() as client:
             found = client.voices(language)
-        print_json(found) if json else print_voices(found)
+        print_json(found) if as_json else print_voices(found)
+    elif language or as_json:
+        raise click.UsageError("The options of `voices add` go after `add`.")
 
 
-@app.command()
+@voices.command(cls=Command)
+@click.argument("name", help="What jobs will call it.")
+@option(
+    "--model",
+    "MODEL",
+    "A hub name, a path, or a voice that a worker serves.",
+    type=click.Path(readable=False),
+    required=True,
+)
+@option("--reference", "FILE", "A recording to clone, of 60 s at most.", type=PATH)
+@option("--transcript", "TEXT", "The recording's words, for a closer likeness.")
+@options.json
 def add(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="What jobs will call it.")],
-    model: Annotated[
-        str, typer.Option(help="A hub name, a path, or a voice that a worker serves.")
-    ],
-    reference: Annotated[
-        Path | None, typer.Option(help="A recording to clone, 60 s at most.")
-    ] = None,
-    transcript: Annotated[
-        str | None, typer.Option(help="The recording's words, for a closer likeness.")
-    ] = None,
-    json: Json = False,
+    name: str, model: str, reference: Path | None, transcript: str | None, as_json: bool
 ) -> None:
-    """Add a voice, or replace one that was added. Every worker that has the model can serve it."""
+    """Name a model, or clone a recording.
+
+    It replaces a voice that was added under that name. Every worker that has the model serves it.
+    """
     with speechqueue.Client() as client:
         voice = client.add_voice(name, model, reference, transcript)
-    print_json(voice) if json else say(f"voice {voice.name} added")
+    print_json(voice) if as_json else say(f"voice {voice.name} added")

@@ -1,27 +1,26 @@
 """`worker`."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Any
 
-import typer
+import click
 
-from speechqueue.cli.options import WORKER, Values, with_options
+from speechqueue.cli import options
+from speechqueue.cli.options import switch
+from speechqueue.cli.sections import Command
 
 
-@with_options(WORKER)
-def worker(
-    values: Values,
-    until_empty: Annotated[
-        bool,
-        typer.Option(
-            "--until-empty",
-            help="Stop when nothing is left that it can run; exit 1 if jobs still wait.",
-        ),
-    ] = False,
-) -> None:
-    """Render queued jobs. SIGTERM finishes the current segment and hands back the rest."""
+@click.command(cls=Command)
+@switch("--until-empty", "Stop when nothing is left that it can run; exit 1 if jobs still wait.")
+@options.worker
+def worker(until_empty: bool, config: Path | None, **values: Any) -> None:
+    """Render queued jobs.
+
+    On SIGTERM it finishes the current segment and hands back the rest.
+    """
     from speechqueue.jobs.settings import Settings
     from speechqueue.workers.config import load_config
     from speechqueue.workers.worker import Worker
 
-    settings = Settings.load(config=values.pop("config", None))
+    settings = Settings.load(config=config)
     Worker(settings, load_config(settings.config, **values), until_empty=until_empty).run()

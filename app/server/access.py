@@ -13,9 +13,9 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from speechqueue.jobs.limits import MAX_SUBMISSION_BYTES
-from speechqueue.server.errors import refusal, wants_page
-from speechqueue.server.paths import routable
-from speechqueue.server.views import render
+from speechqueue.server.errors import error_response, wants_page
+from speechqueue.server.templating import render_page
+from speechqueue.server.urls import routable
 from speechqueue.storage.errors import InputError
 
 COOKIE = "speechqueue"
@@ -121,16 +121,16 @@ class Gate:
         path, query = request.scope["path"], request.scope["query_string"]
         if not self._access.knows_host(request.headers.get("host", "")):
             advice = "for a proxy's name, start it with --allow-host"
-            return refusal(request, 421, f"this server answers only as localhost; {advice}")
+            return error_response(request, 421, f"this server answers only as localhost; {advice}")
         if request.method not in ("GET", "HEAD") and _is_from_another_site(request):
-            return refusal(request, 403, "another site may not send requests to this server")
+            return error_response(request, 403, "another site may not send requests to this server")
         request.state.admitted = self._access.admits(request)
         if not request.state.admitted and path not in _OPEN_PATHS:
             return _ask_for_token(request)
         if int(request.headers.get("content-length", 0)) > limit:
-            return refusal(request, 413, _too_large(limit))
+            return error_response(request, 413, _too_large(limit))
         if "\0" in path or b"%00" in query:  # PostgreSQL cannot even look for one.
-            return refusal(request, 400, "the address holds a NUL character")
+            return error_response(request, 400, "the address holds a NUL character")
         return None
 
 
@@ -147,9 +147,11 @@ def _ask_for_token(request: Request) -> Response:
     if wants_page(request):
         here = b"?".join(filter(None, [request.scope["raw_path"], request.scope["query_string"]]))
         back = here.decode("latin-1") if request.method == "GET" else "/"
-        response = render(request, "sign_in", 401, next=back, wrong=False)
+        response = render_page(request, "sign_in", 401, next=back, wrong=False)
     else:
-        response = refusal(request, 401, "send SPEECHQUEUE_TOKEN as `Authorization: Bearer TOKEN`")
+        response = error_response(
+            request, 401, "send SPEECHQUEUE_TOKEN as `Authorization: Bearer TOKEN`"
+        )
     response.headers["WWW-Authenticate"] = "Bearer"
     return response
 

@@ -10,14 +10,13 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
-from speechqueue.jobs.catalogue import speaks
 from speechqueue.jobs.ids import check_id
 from speechqueue.jobs.producer import Submission
 from speechqueue.jobs.status import BatchStatus, Status, WorkerStatus
-from speechqueue.server import orders
-from speechqueue.server.paths import Batch, JobId, batch_path, link
+from speechqueue.server import submissions
 from speechqueue.server.service import Queue
-from speechqueue.storage import monitor, voices
+from speechqueue.server.urls import Batch, JobId, batch_path, link
+from speechqueue.storage import monitor
 from speechqueue.storage.batches import no_such_job
 from speechqueue.storage.lanes import BatchCounts
 from speechqueue.storage.results import Result
@@ -39,7 +38,7 @@ class Paging(BaseModel):
     limit: int = Field(100, ge=1, le=1000)
     offset: int = Field(0, ge=0, le=10**9)
 
-    def following(self, path: str, rows: int) -> str | None:
+    def next_page(self, path: str, rows: int) -> str | None:
         """The next page's address. One row more than `limit` was asked for, to know of it."""
         later = self.model_dump(mode="json") | {"offset": self.offset + self.limit}
         return link(path, **later) if rows > self.limit else None
@@ -63,7 +62,7 @@ class ResultQuery(Paging):
     sort: str | None = Field(None, description="A column; `-rtf` puts the highest first.")
 
 
-class Choice(BaseModel):
+class JobIds(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     ids: list[Annotated[str, AfterValidator(check_id)]] | None = Field(
@@ -85,10 +84,14 @@ class ResultPage:
 
 @dataclass(frozen=True)
 class BatchProgress(BatchStatus):
+    """With `finished` as a field, so that it is in the JSON."""
+
     finished: bool = False
 
 
 class Voice(BaseModel, from_attributes=True):
+    """A voice without its model, which may be a path on a worker."""
+
     name: str
     family: str
     language: str | None
@@ -97,38 +100,40 @@ class Voice(BaseModel, from_attributes=True):
     plans: list[str]
 
 
-def _located(submission: Submission, response: Response) -> Submission:
+def _with_location(submission: Submission, response: Response) -> Submission:
     response.headers["Location"] = f"/v1{batch_path(submission.batch)}"
     return submission
 
 
 @router.post("/batches", status_code=202, tags=["Submit"])
-def submit(queue: Queue, order: orders.Order, response: Response) -> Submission:
+def submit(queue: Queue, body: submissions.JsonSubmission, response: Response) -> Submission:
     """Queue texts: all of them, or with a 400 that lists every bad one, none."""
-    return _located(order.submit(queue.client), response)
+    return _with_location(submissions.submit_json(queue, body), response)
 
 
-_FORM = {"requestBody": {"content": {"multipart/form-data": {"schema": orders.form_schema()}}}}
+_FORM = {"requestBody": {"content": {"multipart/form-data": {"schema": submissions.form_schema()}}}}
 
 
 @router.post("/manifests", status_code=202, tags=["Submit"], openapi_extra=_FORM)
 async def upload(queue: Queue, request: Request, response: Response) -> Submission:
     """Queue uploaded files of any kind that `speechqueue submit` reads."""
-    async with orders.read_form(request) as form:
-        return _located(await run_in_threadpool(orders.submit_form, queue.client, form), response)
+    async with submissions.read_form(request) as form:
+        return _with_location(
+            await run_in_threadpool(submissions.submit_form, queue, form), response
+        )
 
 
 @router.get("/status", tags=["Watch"])
 def get_status(queue: Queue) -> Status:
     """As `speechqueue status --json`: counts, unfinished and recent batches, and workers."""
-    return queue.client.status()
+    return queue.status()
 
 
 @router.get("/batches", tags=["Watch"])
 def list_batches(queue: Queue, query: Annotated[BatchQuery, Query()]) -> BatchPage:
     """Newest first."""
     rows = monitor.list_batches(queue.db, query.search, query.limit + 1, query.offset)
-    return BatchPage(rows[: query.limit], query.following("/v1/batches", len(rows)))
+    return BatchPage(rows[: query.limit], query.next_page("/v1/batches", len(rows)))
 
 
 @router.get("/batches/{batch}", tags=["Watch"])
@@ -142,7 +147,7 @@ async def get_batch(
     """Counts, the ETA, and why waiting jobs wait."""
     deadline = time.monotonic() + wait
     while True:
-        [status] = (await run_in_threadpool(queue.client.status, batch)).batches
+        [status] = (await run_in_threadpool(queue.status, batch)).batches
         if status.finished or time.monotonic() >= deadline:
             return BatchProgress(**vars(status), finished=status.finished)
         await anyio.sleep(_POLL_SECONDS)
@@ -152,37 +157,37 @@ async def get_batch(
 def list_results(queue: Queue, query: Annotated[ResultQuery, Query()]) -> ResultPage:
     """One row a job, as `speechqueue results --json`. `next` is the next page's address."""
     asked: dict[str, Any] = dict(query) | {"limit": query.limit + 1}
-    rows = list(queue.client.results(**asked))
-    return ResultPage(rows[: query.limit], query.following("/v1/results", len(rows)))
+    rows = list(queue.results(**asked))
+    return ResultPage(rows[: query.limit], query.next_page("/v1/results", len(rows)))
 
 
 @router.get("/batches/{batch}/jobs/{id:path}", tags=["Watch"])
 def get_job(queue: Queue, batch: Batch, id: JobId) -> Result:
-    for result in queue.client.results(batch, id=id):
+    for result in queue.results(batch, id=id):
         return result
     raise no_such_job(batch, id)
 
 
 @router.post("/batches/{batch}/cancel", tags=["Change"])
-def cancel(queue: Queue, batch: Batch, choice: Choice | None = None) -> dict[str, int]:
+def cancel(queue: Queue, batch: Batch, body: JobIds | None = None) -> dict[str, int]:
     """Stop unfinished jobs. Running ones stop within a segment."""
-    return {"cancelled": queue.client.cancel(batch, choice.ids if choice else None)}
+    return {"cancelled": queue.cancel(batch, body.ids if body else None)}
 
 
 @router.post("/batches/{batch}/retry", tags=["Change"])
-def retry(queue: Queue, batch: Batch, choice: Choice | None = None) -> dict[str, int]:
+def retry(queue: Queue, batch: Batch, body: JobIds | None = None) -> dict[str, int]:
     """Queue failed and cancelled jobs again."""
-    return {"retried": queue.client.retry(batch, choice.ids if choice else None)}
+    return {"retried": queue.retry(batch, body.ids if body else None)}
 
 
 @router.delete("/batches/{batch}", tags=["Change"])
 def delete_batch(queue: Queue, batch: Batch) -> dict[str, int]:
-    return {"deleted": queue.client.delete(batch)}
+    return {"deleted": queue.delete(batch)}
 
 
 @router.delete("/batches/{batch}/jobs/{id:path}", tags=["Change"])
 def delete_job(queue: Queue, batch: Batch, id: JobId) -> dict[str, int]:
-    return {"deleted": queue.client.delete(batch, [id])}
+    return {"deleted": queue.delete(batch, [id])}
 
 
 @router.get("/voices", tags=["Fleet"])
@@ -190,11 +195,9 @@ def list_voices(
     queue: Queue, language: Annotated[str | None, Query(description="Such as `de`.")] = None
 ) -> list[Voice]:
     """Piper's hub voices, those that workers have offered, and those that were added."""
-    known = voices.read_all(queue.db).values() if queue.asked_the_hub else queue.client.voices()
-    queue.asked_the_hub = True
-    return [Voice.model_validate(v) for v in known if not language or speaks(v, language)]
+    return [Voice.model_validate(voice) for voice in queue.voices(language)]
 
 
 @router.get("/workers", tags=["Fleet"])
 def list_workers(queue: Queue) -> list[WorkerStatus]:
-    return list(queue.client.status().workers)
+    return list(queue.status().workers)

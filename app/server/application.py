@@ -5,9 +5,9 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from speechqueue.server import api, audio, forms, health, metrics, pages, speech
+from speechqueue.server import api, audio, forms, health, metrics, openai_route, pages
 from speechqueue.server.access import Access, Gate
-from speechqueue.server.errors import DOCUMENTED, answer_errors
+from speechqueue.server.errors import ERROR_RESPONSES, handle_errors
 from speechqueue.server.service import Service
 
 
@@ -22,13 +22,13 @@ def make_app(service: Service, access: Access) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.access = service, access
-    for router in (api.router, audio.router, speech.router, metrics.router, health.router):
-        app.include_router(router, responses=DOCUMENTED)
+    for router in (api.router, audio.router, openai_route.router, metrics.router, health.router):
+        app.include_router(router, responses=ERROR_RESPONSES)
     for router in (pages.router, forms.router):
         app.include_router(router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("speechqueue.server", "static")]))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
-    answer_errors(app)
+    handle_errors(app)
     app.add_middleware(Gate, access=access)
     if access.token:  # The gate is no dependency of any route, so OpenAPI has to be told of it.
         schema = app.openapi()

@@ -8,18 +8,17 @@ import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from speechqueue.jobs.archive import zip_batch
-from speechqueue.jobs.export import MEDIA_TYPES, ExportOptions, wav_range, wav_size
+from speechqueue.jobs.export import MEDIA_TYPES, ExportOptions, wav_range, wav_size, zip_batch
 from speechqueue.jobs.export.audio import write_audio
 from speechqueue.jobs.export.pcm import SAMPLE_BYTES
-from speechqueue.server.paths import Batch, JobId
 from speechqueue.server.service import Queue
-from speechqueue.server.streams import Stream, disposition, in_bulk
+from speechqueue.server.streams import Stream, disposition, file_response, in_bulk
+from speechqueue.server.urls import Batch, JobId
 from speechqueue.storage import tracks
 from speechqueue.storage.database import Database
 from speechqueue.storage.errors import NotReadyError
@@ -32,7 +31,7 @@ _READ_BYTES = 1 << 18
 _ENCODINGS_KEPT = 4
 
 
-class Sound(BaseModel):
+class AudioQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     format: Literal["wav", "flac", "mp3", "opus", "ulaw", "alaw"] = "wav"
@@ -40,31 +39,29 @@ class Sound(BaseModel):
     loudness: float | None = Field(None, description="In LUFS, such as -16.")
 
 
-class JobSound(Sound):
+class JobAudioQuery(AudioQuery):
     segment: int | None = Field(
         None, ge=1, description="Only this one, which can be had while the rest still renders."
     )
 
 
-class BatchSound(Sound):
+class ZipQuery(AudioQuery):
     subtitles: Literal["srt", "vtt", "json"] | None = None
 
 
-def binary(*media_types: str) -> dict[str, Any]:
-    """How OpenAPI is told of a route that answers with a file."""
-    content = {kind: {"schema": {"type": "string", "format": "binary"}} for kind in media_types}
-    return {"response_class": Response, "responses": {200: {"content": content}}}
-
-
 @router.head("/audio/{id:path}", include_in_schema=False)
-@router.get("/audio/{id:path}", **binary("audio/*"))
+@router.get("/audio/{id:path}", **file_response("audio/*"))
 def get_audio(
-    queue: Queue, request: Request, batch: Batch, id: JobId, sound: Annotated[JobSound, Query()]
+    queue: Queue,
+    request: Request,
+    batch: Batch,
+    id: JobId,
+    query: Annotated[JobAudioQuery, Query()],
 ) -> Response:
     """A done job's audio, whole or by `Range`. Otherwise 409, with `Retry-After` if it may come."""
-    options = ExportOptions.parse(sound.model_dump(exclude={"segment"}))
-    if sound.segment:
-        track = tracks.read_segment(queue.db, batch, id, sound.segment - 1)
+    options = ExportOptions.parse(query.model_dump(exclude={"segment"}))
+    if query.segment:
+        track = tracks.read_segment(queue.db, batch, id, query.segment - 1)
     else:
         track = tracks.read_track(queue.db, batch, id)
     tag = f'"{hashlib.sha256(f"{track.digest}{options}".encode()).hexdigest()[:32]}"'
@@ -74,26 +71,26 @@ def get_audio(
 
     encoded = None if options == ExportOptions() else _encoding(tag, track, options)
     size = encoded.size if encoded else wav_size(track)
-    still_the_same = request.headers.get("if-range", tag) == tag
-    span = _span(request.headers.get("range", ""), size) if still_the_same else None
+    unchanged = request.headers.get("if-range", tag) == tag
+    span = _parse_range(request.headers.get("range", ""), size) if unchanged else None
     start, stop = span or (0, size)
     headers["Content-Length"] = str(stop - start)
     if span:
         headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
-    if start and not (encoded or sound.segment):
-        track = _skipping(queue.db, batch, track, size - start)
+    if start and not (encoded or query.segment):
+        track = _tail(queue.db, batch, track, size - start)
     chunks = encoded.read(start, stop) if encoded else in_bulk(wav_range(track, start, stop))
     return Stream(chunks, MEDIA_TYPES[options.format], headers, 206 if span else 200)
 
 
-@router.get("/zip", **binary("application/zip"))
-def get_zip(queue: Queue, batch: Batch, sound: Annotated[BatchSound, Query()]) -> Response:
+@router.get("/zip", **file_response("application/zip"))
+def get_zip(queue: Queue, batch: Batch, query: Annotated[ZipQuery, Query()]) -> Response:
     """The files that `speechqueue export` would write: each done job, and `results.csv`."""
-    chunks = zip_batch(queue.db, batch, ExportOptions.parse(sound.model_dump()))
+    chunks = zip_batch(queue.db, batch, ExportOptions.parse(query.model_dump()))
     return Stream(in_bulk(chunks), "application/zip", disposition("attachment", batch, "zip"))
 
 
-def _skipping(db: Database, batch: str, track: Track, last_bytes: int) -> Track:
+def _tail(db: Database, batch: str, track: Track, last_bytes: int) -> Track:
     """The same track, of which only the segments within its last bytes are read."""
     first_sample = track.samples - (last_bytes + 1) // SAMPLE_BYTES
     rest = tracks.read_track(db, batch, track.id, first_sample)
@@ -102,7 +99,7 @@ def _skipping(db: Database, batch: str, track: Track, last_bytes: int) -> Track:
     return rest
 
 
-def _span(header: str, size: int) -> tuple[int, int] | None:
+def _parse_range(header: str, size: int) -> tuple[int, int] | None:
     """The one range that is asked for. Several, or a malformed one, get the whole file."""
     if not (match := _RANGE.fullmatch(header)):
         return None

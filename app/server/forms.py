@@ -12,11 +12,11 @@ from pydantic import AfterValidator
 from speechqueue.jobs.calls import usual_voice
 from speechqueue.jobs.ids import check_id
 from speechqueue.jobs.status import read_workers
-from speechqueue.server import orders
+from speechqueue.server import submissions
 from speechqueue.server.access import COOKIE, Access
-from speechqueue.server.paths import Batch, batch_path, job_path
 from speechqueue.server.service import Queue, Service
-from speechqueue.server.views import render
+from speechqueue.server.templating import render_page
+from speechqueue.server.urls import Batch, batch_path, job_path
 from speechqueue.storage import voices
 from speechqueue.storage.errors import InputError
 
@@ -37,13 +37,13 @@ def submit_form(queue: Queue, request: Request) -> Response:
 
 @router.post("/submit")
 async def submit(queue: Queue, request: Request) -> Response:
-    async with orders.read_form(request) as form:
+    async with submissions.read_form(request) as form:
         try:
-            submission = await run_in_threadpool(orders.submit_form, queue.client, form)
+            submission = await run_in_threadpool(submissions.submit_form, queue, form)
         except InputError as error:
             return await run_in_threadpool(_submit_page, queue, request, form, str(error))
     if submission.warnings:
-        return render(request, "submitted", submission=submission)
+        return render_page(request, "submitted", submission=submission)
     return _go_to(batch_path(submission.batch))
 
 
@@ -51,7 +51,7 @@ def _submit_page(
     queue: Service, request: Request, typed: Mapping[str, object], error: str | None = None
 ) -> Response:
     known = voices.read_all(queue.db)
-    return render(
+    return render_page(
         request,
         "submit",
         400 if error else 200,
@@ -70,7 +70,7 @@ def change(
     id: Annotated[Annotated[str, AfterValidator(check_id)] | None, Form()] = None,
 ) -> Response:
     """Change a batch, or with an `id` one job of it."""
-    getattr(queue.client, action)(batch, [id] if id else None)
+    getattr(queue, action)(batch, [id] if id else None)
     if action == "delete":
         return _go_to(batch_path(batch) if id else "/batches")
     return _go_to(job_path(batch, id) if id else batch_path(batch))
@@ -80,7 +80,7 @@ def change(
 def sign_in_form(request: Request) -> Response:
     if request.state.admitted:
         return _go_to("/")
-    return render(request, "sign_in", next="/", wrong=False)
+    return render_page(request, "sign_in", next="/", wrong=False)
 
 
 @router.post("/sign-in")
@@ -89,7 +89,7 @@ def sign_in(
 ) -> Response:
     access: Access = request.app.state.access
     if not access.is_token(token.strip()):
-        return render(request, "sign_in", 401, next=next, wrong=True)
+        return render_page(request, "sign_in", 401, next=next, wrong=True)
     response = _go_to(next if _OWN_PAGE.fullmatch(next) else "/")
     secure = request.url.scheme == "https"
     response.set_cookie(COOKIE, access.cookie, _SIGNED_IN_SECONDS, secure=secure, httponly=True)

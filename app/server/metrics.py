@@ -22,7 +22,7 @@ router = APIRouter(tags=["Fleet"])
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def get_metrics(queue: Queue) -> Response:
     """For Prometheus."""
-    text = generate_latest(_Scrape(queue.db, queue.client.status()))
+    text = generate_latest(_Scrape(queue.db, queue.status()))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
@@ -55,17 +55,17 @@ class _Scrape(Collector):
 
     def _fleet(self) -> Iterator[Metric]:
         states = Counter({"live": 0, "lost": 0, "stopped": 0})
-        slots, refusals, outages = Counter({"busy": 0, "idle": 0}), Counter[str](), Counter[str]()
+        slots, refusals, failed = Counter({"busy": 0, "idle": 0}), Counter[str](), Counter[str]()
         for worker in self.status.workers:
             states[worker.state] += 1
             if worker.state == "live":
                 slots.update("busy" if slot.busy else "idle" for slot in worker.slots)
                 refusals[worker.name] += len(worker.refusals)
-                outages[worker.name] += len(worker.out_of_service)
+                failed[worker.name] += len(worker.out_of_service)
         yield _gauge("workers", "Workers in each state.", "state", states)
         yield _gauge("slots", "Live workers' slots.", "state", slots)
         yield _gauge("guard_refusals", "Loads that the guard is refusing.", "worker", refusals)
-        yield _gauge("engines_out_of_service", "Engines that failed a check.", "worker", outages)
+        yield _gauge("engines_out_of_service", "Engines that failed a check.", "worker", failed)
 
     def _engines(self) -> Iterator[Metric]:
         by = meters.KEY

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Query, Request, Response
 
 from speechqueue.jobs.causes import group_by_cause
 from speechqueue.server import charts
-from speechqueue.server.paths import Batch, JobId
 from speechqueue.server.service import Queue
-from speechqueue.server.views import ROWS, render
+from speechqueue.server.templating import ROWS, render_page
+from speechqueue.server.urls import Batch, JobId
 from speechqueue.storage import meters, monitor
 from speechqueue.storage.results import Filter
 from speechqueue.storage.schema import State
@@ -18,7 +18,7 @@ router = APIRouter()
 
 _ERRORS_GROUPED = 500
 _COMPARISONS = 5
-_LOSS_IS_NEWS_FOR = timedelta(days=1)
+_LOST_WORKERS_SHOWN_FOR = timedelta(days=1)
 
 Page = Annotated[int, Query(ge=1, le=10**7)]
 Search = Annotated[str, Query(max_length=1000)]
@@ -31,13 +31,13 @@ def _rows(page: int) -> tuple[int, int]:
 
 @router.get("/")
 def overview(queue: Queue, request: Request, period: charts.Period = "minute") -> Response:
-    status = queue.client.status()
+    status = queue.status()
     chart = charts.throughput(meters.read_meters(queue.db, status.as_of), period, status.as_of)
     waiting = [(batch, wait) for batch in status.batches for wait in batch.waiting]
     waiting.sort(key=lambda pair: pair[1].cause == "busy")
-    lately = status.as_of - _LOSS_IS_NEWS_FOR
+    lately = status.as_of - _LOST_WORKERS_SHOWN_FOR
     lost = [w for w in status.workers if w.state == "lost" and w.heartbeat_at > lately]
-    return render(
+    return render_page(
         request, "overview", status=status, chart=chart, period=period, waiting=waiting, lost=lost
     )
 
@@ -46,7 +46,7 @@ def overview(queue: Queue, request: Request, period: charts.Period = "minute") -
 def batches(queue: Queue, request: Request, search: Search = "", page: Page = 1) -> Response:
     rows = monitor.list_batches(queue.db, search, *_rows(page))
     view = {"search": search}
-    return render(request, "batches", rows=rows, view=view, page=page, now=queue.db.now())
+    return render_page(request, "batches", rows=rows, view=view, page=page, now=queue.db.now())
 
 
 @router.get("/batches/{batch}")
@@ -59,10 +59,10 @@ def batch(
     sort: str = "",
     page: Page = 1,
 ) -> Response:
-    status = queue.client.status(batch)
+    status = queue.status(batch)
     which: Filter = {"state": state or None, "search": search or None}
     rows = monitor.list_jobs(queue.db, batch, which, sort or None, *_rows(page))
-    return render(
+    return render_page(
         request,
         "batch",
         batch=status.batches[0],
@@ -77,10 +77,10 @@ def batch(
 
 @router.get("/batches/{batch}/jobs/{id:path}")
 def job(queue: Queue, request: Request, batch: Batch, id: JobId, page: Page = 1) -> Response:
-    status = queue.client.status(batch)
+    status = queue.status(batch)
     job = monitor.read_job(queue.db, batch, id)
     its_lane = job.voice, job.plan
-    return render(
+    return render_page(
         request,
         "job",
         job=job,
@@ -94,9 +94,9 @@ def job(queue: Queue, request: Request, batch: Batch, id: JobId, page: Page = 1)
 
 @router.get("/workers")
 def workers(queue: Queue, request: Request) -> Response:
-    status = queue.client.status()
+    status = queue.status()
     worst_first = sorted(status.workers, key=lambda w: ("lost", "live", "stopped").index(w.state))
-    return render(request, "workers", workers=worst_first, now=status.as_of)
+    return render_page(request, "workers", workers=worst_first, now=status.as_of)
 
 
 @router.get("/engines")
@@ -106,9 +106,9 @@ def engines(queue: Queue, request: Request, by: charts.Grouping = "engine") -> R
         name: monitor.list_jobs(queue.db, name, {}, None, ROWS, 0)
         for name in monitor.list_comparisons(queue.db, _COMPARISONS)
     }
-    return render(request, "engines", by=by, strips=strips, comparisons=comparisons)
+    return render_page(request, "engines", by=by, strips=strips, comparisons=comparisons)
 
 
 @router.get("/docs")
 def api_docs(request: Request) -> Response:
-    return render(request, "docs")
+    return render_page(request, "docs")

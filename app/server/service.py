@@ -5,26 +5,29 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from speechqueue.jobs.broker import make_app
+from speechqueue.jobs.catalogue import speaks
 from speechqueue.jobs.producer import Producer
 from speechqueue.jobs.settings import Settings
-from speechqueue.storage.database import Database
+from speechqueue.storage import voices
+from speechqueue.storage.voices import Voice
 
 
-class Service:
-    """The client that the command line uses, and the database for what only a server reads."""
+class Service(Producer):
+    """The client, with its database and broker laid open for what only a server asks of them."""
 
     def __init__(self, settings: Settings, aliases: Mapping[str, str]) -> None:
-        self.client = Producer(settings.database_url, settings.broker_url)
-        self.db = Database(settings.database_url)
-        self.broker = make_app(settings.broker_url) if settings.broker_url else None
+        super().__init__(settings.database_url, settings.broker_url)
+        self.db = self._db
+        self.broker = self._celery if settings.broker_url else None
         self.aliases = aliases
         """The voice that stands in for each name on OpenAI's route."""
-        self.asked_the_hub = False
+        self._asked_the_hub = False
 
-    def close(self) -> None:
-        self.client.close()
-        self.db.close()
+    def voices(self, language: str | None = None) -> list[Voice]:
+        """Only the first request waits for the hub's catalogue."""
+        known = voices.read_all(self.db).values() if self._asked_the_hub else super().voices()
+        self._asked_the_hub = True
+        return [voice for voice in known if not language or speaks(voice, language)]
 
 
 async def _service(request: Request) -> Service:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from typing import Any
 from urllib.parse import quote
 
 import anyio
@@ -100,3 +101,9 @@ def disposition(kind: str, name: str, extension: str) -> dict[str, str]:
     plain = "".join(c if c.isascii() and c not in "%;" else "_" for c in file)
     exact = quote(file, safe="")
     return {"Content-Disposition": f"{kind}; filename=\"{plain}\"; filename*=UTF-8''{exact}"}
+
+
+def file_response(*media_types: str) -> dict[str, Any]:
+    """How OpenAPI is told of a route that answers with a file."""
+    content = {kind: {"schema": {"type": "string", "format": "binary"}} for kind in media_types}
+    return {"response_class": Response, "responses": {200: {"content": content}}}

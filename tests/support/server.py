@@ -3,7 +3,7 @@
 import re
 import socket
 import threading
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import httpx
 import uvicorn
@@ -41,7 +41,7 @@ def serving(access=None, aliases=None):
     """Whatever address `access` names, this listens on loopback only."""
     with (
         socket.create_server(("127.0.0.1", 0)) as listener,
-        closing(Service(Settings.load(), aliases or {})) as service,
+        Service(Settings.load(), aliases or {}) as service,
     ):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         app = make_app(service, access or Access())

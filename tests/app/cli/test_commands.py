@@ -5,19 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from speechqueue.cli import options
-from speechqueue.jobs.delivery import ExportValues
-from speechqueue.jobs.export import ExportOptions
-from speechqueue.jobs.request import Options, OptionValues
-
 EXAMPLES = Path(__file__).parents[3] / "examples"
-
-
-def test_flags_keywords_and_fields_have_the_same_names():
-    assert set(options.REQUEST) == set(OptionValues.__annotations__) == set(Options.model_fields)
-    assert (
-        set(options.EXPORT) == set(ExportValues.__annotations__) == set(ExportOptions.model_fields)
-    )
 
 
 def test_a_batch_from_submission_to_deletion(cli, tiny_config, tmp_path):

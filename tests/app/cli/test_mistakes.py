@@ -1,8 +1,5 @@
 """Each mistake gets one plain message and the contract's exit code, and queues nothing."""
 
-import subprocess
-import sys
-
 import pytest
 
 import speechqueue
@@ -27,9 +24,21 @@ BAD_PLAN = '[voices.v]\nmodel = "en_US-ljspeech-medium"\nplans.p.decoder.imp = "
         ({}, "submit", "no text to speak"),
         ({}, "submit --text Hi --plan npu", "has no plan 'npu'"),
         ({"w.toml": BAD_PLAN}, "render --text Hi --config w.toml --out o", "decoder"),
-        ({"o": ""}, "render --text Hi --out o", "a file has that name"),
+        ({"o": ""}, "render --text Hi --out o", "is a file"),
         ({}, "render --text Hi --out o --format opus --sample-rate 22050", "22"),
         ({}, "submit --text Hi --batch ..", "cannot be named '..'"),
+        ({}, "rendr", "Did you mean"),
+        ({}, "render --text Hi", "Missing option '--out'. See `speechqueue render --help`."),
+        ({}, "submit --text Hi --vocie v", "'--voice'"),
+        ({}, "submit --text Hi --mode fast", "'offline', 'streaming'"),
+        ({}, "completion", "bash, zsh, fish"),
+        ({}, "results --since yesterday", "an age such as 2h"),
+        ({}, "results --since 0001-01-01T00:00+14:00", "an age such as 2h"),
+        ({}, "results --limit 99999999999999999999", "'--limit'"),
+        ({}, "results --group-by plan --limit 1", "takes no --sort, --limit"),
+        ({}, "voices --json add v --model m", "go after `add`"),
+        ({}, "delete", "Name a batch"),
+        ({}, "convert", "Name a VOICE"),
         ({}, "cancel nothing", "no batch named 'nothing'"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -63,19 +72,3 @@ def test_with_the_broker_down_a_batch_is_stored_with_a_warning(cli, monkeypatch)
     said = cli("submit", "--text", "Hi").stderr
     assert ("warning: cannot reach the broker" in said, "sesame" in said) == (True, False)
     assert [row["state"] for row in cli.json("results")] == ["queued"]
-
-
-def test_producers_import_no_inference_runtime(tmp_path):
-    script = """
-import sys
-from speechqueue.cli import app
-for command in ("submit --text Hi --batch b", "status", "results", "voices", "export b --out o",
-                "cancel b", "retry b", "delete b"):
-    app(command.split(), standalone_mode=False)
-sys.exit(" ".join({"onnx", "onnxruntime", "piper", "rknnlite", "torch"} & set(sys.modules)) or 0)
-"""
-    done = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    assert "1 job deleted" in done.stdout

@@ -30,7 +30,7 @@ def store(site, segments, samples, name="j"):
 @pytest.mark.parametrize("format", ["wav", "mp3"])
 def test_any_range_is_that_part_of_the_exported_file(database_url, site, format):
     store(site, 10, 101)
-    whole = site.service.client.audio("b", "j", format)
+    whole = site.service.audio("b", "j", format)
     size, draw = len(whole), random.Random(0)
     starts = [0, 43, 44, 45, 245, 246, 247, size - 1, *draw.sample(range(size), 8)]
 
@@ -82,7 +82,7 @@ def test_a_name_stays_text_in_the_header(site):
 def test_a_zip_holds_what_an_export_writes(site, tmp_path):
     store(site, 3, 500, name="menu/ü")
     queue(site.db, job("later", ["=1+1"]))
-    site.service.client.export("b", tmp_path / "out", format="mp3", subtitles="srt")
+    site.service.export("b", tmp_path / "out", format="mp3", subtitles="srt")
 
     archive = zipfile.ZipFile(
         io.BytesIO(site.get("/v1/batches/b/zip?format=mp3&subtitles=srt").content)
@@ -117,7 +117,7 @@ def test_a_download_whose_job_is_deleted_midway_does_not_look_whole(site, monkey
         for piece in read_pieces(*where):
             yield piece
             if piece.text == "Part 4.":
-                site.service.client.delete("b")
+                site.service.delete("b")
 
     monkeypatch.setattr(tracks, "read_pieces", deleting)
     with pytest.raises(httpx.RemoteProtocolError):

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from speechqueue.server.paths import batch_path, job_path
-from speechqueue.storage import clips, lanes, outages, workers
+from speechqueue.storage import clips, failed_engines, lanes, workers
 from speechqueue.storage.commits import Failed
 from support.queue import HOLDER, claim, finish, job, queue, rendered
 from support.server import MARKUP, chromium, start_server
@@ -152,7 +152,7 @@ def test_markup_is_text_on_every_page_and_every_page_fits_a_phone(page, site):
     report = {"slots": [{"loaded": [name]}], "voices": {name: [name]}, "broker_error": name}
     workers.beat(db, "id", name, "elsewhere/1/1", report, 600)
     lanes.note_obstacle(db, lane, lanes.Obstacle(name, 0, "memory", name))
-    outages.take_out(db, "id", "npu", name)
+    failed_engines.take_out(db, "id", "npu", name)
     page.set_viewport_size({"width": 360, "height": 740})
 
     for path in (

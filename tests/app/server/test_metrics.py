@@ -6,7 +6,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from speechqueue.storage import lanes, meters, outages, workers
+from speechqueue.storage import failed_engines, lanes, meters, workers
 from speechqueue.storage.commits import Failed, Reused
 from speechqueue.storage.schema import jobs
 from support.queue import HOLDER, claim, finish, job, queue, rendered
@@ -36,7 +36,7 @@ def test_metrics_count_the_queue_the_fleet_and_each_engine(database_url, site):
     lane = render_some(site.db)
     workers.beat(site.db, "id", 'b"1', "elsewhere/1/1", {"slots": [{"busy": True}]}, 600)
     lanes.note_obstacle(site.db, lane, lanes.Obstacle('b"1', 0, "memory", "too large"))
-    outages.take_out(site.db, "id", "npu", "SNR 3 dB")
+    failed_engines.take_out(site.db, "id", "npu", "SNR 3 dB")
     with site.db.write() as connection:
         connection.execute(
             jobs.update().values(submitted_at=datetime.now(UTC) - timedelta(hours=1))

@@ -51,4 +51,4 @@ def test_a_jobs_buttons_change_only_that_job(site):
     queue(site.db, job("a"), job("b"))
     answer = site.post("/batches/b/cancel", data={"id": "a"})
     assert answer.headers["location"] == "/batches/b/jobs/a"
-    assert [row.state for row in site.service.client.results()] == ["cancelled", "queued"]
+    assert [row.state for row in site.service.results()] == ["cancelled", "queued"]

@@ -28,27 +28,24 @@ _Job = Annotated[
 ]
 
 
-class _Order(Options):
+class _Shared(Options):
     batch: str | None = Field(
         None, description="Submitting to the same name again renders only what has changed."
     )
 
-    def queue(self, client: Producer, inputs: Iterable[Input], **more: Any) -> Submission:
+    def submit(self, client: Producer, inputs: Iterable[Input], **more: Any) -> Submission:
         options = self.model_dump(include=set(Options.model_fields), exclude_unset=True)
         return client.submit(inputs, batch=self.batch, **options, **more)
 
 
-class Order(_Order):
+class JsonSubmission(_Shared):
     """Jobs, and the options for those that do not set their own."""
 
     jobs: list[_Job] = Field(min_length=1, max_length=MAX_SUBMISSION_JOBS)
     lexicon: dict[str, str] | None = Field(None, description="Words and how to say them.")
 
-    def submit(self, client: Producer) -> Submission:
-        return self.queue(client, self.jobs, lexicon=self.lexicon)
 
-
-class FormOrder(_Order):
+class FormSubmission(_Shared):
     """A text or files, and the options for the rows that do not set their own."""
 
     text: str | None = None
@@ -57,8 +54,12 @@ class FormOrder(_Order):
     id_column: str | None = None
 
 
+def submit_json(client: Producer, body: JsonSubmission) -> Submission:
+    return body.submit(client, body.jobs, lexicon=body.lexicon)
+
+
 def form_schema() -> dict[str, Any]:
-    schema = FormOrder.model_json_schema()
+    schema = FormSubmission.model_json_schema()
     files = {"type": "array", "items": {"type": "string", "format": "binary"}}
     # With no example, Swagger UI fills each field with the word "string".
     fields = {name: field | {"example": ""} for name, field in schema["properties"].items()}
@@ -72,17 +73,17 @@ def read_form(request: HttpRequest) -> AbstractAsyncContextManager[FormData]:
 def submit_form(client: Producer, form: FormData) -> Submission:
     """Fields that were left empty count as not given."""
     fields = {name: value for name, value in form.items() if name != "file" and value != ""}
-    order = FormOrder.parse(fields)
+    body = FormSubmission.parse(fields)
     inputs: list[Input] = []
     for file in form.getlist("file"):
         if isinstance(file, str):
             if file:
                 raise InputError("file: send its content, as with `curl -F file=@prompts.csv`")
         elif file.filename:
-            columns = {"text_column": order.text_column, "id_column": order.id_column}
+            columns = {"text_column": body.text_column, "id_column": body.id_column}
             inputs.append(read_upload(file.filename, file.file.read(), **columns))
-    if order.text and order.text.strip():
-        inputs.append({"id": order.id, "text": order.text.replace("\r\n", "\n")})
+    if body.text and body.text.strip():
+        inputs.append({"id": body.id, "text": body.text.replace("\r\n", "\n")})
     if not inputs:
         raise InputError("there is nothing to speak; give a text or a file")
-    return order.queue(client, inputs)
+    return body.submit(client, inputs)

@@ -5,7 +5,7 @@ import signal
 import socket
 from asyncio import CancelledError
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 import uvicorn
 
@@ -16,13 +16,13 @@ from speechqueue.server.application import make_app
 from speechqueue.server.service import Service
 from speechqueue.storage.database import Database
 from speechqueue.storage.errors import InputError, SpeechQueueError
-from speechqueue.workers import offers
 from speechqueue.workers.config import WorkerConfig
 from speechqueue.workers.local import LocalWorker
+from speechqueue.workers.voices import register_voices
 
 log = logging.getLogger(__name__)
 
-_PARTING_SECONDS = 5
+_SHUTDOWN_SECONDS = 5
 
 
 def serve(
@@ -36,20 +36,20 @@ def serve(
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(access.address, port))
         worker = stack.enter_context(LocalWorker()) if worker_config else None
-        service = stack.enter_context(closing(Service(settings, aliases)))
+        service = stack.enter_context(Service(settings, aliases))
         service.db.now()  # A wrong URL is refused now, and not by each request.
         if worker and worker_config:
-            _enlist(worker, service.db, settings, worker_config)
+            _start_worker(worker, service.db, settings, worker_config)
         config = uvicorn.Config(
             make_app(service, access),
             lifespan="off",
             ws="none",
             log_config=None,
             access_log=False,
-            timeout_graceful_shutdown=_PARTING_SECONDS,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
         server = _Server(config, worker)
-        logging.getLogger("uvicorn.error").addFilter(_is_news)
+        logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
         # Uvicorn raises the signal again once it has stopped, which would skip what follows.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)
@@ -60,7 +60,7 @@ def serve(
             raise SpeechQueueError("the server's worker has ended, so the server stops too")
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _is_worth_logging(record: logging.LogRecord) -> bool:
     """At shutdown uvicorn counts the requests that it cuts off. Their tracebacks add nothing."""
     return not (record.exc_info and record.exc_info[0] is CancelledError)
 
@@ -77,9 +77,11 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _enlist(worker: LocalWorker, db: Database, settings: Settings, config: WorkerConfig) -> None:
+def _start_worker(
+    worker: LocalWorker, db: Database, settings: Settings, config: WorkerConfig
+) -> None:
     """Start the worker and wait for its first heartbeat, so that no request finds it missing."""
-    offers.register(db, config)
+    register_voices(db, config)
     others = {other.id for other in read_workers(db)}
     worker.begin(settings, config)
     while not any(found.slots and found.id not in others for found in read_workers(db)):

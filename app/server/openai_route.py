@@ -1,5 +1,8 @@
 """OpenAI's speech route, so that tools which were written for it can use a fleet."""
 
+import base64
+import json
+from collections.abc import Iterator
 from typing import Literal
 
 from fastapi import APIRouter, Response
@@ -9,10 +12,9 @@ from speechqueue.jobs.calls import Call, usual_voice
 from speechqueue.jobs.export import MEDIA_TYPES
 from speechqueue.jobs.request import Name
 from speechqueue.jobs.status import read_workers
-from speechqueue.server.audio import binary
-from speechqueue.server.paths import job_path
 from speechqueue.server.service import Queue, Service
-from speechqueue.server.streams import Stream
+from speechqueue.server.streams import Stream, file_response
+from speechqueue.server.urls import job_path
 from speechqueue.storage import voices
 
 router = APIRouter(tags=["OpenAI"])
@@ -34,20 +36,34 @@ class Speech(BaseModel):
     voice: Name | VoiceId
     response_format: Literal["mp3", "opus", "aac", "flac", "wav", "pcm"] = "mp3"
     speed: float = Field(1.0, ge=0.25, le=4.0)
-    stream_format: Literal["audio"] = "audio"
+    stream_format: Literal["audio", "sse"] = "audio"
 
 
-@router.post("/v1/audio/speech", **binary("audio/*"))
+@router.post("/v1/audio/speech", **file_response("audio/*", "text/event-stream"))
 def create_speech(queue: Queue, speech: Speech) -> Response:
     """Speak a text ahead of the batches. Leaving cancels it; with no worker for it, 503."""
     name = speech.voice.id if isinstance(speech.voice, VoiceId) else speech.voice
-    call = Call(queue.client, queue.db, speech.input, _voice(queue, name), speech.speed)
+    call = Call(queue, queue.db, speech.input, _voice(queue, name), speech.speed)
     format = speech.response_format
     headers = {
         "Link": f'</v1{job_path(call.batch, call.id)}>; rel="describedby"',
         "X-Accel-Buffering": "no",  # Or nginx would hold the first segments back.
     }
-    return Stream(call.audio(format), MEDIA_TYPES[format], headers, on_end=call.hang_up)
+    chunks, media_type = call.audio(format), MEDIA_TYPES[format]
+    if speech.stream_format == "sse":
+        chunks, media_type = _as_events(chunks), "text/event-stream"
+    return Stream(chunks, media_type, headers, on_end=call.hang_up)
+
+
+def _as_events(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """OpenAI's last event also counts tokens, of which there are none here."""
+
+    def event(**fields: str) -> bytes:
+        return f"data: {json.dumps(fields)}\n\n".encode()
+
+    for chunk in chunks:
+        yield event(type="speech.audio.delta", audio=base64.b64encode(chunk).decode())
+    yield event(type="speech.audio.done")
 
 
 def _voice(queue: Service, name: str) -> str:

@@ -1,4 +1,4 @@
-"""Rendering templates. Everything is escaped, and no template marks a user's text as safe."""
+"""Pages from templates. Everything is escaped, and no template marks a user's text as safe."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -9,8 +9,9 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from speechqueue.server import charts, paths
+from speechqueue.server import charts, urls
 from speechqueue.storage.schema import STATES
+from speechqueue.wording import count
 
 ROWS = 50
 """In one page of a table."""
@@ -19,17 +20,15 @@ _UNKNOWN = "–"
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
-def render(request: Request, page: str, status: int = 200, /, **values: object) -> HTMLResponse:
+def render_page(
+    request: Request, page: str, status: int = 200, /, **values: object
+) -> HTMLResponse:
     html = _TEMPLATES.get_template(f"{page}.html").render(request=request, **values)
     return HTMLResponse(html.encode(errors="replace"), status)
 
 
 def _number(value: float, decimals: int = 0) -> str:
     return f"{value:,.{decimals}f}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _duration(seconds: float, units: int = 2) -> str:
@@ -77,12 +76,12 @@ _TEMPLATES.filters |= {
     "duration": _if_known(_duration),
     "seconds": _if_known(_seconds),
     "size": _if_known(_size),
-    "of": _count,
+    "of": count,
     "ago": _ago,
 }
 _TEMPLATES.globals |= {
     "ROWS": ROWS,
     "STATES": STATES,
     "charts": charts,
-    **{name: getattr(paths, name) for name in ("link", "batch_path", "job_path", "audio_path")},
+    **{name: getattr(urls, name) for name in ("link", "batch_path", "job_path", "audio_path")},
 }

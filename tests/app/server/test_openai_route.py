@@ -1,5 +1,6 @@
 """OpenAI's speech route, with the official client."""
 
+import base64
 import io
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -71,7 +72,7 @@ def test_mistakes_come_in_openais_shape(site):
     for options, param, words in [
         ({"speed": 5}, "speed", "less than or equal to 4"),
         ({"response_format": "midi"}, "response_format", "'mp3'"),
-        ({"stream_format": "sse"}, "stream_format", "'audio'"),
+        ({"stream_format": "morse"}, "stream_format", "'sse'"),
         ({"voice": "nobody"}, None, "unknown voice 'nobody'"),
         ({"input": " "}, None, "input"),
     ]:
@@ -91,7 +92,7 @@ def test_with_no_worker_for_the_voice_it_answers_503_and_leaves_nothing_queued(s
         speaker(aliased.url).create(model="tts-1", voice="nova", input=TEXT)
 
     assert caught.value.status_code == 503
-    assert [row.state for row in site.service.client.results()] == ["cancelled"]
+    assert [row.state for row in site.service.results()] == ["cancelled"]
 
 
 @pytest.fixture
@@ -109,7 +110,7 @@ def call(site, format="mp3"):
 
 
 def states(site):
-    return [row.state for row in site.service.client.results()]
+    return [row.state for row in site.service.results()]
 
 
 @pytest.mark.parametrize("format", ["mp3", "opus", "aac", "pcm"])
@@ -124,6 +125,27 @@ def test_a_segment_is_heard_before_the_next_is_rendered(site, board, format):
     finish(site.db, claim(site.db, lane.id))
     assert answer.read() and states(site) == ["done"]
     connection.close()
+
+
+def test_events_carry_each_segment_as_it_finishes_and_then_say_done(site, board):
+    fields = {"input": TEXT, "voice": "v", "response_format": "pcm", "stream_format": "sse"}
+    with ThreadPoolExecutor() as threads:
+        threads.submit(
+            lambda: finish(site.db, claim(site.db, board().id, 1), rendered(samples=9000))
+        )
+        with speaker(site.url).with_streaming_response.create(model="m", **fields) as answer:
+            assert answer.headers["content-type"].startswith("text/event-stream")
+            stream = (json.loads(x.removeprefix("data: ")) for x in answer.iter_lines() if x)
+            first = next(stream)
+            assert states(site) == ["queued"]
+            finish(site.db, claim(site.db, board().id))
+            *deltas, last = first, *stream
+
+    assert {event["type"] for event in deltas} == {"speech.audio.delta"}
+    assert last == {"type": "speech.audio.done"}
+    [row] = site.service.results()
+    pcm = b"".join(base64.b64decode(event["audio"]) for event in deltas)
+    assert len(pcm) / 2 / 24_000 == pytest.approx(row.audio_seconds, abs=0.01)
 
 
 @pytest.mark.parametrize("segments_heard", [0, 1])

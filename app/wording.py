@@ -1,0 +1,5 @@
+"""Wording that the command line and the monitor share."""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
