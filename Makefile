@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # speechqueue sets this for itself; the tests also import ONNX Runtime directly.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test test-tools lint reference
+.PHONY: benchmark demo test test-tools lint reference
 
 demo: $(VENV)/installed
 	$(BIN)/speechqueue render examples/prompts.csv --batch demo --out out/demo
@@ -30,6 +30,10 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	PYTHONPATH=build/lint $(BIN)/lint-imports --no-cache
+
+benchmark: $(VENV)/installed-dev
+	.ci/install-programs
+	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 # docs/commands.md is made from the command line's own help.
 reference: $(VENV)/installed

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from renderers import environment, speechqueue
+from renderers import COMMAND, environment, speechqueue
 
 from speechqueue import Client
 
@@ -27,17 +27,7 @@ def render(folder, book):
 
 def kill_halfway(folder, book):
     """Returns how many segments were stored by then."""
-    command = [
-        sys.executable,
-        "-m",
-        "speechqueue",
-        "render",
-        book,
-        "--batch",
-        "book",
-        "--out",
-        folder,
-    ]
+    command = [*COMMAND, "render", book, "--batch", "book", "--out", folder]
     process = subprocess.Popen(command, env=environment(folder), start_new_session=True)
     with Client(environment(folder)["SPEECHQUEUE_DATABASE_URL"]) as client:
         while process.poll() is None:

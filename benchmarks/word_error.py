@@ -39,6 +39,14 @@ def report(title, folder, rows, renderers):
         print(f"  {name}: {percent:.2f}%", flush=True)
 
 
+def _as_typed(manifest):
+    """A listing from which a peer speaks each row whole, and not normalised."""
+    rows = (line.split("|", 1) for line in manifest.read_text().splitlines())
+    listing = manifest.with_suffix(".json")
+    listing.write_text(json.dumps([{"id": id, "segments": [text]} for id, text in rows]))
+    return listing
+
+
 def main(folder, manifest, voice, sample):
     plain, normal = (
         speechqueue(folder, "submit", manifest, "--voice", voice, "--dry-run", *options)
@@ -47,7 +55,7 @@ def main(folder, manifest, voice, sample):
     rows = [(job["id"], job["text"]) for job in normal]
     changed = [row for row, a, b in zip(rows, plain, normal, strict=True) if a != b]
     default = {"speechqueue": lambda *where: ours(voice, *where)}
-    peer = {"piper-tts": lambda *where: piper_tts(voice, *where)}
+    peer = {"piper-tts": lambda rows, out: piper_tts(voice)(_as_typed(rows), out)}
     raw = {"not normalised": lambda *where: ours(voice, *where, "--no-normalize")}
     report("a sample", folder / "sample", random.Random(0).sample(rows, sample), default | peer)
     # Every other row has the same bytes either way.

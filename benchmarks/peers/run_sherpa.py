@@ -1,39 +1,11 @@
-"""sherpa-onnx as a peer. See batch.py. Its model is a copy of the voice that `prepare` makes."""
+"""sherpa-onnx as a peer. See batch.py. Its model is a copy of the voice from to_sherpa.py."""
 
-import json
-import shutil
 from functools import partial
-from pathlib import Path
 
 import batch
 import numpy as np
 import sherpa_onnx
 from piper.phonemize_espeak import EspeakPhonemizer
-
-
-def prepare(model, folder):
-    """sherpa-onnx reads a voice's settings from the graph's metadata, and its ids from a list."""
-    import onnx
-
-    config = json.loads(Path(f"{model}.json").read_bytes())
-    graph = onnx.load(model)
-    metadata = {
-        "model_type": "vits",
-        "comment": "piper",
-        "language": config["language"]["name_english"],
-        "voice": config["espeak"]["voice"],
-        "has_espeak": "1",
-        "n_speakers": str(config["num_speakers"]),
-        "sample_rate": str(config["audio"]["sample_rate"]),
-    }
-    onnx.helper.set_model_props(graph, metadata)
-    folder.mkdir()
-    onnx.save(graph, copy := folder / "voice.onnx")
-    shutil.copy(f"{model}.json", f"{copy}.json")
-    ids = config["phoneme_id_map"]
-    tokens = (f"{symbol} {ids[symbol][0]}\n" for symbol in ids if len(symbol) == 1)
-    (folder / "tokens.txt").write_text("".join(tokens))
-    return copy
 
 
 def load(model, config, threads):

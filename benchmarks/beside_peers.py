@@ -1,0 +1,77 @@
+"""`render`, from its start to files on disk, beside piper-tts and sherpa-onnx on the same cores.
+
+A trial finds each peer's best split of the cores into processes and threads. Then each text is
+rendered in rounds. We run between the two peers, which change sides from round to round.
+"""
+
+import shutil
+from dataclasses import replace
+from functools import partial
+from statistics import median
+from time import perf_counter
+
+import soundfile
+import texts
+from renderers import CORES, list_segments, ours, piper_tts, sherpa_onnx, speechqueue
+
+VOICES = {"en_US-ljspeech-medium": 1, "en_GB-cori-high": 6}
+"""Each speaks one part in so many of the texts, so that all runs take about as long."""
+_SENTENCES = 150
+_BOOK_CHARACTERS = 15_000
+
+
+def run(folder, sentences, paragraphs, rounds):
+    for voice, parts in VOICES.items():
+        (home := folder / voice).mkdir()
+        prompts = texts.prompts()
+        sources = (
+            texts.write_rows(home / "prompts.csv", prompts[: len(prompts) // parts]),
+            texts.write_rows(home / "sentences.csv", sentences[: _SENTENCES // parts]),
+            texts.write_book(home / "book.txt", paragraphs, _BOOK_CHARACTERS // parts),
+        )
+        # The voice's download, and what each renderer makes of it once, are not timed.
+        trial = texts.write_rows(home / "trial.csv", sentences[: 30 // parts + 1])
+        _time(partial(ours, voice, trial), home / "out")
+        listing = list_segments(voice, trial)
+        peers = [_at_its_best(p, listing) for p in (piper_tts(voice), sherpa_onnx(voice, home))]
+        for source in sources:
+            print(f"{voice}, {source.stem}")
+            _race(voice, source, peers, rounds)
+
+
+def _at_its_best(peer, listing):
+    shapes = [replace(peer, threads=n) for n in range(1, CORES + 1) if CORES % n == 0]
+    seconds = {shape: _time(partial(shape, listing), listing.with_name("out")) for shape in shapes}
+    tried = ", ".join(f"{shape.threads}: {time:.1f} s" for shape, time in seconds.items())
+    print(f"{peer.name}, by threads a process: {tried}")
+    return min(seconds, key=seconds.get)
+
+
+def _race(voice, source, peers, rounds):
+    listing, out = list_segments(voice, source), source.with_name("out")
+    left, right = ((peer.name, partial(peer, listing)) for peer in peers)
+    lineup = [left, ("speechqueue", partial(ours, voice, source)), right]
+    seconds, audio, snrs = {name: [] for name, _ in lineup}, {}, []
+    for _ in range(rounds):
+        for name, render in lineup:
+            seconds[name].append(_time(render, out))
+            lengths = [soundfile.info(path).duration for path in out.glob("*.wav")]
+            audio[name] = len(lengths), sum(lengths)
+            if name == "speechqueue":
+                snrs += [row["snr_db"] for row in speechqueue(out, "results", "--snr-above", 0)]
+        lineup.reverse()
+
+    for name, (files, length) in audio.items():
+        times = ", ".join(f"{time:.1f}" for time in seconds[name])
+        print(f"  {name:>11}: {times} s for {length:.0f} s of audio in {files} files")
+    faster = min((peer.name for peer in peers), key=lambda name: median(seconds[name]))
+    ratios = [peer / own for peer, own in zip(seconds[faster], seconds["speechqueue"], strict=True)]
+    spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+    print(f"  {median(ratios):.2f} times {faster} ({spread}); lowest SNR {min(snrs):.1f} dB")
+
+
+def _time(render, out):
+    shutil.rmtree(out, ignore_errors=True)
+    started = perf_counter()
+    render(out)
+    return perf_counter() - started
