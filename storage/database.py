@@ -26,6 +26,7 @@ _DRIVERS = {
 }
 _SQLITE_BUSY_SECONDS = 120  # The largest submission holds the write lock for part of this.
 _POSTGRESQL_DEFAULTS = {
+    "client_encoding": "utf8",  # From a SQL_ASCII database, psycopg would give text as bytes.
     "connect_timeout": "5",
     # Without these, a query on a cut connection waits for the kernel's two hours.
     "keepalives_idle": "10",
@@ -33,9 +34,11 @@ _POSTGRESQL_DEFAULTS = {
     "tcp_user_timeout": "30000",
 }
 # The same for the server, which would keep the locks of a board that lost power for those hours.
-_POSTGRESQL_SESSION = (
+_POSTGRESQL_KEEPALIVES = (
     "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_user_timeout = 30000"
 )
+# Whoever gets a lock must see what its last holder wrote, whatever the server's default is.
+_POSTGRESQL_ISOLATION = "SET default_transaction_isolation = 'read committed'"
 _POSTGRESQL_DISK_FULL = "53100"
 
 
@@ -213,7 +216,7 @@ def _postgresql_engine(url: URL, idle_seconds: float, application: str) -> Engin
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: Any) -> None:
         idle = f"SET idle_in_transaction_session_timeout = {idle_seconds * 1000:.0f}"
-        connection.execute(f"{_POSTGRESQL_SESSION}; {idle}")
+        connection.execute(f"{_POSTGRESQL_KEEPALIVES}; {_POSTGRESQL_ISOLATION}; {idle}")
         connection.commit()
 
     return engine

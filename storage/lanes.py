@@ -6,10 +6,10 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy import ColumnElement, Select, bindparam, func, select
 
 from speechqueue.storage.batches import batch_id
-from speechqueue.storage.bulk import upsert
+from speechqueue.storage.bulk import chunks, upsert
 from speechqueue.storage.database import Database
 from speechqueue.storage.schema import (
     LANE_IS_OPEN,
@@ -20,6 +20,7 @@ from speechqueue.storage.schema import (
     batches,
     lanes,
     obstacles,
+    queued_in,
     segments,
     voices,
 )
@@ -102,6 +103,10 @@ _FRONT_IDS = (
     .limit(FRONT_LANES)
 )
 _FRONT = _LANES.where(lanes.c.id.in_(_FRONT_IDS))
+_NEXT_ERROR = select(segments.c.error).where(queued_in(lanes.c.id)).order_by(*QUEUE_ORDER).limit(1)
+_SETBACKS = select(lanes.c.id, _NEXT_ERROR.scalar_subquery()).where(
+    lanes.c.id.in_(bindparam("ids", expanding=True))
+)
 
 
 def _read(db: Database, query: Select[*tuple[Any, ...]]) -> list[Lane]:
@@ -139,6 +144,17 @@ def count_jobs(db: Database) -> dict[State, int]:
     with db.read() as connection:
         sums = connection.execute(select(*(func.sum(lanes.c[state]) for state in STATES))).one()
     return {state: int(count or 0) for state, count in zip(STATES, sums, strict=True)}
+
+
+def read_setbacks(db: Database, lane_ids: Collection[int]) -> dict[int, str]:
+    """What went wrong with each lane's next segment, where that waits for another attempt."""
+    with db.read() as connection:
+        return {
+            id: error
+            for ids in chunks(lane_ids)
+            for id, error in connection.execute(_SETBACKS, {"ids": ids})
+            if error
+        }
 
 
 def next_setback(db: Database, lane_id: int) -> str | None:

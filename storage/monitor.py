@@ -29,7 +29,7 @@ _JOBS = select(
     jobs.c.title,
     _OPENING.scalar_subquery().label("opening"),
     *(column.label(name) for name, column in COLUMNS.items() if name != "text"),
-).select_from(jobs.join(batches).join(lanes, lanes.c.id == jobs.c.lane_id))
+).select_from(results.JOBS)
 _SEGMENTS = select(
     (segments.c.position + 1).label("number"),
     *segments.c["text", "spoken", "state", "error", "attempts", "reused", "worker"],

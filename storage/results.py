@@ -127,7 +127,8 @@ COLUMNS = {
     f.name: _ELSEWHERE[f.name] if f.name in _ELSEWHERE else jobs.c[f.name] for f in fields(Result)
 }
 _SORTABLE = [name for name in COLUMNS if name not in ("text", "warnings", "extra")]
-_JOBS = jobs.join(batches).join(lanes, lanes.c.id == jobs.c.lane_id)
+JOBS = jobs.join(batches).join(lanes, lanes.c.id == jobs.c.lane_id)
+"""Where `COLUMNS` come from, but for the text."""
 _CONDITIONS: dict[str, Callable[[Any], ColumnElement[bool]]] = {
     **{name: COLUMNS[name].__eq__ for name in ("id", "voice", "plan")},
     # Given `=`, PostgreSQL drops the state from an order, and walks past every job of the others.
@@ -184,7 +185,7 @@ def find(
     joined = name in ("batch", "voice", "plan", "mode") or any(
         which.get(key) is not None for key in ("voice", "plan")
     )
-    query = select(jobs.c.id).select_from(_JOBS if joined else jobs)
+    query = select(jobs.c.id).select_from(JOBS if joined else jobs)
     query = query.where(*_conditions(connection, batch, which))
     submitted = [jobs.c.batch_id, jobs.c.position]
     if not (sort and name):
@@ -225,7 +226,7 @@ def _page(
 
 
 def _fetch(db: Database, ids: Sequence[int]) -> Iterator[Result]:
-    query = select(jobs.c.id, *COLUMNS.values()).select_from(_JOBS.join(texts))
+    query = select(jobs.c.id, *COLUMNS.values()).select_from(JOBS.join(texts))
     for chunk in chunks(ids, _ROWS_PER_QUERY):
         with db.read() as connection:
             rows = {id: row for id, *row in connection.execute(query.where(jobs.c.id.in_(chunk)))}
@@ -262,16 +263,16 @@ def _members(by: GroupBy, worker: str | None) -> Select[*tuple[Any, ...]]:
     """Each job's group, state, RTF and SNR."""
     if by in ("plan", "voice", "function"):
         name = COLUMNS["decode_function" if by == "function" else by]
-        return select(name, jobs.c.state, jobs.c.rtf, jobs.c.snr_db).select_from(_JOBS)
+        return select(name, jobs.c.state, jobs.c.rtf, jobs.c.snr_db).select_from(JOBS)
     if by != "worker":
         raise InputError(f"cannot group by {by!r}; choose from plan, worker, voice, function")
     # A job that was spread over several workers counts for each, with what that one rendered.
     rendered = ~segments.c.reused
     audio_seconds = func.sum(case((rendered, clips.c.samples * 1.0 / clips.c.sample_rate)))
-    rtf = func.sum(segments.c.wall_seconds) / audio_seconds
+    rtf = func.sum(segments.c.wall_seconds) / func.nullif(audio_seconds, 0)
     shares = (
         select(segments.c.worker, jobs.c.state, rtf, func.min(case((rendered, clips.c.snr_db))))
-        .select_from(_JOBS.join(segments).outerjoin(clips))
+        .select_from(JOBS.join(segments).outerjoin(clips))
         .group_by(segments.c.worker, jobs.c.id)
     )
     return shares if worker is None else shares.where(segments.c.worker == worker)

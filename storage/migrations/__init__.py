@@ -1,4 +1,9 @@
-"""Brings a database to the current format. Alembic is imported only when there is work for it."""
+"""Brings a database to the current format. Alembic is imported only when there is work for it.
+
+A new format is a module in `versions/`, the same change in `schema`, and `VERSION`. On SQLite,
+foreign keys are on here too, so Alembic's way of altering a table (copy it, drop the old one) would
+delete every row that refers to it. tests/storage/samples/ holds databases that must survive.
+"""
 
 from pathlib import Path
 

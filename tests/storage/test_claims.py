@@ -1,4 +1,4 @@
-from speechqueue.storage import batches, claims, results, schema, tracks
+from speechqueue.storage import batches, claims, lanes, results, schema, tracks
 from speechqueue.storage.commits import Failed
 from support.queue import claim, finish, job, queue, rendered
 
@@ -64,6 +64,8 @@ def test_a_repeated_transient_error_backs_off(db):
 
     assert claim(db, lane) is None
     assert claims.has_work_ahead(db, lane, "pin")
+    other = queue(db, job("j"), batch="other")
+    assert lanes.read_setbacks(db, [lane, other]) == {lane: "busy"}
 
 
 def test_a_lease_ends_with_its_last_segment_and_no_sooner(db):

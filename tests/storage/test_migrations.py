@@ -10,7 +10,7 @@ from sqlalchemy import text
 from speechqueue.storage import results, schema
 from speechqueue.storage.database import Database
 from speechqueue.storage.errors import SchemaError
-from support.queue import claim, finish, job, queue
+from support.queue import claim, finish, job, queue, rendered
 
 
 def test_the_migrations_produce_the_declared_schema(db):
@@ -70,3 +70,10 @@ def test_the_segment_view_has_a_row_a_segment_and_the_contracts_columns(db):
     assert 0 <= rows[0]["queue_seconds"] < 60
     expected = {field.name for field in fields(results.Result)} - {"extra"}
     assert set(rows[0]) >= expected | {"model_digest", "engine_digests", "runtime_versions"}
+
+
+def test_a_clip_with_no_samples_has_no_rtf(db):
+    finish(db, claim(db, queue(db, job("j"))), rendered(samples=0))
+    with db.read() as connection:
+        assert connection.execute(text("SELECT rtf FROM segment_results")).all() == [(None,)]
+    assert [group.median_rtf for group in results.group(db, "b", {}, "worker")] == [None]

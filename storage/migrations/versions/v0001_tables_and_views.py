@@ -35,7 +35,8 @@ SELECT b.name AS batch, j.name AS id, s.position + 1 AS segment, s.text, s.spoke
        CAST(c.samples AS DOUBLE PRECISION) / c.sample_rate AS audio_seconds,
        j.submitted_at, s.started_at, s.finished_at, {queue_seconds} AS queue_seconds,
        s.load_seconds, s.acoustic_seconds, s.decoder_seconds, s.decoder_steps,
-       s.first_audio_seconds, s.wall_seconds, s.wall_seconds * c.sample_rate / c.samples AS rtf,
+       s.first_audio_seconds, s.wall_seconds,
+       s.wall_seconds * c.sample_rate / nullif(c.samples, 0) AS rtf,
        c.snr_db, c.snr_reference, c.max_sample_delta
 FROM segments s
 JOIN jobs j ON j.id = s.job_id
