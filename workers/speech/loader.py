@@ -4,7 +4,7 @@ import ctypes
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
 
@@ -131,9 +131,11 @@ class Loader:
     def _choices(self, route: Route, verify: bool) -> list[_Needs]:
         """One for each bundle size, largest first; or only the size that is loaded."""
         weights = route.weights
+        reference = weights.reference() if verify else None
+        if loaded := self._needs.get(route):  # Perhaps from a copy of the model, with other parts.
+            return [replace(loaded, reference=reference)]
         roles = {role: engine_part(each, weights.layout) for role, each in route.engines.items()}
         roles = roles or {"main": weights.decoder()}
-        reference = weights.reference() if verify else None
         states = Part[Any]((roles["main"], "states"), _never_loaded, state_bytes(route))
         acoustics = weights.acoustic()
         acoustics = [part for part in acoustics if part in self._loaded] or acoustics

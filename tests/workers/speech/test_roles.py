@@ -107,6 +107,17 @@ def test_a_file_replaced_after_it_was_priced_is_not_loaded(loader, model, contex
     assert (contexts.open, loader.estimated_bytes) == ([], 0)
 
 
+def test_a_copy_of_a_loaded_model_keeps_using_what_is_loaded(loader, model, tiny_model):
+    """The two have one digest, so their routes are equal though their files are not."""
+    other = route(tiny_model, main=model.with_name("b16.onnx"))
+    pcm = say(loader, route(model), verify="none").pcm
+    say(loader, route(tiny_model), verify="all")
+
+    loader.unload(other)
+
+    assert say(loader, route(tiny_model)).pcm == pcm
+
+
 def test_an_onnx_engine_may_take_its_cache_in_another_shape_and_type(loader, model):
     step = onnx.load(model.with_name("b16.onnx"))
     graph, make_node = step.graph, onnx.helper.make_node

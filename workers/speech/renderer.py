@@ -1,3 +1,0 @@
-from speechqueue.workers.speech.loader import Loader
-
-Renderer = Loader

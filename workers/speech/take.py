@@ -1,3 +1,0 @@
-from speechqueue.workers.speech.decoder import Decoding
-
-Take = Decoding
