@@ -1,0 +1,156 @@
+"""Make the sample databases of the current format, which every later release must still open.
+
+    PYTHONPATH=tests python tests/storage/samples/make.py
+
+Run it once for each new format, when that is final, and commit the folder that it writes. Use the
+oldest PostgreSQL at hand, since a newer one's dump may not load there. Never remake a released
+format's sample: test_samples.py upgrades each of them.
+
+    sqlite.db, postgresql.sql       the databases
+    sqlite.json, postgresql.json    their rows and views, and what a user got from them
+    tiny.onnx, tiny.onnx.json       the voice that rendered their clips
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import speechqueue
+from speechqueue.storage import claims, failed_engines, lanes, schema, voices, workers
+from speechqueue.storage.claims import Holder
+from speechqueue.storage.database import Database
+from speechqueue.storage.migrations import VERSION
+from support.files import epub, picture
+from support.piper_voice import make_tiny_voice
+from support.samples import VIEWS, connect, read_as_a_user, read_rows
+from support.services import PostgreSQL, find_program
+from support.slots import HandWorker
+
+PROCESS = "elsewhere/1/1"
+
+
+def fill(url, config, scratch):
+    """Leave jobs in every state, and a row in every table."""
+    os.environ["SPEECHQUEUE_DATABASE_URL"] = url
+    with (
+        speechqueue.Client() as client,
+        HandWorker(config, "board") as board,
+        closing(Database(url)) as db,
+    ):
+        client.compare(
+            "Ah.",
+            modes=["offline", "streaming"],
+            voice="tiny",
+            batch="compared",
+            config=config,
+            name="desk",
+            slots=1,
+        )
+        prompts = [
+            {"id": "grüße/eins", "text": "Grüß. Да!", "extra": {"note": "一 'x'"}, "verify": "all"},
+            {"id": "planned", "text": "Go.", "plan": "cpu", "mode": "streaming", "seed": 7},
+            {"id": "too-noisy", "text": "No.", "verify": "all", "min_snr_db": 151},
+            {"id": "unwanted", "text": "Stop."},
+        ]
+        client.submit(prompts, voice="tiny", batch="prompts ✓")
+        client.cancel("prompts ✓", ["unwanted"])
+        board.drain()
+        client.submit({"id": "again", "text": "Да! Grüß."}, voice="tiny", batch="reused")
+        (book := scratch / "book.epub").write_bytes(
+            epub({"a.xhtml": "<p>Fin.</p>"}, cover=picture())
+        )
+        client.submit(book, voice="tiny", batch="book")
+        board.drain()
+
+        with HandWorker(config, "fresh") as fresh:  # A new slot's first bundle is one segment.
+            client.submit("One. Two.", voice="tiny", batch="begun")
+            fresh.wake()
+            fresh.sign_off()
+        client.submit("Wait.", voice="tiny", batch="refused", priority=5)
+        with HandWorker(config, "small", min_free_memory_mb=10**9) as small:
+            small.wake()
+        leave_leases(client, db)
+        add_cloned_voice(client, db)
+        [worker] = [each for each in workers.list_workers(db) if each.name == "small"]
+        failed_engines.take_out(db, worker.id, "an engine", "it scored 6.0 dB")
+        with db.write() as connection:  # A process's name holds this machine's boot id.
+            connection.execute(schema.workers.update().values(process=PROCESS))
+
+
+def leave_leases(client, db):
+    """One segment is held by a board that has gone, and one has lost an attempt."""
+    client.submit(["Held.", "Lost."], voice="tiny", batch="leased")
+    [lane] = lanes.batch_lanes(db, "leased")
+    with db.read() as connection:
+        pin = connection.exec_driver_sql("SELECT pin FROM jobs WHERE name = 'again'").scalar()
+    holder = Holder("gone", "gone-id", PROCESS, lease_seconds=60)
+    _, lost = (claims.claim(db, lane.id, holder, pin, 1) for _ in range(2))
+    claims.revoke(db, lost.token, "its slot on gone crashed or was killed")
+
+
+def add_cloned_voice(client, db):
+    reference = voices.StoredReference("a digest", bytes(range(256)), 24_000, "Ça va.")
+    voice = voices.Voice(
+        "zoë",
+        "qwen3_tts",
+        None,
+        languages=["en", "fr"],
+        model="a/model",
+        added=True,
+        clone_digest=reference.digest,
+        clones=True,
+        packs_sentences=True,
+        has_phonemiser=False,
+    )
+    voices.add(db, voice, reference)
+    client.submit("Salut.", voice="zoë", language="fr", batch="cloned")
+
+
+def record(url, path):
+    stored = {name: read_rows(url, name) for name in (*sorted(schema.metadata.tables), *VIEWS)}
+    assert all(stored.values()), [name for name, rows in stored.items() if not rows]
+    parts = stored | {f"client: {name}": rows for name, rows in read_as_a_user(url).items()}
+    lines = (  # A row a line.
+        f'"{name}": [\n' + ",\n".join(json.dumps(row, ensure_ascii=False) for row in rows) + "\n]"
+        for name, rows in parts.items()
+    )
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def dump(url):
+    """Plain statements, with no comments and none of psql's own commands."""
+    command = [find_program("pg_dump"), "--inserts", "--no-owner", "--no-privileges", url]
+    lines = subprocess.check_output(command).splitlines(keepends=True)
+    return b"".join(line for line in lines if line.strip() and not line.startswith((b"--", b"\\")))
+
+
+def main(target, scratch):
+    for name in [name for name in os.environ if name.startswith("SPEECHQUEUE_")]:
+        del os.environ[name]
+    os.environ["SPEECHQUEUE_CACHE_DIR"] = str(scratch / "cache")
+    model = make_tiny_voice(folder := scratch / "sample")
+    (config := scratch / "worker.toml").write_text(
+        f'[voices.tiny]\nmodel = "{model}"\nplans.cpu = {{}}\n'
+    )
+
+    fill(url := f"sqlite:///{scratch}/queue.db", config, scratch)
+    record(url, folder / "sqlite.json")
+    with connect(url) as connection:
+        connection.execute("VACUUM INTO ?", [str(folder / "sqlite.db")])
+
+    with PostgreSQL() as server:
+        fill(url := server.new_database(), config, scratch)
+        record(url, folder / "postgresql.json")
+        (folder / "postgresql.sql").write_bytes(dump(url))
+    shutil.copytree(folder, target)
+
+
+if __name__ == "__main__":
+    if (target := Path(__file__).with_name(VERSION)).exists():
+        raise SystemExit(f"format {VERSION} has its sample already")
+    with tempfile.TemporaryDirectory() as scratch:
+        main(target, Path(scratch))

@@ -1,0 +1,90 @@
+"""Databases that each released format made, opened by this version. See samples/make.py."""
+
+import json
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+import speechqueue
+from speechqueue.storage import claims, schema
+from speechqueue.storage.database import Database
+from speechqueue.storage.migrations import VERSION
+from support.samples import VIEWS, connect, read_as_a_user, read_rows
+from support.slots import HandWorker
+
+SAMPLES = Path(__file__).with_name("samples")
+FORMATS = sorted(path.name for path in SAMPLES.glob("[0-9]*"))
+
+
+@pytest.fixture(params=FORMATS)
+def sample(request):
+    return SAMPLES / request.param
+
+
+@pytest.fixture
+def restored(sample, database_url):
+    """Put the sample at the environment's URL. Returns the record of what it held."""
+    kind = database_url.partition(":")[0]
+    if kind == "sqlite":
+        shutil.copy(sample / "sqlite.db", database_url.removeprefix("sqlite:///"))
+    else:
+        with connect(database_url) as connection:
+            connection.execute((sample / "postgresql.sql").read_bytes())
+    return json.loads((sample / f"{kind}.json").read_bytes())
+
+
+def as_recorded(rows, recorded):
+    """In one order, and without the columns that have been added since."""
+    return sorted(({name: row[name] for name in recorded[0]} for row in rows), key=json.dumps)
+
+
+def test_the_current_format_has_a_sample():
+    assert VERSION in FORMATS
+
+
+def test_every_row_both_views_and_the_audio_are_what_they_were(restored, database_url):
+    found = {f"client: {name}": rows for name, rows in read_as_a_user(database_url).items()}
+
+    for name, recorded in restored.items():
+        rows = found[name] if name in found else read_rows(database_url, name)
+        assert as_recorded(rows, recorded) == as_recorded(recorded, recorded), name
+    assert {row["state"] for row in found["client: results"]} == set(schema.STATES)
+
+
+def test_it_is_brought_to_the_schema_of_a_new_database(restored, database_url, tmp_path):
+    def view_columns(db):
+        with db.read() as connection:
+            return [list(connection.exec_driver_sql(f"SELECT * FROM {v}").keys()) for v in VIEWS]
+
+    with (
+        closing(Database(database_url)) as db,
+        closing(Database(f"sqlite:///{tmp_path}/new")) as new,
+    ):
+        assert view_columns(db) == view_columns(new)
+        with db.read() as connection:
+            assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+
+
+def test_its_unfinished_jobs_go_on_and_its_clips_are_reused(
+    restored, sample, database_url, tmp_path
+):
+    (config := tmp_path / "worker.toml").write_text(f'voices.tiny.model = "{sample}/tiny.onnx"')
+    with closing(Database(database_url)) as db:
+        [lease] = claims.list_leases(db)
+        claims.revoke(db, lease.token, "its worker fell silent")
+
+    with speechqueue.Client() as client, HandWorker(config) as worker:
+        assert client.retry("prompts ✓", ["unwanted"]) == 1
+        client.submit("Grüß. Да!", voice="tiny", batch="new")
+        worker.drain()
+
+        unfinished = {
+            row.id: row.state for row in client.results(voice="tiny") if row.state != "done"
+        }
+        assert unfinished == {"too-noisy": "failed"}
+        assert [row.segments_reused for row in client.results("new")] == [2]
+        assert client.audio("new", "text-1") == client.audio("prompts ✓", "grüße/eins")
