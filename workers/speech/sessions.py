@@ -49,9 +49,16 @@ class Session:
 
 
 def optimise(source: Path, target: Path) -> None:
-    """Save the graph as the runtime would run it. It suits only hosts of this `runtime_key`."""
+    """Save the graph as the runtime would run it. It suits only hosts of this `runtime_key`.
+
+    The weights go beside it, packed as they are used. The runtime maps that file and copies
+    nothing, so all slots of a host share one copy in memory.
+    """
     options = _options(threads=1)
     options.optimized_model_filepath = str(target)
+    configure = options.add_session_config_entry
+    configure("session.optimized_model_external_initializers_file_name", f"{target.stem}.weights")
+    configure("session.save_external_prepacked_constant_initializers", "1")
     _open(source, options)
 
 

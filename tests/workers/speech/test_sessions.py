@@ -2,10 +2,15 @@ import os
 import subprocess
 import sys
 
+import numpy as np
+import onnx
+import psutil
 import pytest
 
 from speechqueue.workers.speech.errors import EngineRunError
-from speechqueue.workers.speech.sessions import Session
+from speechqueue.workers.speech.piper.graphs.source import float_tensor
+from speechqueue.workers.speech.piper.graphs.writer import Writer
+from speechqueue.workers.speech.sessions import Session, optimise
 
 
 def test_the_runtime_keeps_no_telemetry(tiny_model, tmp_path):
@@ -18,3 +23,18 @@ def test_the_runtime_keeps_no_telemetry(tiny_model, tmp_path):
 def test_a_failed_run_is_an_error_of_ours(tiny_model):
     with pytest.raises(EngineRunError, match="ONNX Runtime failed"):
         Session(tiny_model, 1).run([[0.5], [1], [1.0]])
+
+
+def test_an_optimised_graphs_weights_are_mapped_and_so_shared_between_slots(tmp_path):
+    matrix = np.random.default_rng(0).standard_normal((256, 256), np.float32)
+    writer = Writer()
+    output = float_tensor(writer.op("MatMul", "rows", matrix))
+    onnx.save(writer.model([float_tensor("rows")], [output]), tmp_path / "plain.onnx")
+    optimise(tmp_path / "plain.onnx", tmp_path / "ready.onnx")
+
+    session = Session(tmp_path / "ready.onnx", 1, optimised=True)
+
+    assert np.array_equal(session.run([np.eye(256, dtype=np.float32)])[0], matrix)
+    [mapped] = (m for m in psutil.Process().memory_maps() if m.path.startswith(str(tmp_path)))
+    assert mapped.rss >= matrix.nbytes
+    assert mapped.anonymous == 0

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from speechqueue.workers.speech.acoustic import Acoustic
+from speechqueue.workers.speech import sessions
 from speechqueue.workers.speech.cache import cache_entry, cached_json, fill_once
 from speechqueue.workers.speech.child_process import run_in_child
 from speechqueue.workers.speech.errors import ModelError
@@ -22,7 +23,6 @@ from speechqueue.workers.speech.piper.layout import PiperLayout
 from speechqueue.workers.speech.piper.stages import Stage, load_graph, staged_step
 from speechqueue.workers.speech.piper.survey import Survey
 from speechqueue.workers.speech.records import Model, Utterance
-from speechqueue.workers.speech.sessions import runtime_key
 from speechqueue.workers.speech.steps import Array, Step
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ class Voice:
         self.files = (self._graph, config)
         self.folder = self._graph.path.parent
         key = (self._graph.digest, _builder_digest())
-        self._entry = cache_entry("piper", (key, runtime_key()))
+        self._entry = cache_entry("piper", (key, sessions.runtime_key()))
         self._survey = survey = Survey(
             **cached_json(
                 "surveys", key, lambda: run_in_child(f"{_BUILD}:survey", self._graph.path)
@@ -151,5 +151,5 @@ _PASS_THROUGH = Step(2**31, lambda frames, state, speaker, last: (frames.reshape
 @cache
 def _builder_digest() -> str:
     """Graphs that other code built are not to be trusted, whatever its version number."""
-    sources = sorted(Path(__file__).with_name("graphs").glob("*.py"))
+    sources = [*sorted(Path(__file__).with_name("graphs").glob("*.py")), Path(sessions.__file__)]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
