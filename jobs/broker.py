@@ -1,8 +1,10 @@
 """The Celery app. Its one message only wakes a worker, so losing one costs time, never data."""
 
+import re
 import socket
+import ssl
 from collections.abc import Iterable
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from celery import Celery
 from kombu.exceptions import KombuError
@@ -12,6 +14,10 @@ from speechqueue.storage.errors import InputError, SpeechQueueError
 WAKE_TASK = "speechqueue.wake"
 
 _TIMEOUT_SECONDS = 3
+_URL_OPTIONS = {
+    *("ssl_ca_certs", "ssl_cert_reqs", "ssl_certfile", "ssl_keyfile", "ssl_check_hostname"),
+    "virtual_host",  # The database's number, after a socket's path.
+}
 
 
 class BrokerError(SpeechQueueError):
@@ -24,11 +30,14 @@ def make_app(url: str | None) -> Celery:
         _check(url)
     address = url or "memory://localhost"
     app = Celery("speechqueue", set_as_current=False)
+    app.backend_cls = "disabled"  # Any setting would yield to another app's CELERY_RESULT_BACKEND.
     app.conf.update(
         # These two, unlike `broker_url`, do not yield to a CELERY_BROKER_URL meant for another app.
         broker_read_url=address,
         broker_write_url=address,
         broker_url=address,
+        # Left to itself, kombu accepts any certificate. The URL's own `ssl_` options win over this.
+        broker_use_ssl=address.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
         broker_channel_error_retry=True,  # A Redis that is full or read-only answers with errors.
         broker_connection_retry_on_startup=True,
         broker_transport_options={
@@ -63,11 +72,13 @@ def _check(url: str) -> None:
         parts = urlsplit(url)
         sound = (
             parts.scheme in ("redis", "rediss", "redis+socket")
+            and url.startswith(parts.scheme)
             and parts.port != 0
+            and (parts.scheme == "redis+socket" or re.fullmatch(r"/?\d*", parts.path))
+            and parse_qs(parts.query).keys() <= _URL_OPTIONS
             # A password in any other place would be shown in errors, as the host, user or path.
             and "@" not in parts.path + parts.query + parts.fragment
-            and bool(parts.password or not parts.username)
-            and "password=" not in parts.query
+            and (parts.password or not parts.username)
         )
     except ValueError:
         sound = False

@@ -4,10 +4,17 @@ import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    model_validator,
+)
 
 from speechqueue.jobs.ids import check_id
-from speechqueue.jobs.keywords import OptionValues  # noqa: F401
 from speechqueue.jobs.limits import MAX_JOB_CHARACTERS, MAX_PAUSE_SECONDS
 from speechqueue.storage.errors import InputError
 
@@ -32,12 +39,24 @@ def _as_json(extra: dict[str, Any]) -> dict[str, Any]:
     return dict(json.loads(encoded, parse_constant=lambda _: None))
 
 
-class Options(BaseModel):
-    """How a text is spoken. Each field is also a flag and a manifest column."""
+class UserModel(BaseModel):
+    """Values that a user gave."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
     )
+
+    @classmethod
+    def parse(cls, fields: Mapping[str, Any], origin: str = "") -> Self:
+        """Validate `fields`, or raise an `InputError` that names each bad one. None is unset."""
+        try:
+            return cls.model_validate({k: v for k, v in fields.items() if v is not None})
+        except ValidationError as error:
+            raise _refusal(error, origin) from None
+
+
+class Options(UserModel):
+    """How a text is spoken. Each field is also a flag and a manifest column."""
 
     voice: Name = DEFAULT_VOICE
     plan: Name | None = None
@@ -73,14 +92,6 @@ class Options(BaseModel):
             raise ValueError("min_snr_db needs a measurement; drop it, or drop verify=none")
         return self
 
-    @classmethod
-    def parse(cls, fields: Mapping[str, Any], origin: str = "") -> Self:
-        """Validate `fields`, or raise an `InputError` that names `origin` and each bad field."""
-        try:
-            return cls.model_validate(fields)
-        except ValidationError as error:
-            raise InputError(f"{origin}: {explain(error)}".removeprefix(": ")) from None
-
 
 class Request(Options):
     """One text, to become one audio file. Options left unset take the submission's."""
@@ -95,6 +106,16 @@ class Request(Options):
     origin: str = Field("", exclude=True, repr=False)
     """Where the request came from, such as `prompts.csv, row 7`, for error messages."""
 
+    @model_validator(mode="wrap")
+    @classmethod
+    def _refuse_plainly(cls, fields: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Users call the constructor, and should not have to catch pydantic's own error."""
+        try:
+            return validate(fields)
+        except ValidationError as error:
+            origin = fields.get("origin", "") if isinstance(fields, Mapping) else ""
+            raise _refusal(error, origin) from None
+
 
 def check_name(what: str, name: str) -> str:
     """Return a batch's, voice's or worker's name, or raise an `InputError`."""
@@ -103,6 +124,10 @@ def check_name(what: str, name: str) -> str:
     if name in (".", ".."):  # Browsers and curl fold these out of a URL's path.
         raise InputError(f"a {what} cannot be named {name!r}")
     return name
+
+
+def _refusal(error: ValidationError, origin: str) -> InputError:
+    return InputError(f"{origin}: {explain(error)}".removeprefix(": "))
 
 
 def explain(error: ValidationError) -> str:
@@ -114,6 +139,7 @@ def explain(error: ValidationError) -> str:
         if finding["type"] == "extra_forbidden":
             message = "unknown field"
         elif finding["type"] not in ("missing", "value_error"):
+            message = message.partition(", unable to ")[0]
             message = f"{message[0].lower()}{message[1:]}, not {finding['input']!r:.60}"
         findings.append(f"{field}: {message}".removeprefix(": "))
     return "; ".join(findings)

@@ -131,7 +131,7 @@ def _worker_status(row: workers.Worker, obstacles: Sequence[Obstacle]) -> Worker
         started_at=row.started_at,
         heartbeat_at=row.heartbeat_at,
         refusals=[o.reason for o in obstacles if o.worker == row.name and o.kind == "memory"],
-        out_of_service=row.outages,
+        out_of_service=row.out_of_service,
         **report,
     )
 

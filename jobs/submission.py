@@ -6,16 +6,18 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from speechqueue.jobs.catalogue import KnownVoices, nearest
 from speechqueue.jobs.export import find_collisions
+from speechqueue.jobs.export.formats import FORMATS
 from speechqueue.jobs.keywords import SubmitValues
 from speechqueue.jobs.limits import MAX_SUBMISSION_BYTES, MAX_SUBMISSION_JOBS
-from speechqueue.jobs.manifests import Manifest, read_inputs
+from speechqueue.jobs.manifests import Manifest, read_inputs, read_lexicon
 from speechqueue.jobs.request import Options, Request, check_name
-from speechqueue.jobs.text import Lexicon, prepare, read_lexicon
+from speechqueue.jobs.text import Lexicon, prepare
 from speechqueue.jobs.text.language import parse_language
 from speechqueue.storage import batches
 from speechqueue.storage.database import Database
@@ -58,8 +60,10 @@ def gather(
             texts += 1
             whole.add(f"text {texts}", {"id": f"text-{texts}", "text": item})
         elif isinstance(item, Mapping) and isinstance(item.get("text"), str):
-            texts += "id" not in item
-            whole.add(f"request {number}", {"id": f"text-{texts}", **item})
+            if item.get("id") is None:
+                texts += 1
+                item = {**item, "id": f"text-{texts}"}
+            whole.add(f"request {number}", item)
         else:
             whole.refuse(f"request {number}", "it has no text")
         if len(whole.requests) > MAX_SUBMISSION_JOBS:
@@ -120,7 +124,7 @@ def _split(db: Database, manifest: Manifest, defaults: Options, lexicon: Lexicon
     if problems or not jobs:
         raise InputError(_report(problems))
     book = Book(_storable(manifest.title), _storable(manifest.author), manifest.cover)
-    return Draft(jobs, book, manifest.warnings)
+    return Draft(jobs, book, [*manifest.warnings, *_extension_warnings(jobs)])
 
 
 _Own = tuple[tuple[str, Any], ...]
@@ -237,6 +241,16 @@ def _naming_problems(requests: Sequence[Request]) -> list[str]:
             )
         first.setdefault(request.id, request)
     return problems + find_collisions(first)
+
+
+def _extension_warnings(jobs: Sequence[NewJob]) -> list[str]:
+    """One at most, since a column of file names has the same extension in every row."""
+    extensions = tuple(f".{format}" for format in FORMATS)
+    named_as_files = (job.name for job in jobs if job.name.lower().endswith(extensions))
+    return [
+        f"export adds an extension to each id, so {name!r} will have two; remove it from the ids"
+        for name in islice(named_as_files, 1)
+    ]
 
 
 def _report(problems: Sequence[str]) -> str:

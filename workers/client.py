@@ -81,12 +81,12 @@ class Client(Producer):
         transcript: str | None = None,
     ) -> Voice:
         """Name a model (hub name, path or known voice), and clone a `reference` recording."""
-        from speechqueue.workers import offers
+        from speechqueue.workers.voices import add_voice
 
         recording = (
             reference if reference is None or isinstance(reference, bytes) else Path(reference)
         )
-        return offers.add_voice(self._db, name, os.fspath(model), recording, transcript)
+        return add_voice(self._db, name, os.fspath(model), recording, transcript)
 
     def _run(
         self,
@@ -106,11 +106,11 @@ class Client(Producer):
             path = values.pop("config", None) or self._settings.config
             flags = _take(values, WorkerValues)
             if worker:
-                from speechqueue.workers import offers
                 from speechqueue.workers.config import load_config
+                from speechqueue.workers.voices import register_voices
 
                 config = load_config(path and Path(path), **flags)
-                offers.register(self._db, config)
+                register_voices(self._db, config)
             draft = make_draft(values)
             if out is not None:
                 Folder(Path(out))  # If it cannot be written, nothing is queued.

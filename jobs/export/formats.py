@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from speechqueue.jobs.limits import MAX_PAUSE_SECONDS
-from speechqueue.jobs.request import explain
-from speechqueue.storage.errors import InputError
+from speechqueue.jobs.request import UserModel
 
 _ANY_RATE = range(4_000, 384_001)
 _MP3_RATES = (8_000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
@@ -51,10 +50,8 @@ FORMATS = {
 MEDIA_TYPES = {name: format.media_type for name, format in FORMATS.items()}
 
 
-class ExportOptions(BaseModel):
+class ExportOptions(UserModel):
     """How stored audio becomes files. Each field is also a flag."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     format: Literal["wav", "flac", "mp3", "opus", "ulaw", "alaw", "m4b"] = "wav"
     """Also the files' extension."""
@@ -83,14 +80,6 @@ class ExportOptions(BaseModel):
         if self.chapter_pause and self.format != "m4b":
             raise ValueError(f"{self.format} has no chapters; drop chapter_pause, or use m4b")
         return self
-
-    @classmethod
-    def parse(cls, fields: Mapping[str, Any]) -> Self:
-        """Validate `fields`, or raise an `InputError` that names each bad one. None is unset."""
-        try:
-            return cls.model_validate({k: v for k, v in fields.items() if v is not None})
-        except ValidationError as error:
-            raise InputError(explain(error)) from None
 
     def rate_for(self, voice_rate: int) -> int:
         return self.sample_rate or FORMATS[self.format].rate_for(voice_rate)

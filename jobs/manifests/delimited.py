@@ -15,6 +15,14 @@ ONE_COLUMN = "\x1f"
 
 _DELIMITERS = "\t|;,"  # Rarest in prose first, which settles ties.
 _SEP_LINE = re.compile(r'"?sep=([^\w\n"])"?[,;\t ]*\n', re.IGNORECASE)
+_FIRST_CELL = re.compile(
+    r"""[^,;|]*+ \|                                # A bar,
+    | [^,;|]*+ [,;] (?! \d{3}\b ) "? [^\s"'”’]     # a comma with no space after it,
+    | "[^"]*+" [,;] \S                             # or after a quoted cell,
+    | (?= [^\s,;]*[\d_/] ) [\w/.-]++ [,;] \s       # or any comma after what looks like an id.
+    """,
+    re.VERBOSE,
+)
 _SAMPLE_CHARACTERS = 1 << 16
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_SUBMISSION_BYTES))
@@ -51,10 +59,12 @@ def likeliest_delimiter(text: str) -> str:
 
 
 def looks_tabular(text: str) -> bool:
-    """Whether tabs part each of the first lines into as many cells, which prose rarely does."""
-    first = filter(None, map(str.strip, lines(text[:_SAMPLE_CHARACTERS])))
-    tabs = [line.count("\t") for line in islice(first, HEADER_ROWS)]
-    return len(tabs) > 1 and min(tabs) == max(tabs) > 0
+    """Whether the first lines are parted as a table's are, and as those of prose rarely are."""
+    filled = filter(None, map(str.strip, lines(text[:_SAMPLE_CHARACTERS])))
+    first = list(islice(filled, HEADER_ROWS))
+    tabs = {line.count("\t") for line in first}
+    parted = sum(bool(_FIRST_CELL.match(line)) for line in first)
+    return len(first) > 1 and ((len(tabs) == 1 and tabs != {0}) or parted > 0.75 * len(first))
 
 
 def _follows_quoting_rules(text: str, delimiter: str) -> bool:

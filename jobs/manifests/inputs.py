@@ -2,10 +2,8 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import NoReturn
 
 from speechqueue.jobs.limits import MAX_JOB_CHARACTERS, MAX_SUBMISSION_BYTES
 from speechqueue.jobs.manifests import delimited, ljspeech
@@ -13,14 +11,14 @@ from speechqueue.jobs.manifests.columns import Columns
 from speechqueue.jobs.manifests.epub import read_epub
 from speechqueue.jobs.manifests.manifest import Manifest
 from speechqueue.jobs.manifests.markup import join, markdown_paragraphs
-from speechqueue.jobs.manifests.source import Row, Source
+from speechqueue.jobs.manifests.source import Source, load, refuse_file, refuse_size, stem_of
 from speechqueue.jobs.manifests.tables import TableReader, find_header
-from speechqueue.jobs.manifests.workbooks import sheets
+from speechqueue.jobs.text.ssml import is_ssml
 from speechqueue.storage.errors import InputError
 
 _FORMATS = {
     **dict.fromkeys((".txt", ".text"), "unknown"),  # Excel and LJSpeech save tables as .txt too.
-    **dict.fromkeys((".ssml", ".xml"), "text"),
+    **dict.fromkeys((".ssml", ".xml"), "ssml"),
     **dict.fromkeys((".md", ".markdown"), "markdown"),
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv"), "delimited"),
     **dict.fromkeys((".xlsx", ".xlsm", ".ods"), "workbook"),
@@ -28,7 +26,6 @@ _FORMATS = {
     ".epub": "epub",
 }
 _WHAT_IS_READ = "use .txt, .md, .epub, .csv, .tsv, .xlsx, .ods or .jsonl"
-_ZIP = b"PK\x03\x04"
 
 
 def read_inputs(
@@ -38,7 +35,7 @@ def read_inputs(
     manifest = Manifest()
     bytes_left = MAX_SUBMISSION_BYTES
     for name, stem in [file for input in inputs for file in _files(str(input), manifest)]:
-        source = _load(name, stem, bytes_left)
+        source = load(name, stem, bytes_left)
         bytes_left -= len(source.data)
         _read(source, Columns(text_column, id_column), manifest)
     return manifest
@@ -50,37 +47,11 @@ def read_upload(
     """Read one file's bytes. `name` gives the format and the ids, and is never opened."""
     path = PurePosixPath(name.replace("\\", "/"))
     if len(data) > MAX_SUBMISSION_BYTES:
-        _refuse_size(path.name)
+        refuse_size(path.name)
     manifest = Manifest()
-    source = Source(path.name or "upload", path.stem or "upload", data)
+    source = Source(path.name or "upload", stem_of(path) or "upload", data)
     _read(source, Columns(text_column, id_column), manifest)
     return manifest
-
-
-def read_sheets(path: str | Path) -> dict[str, list[Row]]:
-    """The rows of a CSV file in any dialect, or of each sheet, by what messages call it.
-
-    Empty rows are left out, and so are the empty cells to the left and right of the table.
-    """
-    source = _load(str(path), "", MAX_SUBMISSION_BYTES)
-    if source.data.startswith(_ZIP):
-        with source.archive() as archive:
-            tables = {f"{path}, sheet {name!r}": list(rows) for name, rows in sheets(archive)}
-    else:
-        delimiter = delimited.likeliest_delimiter(source.text)
-        tables = {str(path): list(delimited.split_rows(source.text, delimiter))}
-    return {origin: _trimmed(origin, rows) for origin, rows in tables.items() if rows}
-
-
-def _trimmed(origin: str, rows: list[Row]) -> list[Row]:
-    filled = [[index for index, cell in enumerate(row.cells) if cell] for row in rows]
-    if [] in filled:
-        raise InputError(f"{origin}, row {rows[filled.index([])].number}: {delimited.BAD_QUOTES}")
-    margin = min(indexes[0] for indexes in filled)
-    return [
-        Row(number, cells[margin : indexes[-1] + 1])
-        for (number, cells), indexes in zip(rows, filled, strict=True)
-    ]
 
 
 def _files(name: str, manifest: Manifest) -> list[tuple[str, str]]:
@@ -88,7 +59,7 @@ def _files(name: str, manifest: Manifest) -> list[tuple[str, str]]:
     if name == "-":
         return [(name, "stdin")]
     if not os.path.isdir(name):  # noqa: PTH112  Path's own raises on a name that is too long.
-        return [(name, Path(name).stem)]
+        return [(name, stem_of(Path(name)))]
     paths = sorted(_walk(name), key=_natural_order)
     # A folder that was exported into holds results and subtitles, which are not inputs.
     wanted = {
@@ -107,7 +78,7 @@ def _files(name: str, manifest: Manifest) -> list[tuple[str, str]]:
 def _walk(folder: str) -> Iterator[Path]:
     """Every file but hidden ones, and those that office programs and archivers leave behind."""
     litter = (".", "~$", "__MACOSX")
-    for parent, folders, files in os.walk(folder, onerror=lambda e: _refuse_file(e.filename, e)):
+    for parent, folders, files in os.walk(folder, onerror=lambda e: refuse_file(e.filename, e)):
         folders[:] = [name for name in folders if not name.startswith(litter)]
         yield from (Path(parent, name) for name in files if not name.startswith(litter))
 
@@ -116,35 +87,6 @@ def _natural_order(path: Path) -> list[str]:
     """Puts `chapter 2` before `chapter 10`."""
     parts = (*path.parent.parts, path.stem, path.suffix)
     return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part.casefold()) for part in parts]
-
-
-def _load(name: str, stem: str, bytes_left: int) -> Source:
-    try:
-        if name == "-":
-            name, data = "standard input", sys.stdin.buffer.read(bytes_left + 1)
-        elif Path(name).stat().st_size > bytes_left:
-            _refuse_size(name)
-        else:
-            with Path(name).open("rb") as file:
-                data = file.read(bytes_left + 1)  # A pipe has no size until it is read.
-    except OSError as error:
-        _refuse_file(name, error)
-    if len(data) > bytes_left:
-        _refuse_size(name)
-    return Source(name, stem, data)
-
-
-def _refuse_file(name: str, error: OSError) -> NoReturn:
-    if isinstance(error, FileNotFoundError):
-        raise InputError(f"{name:.200}: no such file; check the path, or speak words with --text")
-    raise InputError(f"{name:.200}: cannot be read ({error.strerror})")
-
-
-def _refuse_size(name: str) -> NoReturn:
-    raise InputError(
-        f"{name}: past the limit of {MAX_SUBMISSION_BYTES >> 20} MB a submission; "
-        "submit it in parts"
-    )
 
 
 def _read(source: Source, columns: Columns, manifest: Manifest) -> None:
@@ -163,8 +105,12 @@ def _read(source: Source, columns: Columns, manifest: Manifest) -> None:
             read_epub(source, manifest)
         case "markdown":
             _read_markdown(source, manifest)
-        case "text" if source.text.strip():
-            if delimited.looks_tabular(source.text):
+        case "ssml" if source.text.strip() and not is_ssml(source.text):
+            manifest.refuse(
+                source.name, "is not SSML; put it all inside <speak>, or save it as .txt"
+            )
+        case "text" | "ssml" if source.text.strip():
+            if not is_ssml(source.text) and delimited.looks_tabular(source.text):
                 manifest.warnings.append(
                     f"{source.name}: spoken as one text; if it is a table, "
                     "add a 'text' header or name its column with --text-column"
@@ -193,7 +139,7 @@ def _format(source: Source, columns: Columns) -> str:
     format = _FORMATS.get(source.suffix) if source.suffix else "unknown"
     if format is None:
         raise InputError(f"{source.name}: {source.suffix} files are not read; {_WHAT_IS_READ}")
-    if source.data.startswith(_ZIP):
+    if source.is_zip:
         with source.archive() as archive:
             return "epub" if "META-INF/container.xml" in archive.namelist() else "workbook"
     if format != "unknown":
@@ -202,7 +148,9 @@ def _format(source: Source, columns: Columns) -> str:
         return "json"
     if found := find_header(source.text, columns):
         delimiter, header = found
-        opens_input = header.number == 1 and (delimiter == "\t" or not source.suffix)
+        opens_input = header.number == 1 and (
+            delimiter == "\t" or not source.suffix or delimited.looks_tabular(source.text)
+        )
         if columns.text or opens_input or columns.count_known(header) > 1:
             return "delimited"
     return "ljspeech" if ljspeech.is_certain(source.text) else "text"

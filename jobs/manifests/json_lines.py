@@ -21,6 +21,7 @@ class _Decimal(float):
 
 
 _JSON = json.JSONDecoder(parse_float=_Decimal, strict=False)
+_NOT_BLANK = re.compile(r"\S")
 _SPANS_LINES = re.compile(r"\s*(\[\s*[{\]]|\{\s*\n)")
 
 
@@ -28,14 +29,14 @@ def records(source: Source) -> Iterator[tuple[str, Record | str]]:
     """Each record's origin, and the record or what is wrong with it."""
     if _SPANS_LINES.match(source.text):
         try:
-            whole = _JSON.decode(source.text)
+            items = list(_items(source.text))
         except (ValueError, RecursionError) as error:
             raise InputError(f"{source.name}: {_not_json(str(error))}") from None
-        for number, value in enumerate(whole if isinstance(whole, list) else [whole], 1):
+        for number, value in enumerate(items, 1):
             yield f"{source.name}, item {number}", _record(value)
         return
     for number, line in enumerate(lines(source.text), 1):
-        if line := line.strip().lstrip("\ufeff"):
+        if line := line.strip():
             try:
                 record = _record(_JSON.decode(line))
             except (ValueError, RecursionError) as error:
@@ -59,6 +60,14 @@ def cells(record: Record, layout: Layout) -> list[Any]:
             case int() if not isinstance(value, bool):
                 values[index] = str(value)
     return values
+
+
+def _items(text: str) -> Iterator[object]:
+    """Those of a list, or objects that follow one another over many lines, as `jq` prints them."""
+    position = 0
+    while start := _NOT_BLANK.search(text, position):
+        value, position = _JSON.raw_decode(text, start.start())
+        yield from value if isinstance(value, list) else [value]
 
 
 def _record(value: object) -> Record | str:

@@ -1,5 +1,6 @@
 """What the inputs of one submission hold."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,11 +24,11 @@ class Manifest:
     cover: bytes | None = field(default=None, repr=False)
     _characters: int = field(default=0, init=False, repr=False)
 
-    def add(self, origin: str, fields: dict[str, Any]) -> None:
+    def add(self, origin: str, fields: Mapping[str, Any]) -> None:
         """Keep `fields` as a request, or note what is wrong with them."""
         self._count(origin, len(fields["text"]))
         try:
-            self.requests.append(Request.parse({**fields, "origin": origin}, origin))
+            self.requests.append(Request.parse({**fields, "origin": origin}))
         except InputError as error:
             self.problems.append(str(error))
 

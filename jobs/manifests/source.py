@@ -2,19 +2,22 @@
 
 import io
 import math
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PurePath
-from typing import NamedTuple
+from pathlib import Path, PurePath
+from typing import NamedTuple, NoReturn
 
+from speechqueue.jobs.limits import MAX_SUBMISSION_BYTES
 from speechqueue.storage.errors import InputError
 
 MAX_UNPACKED_BYTES = 256 * 1024 * 1024
 
+_DOCUMENTS = {b"{\\rtf": "rich text (RTF)", b"%PDF-": "a PDF"}  # They would decode, as gibberish.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _MAX_CHAOS = 0.6  # A line of French scores up to 0.5; Greek or Russian read as Western, over 0.7.
 
@@ -43,10 +46,18 @@ class Source:
 
     @property
     def suffix(self) -> str:
-        return PurePath(self.name).suffix.lower()
+        path = PurePath(self.name)
+        return path.name.removeprefix(stem_of(path)).lower()
+
+    @property
+    def is_zip(self) -> bool:
+        return self.data.startswith(b"PK\x03\x04")
 
     @cached_property
     def text(self) -> str:
+        for signature, kind in _DOCUMENTS.items():
+            if self.data.startswith(signature):
+                raise InputError(f"{self.name}: is {kind} inside; save it as plain text")
         return decode(self.data, self.name)
 
     @contextmanager
@@ -66,6 +77,41 @@ class Source:
                 f"{self.name}: damaged, locked with a password, or not what its extension says "
                 f"({error}); save it again"
             ) from None
+
+
+def stem_of(path: PurePath) -> str:
+    """A file's name without its extension. `Ch. 1 Dawn` has none."""
+    return path.stem if path.suffix[1:].isalnum() else path.name
+
+
+def load(name: str, stem: str, bytes_left: int = MAX_SUBMISSION_BYTES) -> Source:
+    """Read a file, or standard input for `-`."""
+    try:
+        if name == "-":
+            name, data = "standard input", sys.stdin.buffer.read(bytes_left + 1)
+        elif Path(name).stat().st_size > bytes_left:
+            refuse_size(name)
+        else:
+            with Path(name).open("rb") as file:
+                data = file.read(bytes_left + 1)  # A pipe has no size until it is read.
+    except OSError as error:
+        refuse_file(name, error)
+    if len(data) > bytes_left:
+        refuse_size(name)
+    return Source(name, stem, data)
+
+
+def refuse_file(name: str, error: OSError) -> NoReturn:
+    if isinstance(error, FileNotFoundError):
+        raise InputError(f"{name:.200}: no such file; check the path, or speak words with --text")
+    raise InputError(f"{name:.200}: cannot be read ({error.strerror})")
+
+
+def refuse_size(name: str) -> NoReturn:
+    raise InputError(
+        f"{name}: past the limit of {MAX_SUBMISSION_BYTES >> 20} MB a submission; "
+        "submit it in parts"
+    )
 
 
 def decode(data: bytes, name: str) -> str:
@@ -88,5 +134,5 @@ def lines(text: str) -> Iterator[str]:
     start = 0
     while start < len(text):
         stop = text.find("\n", start) + 1 or len(text)
-        yield text[start:stop]
+        yield text[start:stop].lstrip("\ufeff")  # Files that were joined keep their BOMs.
         start = stop

@@ -8,6 +8,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -67,7 +68,9 @@ def _formatted(number: float, number_format: str) -> str:
     if not match or not (match[2] or match[3]):
         return f"{number:.15g}"
     before, grouping, zeros, decimals, after = match.groups("")
-    size = abs(number) * (100 if "%" in after else 1)
+    # Spreadsheets keep 15 digits and round a half up, where a float's format rounds it to even.
+    size = Decimal(f"{abs(number):.15g}").scaleb(2 * ("%" in after) + len(decimals))
+    size = size.to_integral_value(ROUND_HALF_UP).scaleb(-len(decimals))
     width = len(zeros) + bool(decimals) + len(decimals)
     digits = f"{size:0{width}{',' * (',' in grouping)}.{len(decimals)}f}"
     return f"{'-' * (number < 0)}{before}{digits}{after}".strip()

@@ -1,8 +1,7 @@
 """From a job's text to its segments. Start reading at `script.prepare`."""
 
 from speechqueue.jobs.text.lexicon import Lexicon
-from speechqueue.jobs.text.lexicon_file import read_lexicon
 from speechqueue.jobs.text.script import Script, Segment, prepare
 from speechqueue.jobs.text.sentences import sentences_of
 
-__all__ = ["Lexicon", "Script", "Segment", "prepare", "read_lexicon", "sentences_of"]
+__all__ = ["Lexicon", "Script", "Segment", "prepare", "sentences_of"]

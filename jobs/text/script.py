@@ -22,7 +22,9 @@ from speechqueue.storage.voices import Voice
 _CLAUSE_PAUSE_SECONDS = 0.1
 
 _CLAUSE_END = re.compile(r"[,;:،，、；：]\W{0,2}$")
-_MARKUP = re.compile(r"</[a-z][\w:-]{0,20}>|<br\b ?/?>|<break\b[^<>\n]{0,40}>|&(?:nbsp|amp|quot);")
+_MARKUP = re.compile(
+    r"</[a-z][\w:-]{0,20}>|<br\b ?/?>|<break\b[^<>\n]{0,40}>|&(?:nbsp|amp|quot);", re.I
+)
 _MARK_RULES = Rulebook(*marks.OPENING_RULES, *marks.CLOSING_RULES)
 _ENGLISH_RULES = Rulebook(*marks.OPENING_RULES, *english.RULES, *marks.CLOSING_RULES)
 

@@ -15,7 +15,7 @@ from speechqueue.storage.errors import InputError
 
 MAX_DEPTH = 32
 
-_START = re.compile(r"\s*(?:<\?xml[^>]*>\s*(?:<!DOCTYPE speak|<speak[\s>/])|<speak[\s>/])")
+_START = re.compile(r"(?s)\s*+(?>(?:<\?xml[^>]*>|<!--.*?-->)\s*)*+<(?:!DOCTYPE )?speak[\s>/\[]")
 _ATTRIBUTES = {
     "speak": ("version", "xmlns", "xmlns:xsi", "xsi:schemaLocation", "xml:lang"),
     "p": ("xml:lang",),
@@ -100,7 +100,7 @@ class _Reader:
         self._check(tag, attributes)
         speed = self._open[-1].speed
         if tag == "prosody":
-            speed = _speed(speed, _required(tag, attributes, "rate"))
+            speed = _speed(speed, _required(tag, attributes, "rate").lower())
         self._at_edge(tag)
         if tag == "break":
             self._add_break(_break_seconds(attributes))
@@ -149,7 +149,7 @@ class _Reader:
             return without_brackets(_required(tag, attributes, "alias"))
         if tag == "phoneme":
             return _phonemes(attributes)
-        kind = _required(tag, attributes, "interpret-as")
+        kind = _required(tag, attributes, "interpret-as").lower()
         if kind not in say_as.KINDS:
             raise InputError(f"say-as {kind!r:.40} is not supported; use {', '.join(say_as.KINDS)}")
         if self._language.english:
@@ -234,7 +234,7 @@ def _break_seconds(attributes: dict[str, str]) -> float:
         if not time:
             raise InputError(f"break time {attributes['time']!r:.40} should be like 500ms or 1.5s")
         return float(time[1]) / (1000 if time[2] == "ms" else 1)
-    strength = attributes.get("strength", "medium")
+    strength = attributes.get("strength", "medium").lower()
     if strength not in _STRENGTH_SECONDS:
         choices = ", ".join(_STRENGTH_SECONDS)
         raise InputError(f"break strength {strength!r:.40} should be one of {choices}")

@@ -94,3 +94,18 @@ def test_whatever_a_row_holds_can_be_stored(database_url):
 def test_texts_and_rows_with_no_id_share_one_count(client):
     previews = client.dry_run([{"text": "A row."}, {"id": "own", "text": "B."}, "A text."])
     assert [preview.id for preview in previews] == ["text-1", "own", "text-2"]
+
+
+def test_none_leaves_a_keyword_or_a_rows_field_unset(client):
+    client.submit({"id": None, "text": "Hello.", "seed": None}, voice=None, seed=5)
+    assert [(row.id, row.seed) for row in client.results()] == [("text-1", 5)]
+
+
+def test_a_bad_request_is_an_input_error_as_soon_as_it_is_made():
+    with pytest.raises(InputError, match=r"^speed: input should be a valid number, not 'fast'$"):
+        Request(id="a", text="Hello.", speed="fast")
+
+
+def test_ids_that_are_file_names_get_one_warning(client):
+    (warning,) = client.submit([{"id": f"{n}.WAV", "text": "Hi."} for n in range(3)]).warnings
+    assert "'0.WAV' will have two" in warning

@@ -95,3 +95,19 @@ def test_markdown_far_past_a_jobs_limit_is_refused_unparsed():
 def test_a_text_past_a_jobs_limit_is_a_problem_of_its_row():
     (problem,) = read("p.csv", f"id,text\na,{'word ' * 400_001}\nb,Hi").problems
     assert problem.startswith("p.csv, row 2: text: 2,000,004 characters is past the limit")
+
+
+@pytest.mark.parametrize(("content", "kind"), [("{\\rtf1\\ansi Hi.}", "RTF"), ("%PDF-1.4", "PDF")])
+def test_a_document_with_the_wrong_extension_is_not_read_aloud(content, kind):
+    with pytest.raises(InputError, match=f"a.txt: .*{kind}"):
+        read("a.txt", content)
+
+
+def test_a_stop_in_a_name_is_not_always_an_extension():
+    assert jobs(read("Ch. 1 Dawn", "Hi")) == [{"id": "Ch. 1 Dawn", "text": "Hi"}]
+
+
+def test_an_xml_file_must_be_ssml():
+    assert read("a.xml", '<?xml version="1.0"?>\n<!-- Menu -->\n<speak>Hi</speak>').problems == []
+    (problem,) = read("a.xml", "<prompts><p>Hi</p></prompts>").problems
+    assert problem.startswith("a.xml: is not SSML")

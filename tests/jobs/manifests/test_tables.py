@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speechqueue.jobs.manifests import read_sheets
+from speechqueue.jobs.manifests.lexicons import read_sheets
 from speechqueue.storage.errors import InputError
 from support.files import jobs, read, xlsx
 
@@ -51,6 +51,7 @@ def test_every_delimiter_and_encoding_gives_the_same_jobs(delimiter, encoding):
         ("p.xlsx", xlsx(Sheet=[["Prompts"], [], *ROWS])),
         ("p.csv", xlsx(Sheet=ROWS)),
         ("piped", saved()),
+        ("p.csv", f"\ufeff{saved(ROWS[:2])}\ufeff{saved(ROWS[::2])}"),  # Joined with `cat`.
     ],
     ids=lambda value: value if len(value) < 8 else "",
 )
@@ -151,10 +152,37 @@ def test_one_odd_row_does_not_turn_ljspeech_into_prose():
     assert problem.startswith("m.txt, row 3: has no text")
 
 
-def test_a_table_that_is_taken_for_prose_gets_a_warning():
-    (warning,) = read("p.txt", "Prompt\tWording\nhi\tHello.\n").warnings
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Prompt\tWording\nhi\tHello.\n",
+        'welcome,Hello there.\nhold,"Please, wait."\n',
+        '"a b","Hello."\n"c","Bye."\n',
+        "1;Hello there.\n2;Please wait.\n",
+        "menu_1, Hello there.\nmenu_2, Please wait.\n",
+        "Hello there.|a\nPlease wait.|b\n",
+    ],
+)
+def test_a_table_that_is_taken_for_prose_gets_a_warning(content):
+    (warning,) = read("p.txt", content).warnings
     assert "--text-column" in warning
-    assert read("p.txt", "\tIndented.\n\tAnd again.\n").warnings == []
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\tIndented.\n\tAnd again.\n",
+        "Well, it rains;\nStill, we go,\n",
+        '"Yes," she said.\n"No", he said.\n',
+        "It cost 1,200 pounds.\nOr 12,000.\n",
+    ],
+)
+def test_prose_with_commas_is_not_taken_for_a_table(content):
+    assert read("p.txt", content).warnings == []
+
+
+def test_a_text_header_makes_a_table_of_a_txt_file():
+    assert [job["text"] for job in jobs(read("p.txt", "text,note\nHi.,x\n"))] == ["Hi."]
 
 
 def test_ljspeech_with_three_columns_speaks_the_last():
@@ -190,6 +218,11 @@ def test_json_lines_keep_ids_as_typed_and_extra_values_as_they_are():
 @pytest.mark.parametrize("name", ["p.json", "p.jsonl", "piped"])
 def test_a_json_list_is_read_like_json_lines(name):
     assert jobs(read(name, '[\n {"id": "a",\n  "text": "Hi"}\n]')) == [{"id": "a", "text": "Hi"}]
+
+
+def test_objects_may_follow_one_another_over_many_lines():
+    content = '{\n  "text": "Hi"\n}\n{\n  "text": "Bye"\n}\n'
+    assert [job["text"] for job in jobs(read("piped", content))] == ["Hi", "Bye"]
 
 
 def test_each_bad_json_line_is_reported():

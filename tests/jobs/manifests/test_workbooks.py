@@ -95,3 +95,15 @@ def test_an_archive_past_the_unpacked_limit_is_refused(name, monkeypatch):
     monkeypatch.setattr(source, "MAX_UNPACKED_BYTES", 1 << 20)
     with pytest.raises(InputError, match="unpacks to more than the limit of 1 MB"):
         read(name, zipped({"a": bytes(1 << 19), "b": bytes(1 << 20)}))
+
+
+@pytest.mark.parametrize(
+    ("number", "format", "shown"),
+    [(2.5, "0", "3"), (1.005, "0.00", "1.01"), (0.125, "0%", "13%"), (1e40, "0", "1" + "0" * 40)],
+)
+def test_a_half_is_rounded_up_as_the_sheet_shows_it(number, format, shown):
+    def edit(workbook):
+        workbook["S"]["A2"].number_format = format
+
+    [job] = jobs(read("p.xlsx", xlsx(edit, S=[["text"], [number]])))
+    assert job["text"] == shown

@@ -1,6 +1,7 @@
 import pytest
 
-from speechqueue.jobs.text import Lexicon, read_lexicon
+from speechqueue.jobs.manifests import read_lexicon
+from speechqueue.jobs.text import Lexicon
 from speechqueue.storage.errors import InputError
 from support.files import xlsx
 from support.text import PIPER, QWEN, script, spoken, written

@@ -4,8 +4,10 @@ import logging
 from pathlib import Path
 from typing import NamedTuple
 
-from speechqueue.jobs.manifests import Row, read_sheets
+from speechqueue.jobs.manifests import delimited
 from speechqueue.jobs.manifests.columns import HEADER_ROWS
+from speechqueue.jobs.manifests.source import Row, load
+from speechqueue.jobs.manifests.workbooks import sheets
 from speechqueue.jobs.text.lexicon import checked_entry
 from speechqueue.jobs.text.rules import word_set
 from speechqueue.storage.errors import InputError
@@ -43,15 +45,15 @@ def read_lexicon(path: str | Path) -> dict[str, str]:
 
     A header is optional. It allows a title above it, and other columns. `# ` starts a comment.
     """
-    sheets = {
+    tables = {
         origin: [row for row in rows if not row.cells[0].startswith("# ")]
         for origin, rows in read_sheets(path).items()
     }
-    layouts = {origin: found for origin, rows in sheets.items() if (found := _find_header(rows))}
-    layouts = layouts or dict.fromkeys(list(sheets)[:1], _Layout())
+    layouts = {origin: found for origin, rows in tables.items() if (found := _find_header(rows))}
+    layouts = layouts or dict.fromkeys(list(tables)[:1], _Layout())
     entries: dict[str, str] = {}
     problems: list[str] = []
-    for origin, rows in sheets.items():
+    for origin, rows in tables.items():
         if layout := layouts.get(origin):
             problems += (f"{origin}, {problem}" for problem in _add(entries, rows, layout))
         else:
@@ -61,6 +63,32 @@ def read_lexicon(path: str | Path) -> dict[str, str]:
     if problems or not entries:
         raise InputError("\n".join(problems) or f"{path}: the lexicon has no entries")
     return entries
+
+
+def read_sheets(path: str | Path) -> dict[str, list[Row]]:
+    """The rows of a CSV file in any dialect, or of each sheet, by what messages call it.
+
+    Empty rows are left out, and so are the empty cells to the left and right of the table.
+    """
+    source = load(str(path), "")
+    if source.is_zip:
+        with source.archive() as archive:
+            tables = {f"{path}, sheet {name!r}": list(rows) for name, rows in sheets(archive)}
+    else:
+        delimiter = delimited.likeliest_delimiter(source.text)
+        tables = {str(path): list(delimited.split_rows(source.text, delimiter))}
+    return {origin: _trimmed(origin, rows) for origin, rows in tables.items() if rows}
+
+
+def _trimmed(origin: str, rows: list[Row]) -> list[Row]:
+    filled = [[index for index, cell in enumerate(row.cells) if cell] for row in rows]
+    if [] in filled:
+        raise InputError(f"{origin}, row {rows[filled.index([])].number}: {delimited.BAD_QUOTES}")
+    margin = min(indexes[0] for indexes in filled)
+    return [
+        Row(number, cells[margin : indexes[-1] + 1])
+        for (number, cells), indexes in zip(rows, filled, strict=True)
+    ]
 
 
 def _find_header(rows: list[Row]) -> _Layout | None:

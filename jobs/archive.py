@@ -1,1 +1,0 @@
-from speechqueue.jobs.export.archive import zip_batch as zip_batch

@@ -1,1 +1,0 @@
-from speechqueue.jobs.keywords import ExportValues  # noqa: F401
