@@ -47,13 +47,14 @@ def app(context: click.Context, verbose: bool) -> None:
     """Render batches of text to speech, on this machine or on a fleet of boards."""
     is_service = context.invoked_subcommand in ("worker", "serve")
     log_to_stderr(logging.INFO if verbose or is_service else logging.WARNING)
+    if not is_service:  # Much of a short run is imports, which leave little garbage to collect.
+        gc.set_threshold(20_000)
+    context.call_on_close(sys.stdout.flush)  # While Click still keeps a closed pipe quiet.
 
 
 def main() -> None:
-    # Imports make many objects and little garbage, so collecting less often shortens the start.
-    gc.set_threshold(50_000)
     code = _run()
-    gc.freeze()  # And this the end.
+    gc.freeze()  # Or Python would walk every imported module once more as it exits.
     sys.exit(code)
 
 
@@ -68,7 +69,7 @@ def _run() -> int:
         command = error.ctx.command_path if error.ctx else "speechqueue"
         warn(f"error: {' '.join(error.format_message().split())} See `{command} --help`.")
         return 2
-    except SpeechQueueError as error:
+    except (SpeechQueueError, OSError) as error:
         warn(f"error: {error}")
         return 2 if isinstance(error, InputError) else 3 if isinstance(error, DatabaseError) else 1
     except click.Abort as error:

@@ -51,6 +51,8 @@ def _names(read: Callable[["Database"], Iterable[str]], typed: str) -> list[str]
     from speechqueue.jobs.settings import Settings
     from speechqueue.storage.database import Database
 
+    if typed and not _NEEDS_NO_QUOTES.fullmatch(typed):
+        return []
     try:
         with closing(Database(Settings.load().database_url, create=False)) as db:
             return [n for n in read(db) if n.startswith(typed) and _NEEDS_NO_QUOTES.fullmatch(n)]

@@ -7,14 +7,15 @@ import click
 
 import speechqueue
 from speechqueue.cli import options
-from speechqueue.cli.completion import batch_names
-from speechqueue.cli.options import option, switch
+from speechqueue.cli.options import name_to_find, option, switch
 from speechqueue.cli.output import print_json, say
 from speechqueue.cli.sections import Command
 from speechqueue.cli.times import parse_age
 from speechqueue.wording import count
 
-_ids = click.argument("ids", nargs=-1, metavar="[ID]...", help="Only these jobs of it.")
+_ids = click.argument(
+    "ids", nargs=-1, type=name_to_find, metavar="[ID]...", help="Only these jobs of it."
+)
 
 
 @click.command(cls=Command)
@@ -43,7 +44,7 @@ def retry(batch: str, ids: Sequence[str], as_json: bool) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("batch", required=False, help="The batch to delete.", shell_complete=batch_names)
+@options.batch_argument("The batch to delete.", required=False)
 @_ids
 @option(
     "--older-than",

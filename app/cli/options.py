@@ -29,6 +29,19 @@ def switch(flag: str, help: str, *name: str, **settings: Any) -> Decorator:
     return option(flag, None, help, *name, is_flag=True, **settings)
 
 
+def name_to_find(text: str) -> str:
+    """Bytes that are not UTF-8 reach Python as surrogates, which a database cannot look for."""
+    if text.encode(errors="replace").decode() != text:
+        raise ValueError(f"{text!r} is not UTF-8.")
+    return text
+
+
+def batch_argument(help: str, required: bool) -> Decorator:
+    return click.argument(
+        "batch", type=name_to_find, required=required, help=help, shell_complete=batch_names
+    )
+
+
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
@@ -45,10 +58,8 @@ inputs = click.argument(
     help="Manifests, books or folders; - is standard input.",
 )
 texts = option("--text", "TEXT", "A text to speak. May be repeated.", "texts", multiple=True)
-batch = click.argument("batch", help="The batch's name.", shell_complete=batch_names)
-any_batch = click.argument(
-    "batch", required=False, help="Only this batch.", shell_complete=batch_names
-)
+batch = batch_argument("The batch's name.", required=True)
+any_batch = batch_argument("Only this batch.", required=False)
 new_batch = option(
     "--batch",
     "NAME",

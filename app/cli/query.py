@@ -10,7 +10,7 @@ import click
 
 import speechqueue
 from speechqueue.cli import options
-from speechqueue.cli.options import given, option, switch
+from speechqueue.cli.options import given, name_to_find, option, switch
 from speechqueue.cli.output import print_json, print_json_list, say, warn
 from speechqueue.cli.progress import export_progress
 from speechqueue.cli.sections import Command
@@ -25,9 +25,9 @@ _FILTERS: options.Table = {
         "STATE",
         "Jobs that are queued, running, done, failed or cancelled.",
     ),
-    "voice": (str, "VOICE", "Jobs with this voice."),
-    "plan": (str, "PLAN", "Jobs with this plan."),
-    "worker": (str, "NAME", "Jobs that this worker had a part in."),
+    "voice": (name_to_find, "VOICE", "Jobs with this voice."),
+    "plan": (name_to_find, "PLAN", "Jobs with this plan."),
+    "worker": (name_to_find, "NAME", "Jobs that this worker had a part in."),
     "since": (parse_moment, "TIME", "Jobs finished since an ISO time, or an age such as 2h."),
     "until": (parse_moment, "TIME", "Jobs finished before such a time."),
     "snr_below": (float, "DB", "Jobs whose SNR was measured, and is below this."),

@@ -17,6 +17,7 @@ from speechqueue.wording import count
 
 Row = TypeVar("Row")
 
+_BATCHES_SHOWN = 50
 _STYLES = {"done": "green", "live": "green", "running": "cyan", "failed": "red", "lost": "red"}
 
 
@@ -141,8 +142,9 @@ def live_status() -> Iterator[Callable[[Status], None]]:
 
 
 def _status(status: Status) -> Stack:
+    shown, rest = status.batches[:_BATCHES_SHOWN], len(status.batches) - _BATCHES_SHOWN
     batches = _table(
-        status.batches,
+        shown,
         {
             "batch": lambda b: b.name,
             "queued:,": lambda b: b.queued,
@@ -180,7 +182,7 @@ def _status(status: Status) -> Stack:
     totals = ", ".join(f"{number:,} {state}" for state, number in status.counts.items())
     reasons = [
         f"{batch.name}: {count(wait.jobs, 'job')} queued: {wait.reason}"
-        for batch in status.batches
+        for batch in shown
         for wait in batch.waiting
     ]
     troubles = [
@@ -194,6 +196,7 @@ def _status(status: Status) -> Stack:
     return Stack(
         Text(f"jobs: {totals}"),
         *((Text(""), batches) if status.batches else ()),
+        *([Text(f"and {rest:,} older; see `status BATCH` or --json")] if rest > 0 else []),
         *(Text(printable(line), "yellow") for line in reasons),
         Text(""),
         workers if status.workers else Text("no workers"),

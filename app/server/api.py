@@ -100,6 +100,21 @@ class Voice(BaseModel, from_attributes=True):
     plans: list[str]
 
 
+@dataclass(frozen=True)
+class Cancelled:
+    cancelled: int
+
+
+@dataclass(frozen=True)
+class Retried:
+    retried: int
+
+
+@dataclass(frozen=True)
+class Deleted:
+    deleted: int
+
+
 def _with_location(submission: Submission, response: Response) -> Submission:
     response.headers["Location"] = f"/v1{batch_path(submission.batch)}"
     return submission
@@ -169,25 +184,25 @@ def get_job(queue: Queue, batch: Batch, id: JobId) -> Result:
 
 
 @router.post("/batches/{batch}/cancel", tags=["Change"])
-def cancel(queue: Queue, batch: Batch, body: JobIds | None = None) -> dict[str, int]:
+def cancel(queue: Queue, batch: Batch, body: JobIds | None = None) -> Cancelled:
     """Stop unfinished jobs. Running ones stop within a segment."""
-    return {"cancelled": queue.cancel(batch, body.ids if body else None)}
+    return Cancelled(queue.cancel(batch, body.ids if body else None))
 
 
 @router.post("/batches/{batch}/retry", tags=["Change"])
-def retry(queue: Queue, batch: Batch, body: JobIds | None = None) -> dict[str, int]:
+def retry(queue: Queue, batch: Batch, body: JobIds | None = None) -> Retried:
     """Queue failed and cancelled jobs again."""
-    return {"retried": queue.retry(batch, body.ids if body else None)}
+    return Retried(queue.retry(batch, body.ids if body else None))
 
 
 @router.delete("/batches/{batch}", tags=["Change"])
-def delete_batch(queue: Queue, batch: Batch) -> dict[str, int]:
-    return {"deleted": queue.delete(batch)}
+def delete_batch(queue: Queue, batch: Batch) -> Deleted:
+    return Deleted(queue.delete(batch))
 
 
 @router.delete("/batches/{batch}/jobs/{id:path}", tags=["Change"])
-def delete_job(queue: Queue, batch: Batch, id: JobId) -> dict[str, int]:
-    return {"deleted": queue.delete(batch, [id])}
+def delete_job(queue: Queue, batch: Batch, id: JobId) -> Deleted:
+    return Deleted(queue.delete(batch, [id]))
 
 
 @router.get("/voices", tags=["Fleet"])

@@ -29,6 +29,8 @@ _STATUSES = {
     UnavailableError: 503,
     SpeechQueueError: 500,
 }
+# An error's code is its status's name, but Python 3.13 renames these two.
+_CODES = {413: "content_too_large", 416: "range_not_satisfiable"}
 
 
 class ErrorDetail(BaseModel):
@@ -58,7 +60,8 @@ def error_response(
     if wants_page(request):
         return render_page(request, "error", status, heading=known.phrase, message=message)
     kind = "server_error" if status >= 500 else "invalid_request_error"
-    detail = ErrorDetail(message=message, type=kind, param=param, code=known.name.lower())
+    code = _CODES.get(status, known.name.lower())
+    detail = ErrorDetail(message=message, type=kind, param=param, code=code)
     return Response(
         ErrorBody(error=detail).model_dump_json(), status, media_type="application/json"
     )

@@ -1,9 +1,13 @@
 """The commands around a separate worker."""
 
 import csv
+import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
+
+from support import queue
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
@@ -79,3 +83,12 @@ def test_the_example_script_runs_beside_a_worker(cli, tmp_path):
         > (tmp_path / "york.mp3").stat().st_size
         > 0
     )
+
+
+def test_status_shows_the_newest_batches_and_counts_the_rest(cli):
+    with closing(queue.open_database(os.environ["SPEECHQUEUE_DATABASE_URL"])) as db:
+        for number in range(53):
+            queue.queue(db, queue.job("j"), batch=f"batch-{number:02}")
+    said = cli("status").stdout
+    assert ("batch-03" in said, "batch-02" in said, "and 3 older" in said) == (True, False, True)
+    assert len(cli.json("status")["batches"]) == 53

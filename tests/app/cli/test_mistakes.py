@@ -1,8 +1,12 @@
 """Each mistake gets one plain message and the contract's exit code, and queues nothing."""
 
+import os
+import subprocess
+
 import pytest
 
 import speechqueue
+from support.commands import COMMAND
 from support.services import free_port
 
 BAD_PLAN = '[voices.v]\nmodel = "en_US-ljspeech-medium"\nplans.p.decoder.imp = "rknn"'
@@ -37,11 +41,12 @@ BAD_PLAN = '[voices.v]\nmodel = "en_US-ljspeech-medium"\nplans.p.decoder.imp = "
         ({}, "results --limit 99999999999999999999", "'--limit'"),
         ({}, "results --group-by plan --limit 1", "takes no --sort, --limit"),
         ({}, "voices --json add v --model m", "go after `add`"),
+        ({}, "status caf\udce9", "is not UTF-8"),
         ({}, "delete", "Name a batch"),
         ({}, "convert", "Name a VOICE"),
         ({}, "cancel nothing", "no batch named 'nothing'"),
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
+    ids=lambda value: ascii(value) if isinstance(value, str) else "",
 )
 def test_bad_input(cli, tmp_path, files, command, message):
     for name, content in files.items():
@@ -72,3 +77,19 @@ def test_with_the_broker_down_a_batch_is_stored_with_a_warning(cli, monkeypatch)
     said = cli("submit", "--text", "Hi").stderr
     assert ("warning: cannot reach the broker" in said, "sesame" in said) == (True, False)
     assert [row["state"] for row in cli.json("results")] == ["queued"]
+
+
+def test_a_closed_pipe_is_quiet_and_a_full_disk_is_named(monkeypatch):
+    def complaint(output):
+        command = [*COMMAND, "results", "--json"]
+        done = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, text=True)
+        os.close(output)
+        assert done.returncode != 0
+        return done.stderr
+
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    reading_end, writing_end = os.pipe()
+    os.close(reading_end)
+    assert complaint(writing_end) == ""
+    said = complaint(os.open("/dev/full", os.O_WRONLY))
+    assert said.startswith("error: ") and "No space left" in said and "Traceback" not in said

@@ -121,7 +121,7 @@ def test_a_body_of_unstated_length_is_stopped_at_the_limit(site):
     answer = site.post(
         "/v1/audio/speech", content=body, headers={"Content-Type": "application/json"}
     )
-    assert answer.status_code == 413
+    assert (answer.status_code, answer.json()["error"]["code"]) == (413, "content_too_large")
 
 
 def test_no_request_can_name_a_file(site, tmp_path):
