@@ -1,7 +1,8 @@
 """Finding voices by name: in the database, which Piper's catalogue on the hub tops up."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,33 @@ from speechqueue.storage.voices import Voice
 
 class CatalogueError(SpeechQueueError):
     """Piper's catalogue is neither cached nor reachable."""
+
+
+@dataclass(frozen=True)
+class VoiceInfo:
+    """What users are told of a voice."""
+
+    name: str
+    family: str
+    language: str | None
+    """Such as `en_US`; None for a voice that speaks many."""
+    languages: Sequence[str]
+    """The codes that a voice of many languages takes."""
+    speakers: Sequence[str]
+    plans: Sequence[str]
+    """Every plan that a worker has offered for it."""
+    clone_digest: str | None
+    """Identifies the reference clip of a cloned voice."""
+
+
+def describe_voice(voice: Voice) -> VoiceInfo:
+    return VoiceInfo(*(getattr(voice, field.name) for field in fields(VoiceInfo)))
+
+
+def list_voices(db: Database, language: str | None = None) -> list[VoiceInfo]:
+    """The voices that the database knows. The hub is not asked."""
+    known = voices.read_all(db).values()
+    return [describe_voice(voice) for voice in known if not language or speaks(voice, language)]
 
 
 def load_catalogue(db: Database) -> None:

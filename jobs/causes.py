@@ -1,30 +1,3 @@
-"""Grouping failures whose messages differ only in their particulars."""
+from speechqueue.jobs.failures import group_failures
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
-
-_PLACE = re.compile(r"^segment \d+ of \d+: ")
-_PARTICULARS = re.compile(r"""(?<!\w)(?:'.*?(?:'(?!\w)|$)|".*?(?:"|$)|-?\d+(?:[.,]\d+)*)""")
-
-
-@dataclass(frozen=True)
-class Cause:
-    message: str
-    """Where the jobs' messages differ, this has an ellipsis."""
-    jobs: int
-    phrase: str
-    """The longest part that all of them hold, to search by."""
-
-
-def group_by_cause(errors: Iterable[str]) -> list[Cause]:
-    """The commonest first."""
-    groups: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
-    for error, jobs in Counter(_PLACE.sub("", error) for error in errors).items():
-        groups[tuple(_PARTICULARS.split(error))][error] = jobs
-    causes = []
-    for parts, messages in groups.items():
-        shared = list(messages) if len(messages) == 1 else parts
-        causes.append(Cause("…".join(shared), messages.total(), max(shared, key=len).strip()))
-    return sorted(causes, key=lambda cause: -cause.jobs)
+group_by_cause = group_failures

@@ -25,13 +25,13 @@ from speechqueue.storage import batches, clips, lanes, results, submissions, tra
 from speechqueue.storage.database import Database
 from speechqueue.storage.errors import DatabaseError
 from speechqueue.storage.results import Filter, Group, GroupBy, Result
-from speechqueue.storage.voices import Voice
 
 if TYPE_CHECKING:
     import numpy as np
     from celery import Celery
     from numpy.typing import NDArray
 
+    from speechqueue.jobs.catalogue import VoiceInfo
     from speechqueue.jobs.export import Exported
     from speechqueue.jobs.submission import Draft, Input
 
@@ -224,17 +224,15 @@ class Producer:
         voices.free_unused_references(self._db)
         return clips.free_unused(self._db, older_than)
 
-    def voices(self, language: str | None = None) -> list[Voice]:
+    def voices(self, language: str | None = None) -> list[VoiceInfo]:
         """Piper's hub voices, those that workers have offered, and those that were added."""
-        from speechqueue.jobs.catalogue import CatalogueError, load_catalogue, speaks
+        from speechqueue.jobs.catalogue import CatalogueError, list_voices, load_catalogue
 
         try:
             load_catalogue(self._db)
         except CatalogueError as error:
             log.warning("%s, so its voices may be missing", error)
-        return [
-            v for v in voices.read_all(self._db).values() if not language or speaks(v, language)
-        ]
+        return list_voices(self._db, language)
 
     def _draft(self, inputs: Input | Iterable[Input], values: SubmitValues) -> Draft:
         from speechqueue.jobs.submission import draft

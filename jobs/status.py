@@ -102,6 +102,7 @@ def read_status(db: Database, batch: str | None = None) -> Status:
     obstacles = lanes.read_obstacles(db, {lane.id for lane in shown})
     fleet = read_workers(db, [obstacle for found in obstacles.values() for obstacle in found])
     live = [worker for worker in fleet if worker.state == "live"]
+    setbacks = lanes.read_setbacks(db, [n.id for n in shown if n.queued and n.claimed_at])
     now = db.now()
 
     by_batch = defaultdict(list)
@@ -110,7 +111,9 @@ def read_status(db: Database, batch: str | None = None) -> Status:
     batches = []
     for own in by_batch.values():
         waiting = [
-            _explain(db, lane, live, obstacles[lane.id]) for lane in own if _idle_jobs(lane, live)
+            _explain(lane, live, obstacles[lane.id], setbacks.get(lane.id))
+            for lane in own
+            if _idle_jobs(lane, live)
         ]
         batches.append(_batch_status(own, waiting, now))
     return Status(now, lanes.count_jobs(db) if batch is None else _counts(shown), batches, fleet)
@@ -179,7 +182,7 @@ def _idle_jobs(lane: Lane, live: Sequence[WorkerStatus]) -> int:
 
 
 def _explain(
-    db: Database, lane: Lane, live: Sequence[WorkerStatus], met: Sequence[Obstacle]
+    lane: Lane, live: Sequence[WorkerStatus], met: Sequence[Obstacle], setback: str | None
 ) -> Waiting:
     def waiting(cause: Cause, reason: str) -> Waiting:
         return Waiting(lane.voice, lane.plan, _idle_jobs(lane, live), cause, reason)
@@ -196,6 +199,6 @@ def _explain(
         return waiting("no_worker", f"no running worker serves voice {lane.voice!r}{plan}")
     if able and all(worker.broker_error for worker in able):
         return waiting("broker", str(able[0].broker_error))
-    if lane.claimed_at and (setback := lanes.next_setback(db, lane.id)):
+    if setback:
         return waiting("retry", f"to be tried again after: {setback}")
     return waiting("busy", "waiting for a free slot; higher priorities go first")

@@ -23,10 +23,10 @@ from speechqueue.jobs.producer import Producer, Report
 from speechqueue.jobs.status import BatchStatus
 from speechqueue.jobs.waiting import BATCH_PATIENCE, OnProgress, Patience, wait_for
 from speechqueue.storage.errors import DatabaseError
-from speechqueue.storage.voices import Voice
 from speechqueue.workers.local import LocalWorker
 
 if TYPE_CHECKING:
+    from speechqueue.jobs.catalogue import VoiceInfo
     from speechqueue.jobs.export import BatchExport
     from speechqueue.jobs.submission import Draft, Input
 
@@ -79,8 +79,9 @@ class Client(Producer):
         model: PathLike,
         reference: PathLike | bytes | None = None,
         transcript: str | None = None,
-    ) -> Voice:
+    ) -> VoiceInfo:
         """Name a model (hub name, path or known voice), and clone a `reference` recording."""
+        from speechqueue.jobs.catalogue import describe_voice
         from speechqueue.workers.voices import add_voice
 
         recording = (

@@ -1,4 +1,4 @@
-from speechqueue.jobs.causes import Cause, group_by_cause
+from speechqueue.jobs.failures import FailureGroup, group_failures
 
 
 def test_errors_that_differ_only_in_particulars_are_one_cause():
@@ -12,9 +12,9 @@ def test_errors_that_differ_only_in_particulars_are_one_cause():
         "the voice can't say \"it's\"",
         "engine rk3588 failed after 5 attempts",
     ]
-    assert group_by_cause(errors) == [
-        Cause("SNR … dB is below the … dB asked for", 3, "dB is below the"),
-        Cause("the audio is silent", 2, "the audio is silent"),
-        Cause("the voice can't say …", 2, "the voice can't say"),
-        Cause(errors[-1], 1, errors[-1]),
+    assert group_failures(errors) == [
+        FailureGroup("SNR … dB is below the … dB asked for", 3, "dB is below the"),
+        FailureGroup("the audio is silent", 2, "the audio is silent"),
+        FailureGroup("the voice can't say …", 2, "the voice can't say"),
+        FailureGroup(errors[-1], 1, errors[-1]),
     ]

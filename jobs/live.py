@@ -1,0 +1,120 @@
+"""A live job is one that somebody is waiting to hear: it goes first, and ends when they leave."""
+
+import secrets
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import chain
+
+from speechqueue.jobs.export import ExportOptions, encode, encode_stream
+from speechqueue.jobs.export.pcm import joined
+from speechqueue.jobs.producer import Producer
+from speechqueue.jobs.request import DEFAULT_VOICE, Request
+from speechqueue.jobs.status import Waiting, WorkerStatus, read_status
+from speechqueue.jobs.waiting import LISTENER_PATIENCE, Patience
+from speechqueue.storage import tracks
+from speechqueue.storage.database import Database
+from speechqueue.storage.errors import NotFoundError, SpeechQueueError
+from speechqueue.storage.states import OPEN
+from speechqueue.storage.tracks import Piece
+
+PRIORITY = 100
+
+_HEADER_HOLDS_LENGTH = ("wav", "flac")
+_POLL_SECONDS = 0.02, 0.25
+_STATUS_EVERY_SECONDS = 0.5
+
+
+class UnavailableError(SpeechQueueError):
+    """No worker can run the voice just now."""
+
+
+class JobFailedError(SpeechQueueError):
+    """The job failed, or was cancelled."""
+
+
+class ListenerLeftError(SpeechQueueError):
+    """Nobody is listening any more."""
+
+
+def usual_voice(workers: Sequence[WorkerStatus]) -> str:
+    """The default voice, unless the live workers serve only others: then the first of those."""
+    offers = [w.voices for w in workers if w.state == "live" and w.batch is None]
+    if any(voices is None or DEFAULT_VOICE in voices for voices in offers):
+        return DEFAULT_VOICE
+    return next((name for voices in offers for name in voices or ()), DEFAULT_VOICE)
+
+
+class LiveJob:
+    """Those of an hour share a batch, so that they do not crowd other batches out of view."""
+
+    def __init__(self, producer: Producer, db: Database, text: str, voice: str, speed: float):
+        now = datetime.now(UTC)
+        self.batch = f"speech-{now:%Y%m%d-%H}"
+        self.id = f"{now:%H%M%S}-{secrets.token_hex(4)}"
+        self._producer, self._db, self._voice = producer, db, voice
+        self._listener_left = threading.Event()
+        fields = {"text": text, "voice": voice, "speed": speed, "priority": PRIORITY}
+        producer.submit(
+            Request.parse({"id": self.id, "origin": "input", **fields}), batch=self.batch
+        )
+
+    def audio(self, format: str) -> Iterator[bytes]:
+        """Blocks until there is sound. A format whose header holds the length waits for it all."""
+        job = tracks.read_progress(self._db, self.batch, self.id)
+        pieces = self._pieces(job.job_id, job.segments)
+        if format in _HEADER_HOLDS_LENGTH:
+            for _ in pieces:
+                pass
+            track = tracks.read_track(self._db, self.batch, self.id)
+            yield from encode(track, ExportOptions.parse({"format": format}))
+            return
+        first = next(pieces)
+        rate = tracks.read_segment(self._db, self.batch, self.id, 0).sample_rate
+        yield from encode_stream(joined(chain([first], pieces)), rate, format)
+
+    def cancel(self) -> None:
+        """Make `audio` stop waiting, and cancel what is left of the job. Any thread may do it."""
+        self._listener_left.set()
+        with suppress(NotFoundError):
+            if tracks.read_progress(self._db, self.batch, self.id).state in OPEN:
+                self._producer.cancel(self.batch, [self.id])
+
+    def _pieces(self, job_id: int, segments: int) -> Iterator[Piece]:
+        position = 0
+        while position < segments:
+            for piece in self._wait_for(job_id, position, segments):
+                position += 1
+                yield piece
+
+    def _wait_for(self, job_id: int, position: int, segments: int) -> Iterator[Piece]:
+        patience = Patience(LISTENER_PATIENCE)
+        started = time.monotonic()
+        checked_at = started - (0 if position else _STATUS_EVERY_SECONDS)
+        while True:
+            ready = tracks.read_pieces(self._db, job_id, position, segments)
+            if first := next(ready, None):
+                yield first
+                yield from ready
+                return
+            job = tracks.read_progress(self._db, self.batch, self.id)
+            if job.state in ("failed", "cancelled"):
+                raise JobFailedError(job.error or "the job was cancelled")
+            now = time.monotonic()
+            if now - checked_at >= _STATUS_EVERY_SECONDS:
+                checked_at = now
+                waiting = self._why_it_waits(queued=job.state == "queued")
+                if patience.has_run_out(waiting):
+                    raise UnavailableError(waiting[0].reason)
+            # The longer it has waited, the less a quick answer is worth its queries.
+            least, most = _POLL_SECONDS
+            if self._listener_left.wait(min(least + (now - started) / 20, most)):
+                raise ListenerLeftError("the client left")
+
+    def _why_it_waits(self, queued: bool) -> list[Waiting]:
+        status = read_status(self._db, self.batch)
+        if not queued and any(worker.state == "live" for worker in status.workers):
+            return []
+        return [wait for wait in status.batches[0].waiting if wait.voice == self._voice]
