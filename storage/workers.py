@@ -38,10 +38,6 @@ class Worker:
     out_of_service: tuple[str, ...]
     """Why, for each of its engines that failed a check."""
 
-    @property
-    def outages(self) -> tuple[str, ...]:
-        return self.out_of_service
-
 
 def register(
     db: Database,

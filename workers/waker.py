@@ -1,8 +1,8 @@
 """The parent's thread that hears the slots and keeps one wake-up in flight for each free one."""
 
 import logging
-import threading
 import time
+from queue import SimpleQueue
 from typing import NoReturn
 
 from celery import Celery
@@ -24,8 +24,11 @@ class Waker:
         """When each wake-up that no slot has taken yet was sent."""
         self._failed_at = -float("inf")
         self.broker_error: str | None = None
-        self.news = threading.Event()
-        """Set when the worker may be ready to end."""
+        self.may_end: SimpleQueue[None] = SimpleQueue()
+        """Gets an item when the worker may be ready to end.
+
+        Signal handlers put one too. An `Event` would deadlock if one handler interrupted another.
+        """
 
     def reports(self) -> list[tuple[SlotReport, float]]:
         """The last report of each living slot, and the seconds since it came."""
@@ -56,7 +59,7 @@ class Waker:
             # The newest is struck off, so that a lost one grows old however many follow it.
             del self._in_flight[-1:]
         if report.activity is Activity.EXHAUSTED or self._link.stopping:
-            self.news.set()
+            self.may_end.put(None)
 
     def _fill(self) -> None:
         now = time.monotonic()

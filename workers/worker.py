@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from queue import Empty
 from typing import NoReturn
 
 import psutil
@@ -64,6 +65,7 @@ class Worker:
         self._waker = Waker(self._app, self._spec.id, self._spec.slots, self._link)
         self._heartbeat = Heartbeat(self._spec, self._db, self._waker)
         self._forking = threading.Lock()
+        """Held while the database is in use, so that Celery forks no slot meanwhile."""
         self._stop_by = float("inf")
         self._exit_code = 0
         self._sizes: dict[int, int] = {}
@@ -73,7 +75,7 @@ class Worker:
         """Let the slots finish their segments, for that long at most, and hand back the rest."""
         self._stop_by = min(self._stop_by, time.monotonic() + within_seconds)
         self._link.stop()
-        self._waker.news.set()
+        self._waker.may_end.put(None)
 
     def run(self) -> NoReturn:
         """Take over this process, and end it: with 1 if `until_empty` leaves jobs waiting."""
@@ -101,6 +103,7 @@ class Worker:
         self._db.close()
 
     def _supervise(self) -> None:
+        """Beat, look for work, and end the process when it is time."""
         pause = self._spec.beat_seconds if self._spec.settings.broker_url else _POLL_SECONDS
         trouble, due, said_stopping = None, 0.0, False
         while True:
@@ -123,8 +126,8 @@ class Worker:
                 if self._link.stopping and not said_stopping:
                     log.info("stopping when the current segments are done")
                     said_stopping = True
-            self._waker.news.wait(_POLL_SECONDS if self._link.stopping else pause)
-            self._waker.news.clear()
+            with suppress(Empty):
+                self._waker.may_end.get(timeout=_POLL_SECONDS if self._link.stopping else pause)
 
     def _is_hopeless(self, error: DatabaseError) -> bool:
         """A service waits for its database for ever; a worker that someone waits for does not."""

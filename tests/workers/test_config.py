@@ -31,6 +31,11 @@ def test_flags_win_and_a_model_path_is_relative_to_the_file(tmp_path):
     assert config.voices["v"].model == str(tmp_path / "voice.onnx")
 
 
+def test_a_model_in_the_home_of_no_user_is_left_for_the_loader_to_name(tmp_path):
+    config = load_config(write(tmp_path, 'voices.v.model = "~nobody-here/x.onnx"'))
+    assert config.voices["v"].model == "~nobody-here/x.onnx"
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
