@@ -19,10 +19,13 @@ def draft_comparison(
     values: SubmitValues,
 ) -> Draft:
     """A job for each plan and mode. A voice with no plans has the workers' default compared."""
+    for option in ("plan", "mode", "verify", "no_reuse"):
+        if values.get(option) is not None:
+            raise InputError(f"a comparison sets {option} itself; choose with plans and modes")
     manifest = gather(inputs, values.get("text_column"), values.get("id_column"))
     if manifest.problems or len(manifest.requests) != 1:
         raise InputError("; ".join(manifest.problems) or "a comparison takes exactly one text")
-    name = values.get("voice", DEFAULT_VOICE)
+    name = values.get("voice") or DEFAULT_VOICE
     voice = voices.read_some(db, [name]).get(name)
     compared: Sequence[str | None] = plans or (voice and voice.plans) or [None]
     fresh_and_measured = {"text": manifest.requests[0].text, "no_reuse": True, "verify": "all"}

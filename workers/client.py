@@ -87,7 +87,7 @@ class Client(Producer):
         recording = (
             reference if reference is None or isinstance(reference, bytes) else Path(reference)
         )
-        return add_voice(self._db, name, os.fspath(model), recording, transcript)
+        return describe_voice(add_voice(self._db, name, os.fspath(model), recording, transcript))
 
     def _run(
         self,

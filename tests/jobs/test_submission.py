@@ -109,3 +109,8 @@ def test_a_bad_request_is_an_input_error_as_soon_as_it_is_made():
 def test_ids_that_are_file_names_get_one_warning(client):
     (warning,) = client.submit([{"id": f"{n}.WAV", "text": "Hi."} for n in range(3)]).warnings
     assert "'0.WAV' will have two" in warning
+
+
+def test_a_comparison_refuses_an_option_that_it_would_override(client):
+    with pytest.raises(InputError, match="sets plan itself"):
+        client.compare("Hello.", plan="npu")
