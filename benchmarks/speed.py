@@ -11,9 +11,10 @@ from tempfile import TemporaryDirectory
 import beside_peers
 import latency
 import overhead
+import portable
 import texts
 
-PARTS = {"peers": beside_peers, "overhead": overhead, "latency": latency}
+PARTS = {"peers": beside_peers, "overhead": overhead, "latency": latency, "portable": portable}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -56,7 +56,11 @@ def test_words_are_placed_in_order_within_the_audio(loader, choir_model):
 
 class TestSeveralSpeakers:
     def test_they_are_listed(self, choir_model, tiny_model):
-        assert read_traits(Model(str(choir_model)))["speakers"] == ("speaker0", "speaker1", "speaker2")
+        assert read_traits(Model(str(choir_model)))["speakers"] == (
+            "speaker0",
+            "speaker1",
+            "speaker2",
+        )
         assert read_traits(Model(str(tiny_model)))["speakers"] == ()
 
     def test_each_sounds_as_in_piper(self, choir_model):

@@ -1,4 +1,8 @@
-"""The decoder, rewritten for ONNX Runtime on a CPU."""
+"""The decoder, rewritten for ONNX Runtime on a CPU.
+
+Wide layers work on rows of [time, channels], by Winograd's method. Narrow ones are 2-D
+convolutions, for which the runtime has better kernels than for the export's 1-D ones.
+"""
 
 import math
 import platform
@@ -29,16 +33,18 @@ from speechqueue.workers.speech.steps import Array
 _CHUNK_VALUES = 128 * 1024
 """A stage's tensors are kept to about this size, so that they stay in the CPU's cache."""
 _MIN_CHUNK_ROWS = 256
-_BLOCKED_LAYOUT = platform.machine() == "x86_64"
+_BLOCKED = platform.machine() == "x86_64"
 """There, the runtime keeps tensors in a faster layout as long as only convolutions make them."""
+_MIN_WINOGRAD_CHANNELS = {True: 64, False: 32}
+"""With that layout and without. Below them, the runtime's own convolution is as fast."""
 
 
 def decoder_stages(
-    layers: Sequence[Layer], channels: int
+    layers: Sequence[Layer], channels: int, blocked: bool = _BLOCKED
 ) -> Iterator[tuple[onnx.ModelProto, Extent]]:
     """One graph for each upsampling and the layers after it, given the latent's `channels`."""
     for own in _split(layers):
-        stage = _Stage(own, channels)
+        stage = _Stage(own, channels, blocked)
         channels = stage.output.channels
         yield stage.model, stage.extent
 
@@ -46,12 +52,14 @@ def decoder_stages(
 def decoder_added_bytes(layers: Sequence[Layer]) -> int:
     """How much more `decoder_stages`' weights take than the export's."""
     weights = [_as_convolution(layer) for layer in layers if isinstance(layer, Upsample)]
-    weights += [layer.weight for layer in layers if _suits_winograd(layer)]
+    weights += [layer.weight for layer in layers if _suits_winograd(layer, _BLOCKED)]
     return sum(map(winograd.added_bytes, weights))
 
 
-def _suits_winograd(layer: Layer) -> TypeGuard[Conv]:
-    return isinstance(layer, Conv) and winograd.suits(layer.weight)
+def _suits_winograd(layer: Layer, blocked: bool) -> TypeGuard[Conv]:
+    if not isinstance(layer, Conv) or not layer.reach:
+        return False
+    return bool(min(layer.weight.shape[:2]) >= _MIN_WINOGRAD_CHANNELS[blocked])
 
 
 def _as_convolution(layer: Upsample) -> Array:
@@ -78,7 +86,8 @@ class _Signal:
 
 
 class _Stage:
-    def __init__(self, layers: Sequence[Layer], channels: int) -> None:
+    def __init__(self, layers: Sequence[Layer], channels: int, blocked: bool) -> None:
+        self._blocked = blocked
         self._writer = writer = Writer()
         self._length = "before upsampling"
         self._addends: dict[str, onnx.ValueInfoProto] = {}
@@ -116,12 +125,12 @@ class _Stage:
     def _conv(self, signal: _Signal, layer: Conv) -> _Signal:
         writer, reach = self._writer, signal.reach + layer.reach
         weight, bias, dilation = layer.weight, layer.bias, layer.dilation
-        if _suits_winograd(layer):
+        if _suits_winograd(layer, self._blocked):
             rows = self._rows(signal).name
             output = winograd.convolve(writer, rows, weight, bias, dilation, layer.reach)
             return _Signal(output, len(bias), reach)
         planes = self._planar(signal).name
-        if len(bias) == 1 and _BLOCKED_LAYOUT:
+        if len(bias) == 1 and self._blocked:
             # A lone output would cost a whole block's. Each channel is filtered, then all summed.
             filters, zeros = weight[0, :, None], np.zeros(signal.channels, np.float32)
             planes = writer.conv(planes, filters, zeros, dilation, layer.reach, signal.channels)
@@ -149,7 +158,7 @@ class _Stage:
         if surplus := lags * rate - layer.pad:
             rows = writer.slice(rows, layer.pad, -surplus, axis=0)
         output = _Signal(rows, channels, signal.reach * rate + layer.pad + rate - 1)
-        return output if channels >= winograd.MIN_CHANNELS else self._planar(output)
+        return output if channels >= _MIN_WINOGRAD_CHANNELS[self._blocked] else self._planar(output)
 
     def _leaky(self, signal: _Signal, slope: float) -> _Signal:
         """The runtime fuses this into a convolution before it, and so keeps its layout."""
@@ -160,7 +169,7 @@ class _Stage:
 
     def _scaled(self, signal: _Signal, factor: float) -> _Signal:
         op = self._writer.op
-        if signal.planar and _BLOCKED_LAYOUT:
+        if signal.planar and self._blocked:
             weight = np.full((signal.channels, 1, 1, 1), factor, np.float32)
             return replace(signal, name=op("Conv", signal.name, weight, group=signal.channels))
         if factor == 1:

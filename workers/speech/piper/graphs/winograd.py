@@ -1,4 +1,4 @@
-"""Wide convolutions with about a third of the multiplications, by Winograd's method.
+"""Convolutions with a half to a third of the multiplications, by Winograd's method.
 
 Convolving is multiplying polynomials, and polynomials multiply pointwise once evaluated. So time is
 cut into tiles, each tile is evaluated at a few points, one matrix product a point does the work of
@@ -13,17 +13,10 @@ import numpy as np
 from speechqueue.workers.speech.piper.graphs.writer import Writer
 from speechqueue.workers.speech.steps import Array
 
-MIN_CHANNELS = 64
-"""With fewer, evaluating and interpolating cost more than they save."""
 _MIN_LONE_MATRIX = 192 * 192
 
 _REAL_POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2)
 """With infinity. More real points would amplify rounding, so the rest lie on the unit circle."""
-
-
-def suits(weight: Array) -> bool:
-    """Whether a convolution with this [out, in, taps] weight can gain from the method."""
-    return bool(min(weight.shape[:2]) >= MIN_CHANNELS and 3 <= weight.shape[2] <= 11)
 
 
 def added_bytes(weight: Array) -> int:
