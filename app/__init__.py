@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from speechqueue.jobs.catalogue import VoiceInfo
     from speechqueue.jobs.export import Exported, ExportError
     from speechqueue.jobs.producer import Preview, Report, Submission
     from speechqueue.jobs.request import Request
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
         SpeechQueueError,
     )
     from speechqueue.storage.results import Group, Result
-    from speechqueue.storage.voices import Voice
     from speechqueue.workers.client import Client
 
 __all__ = [
@@ -41,13 +41,14 @@ __all__ = [
     "SpeechQueueError",
     "Status",
     "Submission",
-    "Voice",
+    "VoiceInfo",
     "WaitTimeoutError",
     "Waiting",
     "WorkerStatus",
 ]
 
 _NAMES_BY_MODULE = {
+    "jobs.catalogue": ("VoiceInfo",),
     "jobs.export": ("Exported", "ExportError"),
     "jobs.producer": ("Preview", "Report", "Submission"),
     "jobs.request": ("Request",),
@@ -61,7 +62,6 @@ _NAMES_BY_MODULE = {
         "SpeechQueueError",
     ),
     "storage.results": ("Group", "Result"),
-    "storage.voices": ("Voice",),
     "workers.client": ("Client",),
 }
 

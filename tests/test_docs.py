@@ -8,18 +8,23 @@ import pytest
 from sqlalchemy import text
 
 import speechqueue
-from speechqueue.jobs.request import Options
-from speechqueue.jobs.settings import Settings
 from speechqueue.storage.commits import Failed
 from speechqueue.workers.config import VoiceConfig, WorkerConfig, load_config
 from support import queue
+from support.command_reference import reference
+from support.public_surface import variables
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
 
 
 def section(page, heading):
     return (ROOT / "docs" / page).read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+
+
+def anchors(path):
+    headings = re.findall(r"(?m)^#+ (.*)", path.read_text().lower())
+    return {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}
 
 
 def blocks(page, heading, kind):
@@ -43,24 +48,28 @@ def db(database_url):
     db.close()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
+@pytest.mark.parametrize("page", [*sorted(ROOT.glob("*.md")), *MANUAL], ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
     prose = re.sub(r"(?s)```.*?```|`.*?`", "", page.read_text())
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose):
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
 
 
 def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in MANUAL if f"(docs/{page.name})" not in readme] == []
 
 
-def test_every_option_method_variable_and_key_is_documented():
-    assert names_in_tables("usage.md", "Request options") == set(Options.model_fields)
+def test_the_command_reference_is_current():
+    assert (ROOT / "docs/commands.md").read_text() == reference(), "run `make reference`"
+
+
+def test_every_method_variable_and_key_is_documented():
     methods = {name for name in dir(speechqueue.Client) if not name.startswith("_")}
     assert names_in_tables("usage.md", "Python") == methods - {"close"} | {"Client"}
-    variables = {f"SPEECHQUEUE_{name.upper()}" for name in Settings.model_fields}
-    assert names_in_tables("usage.md", "Environment") >= variables
+    assert names_in_tables("usage.md", "Environment") == variables()
     keys = {*WorkerConfig.model_fields, *(f"voices.NAME.{k}" for k in VoiceConfig.model_fields)}
     assert names_in_tables("usage.md", "A worker's configuration") == keys - {"voices"}
 

@@ -6,6 +6,8 @@ Help must be quick, so a command imports what it needs only when it runs.
 import gc
 import logging
 import sys
+from io import TextIOWrapper
+from typing import cast
 
 import click
 
@@ -53,6 +55,8 @@ def app(context: click.Context, verbose: bool) -> None:
 
 
 def main() -> None:
+    # As on standard error, so that a locale that lacks a character does not end the command.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     code = _run()
     gc.freeze()  # Or Python would walk every imported module once more as it exits.
     sys.exit(code)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rich.console import Console, RenderableType
 from rich.console import Group as Stack
@@ -10,10 +10,13 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from speechqueue import Group, Result, Status, Voice, WorkerStatus
+from speechqueue import Group, Result, Status, WorkerStatus
 from speechqueue.cli.output import duration
 from speechqueue.jobs.logs import printable
 from speechqueue.wording import count
+
+if TYPE_CHECKING:
+    from speechqueue import VoiceInfo
 
 Row = TypeVar("Row")
 
@@ -114,7 +117,7 @@ def print_comparison(rows: Sequence[Result]) -> None:
     )
 
 
-def print_voices(voices: Sequence[Voice]) -> None:
+def print_voices(voices: Sequence["VoiceInfo"]) -> None:
     _print(
         _table(
             voices,

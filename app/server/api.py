@@ -10,6 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
+from speechqueue.jobs.catalogue import VoiceInfo
 from speechqueue.jobs.ids import check_id
 from speechqueue.jobs.producer import Submission
 from speechqueue.jobs.status import BatchStatus, Status, WorkerStatus
@@ -87,17 +88,6 @@ class BatchProgress(BatchStatus):
     """With `finished` as a field, so that it is in the JSON."""
 
     finished: bool = False
-
-
-class Voice(BaseModel, from_attributes=True):
-    """A voice without its model, which may be a path on a worker."""
-
-    name: str
-    family: str
-    language: str | None
-    languages: list[str]
-    speakers: list[str]
-    plans: list[str]
 
 
 @dataclass(frozen=True)
@@ -208,9 +198,9 @@ def delete_job(queue: Queue, batch: Batch, id: JobId) -> Deleted:
 @router.get("/voices", tags=["Fleet"])
 def list_voices(
     queue: Queue, language: Annotated[str | None, Query(description="Such as `de`.")] = None
-) -> list[Voice]:
+) -> list[VoiceInfo]:
     """Piper's hub voices, those that workers have offered, and those that were added."""
-    return [Voice.model_validate(voice) for voice in queue.voices(language)]
+    return queue.voices(language)
 
 
 @router.get("/workers", tags=["Fleet"])

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from speechqueue.jobs.calls import UnavailableError
+from speechqueue.jobs.live import UnavailableError
 from speechqueue.jobs.request import explain
 from speechqueue.server.templating import render_page
 from speechqueue.storage.errors import (

@@ -9,8 +9,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from pydantic import AfterValidator
 
-from speechqueue.jobs.calls import usual_voice
 from speechqueue.jobs.ids import check_id
+from speechqueue.jobs.live import usual_voice
 from speechqueue.jobs.status import read_workers
 from speechqueue.server import submissions
 from speechqueue.server.access import COOKIE, Access

@@ -8,8 +8,8 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
-from speechqueue.jobs.calls import Call, usual_voice
 from speechqueue.jobs.export import MEDIA_TYPES
+from speechqueue.jobs.live import LiveJob, usual_voice
 from speechqueue.jobs.request import Name
 from speechqueue.jobs.status import read_workers
 from speechqueue.server.service import Queue, Service
@@ -43,16 +43,16 @@ class Speech(BaseModel):
 def create_speech(queue: Queue, speech: Speech) -> Response:
     """Speak a text ahead of the batches. Leaving cancels it; with no worker for it, 503."""
     name = speech.voice.id if isinstance(speech.voice, VoiceId) else speech.voice
-    call = Call(queue, queue.db, speech.input, _voice(queue, name), speech.speed)
+    job = LiveJob(queue, queue.db, speech.input, _voice(queue, name), speech.speed)
     format = speech.response_format
     headers = {
-        "Link": f'</v1{job_path(call.batch, call.id)}>; rel="describedby"',
+        "Link": f'</v1{job_path(job.batch, job.id)}>; rel="describedby"',
         "X-Accel-Buffering": "no",  # Or nginx would hold the first segments back.
     }
-    chunks, media_type = call.audio(format), MEDIA_TYPES[format]
+    chunks, media_type = job.audio(format), MEDIA_TYPES[format]
     if speech.stream_format == "sse":
         chunks, media_type = _as_events(chunks), "text/event-stream"
-    return Stream(chunks, media_type, headers, on_end=call.hang_up)
+    return Stream(chunks, media_type, headers, on_end=job.cancel)
 
 
 def _as_events(chunks: Iterator[bytes]) -> Iterator[bytes]:

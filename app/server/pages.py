@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from speechqueue.jobs.causes import group_by_cause
+from speechqueue.jobs.failures import group_failures
 from speechqueue.server import charts
 from speechqueue.server.service import Queue
 from speechqueue.server.templating import ROWS, render_page
@@ -67,7 +67,7 @@ def batch(
         "batch",
         batch=status.batches[0],
         now=status.as_of,
-        causes=group_by_cause(monitor.list_errors(queue.db, batch, _ERRORS_GROUPED)),
+        causes=group_failures(monitor.list_errors(queue.db, batch, _ERRORS_GROUPED)),
         is_comparison=monitor.is_comparison(queue.db, batch),
         rows=rows,
         view={"state": state, "search": search, "sort": sort},

@@ -5,11 +5,9 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from speechqueue.jobs.catalogue import speaks
+from speechqueue.jobs.catalogue import VoiceInfo, list_voices
 from speechqueue.jobs.producer import Producer
 from speechqueue.jobs.settings import Settings
-from speechqueue.storage import voices
-from speechqueue.storage.voices import Voice
 
 
 class Service(Producer):
@@ -23,11 +21,11 @@ class Service(Producer):
         """The voice that stands in for each name on OpenAI's route."""
         self._asked_the_hub = False
 
-    def voices(self, language: str | None = None) -> list[Voice]:
+    def voices(self, language: str | None = None) -> list[VoiceInfo]:
         """Only the first request waits for the hub's catalogue."""
-        known = voices.read_all(self.db).values() if self._asked_the_hub else super().voices()
+        known = list_voices(self.db, language) if self._asked_the_hub else super().voices(language)
         self._asked_the_hub = True
-        return [voice for voice in known if not language or speaks(voice, language)]
+        return known
 
 
 async def _service(request: Request) -> Service:
