@@ -33,7 +33,8 @@ class GrowingTrack:
             if len(read) == job.segments:
                 return
             now = tracks.read_progress(self._db, self._batch, self.id)
-            if now.job_id != job.job_id or now.state not in (*OPEN, "done"):
+            replaced = (now.job_id, now.segments) != (job.job_id, job.segments)
+            if replaced or now.state not in (*OPEN, "done"):
                 raise self._changed()
             self.caught_up = now.state != "done"
             yield b""

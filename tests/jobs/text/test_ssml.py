@@ -154,3 +154,8 @@ def test_entities_cannot_be_declared():
 def test_qwen_refuses_the_phoneme_tag():
     with pytest.raises(InputError, match="takes no phonemes"):
         script(speak('<phoneme ph="a">a</phoneme>'), family=QWEN)
+
+
+def test_comments_may_come_first_and_values_may_have_capitals():
+    text = '<?xml version="1.0"?>\n<!-- Menu -->\n<speak>A.<break strength="Strong"/>B.</speak>'
+    assert pauses(text) == [0, 0.7]
