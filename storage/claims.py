@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Text, bindparam, case, exists, or_, select
 from speechqueue.storage import states
 from speechqueue.storage.bulk import update_rows
 from speechqueue.storage.database import AnyRow, Clock, Database, now
-from speechqueue.storage.schema import QUEUE_ORDER, QUEUED_IN_LANE, jobs, lanes, leases, segments
+from speechqueue.storage.schema import QUEUE_ORDER, jobs, lanes, leases, queued_in, segments
 
 MAX_ATTEMPTS = 5
 _PACE_RESETS_AFTER = timedelta(minutes=5)
@@ -55,18 +55,19 @@ class Lease:
     expired: bool
 
 
+_QUEUED = queued_in(bindparam("lane"))
 _JOB_PIN = select(jobs.c.pin).where(jobs.c.id == segments.c.job_id).scalar_subquery()
 _PIN_MATCHES = case((bindparam("pin", type_=Text) != _JOB_PIN, False), else_=True)
 _NEXT = (
     select(*segments.c["id", "job_id", "spoken", "speed", "attempts"])
-    .where(QUEUED_IN_LANE, _PIN_MATCHES)
+    .where(_QUEUED, _PIN_MATCHES)
     .where(or_(segments.c.not_before.is_(None), segments.c.not_before <= bindparam("now")))
     .order_by(*QUEUE_ORDER)
     .limit(bindparam("limit"))
 )
 _NEXT_ID = (
     select(segments.c.id)
-    .where(QUEUED_IN_LANE, _PIN_MATCHES)
+    .where(_QUEUED, _PIN_MATCHES)
     .order_by(*QUEUE_ORDER)
     .limit(1)
     .scalar_subquery()

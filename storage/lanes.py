@@ -14,7 +14,6 @@ from speechqueue.storage.database import Database
 from speechqueue.storage.schema import (
     LANE_IS_OPEN,
     QUEUE_ORDER,
-    QUEUED_IN_LANE,
     STATES,
     State,
     batches,
@@ -155,14 +154,6 @@ def read_setbacks(db: Database, lane_ids: Collection[int]) -> dict[int, str]:
             for id, error in connection.execute(_SETBACKS, {"ids": ids})
             if error
         }
-
-
-def next_setback(db: Database, lane_id: int) -> str | None:
-    """What went wrong with the lane's next segment, if it is waiting for another attempt."""
-    query = select(segments.c.error).where(QUEUED_IN_LANE).order_by(*QUEUE_ORDER).limit(1)
-    with db.read() as connection:
-        error: str | None = connection.scalar(query, {"lane": lane_id})
-    return error
 
 
 def note_obstacle(db: Database, lane_id: int, obstacle: Obstacle) -> None:

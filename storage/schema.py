@@ -20,7 +20,6 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
-    bindparam,
     literal_column,
     text,
 )
@@ -259,7 +258,6 @@ def queued_in(lane: ColumnElement[int]) -> ColumnElement[bool]:
     return segments.c.lane_id.between(lane, lane) & (segments.c.state == literal_column("'queued'"))
 
 
-QUEUED_IN_LANE = queued_in(bindparam("lane"))
 QUEUE_ORDER = (segments.c.lane_id, segments.c.id)
 
 # A lease's id is the fencing token: it is never given out twice.
