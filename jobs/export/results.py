@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from itertools import chain
 from typing import IO
 
 _MAX_CELL_UNITS = 32_767  # UTF-16 units. Excel spills a longer cell into the rows below.
@@ -12,10 +13,15 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _UNWRITABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
-def write_csv(rows: Iterable[Mapping[str, object]], file: IO[str]) -> None:
-    """Write a header and the rows. Each key of a row's `extra` becomes a column, after the rest."""
+def write_csv(
+    rows: Iterable[Mapping[str, object]], file: IO[str], columns: Iterable[str] = ()
+) -> None:
+    """Write a header and the rows. Each key of a row's `extra` becomes a column, after the rest.
+
+    `columns` are in the header even if there are no rows.
+    """
     rows = list(rows)  # The last row may bring a new column.
-    columns = list(dict.fromkeys(name for row in rows for name in row if name != "extra"))
+    columns = [name for name in dict.fromkeys(chain(columns, *rows)) if name != "extra"]
     extras = list(dict.fromkeys(name for row in rows for name in _extra(row)))
     header = list(columns)
     for name in extras:
@@ -24,7 +30,7 @@ def write_csv(rows: Iterable[Mapping[str, object]], file: IO[str]) -> None:
         header.append(name)
     # Quoting all text also keeps it in one cell where the locale's separator is the semicolon.
     writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-    if rows:
+    if header:
         writer.writerow(map(_cell, header))
     for row in rows:
         values = {**row, "warnings": "; ".join(warnings_of(row))}

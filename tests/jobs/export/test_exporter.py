@@ -1,4 +1,5 @@
 import csv
+import io
 import os
 import resource
 import signal
@@ -10,7 +11,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from speechqueue.jobs.export import ExportError, ExportOptions, find_collisions
+from speechqueue.jobs.export import ExportError, ExportOptions, find_collisions, write_csv
 from speechqueue.jobs.export.exporter import Exporter
 from speechqueue.storage.errors import InputError
 from speechqueue.storage.submissions import Book
@@ -206,3 +207,8 @@ def test_an_audiobook_says_what_it_lacks(tmp_path, cover):
         "b: the cover is left out, because it is not a JPEG or PNG picture",
         "b: the book lacks 1 of 2 chapters, which are not done",
     ]
+
+
+def test_a_table_with_no_rows_keeps_the_columns_that_it_is_given():
+    write_csv([], table := io.StringIO(), ["id", "state", "extra"])
+    assert table.getvalue() == '"id","state"\r\n'
