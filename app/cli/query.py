@@ -3,6 +3,7 @@
 import sys
 import time
 from contextlib import nullcontext
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -100,7 +101,8 @@ def results(
         elif as_csv:
             from speechqueue.jobs.export import write_csv
 
-            write_csv(map(vars, rows), sys.stdout)
+            record = speechqueue.Group if group_by else speechqueue.Result
+            write_csv(map(vars, rows), sys.stdout, [field.name for field in fields(record)])
         elif group_by:
             print_groups(group_by, rows)
         else:

@@ -92,3 +92,14 @@ def test_status_shows_the_newest_batches_and_counts_the_rest(cli):
     said = cli("status").stdout
     assert ("batch-03" in said, "batch-02" in said, "and 3 older" in said) == (True, False, True)
     assert len(cli.json("status")["batches"]) == 53
+
+
+def test_text_is_escaped_where_the_locale_lacks_its_characters(cli):
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert "caf\\xe9" in cli("submit", "--dry-run", "--text", "café", env=ascii_only).stdout
+
+
+def test_csv_with_no_rows_still_has_its_header(cli):
+    for more, column in (((), "snr_db"), (("--group-by", "plan"), "median_rtf")):
+        [header] = csv.reader(cli("results", "--csv", *more).stdout.splitlines())
+        assert column in header

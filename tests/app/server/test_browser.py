@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from speechqueue.server.paths import batch_path, job_path
+from speechqueue.server.urls import batch_path, job_path
 from speechqueue.storage import clips, failed_engines, lanes, workers
 from speechqueue.storage.commits import Failed
 from support.queue import HOLDER, claim, finish, job, queue, rendered
