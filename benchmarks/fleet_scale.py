@@ -1,9 +1,8 @@
 """The queue on PostgreSQL and Redis, each figure beside its peer.
 
-    python benchmarks/fleet_scale.py [submit] [carry] [boards] [million] [memory] [book]
-        [--text BOOK.txt] [--scale 0.01]
+    python benchmarks/fleet_scale.py [submit] [carry] [boards] [million] [memory] [--scale 0.01]
 
-With no part it runs them all; `book` needs `--text`. It starts servers of its own, with fsync on.
+With no part it runs them all. It starts servers of its own, with fsync on.
 """
 
 import argparse
@@ -263,33 +262,15 @@ def memory(bench):
             print(f"  after {mark:,}: " + " + ".join(f"{size:.1f}" for size in sizes) + " MiB")
 
 
-def book(bench):
-    """Submitting a text as one job, and ten copies of it as one job: medians of three."""
-    text = bench.options.text.read_text()
-    bench.new_queue()
-    with speechqueue.Client() as client:
-        client.submit(text[:5000], voice="tiny")  # Imports and tables are loaded once.
-        submitted = []
-
-        def send(copies):
-            submitted.append(client.submit("\n\n".join([text] * copies), voice="tiny"))
-
-        turns = [[timed(send, copies) for copies in (1, 10)] for _ in range(3)]
-    once, tenfold = map(median, zip(*turns, strict=True))
-    segments = " and ".join(f"{submission.segments:,}" for submission in submitted[:2])
-    print(f"  {segments} segments: {once:.2f} s and {tenfold:.2f} s, {tenfold / once:.1f} times")
-
-
 def main():
-    parts = {part.__name__: part for part in (submit, carry, boards, million, memory, book)}
+    parts = {part.__name__: part for part in (submit, carry, boards, million, memory)}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("parts", nargs="*")
-    parser.add_argument("--text", type=Path)
     parser.add_argument("--scale", type=float, default=1)
     options = parser.parse_args()
     names = options.parts or list(parts)
-    if set(names) - set(parts) or ("book" in names and not options.text):
-        parser.error("name parts from the list, and give `book` its --text")
+    if set(names) - set(parts):
+        parser.error("name parts from the list")
     for name in names:
         print(f"{name}: {parts[name].__doc__}")
         with TemporaryDirectory() as folder, PostgreSQL(durable=True) as server, Redis() as broker:

@@ -71,9 +71,10 @@ class Bundle:
         return True
 
     def render(self, companions: Iterable[Candidate], for_seconds: float) -> None:
-        """Render until all is done or the time is up. The caller hands back what is left.
+        """Render until all is done, the time is up or more urgent work has come.
 
-        A family that steps segments together first fills the bundle from the `companions`.
+        The caller hands back what is left. A family that steps segments together first fills the
+        bundle from the `companions`.
         """
         if not self._todo:
             return
@@ -86,7 +87,7 @@ class Bundle:
             deadline = time.monotonic() + for_seconds
             while self._todo and time.monotonic() < deadline and not self._link.stopping:
                 running = list(islice(self._todo.values(), pipeline.bundle_size))
-                if not self._run(pipeline, running) or self._gives_way():
+                if not self._run(pipeline, running) or self._urgent_work.has_arrived():
                     break
         except (DatabaseError, ModelError, ObstacleError, RefusalError):
             raise
@@ -133,7 +134,7 @@ class Bundle:
             self._loader.unload(self._route)
         return not broken
 
-    def _gives_way(self) -> bool:
+    def _drops_segments_in_flight(self) -> bool:
         """Segments that step together end together, so urgent work cannot wait for them."""
         return self._route.batched and self._urgent_work.has_arrived()
 
@@ -146,7 +147,8 @@ class Bundle:
                 ready.append((segment, self._utterance(pipeline, segment)))
             except (EngineRunError, SegmentError) as error:
                 yield segment, error
-        for index, result in pipeline.render([u for _, u in ready], until=self._gives_way):
+        utterances = [utterance for _, utterance in ready]
+        for index, result in pipeline.render(utterances, until=self._drops_segments_in_flight):
             yield ready[index][0], result
 
     def _utterance(self, pipeline: Pipeline, segment: ClaimedSegment) -> Utterance:

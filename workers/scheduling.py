@@ -16,7 +16,7 @@ from speechqueue.workers.speech.plan import Plan
 from speechqueue.workers.speech.records import Model
 from speechqueue.workers.voices import voice_for
 
-URGENT_CHECK_SECONDS = 1.0
+URGENT_CHECK_SECONDS = 0.5
 
 _LOADED_HEAD_START_SECONDS = 20
 """How much longer a batch waits for its turn if the slot would have to load a model for it."""
@@ -95,7 +95,7 @@ def _served_at(lane: Lane) -> float:
 
 
 class UrgentWork:
-    """Watches for a higher priority during a bundle that may last minutes.
+    """Watches for a higher priority during a bundle.
 
     Only work submitted since the bundle was chosen counts. What was `known` then has been tried and
     passed over, and would end every bundle in turn.

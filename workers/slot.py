@@ -23,8 +23,8 @@ from speechqueue.workers.speech.route import Route
 
 log = logging.getLogger(__name__)
 
-_BUNDLE_SECONDS = 0.5
-"""A bundle is sized to last this long, which bounds how long urgent work waits for a slot."""
+_BUNDLE_SECONDS = 2
+"""A bundle is sized to last this long, which makes its wake-up and claim under 1% of its cost."""
 _MAX_BUNDLE_SEGMENTS = 256
 
 

@@ -25,7 +25,7 @@ def test_a_book_spreads_over_all_boards_and_an_urgent_batch_overtakes_it(
     before = len(begun())
     assert client.wait("urgent", timeout=60).done == 5
 
-    # Each slot ends the bundle that it has, which is half a second's worth.
+    # Each slot looks for urgent work twice a second, and so after five segments at most.
     first = next(n for n, text in enumerate(begun()) if text.startswith("Urgent"))
     assert first - before <= 2 * 5
     assert not client.status("book").batches[0].finished

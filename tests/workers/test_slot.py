@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import speechqueue
+from speechqueue.workers import scheduling, slot
+from speechqueue.workers.speech.piper.acoustic import PiperAcoustic
 from support.slots import HandWorker
 
 
@@ -110,3 +112,23 @@ def test_audio_of_an_unfinished_job_is_a_named_error(client, worker):
 def test_a_long_text_with_no_full_stop_is_rendered_in_pieces(render):
     row = render("and then some more " * 270)
     assert (row.state, row.segments >= 13) == ("done", True)
+
+
+def test_urgent_work_ends_a_bundle_after_its_current_segment(client, worker, monkeypatch):
+    client.submit([f"Row {n}." for n in range(40)], voice="tiny", batch="book")
+    monkeypatch.setattr(slot, "_BUNDLE_SECONDS", 600)
+    worker.wake()  # The first bundle is one segment, and the next is four.
+    speak = PiperAcoustic.speak
+
+    def speak_as_urgent_work_comes(self, utterance):
+        client.submit("Now.", voice="tiny", batch="urgent", priority=1)
+        return speak(self, utterance)
+
+    monkeypatch.setattr(scheduling, "URGENT_CHECK_SECONDS", 0)
+    monkeypatch.setattr(PiperAcoustic, "speak", speak_as_urgent_work_comes)
+    worker.wake()
+
+    book = [(row.state, row.attempts) for row in client.results("book")]
+    assert book == [("done", 1)] * 2 + [("queued", 0)] * 38
+    worker.wake()
+    assert client.status("urgent").counts["done"] == 1
