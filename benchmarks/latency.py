@@ -10,13 +10,12 @@ from time import perf_counter, sleep, time
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from renderers import COMMAND, environment
+from renderers import COMMAND, QUIET, environment
 
 from speechqueue import Client
 from support.services import PostgreSQL, Redis
 
 _RUNS = 20
-_QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 def run(folder, sentences, paragraphs, rounds):
@@ -41,7 +40,7 @@ def _commands(env):
     for _ in range(_RUNS):
         for name, command in commands.items():
             started = perf_counter()
-            subprocess.check_call(command, env=env, **_QUIET)
+            subprocess.check_call(command, env=env, **QUIET)
             seconds[name].append(perf_counter() - started)
     for name, times in seconds.items():
         ratio = median(times) / median(seconds["piper --help"])
@@ -50,7 +49,7 @@ def _commands(env):
 
 def _first_claim(title, env):
     """From the call of `submit`, not from its commit, until the job's `started_at`."""
-    worker, delays = subprocess.Popen([*COMMAND, "worker"], env=env, **_QUIET), []
+    worker, delays = subprocess.Popen([*COMMAND, "worker"], env=env, **QUIET), []
     try:
         with Client(env["SPEECHQUEUE_DATABASE_URL"], env.get("SPEECHQUEUE_BROKER_URL")) as client:
             client.wait(client.submit([{"text": f"Warm {n}."} for n in range(20)]).batch)

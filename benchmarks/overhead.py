@@ -1,14 +1,14 @@
 """What `render` spends on anything but rendering, and what a second slot gains."""
 
 import os
-import subprocess
 from contextlib import suppress
+from datetime import datetime
 from statistics import median
-from time import perf_counter, sleep
+from time import perf_counter, sleep, time
 
 import psutil
 import texts
-from renderers import COMMAND, CORES, environment, ours, speechqueue
+from renderers import COMMAND, CORES, QUIET, environment, ours, speechqueue
 
 VOICE = "en_US-ljspeech-medium"
 _SCALING_SENTENCES = 200
@@ -21,29 +21,39 @@ def run(folder, sentences, paragraphs, rounds):
 
 
 def _share(manifest, out):
-    """An upper bound for the queue, the database and export, as a share of all cores' time.
+    """The queue, the database and export, as a share of all cores' time.
 
-    It counts every moment at which a slot neither loads nor renders, and all the CPU time of the
-    command and the worker's parent on top. Nothing is verified, as that would count too.
+    From the first claim on, that is every moment at which a slot neither loads nor renders, and all
+    CPU time of the command and the worker's parent. Nothing is verified, as that would count too.
     """
     command = [*COMMAND, "render", manifest, "--out", out, "--no-reuse", "--verify", "none"]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    started, parents = perf_counter(), {}
-    process = psutil.Popen(command, env=environment(out), **quiet)
+    began, cpu = time(), []
+    process = psutil.Popen(command, env=environment(out), **QUIET)
     while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-        with suppress(psutil.NoSuchProcess):
-            parents |= {child.pid: sum(child.cpu_times()[:2]) for child in process.children()}
+        with suppress(psutil.NoSuchProcess, ValueError):
+            [parent] = process.children()
+            cpu.append((time(), _cpu_seconds(process), _cpu_seconds(parent)))
         sleep(0.1)
-    total = CORES * (perf_counter() - started)
-    own = sum(process.cpu_times()[:2])
+    ended, command_cpu, parent_cpu = time(), _cpu_seconds(process), cpu[-1][2]
     assert process.wait() == 0
 
     rows = speechqueue(out, "results")
-    between = total - sum(row["wall_seconds"] + row["load_seconds"] for row in rows)
-    costs = {"slots not rendering": between, "command": own, "parent": sum(parents.values())}
+    claimed = min(datetime.fromisoformat(row["started_at"]).timestamp() for row in rows)
+    _, command_before, parent_before = max(sample for sample in cpu if sample[0] <= claimed)
+    rendering = sum(row["wall_seconds"] + row["load_seconds"] for row in rows)
+    costs = {
+        "slots not rendering": CORES * (ended - claimed) - rendering,
+        "the command": command_cpu - command_before,
+        "the parent": parent_cpu - parent_before,
+    }
+    total = CORES * (ended - began)
     each = ", ".join(f"{name} {seconds / total:.1%}" for name, seconds in costs.items())
-    print(f"{len(rows)} sentences in {total / CORES:.1f} s")
-    print(f"  all but rendering: {sum(costs.values()) / total:.1%} ({each})")
+    print(f"{len(rows)} sentences: {ended - began:.1f} s, the first claim at {claimed - began:.2f}")
+    print(f"  queue, database and export: {sum(costs.values()) / total:.1%} ({each})")
+
+
+def _cpu_seconds(process):
+    return sum(process.cpu_times()[:2])
 
 
 def _scaling(manifest, rounds):

@@ -11,6 +11,7 @@ from speechqueue.workers.speech.piper.config import locate
 
 COMMAND = [sys.executable, "-m", "speechqueue"]
 CORES = len(os.sched_getaffinity(0))
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 _PEERS = Path(__file__).with_name("peers")
 
 
