@@ -18,6 +18,8 @@ VOICES = {"en_US-ljspeech-medium": 1, "en_GB-cori-high": 6}
 """Each speaks one part in so many of the texts, so that all runs take about as long."""
 _SENTENCES = 150
 _BOOK_CHARACTERS = 15_000
+_TRIAL_TEXT = "The harbour master counted every boat before dark."
+"""The trial's rows are all alike. Unequal ones would leave a process idle, and favour threads."""
 
 
 def run(folder, sentences, paragraphs, rounds):
@@ -30,7 +32,7 @@ def run(folder, sentences, paragraphs, rounds):
             texts.write_book(home / "book.txt", paragraphs, _BOOK_CHARACTERS // parts),
         )
         # The voice's download, and what each renderer makes of it once, are not timed.
-        trial = texts.write_rows(home / "trial.csv", sentences[: 30 // parts + 1])
+        trial = texts.write_rows(home / "trial.csv", [_TRIAL_TEXT] * CORES * (18 // parts))
         _time(partial(ours, voice, trial), home / "out")
         listing = list_segments(voice, trial)
         peers = [_at_its_best(p, listing) for p in (piper_tts(voice), sherpa_onnx(voice, home))]
@@ -41,7 +43,9 @@ def run(folder, sentences, paragraphs, rounds):
 
 def _at_its_best(peer, listing):
     shapes = [replace(peer, threads=n) for n in range(1, CORES + 1) if CORES % n == 0]
-    seconds = {shape: _time(partial(shape, listing), listing.with_name("out")) for shape in shapes}
+    seconds = dict.fromkeys(shapes, 0.0)
+    for shape in [*shapes, *reversed(shapes)]:
+        seconds[shape] += _time(partial(shape, listing), listing.with_name("out"))
     tried = ", ".join(f"{shape.threads}: {time:.1f} s" for shape, time in seconds.items())
     print(f"{peer.name}, by threads a process: {tried}")
     return min(seconds, key=seconds.get)
