@@ -15,6 +15,7 @@ from speechqueue.storage.voices import StoredReference
 SAMPLE_RATE = 24_000
 _MIN_SECONDS = 0.5
 _SILENT_BELOW = 10 ** (-50 / 20)  # A swing of -50 dBFS.
+_UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's SF_COUNT_MAX.
 
 
 def read_reference(recording: Path | bytes, transcript: str | None) -> StoredReference:
@@ -23,7 +24,7 @@ def read_reference(recording: Path | bytes, transcript: str | None) -> StoredRef
     try:
         source = recording.open("rb") if isinstance(recording, Path) else BytesIO(recording)
         with source, soundfile.SoundFile(source) as file:
-            _check_length(name, file.frames / file.samplerate)
+            _check_length(name, file)
             mono = file.read(dtype="float32", always_2d=True).mean(axis=1)
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror}") from None
@@ -40,7 +41,10 @@ def read_reference(recording: Path | bytes, transcript: str | None) -> StoredRef
     return StoredReference(digest, pcm, SAMPLE_RATE, transcript)
 
 
-def _check_length(name: object, seconds: float) -> None:
+def _check_length(name: object, file: soundfile.SoundFile) -> None:
+    if file.frames == _UNKNOWN_FRAMES:
+        raise InputError(f"{name} does not state its length, as when piped; save it to a file")
+    seconds = file.frames / file.samplerate
     if seconds > MAX_REFERENCE_SECONDS:
         raise InputError(
             f"{name} lasts {seconds:.1f} s, past the limit of {MAX_REFERENCE_SECONDS} s for a "

@@ -1,3 +1,5 @@
+import subprocess
+
 import numpy as np
 import pytest
 import soundfile
@@ -41,6 +43,12 @@ def test_an_unusable_recording_is_refused_by_name(tmp_path, samples, message):
     soundfile.write(path := tmp_path / "clip.wav", samples, 8000)
     with pytest.raises(InputError, match=f"clip.wav .*{message}"):
         read_reference(path, None)
+
+
+def test_a_flac_that_was_written_to_a_pipe_is_refused_by_name():
+    command = "ffmpeg -v error -f lavfi -i sine=220:d=2 -f flac -"
+    with pytest.raises(InputError, match="does not state its length"):
+        read_reference(subprocess.check_output(command.split()), None)
 
 
 def test_what_is_not_audio_is_refused():
