@@ -1,6 +1,6 @@
 """Piper's speed: beside its peers, the queue's share of it, and the time to start.
 
-Run it on an idle machine. On two cores it takes about 50 minutes.
+Run it on an idle machine. On two cores it takes about an hour.
 """
 
 import argparse
