@@ -150,6 +150,8 @@ class _Board:
 
     def is_up(self):
         assert self.process.poll() is None, f"{self.name} ended: {self.process.log.read_text()}"
+        if len(psutil.Process(self.process.pid).children()) < 2:  # It signs on before it forks.
+            return False
         beating = "SELECT process FROM workers WHERE name = %s AND expires_at > now()"
         return any(pid_of(p) == self.process.pid for (p,) in self._fleet.ask(beating, self.name))
 
