@@ -24,7 +24,7 @@ def extended(tmp_path, monkeypatch):
     for name in ("jobs", "storage", "workers"):
         shutil.copytree(ROOT / name, package / name)
     speech = package / "workers/speech"
-    family, engine = re.findall(r"```python\n(.*)\n```", (ROOT / "CONTRIBUTING.md").read_text())
+    family, engine = re.findall(r"```diff\n\+ (.*)\n```", (ROOT / "CONTRIBUTING.md").read_text())
 
     shutil.copy(ROOT / "tests/support/toys/beeps.py", speech)
     insert(speech / "families.py", family, before='Family("piper_tts"')
