@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from speechqueue.workers.speech.acoustic import Acoustic
 from speechqueue.workers.speech import sessions
+from speechqueue.workers.speech.acoustic import Acoustic
 from speechqueue.workers.speech.cache import cache_entry, cached_json, fill_once
 from speechqueue.workers.speech.child_process import run_in_child
 from speechqueue.workers.speech.errors import ModelError
