@@ -1,6 +1,5 @@
 """Celery's side of a worker: the one task, the pool of slots, and the connection to the broker."""
 
-import ctypes
 import logging
 import os
 import signal
@@ -18,10 +17,9 @@ from speechqueue.jobs.broker import WAKE_TASK, queue_of, unreachable
 from speechqueue.workers import memory_transport
 from speechqueue.workers.slot import Slot
 from speechqueue.workers.spec import WorkerSpec
+from speechqueue.workers.speech.child_process import die_with_parent
 
 log = logging.getLogger(__name__)
-
-_PR_SET_PDEATHSIG = 1
 
 
 class _PromptConsumer(Consumer):  # type: ignore[misc]
@@ -71,7 +69,8 @@ def make_controller(app: Celery, spec: WorkerSpec, make_slot: Callable[[], Slot]
     """
     # The first publish would import this, and can deadlock with the consumer's own import of it.
     import_module("celery.events")
-    platforms.set_pdeathsig = _die_with_parent
+    # Celery's own has cffi import a C parser for this one call, as each slot starts.
+    platforms.set_pdeathsig = lambda name: die_with_parent()
     _add_task(app, make_slot)
     if not spec.settings.broker_url:
         app.conf.broker_transport = memory_transport.Transport
@@ -88,11 +87,6 @@ def make_controller(app: Celery, spec: WorkerSpec, make_slot: Callable[[], Slot]
         without_gossip=True,
         without_mingle=True,
     )
-
-
-def _die_with_parent(name: str) -> None:
-    """As Celery's own, which has cffi import a C parser for this one call as each slot starts."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.Signals[name]))
 
 
 def _is_news(record: logging.LogRecord) -> bool:

@@ -45,9 +45,13 @@ def describe_signal(number: int) -> str:
     return f"was ended by {signal.Signals(number).name}{cause}"
 
 
+def die_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+
+
 def _main(function: str, arguments: str) -> None:
     # An orphan would go on writing into a cache entry that the next process starts afresh.
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    die_with_parent()
     # Runtimes print from C, some of it only at exit, so the reply gets the pipe to itself.
     reply = os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
