@@ -12,7 +12,7 @@ from speechqueue.storage.database import Database
 from speechqueue.storage.errors import DatabaseError
 from speechqueue.storage.lanes import Lane
 from speechqueue.workers.config import WorkerConfig
-from speechqueue.workers.speech.plan import Plan
+from speechqueue.workers.speech.plan import Plan, parse_plan
 from speechqueue.workers.speech.records import Model
 from speechqueue.workers.voices import voice_for
 
@@ -65,7 +65,7 @@ class Scheduler:
         for lane in open_lanes:
             if self.batch in (None, lane.batch) and (voice := voice_for(self.config, lane)):
                 name = lane.plan or voice.default_plan
-                plan = voice.parse_plans()[name] if name else Plan()
+                plan = parse_plan(voice.plans[name]) if name else Plan()
                 found.append(Candidate(lane, voice.weights_model, plan, name))
         return found
 
