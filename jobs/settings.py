@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from platformdirs import user_data_path
-
+from speechqueue.storage.database import default_file
 from speechqueue.storage.errors import InputError
 
 _MAX_LEASE_SECONDS = 86_400
@@ -36,7 +35,7 @@ class Settings:
             return (os.getenv(f"SPEECHQUEUE_{name.upper()}") if given is None else given) or None
 
         return cls(
-            read("database_url") or f"sqlite:///{user_data_path('speechqueue') / 'speechqueue.db'}",
+            read("database_url") or f"sqlite:///{default_file()}",
             read("broker_url"),
             read("config") and Path(read("config")),
             _lease_seconds(read("lease_seconds") or 60),

@@ -3,11 +3,12 @@
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_data_path
 from sqlalchemy import URL, Connection, Engine, Row, create_engine, event, make_url, select
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.ext.compiler import compiles
@@ -118,7 +119,7 @@ class Database:
             with self._engine.connect() as connection:
                 if not self._migrated:
                     if not migrations.is_current(connection):
-                        with _transaction(connection):
+                        with migrations.allowing_rebuilds(connection), _transaction(connection):
                             migrations.upgrade(connection)
                     self._migrated = True
                 yield connection
@@ -172,6 +173,21 @@ def _parse(text: str) -> URL:
     return url
 
 
+def default_file() -> Path:
+    return user_data_path("speechqueue") / "speechqueue.db"
+
+
+def _make_private(path: Path) -> None:
+    """Close the file and its folder to other users. SQLite gives a new log its database's mode."""
+    path.parent.chmod(0o700)
+    # One that exists is not opened, since closing it would drop this process's locks on it.
+    with suppress(FileExistsError):
+        path.touch(0o600, exist_ok=False)
+    for file in path.parent.glob(f"{path.name}*"):
+        with suppress(FileNotFoundError):
+            file.chmod(0o600)
+
+
 def _file(url: URL) -> Path:
     return Path(str(url.database)).expanduser().absolute()
 
@@ -189,6 +205,8 @@ def _sqlite_engine(url: URL, create: bool) -> Engine:
     def make_folder(*_: Any) -> None:
         try:
             path.parent.mkdir(parents=True, exist_ok=True) if create else path.stat()
+            if create and path == default_file():
+                _make_private(path)
         except OSError as error:
             raise DatabaseError(f"cannot use the database at {path}: {error.strerror}") from None
 

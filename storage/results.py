@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal, TypedDict
 
 from sqlalchemy import (
@@ -81,6 +82,10 @@ class Result:
     snr_reference: str | None
     max_sample_delta: int | None
     extra: dict[str, Any]
+    speaker: str | None
+    speed: float | None
+    language: str | None
+    model_digest: str | None
 
 
 @dataclass(frozen=True)
@@ -114,6 +119,11 @@ class Filter(TypedDict, total=False):
     """Part of its id, text or error, in any letter case."""
 
 
+def is_named(column: ColumnElement[str], name: str) -> ColumnElement[bool]:
+    """Whether it is that name, which may have been typed with a stray space."""
+    return column == name if name == name.strip() else column.in_([name, name.strip()])
+
+
 _ELSEWHERE: dict[str, ColumnElement[Any]] = {
     "batch": batches.c.name,
     "id": jobs.c.name,
@@ -130,11 +140,14 @@ _SORTABLE = [name for name in COLUMNS if name not in ("text", "warnings", "extra
 JOBS = jobs.join(batches).join(lanes, lanes.c.id == jobs.c.lane_id)
 """Where `COLUMNS` come from, but for the text."""
 _CONDITIONS: dict[str, Callable[[Any], ColumnElement[bool]]] = {
-    **{name: COLUMNS[name].__eq__ for name in ("id", "voice", "plan")},
+    "id": COLUMNS["id"].__eq__,
+    **{name: partial(is_named, COLUMNS[name]) for name in ("voice", "plan")},
     # Given `=`, PostgreSQL drops the state from an order, and walks past every job of the others.
     "state": lambda state: jobs.c.state.in_([state, state]),
     "worker": lambda name: (
-        exists().where(segments.c.job_id == jobs.c.id, segments.c.worker == name).correlate(jobs)
+        exists()
+        .where(segments.c.job_id == jobs.c.id, is_named(segments.c.worker, name))
+        .correlate(jobs)
     ),
     "since": lambda moment: jobs.c.finished_at >= moment,
     "until": lambda moment: jobs.c.finished_at < moment,
@@ -150,6 +163,7 @@ _CONDITIONS: dict[str, Callable[[Any], ColumnElement[bool]]] = {
 
 def holds(column: ColumnElement[str], part: str) -> ColumnElement[bool]:
     """A search. SQLite folds only ASCII letters, so other scripts' usual cases are spelled out."""
+    part = part.strip()
     spellings = {part} if part.isascii() else {part, part.lower(), part.upper(), part.capitalize()}
     return or_(*(column.icontains(spelling, autoescape=True) for spelling in sorted(spellings)))
 
@@ -275,7 +289,7 @@ def _members(by: GroupBy, worker: str | None) -> Select[*tuple[Any, ...]]:
         .select_from(JOBS.join(segments).outerjoin(clips))
         .group_by(segments.c.worker, jobs.c.id)
     )
-    return shares if worker is None else shares.where(segments.c.worker == worker)
+    return shares if worker is None else shares.where(is_named(segments.c.worker, worker))
 
 
 def _summarise(name: str | None, members: Sequence[Sequence[Any]]) -> Group:

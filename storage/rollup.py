@@ -26,6 +26,7 @@ _SEGMENTS = (
         *clips.c["key", "created_at", "impl", "decode_function", "sample_rate", "samples"],
         *clips.c["warnings", "snr_reference", "signal_energy", "noise_energy", "max_sample_delta"],
         segments.c.text,
+        clips.c.model_digest,
     )
     .outerjoin_from(segments, clips)
     .where(segments.c.job_id.in_(bindparam("ids", expanding=True)))
@@ -61,6 +62,7 @@ def _totals(job: AnyRow, parts: Parts) -> dict[str, Any]:
         "plan": _listed(part.plan for part in parts),
         "impl": _listed(part.impl for part in voiced),
         "decode_function": _listed(part.decode_function for part in voiced),
+        "model_digest": _listed(part.model_digest for part in voiced),
         **_audio([] if error else parts),
         **_cost(rendered),
         **_fidelity(voiced, job.settings.get("reference")),

@@ -98,6 +98,7 @@ voices = Table(
     _required("clones", Boolean),
     _required("packs_sentences", Boolean),
     _required("has_phonemiser", Boolean),
+    Column("model_digest", Text),
 )
 
 reference_clips = Table(
@@ -130,6 +131,23 @@ books = Table(
     Column("cover", LargeBinary),
 )
 
+# The lexicons that a batch's jobs were read with, so that an edited text is read in the same way.
+lexicons = Table(
+    "lexicons",
+    metadata,
+    _owner("batch_id", "batches.id", primary_key=True),
+    Column("digest", Text, primary_key=True),
+    _required("entries", Json),
+)
+
+# The ids that a submission dropped from a batch. An export removes their files.
+dropped_jobs = Table(
+    "dropped_jobs",
+    metadata,
+    _owner("batch_id", "batches.id", primary_key=True),
+    Column("name", Text, primary_key=True),
+)
+
 # A lane is the jobs of a batch that need the same engines and share a priority. Scheduling and
 # status read only lanes, which is why neither slows down as jobs pile up.
 lanes = Table(
@@ -150,6 +168,8 @@ lanes = Table(
     # The pace behind the ETA: the segments that have ended since the lane was last taken up.
     Column("pace_since", Moment),
     _count("pace_segments"),
+    # The model that the voice is, in all of the batch's lanes. Null until one has been chosen.
+    Column("model_digest", Text),
     Index("ix_lanes_batch", "batch_id"),
     _partial_index("ix_lanes_open", "id", where="segments_left > 0"),
     sqlite_autoincrement=True,
@@ -171,6 +191,15 @@ jobs = Table(
     _required("seed", BigInteger),
     _required("settings", Json),
     _required("text_warnings", Json),
+    # job_ids.py explains these four.
+    Column("name_key", BigInteger),
+    Column("series", Text),
+    Column("number", Integer),
+    Column("text_digest", Text),
+    Column("text_options", Json),  # How its text became segments. Format 0001 did not record it.
+    Column("speaker", Text),
+    Column("speed", Double),
+    Column("language", Text),
     _required("segments", Integer),
     _required("state", Text),
     Column("pin", Text),
@@ -187,6 +216,7 @@ jobs = Table(
     Column("plan", Text),
     Column("impl", Text),
     Column("decode_function", Text),
+    Column("model_digest", Text),
     Column("sample_rate", Integer),
     Column("samples", BigInteger),
     Column("audio_seconds", Double),
@@ -197,6 +227,11 @@ jobs = Table(
     Column("snr_reference", Text),
     Column("max_sample_delta", Integer),
     Index("ix_jobs_name", "batch_id", "name", unique=True),
+    Index("ix_jobs_name_key", "name_key", "batch_id"),
+    _partial_index("ix_jobs_series", "series", "batch_id", "number", where="series IS NOT NULL"),
+    _partial_index(
+        "ix_jobs_text_digest", "text_digest", "batch_id", where="text_digest IS NOT NULL"
+    ),
     Index("ix_jobs_position", "batch_id", "position"),
     Index("ix_jobs_state", "state", "batch_id", "position"),
     _partial_index("ix_jobs_finished", "finished_at", where="finished_at IS NOT NULL"),
@@ -206,6 +241,9 @@ jobs = Table(
     ),
     sqlite_autoincrement=True,
 )
+_JOB_COLUMNS = jobs.c.keys()
+JOB_PROGRESS = _JOB_COLUMNS[_JOB_COLUMNS.index("state") :]
+"""The columns that rendering fills in, and the time of submission among them."""
 
 # Apart from `jobs`, because SQLite rewrites a whole row on update and a text can be a book.
 texts = Table(
@@ -281,6 +319,7 @@ clips = Table(
     _required("worker_id", Text),
     _required("engine", Text),
     _required("engine_checked", Boolean),
+    Column("plan", Text),
     _required("impl", Text),
     _required("decode_function", Text),
     _required("precision", Text),
@@ -358,6 +397,14 @@ meters = Table(
     *(Column(name, Text, primary_key=True) for name in ("worker", "voice", "plan", "function")),
     _required("updated_at", Moment),
     _required("reading", Json),
+)
+
+# Browsers that are signed in to the monitor.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _required("expires_at", Moment),
 )
 
 counters = Table(

@@ -15,7 +15,7 @@ from speechqueue.storage import meters, rollup
 from speechqueue.storage.bulk import chunks, update_rows
 from speechqueue.storage.database import Clock
 from speechqueue.storage.errors import NotFoundError
-from speechqueue.storage.schema import STATES, State, batches, jobs, lanes, segments
+from speechqueue.storage.schema import JOB_PROGRESS, STATES, State, batches, jobs, lanes, segments
 
 OPEN: tuple[State, ...] = ("queued", "running")
 
@@ -111,7 +111,7 @@ def reopen(connection: Connection, which: ColumnElement[bool]) -> int:
     """
     fresh = {"state": "queued", "attempts": 0}
     fresh_segment = fresh | {column.name: None for column in segments.c if column.nullable}
-    fresh_job = fresh | {c.name: None for c in jobs.c if c.nullable and c is not jobs.c.title}
+    fresh_job = fresh | {name: None for name in JOB_PROGRESS if jobs.c[name].nullable}
     ids = connection.scalars(select(jobs.c.id).where(which)).all()
     for chunk in chunks(ids):
         connection.execute(segments.update().where(segments.c.job_id.in_(chunk)), fresh_segment)

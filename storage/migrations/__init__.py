@@ -1,17 +1,18 @@
 """Brings a database to the current format. Alembic is imported only when there is work for it.
 
-A new format is a module in `versions/`, the same change in `schema`, and `VERSION`. On SQLite,
-foreign keys are on here too, so Alembic's way of altering a table (copy it, drop the old one) would
-delete every row that refers to it. tests/storage/samples/ holds databases that must survive.
+A new format is a module in `versions/`, the same change in `schema`, and `VERSION`.
+tests/storage/samples/ holds databases that must survive.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection, func, inspect, select, text
 
-from speechqueue.storage.errors import SchemaError
+from speechqueue.storage.errors import DatabaseError, SchemaError
 
-VERSION = "0001"
+VERSION = "0002"
 
 _ADVISORY_LOCK = 0x73706565_63687175  # Any number that other programs are unlikely to take.
 
@@ -32,6 +33,25 @@ def read_format(connection: Connection) -> str:
     return found
 
 
+@contextmanager
+def allowing_rebuilds(connection: Connection) -> Iterator[None]:
+    """Let SQLite's tables be rebuilt. It must go around the transaction, and not inside it.
+
+    Alembic alters a table there by copying it and dropping the old one. With foreign keys on, that
+    would delete every row that refers to it, and a view over it would stop the copy's renaming.
+    """
+    if connection.dialect.name != "sqlite":
+        yield
+        return
+    connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
+    connection.exec_driver_sql("PRAGMA legacy_alter_table = ON")
+    try:
+        yield
+    finally:
+        connection.exec_driver_sql("PRAGMA legacy_alter_table = OFF")
+        connection.exec_driver_sql("PRAGMA foreign_keys = ON")
+
+
 def upgrade(connection: Connection) -> None:
     """Migrate inside the caller's transaction, one process at a time."""
     from alembic import command
@@ -41,4 +61,15 @@ def upgrade(connection: Connection) -> None:
         connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    orphans = _count_orphans(connection)
     command.upgrade(config, VERSION)
+    if _count_orphans(connection) > orphans:
+        raise DatabaseError("migrating the database would have lost rows, so it is left as it was")
+
+
+def _count_orphans(connection: Connection) -> int:
+    """How many rows refer to one that is gone. Someone's own SQL may have left some before."""
+    if connection.dialect.name != "sqlite":
+        return 0
+    count: int = connection.scalar(text("SELECT count(*) FROM pragma_foreign_key_check"))
+    return count
