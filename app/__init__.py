@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from speechqueue.jobs.catalogue import VoiceInfo
     from speechqueue.jobs.export import Exported, ExportError
-    from speechqueue.jobs.producer import Preview, Report, Submission
+    from speechqueue.jobs.producer import Preview, Report
     from speechqueue.jobs.request import Request
     from speechqueue.jobs.status import BatchStatus, SlotStatus, Status, Waiting, WorkerStatus
+    from speechqueue.jobs.submitter import Submission
     from speechqueue.jobs.waiting import WaitTimeoutError
+    from speechqueue.storage.deletions import Deletion
     from speechqueue.storage.errors import (
         DatabaseError,
         InputError,
+        LeftoversError,
         NotFoundError,
         NotReadyError,
         SpeechQueueError,
@@ -27,10 +30,12 @@ __all__ = [
     "BatchStatus",
     "Client",
     "DatabaseError",
+    "Deletion",
     "ExportError",
     "Exported",
     "Group",
     "InputError",
+    "LeftoversError",
     "NotFoundError",
     "NotReadyError",
     "Preview",
@@ -50,13 +55,16 @@ __all__ = [
 _NAMES_BY_MODULE = {
     "jobs.catalogue": ("VoiceInfo",),
     "jobs.export": ("Exported", "ExportError"),
-    "jobs.producer": ("Preview", "Report", "Submission"),
+    "jobs.producer": ("Preview", "Report"),
+    "jobs.submitter": ("Submission",),
+    "storage.deletions": ("Deletion",),
     "jobs.request": ("Request",),
     "jobs.status": ("BatchStatus", "SlotStatus", "Status", "Waiting", "WorkerStatus"),
     "jobs.waiting": ("WaitTimeoutError",),
     "storage.errors": (
         "DatabaseError",
         "InputError",
+        "LeftoversError",
         "NotFoundError",
         "NotReadyError",
         "SpeechQueueError",

@@ -23,7 +23,7 @@ from sqlalchemy import Engine, event
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import speechqueue
-from speechqueue.storage import claims, lanes, states, submissions
+from speechqueue.storage import claims, lanes, states
 from speechqueue.storage.database import Database
 from speechqueue.workers import slot
 from support import queue
@@ -208,15 +208,13 @@ def fill(postgresql, count):
     with closing(queue.open_database(url)) as db:
         jobs = [queue.job(f"row-{n}", [f"Gate {n} is now open."]) for n in range(size)]
         for number in range(10):
-            submissions.submit(db, f"batch-{number}", jobs)
-        with db.write() as connection:
+            queue.submit(db, f"batch-{number}", jobs)
+        with db.write() as connection, states.recounting(connection, range(1, 10 * size + 1)):
             connection.exec_driver_sql(f"""
                 WITH ended AS (
                     UPDATE jobs SET state = 'done', finished_at = now(), rtf = random()
                     WHERE position <= {size // 2} RETURNING id)
                 UPDATE segments SET state = 'done' FROM ended WHERE job_id = ended.id""")
-            for batch_id in range(1, 11):
-                states.recount(connection, batch_id)
         with db.read() as connection:
             connection.exec_driver_sql("VACUUM ANALYZE")  # As autovacuum would have, along the way.
     return url

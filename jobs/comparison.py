@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from speechqueue.jobs.keywords import SubmitValues
 from speechqueue.jobs.request import DEFAULT_VOICE, Request
-from speechqueue.jobs.submission import Draft, Input, draft, gather
+from speechqueue.jobs.submission import Input, draft, gather
 from speechqueue.storage import voices
 from speechqueue.storage.database import Database
+from speechqueue.storage.drafts import Draft
 from speechqueue.storage.errors import InputError
 
 
@@ -25,13 +26,18 @@ def draft_comparison(
     manifest = gather(inputs, values.get("text_column"), values.get("id_column"))
     if manifest.problems or len(manifest.requests) != 1:
         raise InputError("; ".join(manifest.problems) or "a comparison takes exactly one text")
-    name = values.get("voice") or DEFAULT_VOICE
+    name = (values.get("voice") or DEFAULT_VOICE).strip()
     voice = voices.read_some(db, [name]).get(name)
     compared: Sequence[str | None] = plans or (voice and voice.plans) or [None]
     fresh_and_measured = {"text": manifest.requests[0].text, "no_reuse": True, "verify": "all"}
     requests = [
         Request.parse(
-            {"id": f"{plan or 'default'}-{mode}", "plan": plan, "mode": mode, **fresh_and_measured}
+            {
+                "id": f"{(plan or 'default').strip()}-{mode}",
+                "plan": plan,
+                "mode": mode,
+                **fresh_and_measured,
+            }
         )
         for plan in dict.fromkeys(compared)
         for mode in dict.fromkeys(modes or ("offline", "streaming"))

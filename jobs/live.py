@@ -6,15 +6,16 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import chain
+from itertools import chain, count
 
 from speechqueue.jobs.export import ExportOptions, encode, encode_stream
 from speechqueue.jobs.export.pcm import joined
-from speechqueue.jobs.producer import Producer
 from speechqueue.jobs.request import DEFAULT_VOICE, Request
 from speechqueue.jobs.status import Waiting, WorkerStatus, read_status
+from speechqueue.jobs.submission import draft
+from speechqueue.jobs.submitter import Submitter, Terms, VoiceChangedError
 from speechqueue.jobs.waiting import LISTENER_PATIENCE, Patience
-from speechqueue.storage import tracks
+from speechqueue.storage import batches, tracks
 from speechqueue.storage.database import Database
 from speechqueue.storage.errors import NotFoundError, SpeechQueueError
 from speechqueue.storage.states import OPEN
@@ -48,18 +49,24 @@ def usual_voice(workers: Sequence[WorkerStatus]) -> str:
 
 
 class LiveJob:
-    """Those of an hour share a batch, so that they do not crowd other batches out of view."""
+    """Those of an hour share a batch, so that they do not crowd other batches out of view.
 
-    def __init__(self, producer: Producer, db: Database, text: str, voice: str, speed: float):
+    If the voice's model changes, another batch begins, since nobody wants the earlier jobs again.
+    """
+
+    def __init__(self, submitter: Submitter, db: Database, text: str, voice: str, speed: float):
         now = datetime.now(UTC)
-        self.batch = f"speech-{now:%Y%m%d-%H}"
         self.id = f"{now:%H%M%S}-{secrets.token_hex(4)}"
-        self._producer, self._db, self._voice = producer, db, voice
-        self._listener_left = threading.Event()
         fields = {"text": text, "voice": voice, "speed": speed, "priority": PRIORITY}
-        producer.submit(
-            Request.parse({"id": self.id, "origin": "input", **fields}), batch=self.batch
-        )
+        request = Request.parse({"id": self.id, "origin": "input", **fields})
+        self._db, self._voice = db, request.voice
+        self._listener_left = threading.Event()
+        checked = draft(db, request, {})
+        for suffix in chain([""], (f"-{number}" for number in count(2))):
+            self.batch = f"speech-{now:%Y%m%d-%H}{suffix}"
+            with suppress(VoiceChangedError):
+                submitter.submit(checked, self.batch, Terms(keep_voices=True))
+                break
 
     def audio(self, format: str) -> Iterator[bytes]:
         """Blocks until there is sound. A format whose header holds the length waits for it all."""
@@ -80,7 +87,7 @@ class LiveJob:
         self._listener_left.set()
         with suppress(NotFoundError):
             if tracks.read_progress(self._db, self.batch, self.id).state in OPEN:
-                self._producer.cancel(self.batch, [self.id])
+                batches.cancel(self._db, self.batch, [self.id])
 
     def _pieces(self, job_id: int, segments: int) -> Iterator[Piece]:
         position = 0

@@ -7,51 +7,34 @@ quick to start, and lets `render` start its worker before those imports rather t
 from __future__ import annotations
 
 import logging
-import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from functools import cached_property
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
-from speechqueue.jobs import resuming
 from speechqueue.jobs.keywords import ExportValues, PathLike, SubmitValues
 from speechqueue.jobs.settings import Settings
-from speechqueue.jobs.status import BatchStatus, Status, read_status, read_workers
+from speechqueue.jobs.status import BatchStatus, Status, read_status
+from speechqueue.jobs.submitter import Submission, Submitter, Terms, log_warnings
 from speechqueue.jobs.waiting import OnProgress, wait_for
-from speechqueue.storage import batches, clips, lanes, results, submissions, tracks, voices
+from speechqueue.storage import batches, results, tracks, voices
 from speechqueue.storage.database import Database
-from speechqueue.storage.errors import DatabaseError
+from speechqueue.storage.deletions import Deleter, Deletion
+from speechqueue.storage.errors import InputError
 from speechqueue.storage.results import Filter, Group, GroupBy, Result
+from speechqueue.wording import count, some_of
 
 if TYPE_CHECKING:
     import numpy as np
-    from celery import Celery
     from numpy.typing import NDArray
 
     from speechqueue.jobs.catalogue import VoiceInfo
     from speechqueue.jobs.export import Exported
-    from speechqueue.jobs.submission import Draft, Input
+    from speechqueue.jobs.submission import Input
+    from speechqueue.storage.drafts import Draft
 
 log = logging.getLogger(__name__)
-
-_WARNINGS_LOGGED = 10
-
-
-@dataclass(frozen=True)
-class Submission:
-    """What a submission did to its batch. Its `jobs` are those added, changed and unchanged."""
-
-    batch: str
-    jobs: int
-    added: int
-    changed: int
-    """Jobs that the batch had under the same id, and that are rendered again."""
-    unchanged: int
-    segments: int
-    warnings: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -81,6 +64,7 @@ class Producer:
     def __init__(self, database_url: str | None = None, broker_url: str | None = None) -> None:
         self._settings = Settings.load(database_url=database_url, broker_url=broker_url)
         self._db = Database(self._settings.database_url)
+        self._submitter = Submitter(self._db, self._settings.broker_url, self._find_local_models)
 
     def __enter__(self) -> Self:
         return self
@@ -97,24 +81,45 @@ class Producer:
         inputs: Input | Iterable[Input],
         *,
         batch: str | None = None,
+        add: bool = False,
+        replace: bool = False,
+        ask: bool = False,
         **options: Unpack[SubmitValues],
     ) -> Submission:
         """Queue texts, files or requests: all of them, or with an `InputError` none.
 
-        In a named batch, an unchanged id is left alone and a changed one is rendered again.
+        In a named batch, an unchanged job is left alone and a changed one is rendered again. Jobs
+        that the submission lacks are dropped with `replace`, and kept with `add`. With neither they
+        are kept, or with `ask` raise `LeftoversError`, but a file that we number replaces its own.
         """
-        return self._queue(self._draft(inputs, options), batch)
+        terms = Terms(add, replace, ask)
+        return self._submitter.submit(self._draft(inputs, options), batch, terms)
 
     def dry_run(
-        self, inputs: Input | Iterable[Input], **options: Unpack[SubmitValues]
+        self,
+        inputs: Input | Iterable[Input],
+        *,
+        batch: str | None = None,
+        add: bool = False,
+        replace: bool = False,
+        **options: Unpack[SubmitValues],
     ) -> list[Preview]:
         """Check a submission and show its segments as they would be spoken. Nothing is queued."""
         checked = self._draft(inputs, options)
-        _log_warnings(checked.warnings)
+        with self._submitter.preview(checked, batch, Terms(add, replace)) as revision:
+            if dropped := list(revision.dropped):
+                log.warning("%s would be dropped: %s", count(len(dropped), "job"), some_of(dropped))
+        log_warnings(checked.warnings)
         return [
             Preview(j.name, j.text, [s.spoken for s in j.segments], j.warnings)
-            for j in checked.jobs
+            for j in revision.jobs
         ]
+
+    def edit(self, batch: str, id: str, text: str) -> Submission:
+        """Submit a job's corrected text, with the options, lexicon, title and place that it had."""
+        from speechqueue.jobs.editing import draft_edit
+
+        return self._submitter.submit(draft_edit(self._db, batch, id, text), batch, Terms(add=True))
 
     def wait(
         self, batch: str, timeout: float | None = None, *, on_progress: OnProgress | None = None
@@ -127,12 +132,15 @@ class Producer:
         inputs: Input | Iterable[Input],
         *,
         batch: str | None = None,
+        add: bool = False,
+        replace: bool = False,
         timeout: float | None = None,
         on_progress: OnProgress | None = None,
         **options: Unpack[SubmitValues],
     ) -> Report:
         """Both in one. If it is cut off, the same call waits for the same batch."""
-        with self._queue_resumably(self._draft(inputs, options), batch) as submission:
+        terms, checked = Terms(add, replace), self._draft(inputs, options)
+        with self._submitter.submit_resumably(checked, batch, terms) as submission:
             status = self.wait(submission.batch, timeout, on_progress=on_progress)
         return Report(submission.batch, submission, status, exported=None)
 
@@ -189,17 +197,20 @@ class Producer:
         batch: str,
         out: PathLike,
         *,
+        overwrite: bool = False,
         on_progress: Callable[[float, float], None] | None = None,
         **options: Unpack[ExportValues],
     ) -> Exported:
         """Write each done job as `<id>.<format>`, and `results.csv`. Current files are skipped.
 
-        `on_progress` gets the seconds of audio that are written, and their total.
+        A file that no export wrote, or that has been changed since, is an `InputError` unless
+        `overwrite` is set. `on_progress` gets the seconds of audio written, and their total.
         """
         from speechqueue.jobs.export import BatchExport, ExportOptions
 
-        checked = ExportOptions.parse(options)
-        return BatchExport(self._db, batch, Path(out), checked).finish(on_progress)
+        export = BatchExport(self._db, batch, Path(out), ExportOptions.parse(options), overwrite)
+        export.check()
+        return export.finish(on_progress)
 
     def cancel(self, batch: str, ids: Sequence[str] | None = None) -> int:
         """Cancel the batch's unfinished jobs, or those among `ids`. Returns how many."""
@@ -207,22 +218,57 @@ class Producer:
 
     def retry(self, batch: str, ids: Sequence[str] | None = None) -> int:
         """Queue failed and cancelled jobs again. Returns how many."""
-        count = batches.retry(self._db, batch, ids)
-        _log_warnings(self._wake(batch))
-        return count
+        return self._submitter.retry(batch, ids)
 
     def delete(self, batch: str, ids: Sequence[str] | None = None) -> int:
         """Delete the batch or some of its jobs. Returns how many. Clips stay until `prune`."""
-        return batches.delete(self._db, batch, ids)
+        return self.purge(batch, ids).deleted
 
-    def delete_finished(self, older_than: timedelta) -> int:
-        """Delete the batches that finished that long ago or more. Returns how many jobs."""
-        return batches.delete_finished(self._db, older_than)
+    def delete_finished(self, older_than: timedelta, match: str | None = None) -> int:
+        """Delete the batches that finished that long ago or more. Returns how many jobs.
+
+        With the glob `match`, only those whose names fit it. Clips stay until `prune`.
+        """
+        deleter = Deleter(self._db)
+        deleter.delete_batches(match, older_than)
+        return deleter.deletion.deleted
 
     def prune(self, older_than: timedelta) -> int:
         """Free the clips of that age or more that no job uses. Returns how many."""
-        voices.free_unused_references(self._db)
-        return clips.free_unused(self._db, older_than)
+        return self.purge(older_than=older_than).clips_freed
+
+    def purge(
+        self,
+        batch: str | None = None,
+        ids: Sequence[str] | None = None,
+        *,
+        match: str | None = None,
+        finished: bool = False,
+        older_than: timedelta | None = None,
+        dry_run: bool = False,
+    ) -> Deletion:
+        """All that `speechqueue delete` does. It names what went, or with `dry_run` what would.
+
+        Delete a `batch` or its `ids`; or the batches whose names fit the glob `match`; or all that
+        are `finished`. `older_than` narrows those two to batches that finished that long ago, and
+        then frees the clips of that age that no job uses.
+        """
+        if batch is not None and (finished or match is not None):
+            raise InputError("--finished and --match go over all batches; leave out the batch")
+        if finished and older_than is None:
+            raise InputError("--finished needs --older-than")
+        if batch is None and (ids is not None or (match is None and older_than is None)):
+            raise InputError("name a batch, or give --match or --older-than")
+        deleter = Deleter(self._db, dry_run)
+        if batch is not None:
+            deleter.delete(batch, ids)
+        elif finished or match is not None:
+            deleter.delete_batches(match, older_than)
+        if older_than is not None:
+            deleter.free_clips(older_than)
+            if not dry_run:
+                voices.free_unused_references(self._db)
+        return deleter.deletion
 
     def voices(self, language: str | None = None) -> list[VoiceInfo]:
         """Piper's hub voices, those that workers have offered, and those that were added."""
@@ -239,59 +285,6 @@ class Producer:
 
         return draft(self._db, inputs, values)
 
-    def _queue(self, checked: Draft, batch: str | None) -> Submission:
-        from speechqueue.jobs.submission import check_fits_batch
-
-        if batch is None:
-            batch = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-        else:
-            check_fits_batch(self._db, checked, batch)
-        if self._settings.broker_url:
-            _ = self._celery  # A malformed URL is refused before anything is stored.
-        counts = submissions.submit(self._db, batch, checked.jobs, checked.book)
-        warnings = [*self._wake(batch), *checked.warnings]
-        warnings += (f"{job.name}: {warning}" for job in checked.jobs for warning in job.warnings)
-        _log_warnings(warnings)
-        segments = sum(len(job.segments) for job in checked.jobs)
-        return Submission(batch, len(checked.jobs), *counts, segments, warnings)
-
-    @contextmanager
-    def _queue_resumably(self, checked: Draft, batch: str | None) -> Iterator[Submission]:
-        if batch is not None:
-            yield self._queue(checked, batch)
-            return
-        key = resuming.resume_key(checked.jobs)
-        submission = self._queue(checked, resuming.find_abandoned(self._db, key))
-        with resuming.attending(self._db, submission.batch, key):
-            yield submission
-
-    @cached_property
-    def _celery(self) -> Celery:
-        from speechqueue.jobs.broker import make_app
-
-        return make_app(self._settings.broker_url)
-
-    def _wake(self, batch: str) -> list[str]:
-        """Wake the batch's workers. They also look by themselves, so a failure only warns."""
-        if not self._settings.broker_url:
-            return []
-        from speechqueue.jobs.broker import BrokerError, wake
-
-        try:
-            own = lanes.batch_lanes(self._db, batch)
-            fleet = [
-                w for w in read_workers(self._db) if w.state == "live" and any(map(w.serves, own))
-            ]
-            wake(self._celery, [worker.id for worker in fleet])
-        except (BrokerError, DatabaseError) as error:
-            return [f"{error}; the batch is stored, and starts when it is back"]
-        return []
-
-
-def _log_warnings(warnings: Sequence[str]) -> None:
-    for warning in warnings[:_WARNINGS_LOGGED]:
-        log.warning("%s", warning)
-    if len(warnings) > _WARNINGS_LOGGED:
-        log.warning(
-            "and %d more warnings, which the results hold", len(warnings) - _WARNINGS_LOGGED
-        )
+    def _find_local_models(self, voices: Collection[str]) -> Mapping[str, str]:
+        """Only the worker's side can open a model's files."""
+        return {}

@@ -10,6 +10,7 @@ from pydantic import (
     ConfigDict,
     Field,
     ModelWrapValidatorHandler,
+    StringConstraints,
     ValidationError,
     model_validator,
 )
@@ -17,10 +18,16 @@ from pydantic import (
 from speechqueue.jobs.ids import check_id
 from speechqueue.jobs.limits import MAX_JOB_CHARACTERS, MAX_PAUSE_SECONDS
 from speechqueue.storage.errors import InputError
+from speechqueue.storage.job_ids import Numbering
 
 DEFAULT_VOICE = "en_US-ljspeech-medium"
 
-Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
+Name = Annotated[
+    str,
+    StringConstraints(
+        strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$"
+    ),
+]
 Pause = Annotated[float, Field(ge=0, le=MAX_PAUSE_SECONDS)]
 
 
@@ -65,7 +72,7 @@ class Options(UserModel):
     language: Name | None = None
     """The text's language; without it, the voice's own."""
     speaker: Name | None = None
-    """A speaker of a multi-speaker voice, by name or number."""
+    """A speaker of a multi-speaker voice, by name or index; `name:14` or `index:14` says which."""
     seed: int = Field(0, ge=0, lt=2**32)
     speed: float = Field(1.0, ge=0.25, le=4.0)
     priority: int = Field(0, ge=-1000, le=1000)
@@ -115,6 +122,12 @@ class Request(Options):
         except ValidationError as error:
             origin = fields.get("origin", "") if isinstance(fields, Mapping) else ""
             raise _refusal(error, origin) from None
+
+
+class NumberedRequest(Request):
+    """A request whose id is ours, and not the user's."""
+
+    numbering: Numbering = Field(exclude=True)
 
 
 def check_name(what: str, name: str) -> str:

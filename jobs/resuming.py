@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from speechqueue.jobs import processes
 from speechqueue.storage import batches, lanes
 from speechqueue.storage.database import Database
+from speechqueue.storage.drafts import NewJob
 from speechqueue.storage.errors import SpeechQueueError
-from speechqueue.storage.submissions import NewJob
 
 
 def resume_key(new: Sequence[NewJob]) -> str:
@@ -18,12 +18,9 @@ def resume_key(new: Sequence[NewJob]) -> str:
     return hashlib.sha256(repr((socket.gethostname(), jobs)).encode()).hexdigest()
 
 
-def find_abandoned(db: Database, key: str) -> str | None:
-    """The batch that an earlier run of this command left. One that was cancelled since is over."""
-    batch = batches.find_abandoned(db, key, processes.is_alive)
-    if batch and not any(lane.cancelled for lane in lanes.batch_lanes(db, batch)):
-        return batch
-    return None
+def adopt_abandoned(db: Database, key: str) -> str | None:
+    """The batch that an earlier run of this command left, which no other run can now take."""
+    return batches.adopt_abandoned(db, key, processes.this_process(), processes.is_alive)
 
 
 @contextmanager

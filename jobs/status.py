@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, Literal
 
@@ -33,6 +33,8 @@ class WorkerReport:
     slots: Sequence[SlotStatus] = ()
     voices: Mapping[str, Sequence[str]] | None = None
     """The plans of each voice that it serves; None is every hub or added voice, with no plans."""
+    models: Mapping[str, str] = field(default_factory=dict)
+    """The digest of the model that it has for each voice, where it has looked."""
     batch: str | None = None
     """The one batch that it works on, if it belongs to a `render`."""
     available_bytes: int | None = None

@@ -5,41 +5,34 @@ import heapq
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from speechqueue.jobs.catalogue import KnownVoices, nearest
+from speechqueue.jobs.catalogue import KnownVoices
 from speechqueue.jobs.export import find_collisions
 from speechqueue.jobs.export.formats import FORMATS
 from speechqueue.jobs.keywords import SubmitValues
 from speechqueue.jobs.limits import MAX_SUBMISSION_BYTES, MAX_SUBMISSION_JOBS
 from speechqueue.jobs.manifests import Manifest, read_inputs, read_lexicon
-from speechqueue.jobs.request import Options, Request, check_name
+from speechqueue.jobs.request import NumberedRequest, Options, Request
+from speechqueue.jobs.speakers import find_speaker
 from speechqueue.jobs.text import Lexicon, prepare
 from speechqueue.jobs.text.language import parse_language
-from speechqueue.storage import batches
 from speechqueue.storage.database import Database
+from speechqueue.storage.drafts import Book, Draft, LaneKey, NewJob, StoredLexicon, sound_of
 from speechqueue.storage.errors import InputError
-from speechqueue.storage.submissions import Book, LaneKey, NewJob
+from speechqueue.storage.job_ids import TEXTS, Numbering
 from speechqueue.storage.voices import Voice
 
 Input = str | os.PathLike[str] | Request | Mapping[str, Any] | Manifest
 """A string is a text to speak, a path is a file or folder to read, and a mapping is a row."""
 
 _PROBLEMS_SHOWN = 100
-_FOR_WORKERS = ("language", "speaker", "greedy", "verify", "reference", "min_snr_db", "no_reuse")
+_FOR_TEXT = ("no_normalize", "sentence_pause", "paragraph_pause")
+FOR_WORKERS = ("language", "speaker", "greedy", "verify", "reference", "min_snr_db", "no_reuse")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A submission that has passed every check."""
-
-    jobs: Sequence[NewJob]
-    book: Book
-    warnings: Sequence[str]
 
 
 def gather(
@@ -58,12 +51,10 @@ def gather(
             whole.requests.append(item)
         elif isinstance(item, str):
             texts += 1
-            whole.add(f"text {texts}", {"id": f"text-{texts}", "text": item})
+            whole.add(f"text {texts}", {"text": item}, Numbering(TEXTS, texts, by_text=True))
         elif isinstance(item, Mapping) and isinstance(item.get("text"), str):
-            if item.get("id") is None:
-                texts += 1
-                item = {**item, "id": f"text-{texts}"}
-            whole.add(f"request {number}", item)
+            texts += item.get("id") is None
+            whole.add(f"request {number}", item, Numbering(TEXTS, texts, by_text=True))
         else:
             whole.refuse(f"request {number}", "it has no text")
         if len(whole.requests) > MAX_SUBMISSION_JOBS:
@@ -90,41 +81,40 @@ def draft(db: Database, inputs: Input | Iterable[Input], values: SubmitValues) -
     defaults = Options.parse(options)
     if isinstance(entries, str | os.PathLike):
         entries = read_lexicon(Path(entries))
-    return _split(db, gather(inputs, *columns), defaults, Lexicon(entries) if entries else None)
+    return _split(db, gather(inputs, *columns), defaults, entries or {})
 
 
-def check_fits_batch(db: Database, checked: Draft, batch: str) -> None:
-    """Refuse a bad name, and ids whose files would collide with those of the batch's jobs."""
-    if known := batches.job_names(db, check_name("batch", batch)):
-        names = dict.fromkeys([*known, *(job.name for job in checked.jobs)])
-        if collisions := find_collisions(names):
-            raise InputError(f"in batch {batch!r}, {collisions[0]}")
-
-
-def _split(db: Database, manifest: Manifest, defaults: Options, lexicon: Lexicon | None) -> Draft:
+def _split(
+    db: Database, manifest: Manifest, defaults: Options, entries: Mapping[str, str]
+) -> Draft:
+    lexicon, stored = (Lexicon(entries), StoredLexicon(dict(entries))) if entries else (None, None)
     rows = [(request, _own_options(request)) for request in manifest.requests]
     known = KnownVoices(db, {dict(own).get("voice", defaults.voice) for _, own in rows})
-    # Rows mostly share their options, so each distinct set is checked once and reported once.
-    makers: dict[_Own, _JobMaker | None] = {}
+
+    @cache  # Rows mostly share their options, so each distinct set is checked once.
+    def maker_or_problem(own: _Own) -> _JobMaker | str:
+        try:
+            return _JobMaker(defaults, own, known, stored)
+        except InputError as error:
+            return str(error)
+
     problems = [*manifest.problems, *_naming_problems(manifest.requests)]
-    jobs = []
+    shared_problems, jobs = set(), []
     for request, own in rows:
         where = request.origin or f"job {request.id!r}"
-        if own not in makers:
+        if isinstance(maker := maker_or_problem(own), _JobMaker):
             try:
-                makers[own] = _JobMaker(defaults, own, known)
-            except InputError as error:
-                makers[own] = None
-                problems.append(f"{where}: {error}" if own else str(error))
-        try:
-            if maker := makers[own]:
                 jobs.append(maker.make_job(request, lexicon))
-        except InputError as error:
-            problems.append(f"{where}: {error}")
-    if problems or not jobs:
-        raise InputError(_report(problems))
+            except InputError as error:
+                problems.append(f"{where}: {error}")
+        elif maker == maker_or_problem(()):  # It is in the submission's options, not in the row.
+            shared_problems.add(maker)
+        else:
+            problems.append(f"{where}: {maker}")
+    if problems or shared_problems or not jobs:
+        raise InputError(_report([*problems, *shared_problems]))
     book = Book(_storable(manifest.title), _storable(manifest.author), manifest.cover)
-    return Draft(jobs, book, [*manifest.warnings, *_extension_warnings(jobs)])
+    return Draft(jobs, book, [*manifest.warnings, *_extension_warnings(jobs)], stored)
 
 
 _Own = tuple[tuple[str, Any], ...]
@@ -138,15 +128,17 @@ def _own_options(request: Request) -> _Own:
 class _JobMaker:
     """Makes the jobs that share a set of options, which it checks against their voice once."""
 
-    def __init__(self, defaults: Options, own: _Own, known: KnownVoices) -> None:
+    def __init__(
+        self, defaults: Options, own: _Own, known: KnownVoices, lexicon: StoredLexicon | None
+    ) -> None:
         options = Options.parse(defaults.model_dump(exclude_unset=True) | dict(own))
         if (voice := known.get(options.voice)) is None:
             raise InputError(known.explain_unknown(options.voice))
         _check_plan(voice, options.plan)
         _check_cloning(voice, options)
-        settings = {name: getattr(options, name) for name in _FOR_WORKERS} | {
+        settings = {name: getattr(options, name) for name in FOR_WORKERS} | {
             "language": _language(voice, options.language),
-            "speaker": _speaker(voice, options.speaker),
+            "speaker": find_speaker(voice, options.speaker),
         }
         if options.min_snr_db is not None and "verify" not in options.model_fields_set:
             settings["verify"] = "all"
@@ -160,14 +152,16 @@ class _JobMaker:
             options.stream_frames_per_event,
             options.priority,
         )
+        self._text_options = {name: getattr(options, name) for name in _FOR_TEXT}
+        if lexicon:
+            self._text_options["lexicon"] = lexicon.digest
         self._identity = repr((self._lane._replace(priority=0), options.seed, self._settings))
 
     def make_job(self, request: Request, lexicon: Lexicon | None) -> NewJob:
         script = prepare(request.text, self._options, self._voice, lexicon)
-        sound = [
-            (s.spoken, s.speed, s.pause_before_seconds, s.pause_after_seconds)
-            for s in script.segments
-        ]
+        sound = list(map(sound_of, script.segments))
+        # Format 0001's jobs lack this mark. Their speed was not the factor, so they are changed.
+        mark = "" if all(s.speed == 1 for s in script.segments) else "exact speed"
         return NewJob(
             name=request.id,
             text=script.text,
@@ -179,9 +173,17 @@ class _JobMaker:
             segments=script.segments,
             warnings=script.warnings,
             request_digest=hashlib.sha256(
-                f"{self._identity}{sound}{script.text}".encode()
+                f"{self._identity}{mark}{sound}{script.text}".encode()
             ).hexdigest()[:32],
+            numbering=_numbering(request),
+            speed=self._options.speed,
+            language=self._settings.get("language") or self._voice.language,
+            text_options=self._text_options,
         )
+
+
+def _numbering(request: Request) -> Numbering | None:
+    return request.numbering if isinstance(request, NumberedRequest) else None
 
 
 def _check_plan(voice: Voice, plan: str | None) -> None:
@@ -215,24 +217,12 @@ def _language(voice: Voice, language: str | None) -> str | None:
     return None if voice.language else code
 
 
-def _speaker(voice: Voice, speaker: str | None) -> str | None:
-    """The speaker's name, also where its number was given."""
-    if speaker is None or speaker in voice.speakers:
-        return speaker
-    if speaker.isdecimal() and int(speaker) < max(len(voice.speakers), 1):
-        return voice.speakers[int(speaker)] if voice.speakers else None
-    if not voice.speakers:
-        raise InputError(
-            f"voice {voice.name!r} has only one speaker; leave out speaker {speaker!r}"
-        )
-    hint = nearest(speaker, voice.speakers) or f"; use a name or 0 to {len(voice.speakers) - 1}"
-    raise InputError(f"voice {voice.name!r} has no speaker {speaker!r}{hint}")
-
-
 def _naming_problems(requests: Sequence[Request]) -> list[str]:
     first: dict[str, Request] = {}
     problems = []
     for request in requests:
+        if (numbering := _numbering(request)) and numbering.by_text:
+            continue  # It gets an id that is free.
         if request.id in first:
             where = f"{request.origin}: " if request.origin else ""
             other = first[request.id].origin or "an earlier request"

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Text, bindparam, case, exists, or_, select
 
-from speechqueue.storage import states
+from speechqueue.storage import bindings, states
 from speechqueue.storage.bulk import update_rows
 from speechqueue.storage.database import AnyRow, Clock, Database, now
 from speechqueue.storage.schema import QUEUE_ORDER, jobs, lanes, leases, queued_in, segments
@@ -58,9 +58,11 @@ class Lease:
 _QUEUED = queued_in(bindparam("lane"))
 _JOB_PIN = select(jobs.c.pin).where(jobs.c.id == segments.c.job_id).scalar_subquery()
 _PIN_MATCHES = case((bindparam("pin", type_=Text) != _JOB_PIN, False), else_=True)
+_LANE_MODEL = select(lanes.c.model_digest).where(lanes.c.id == bindparam("lane")).scalar_subquery()
+_MODEL_MATCHES = case((bindparam("model", type_=Text) != _LANE_MODEL, False), else_=True)
 _NEXT = (
     select(*segments.c["id", "job_id", "spoken", "speed", "attempts"])
-    .where(_QUEUED, _PIN_MATCHES)
+    .where(_QUEUED, _PIN_MATCHES, _MODEL_MATCHES)
     .where(or_(segments.c.not_before.is_(None), segments.c.not_before <= bindparam("now")))
     .order_by(*QUEUE_ORDER)
     .limit(bindparam("limit"))
@@ -91,22 +93,30 @@ _MARK_CLAIMED = (
         pace_since=case((_STILL_PACED, lanes.c.pace_since), else_=bindparam("now")),
         pace_segments=case((_STILL_PACED, lanes.c.pace_segments), else_=0),
     )
-    .returning(lanes.c.voice)
+    .returning(*lanes.c["batch_id", "voice", "model_digest"])
 )
 
 
 def claim(
-    db: Database, lane_id: int, holder: Holder, pin: str, limit: int, *, retries: bool = True
+    db: Database,
+    lane_id: int,
+    holder: Holder,
+    model_digest: str,
+    pin: str,
+    limit: int,
+    *,
+    retries: bool = True,
 ) -> Claim | None:
     """Lease up to `limit` of the lane's next segments, of jobs that are unpinned or have this pin.
 
+    A lane that is bound to another model gives none, and one that is unbound is bound to this.
     The attempt is counted now, because a segment that kills its slot never reports back. A segment
     on a later attempt goes alone (or not at all, without `retries`), so it takes no others with it.
     """
     with db.write() as connection:
         if (moment := states.lock_lane(connection, lane_id)) is None:
             return None
-        wanted = {"lane": lane_id, "pin": pin, "now": moment, "limit": limit}
+        wanted = {"lane": lane_id, "pin": pin, "model": model_digest, "now": moment, "limit": limit}
         found = connection.execute(_NEXT, wanted).all()
         rows = list(takewhile(lambda row: row.attempts == 0, found)) or list(found[:retries])
         if not rows:
@@ -116,7 +126,10 @@ def claim(
         connection.execute(_TAKE, {"ids": [row.id for row in rows], **taken})
         owners = _start_jobs(connection, rows, pin, moment)
         mark = {"lane": lane_id, "now": moment, "stale": moment - _PACE_RESETS_AFTER}
-        voice = connection.execute(_MARK_CLAIMED, mark).scalar_one()
+        batch_id, voice, bound = connection.execute(_MARK_CLAIMED, mark).one()
+        if bound is None:
+            its_lanes = lanes.update().where(bindings.lanes_of(batch_id, voice))
+            connection.execute(its_lanes.values(model_digest=model_digest))
         states.settle(connection, lane_id, owners, 0, moment)
     claimed = [
         Segment(id, spoken, speed, owners[job].seed, owners[job].settings, attempts + 1)

@@ -1,18 +1,15 @@
-"""Clips: storing them, finding them again, and freeing those that no job uses."""
+"""Clips: storing them, and finding them again."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 
-from sqlalchemy import Connection, bindparam, exists, select
+from sqlalchemy import Connection, bindparam, select
 
 from speechqueue.storage.bulk import upsert
-from speechqueue.storage.database import Clock, Database, now
-from speechqueue.storage.schema import clip_audio, clips, frames, lanes, segments
+from speechqueue.storage.database import Clock, Database
+from speechqueue.storage.schema import clip_audio, clips, frames, lanes
 from speechqueue.storage.states import lock_lane
-
-_FREED_PER_TRANSACTION = 500
 
 
 @dataclass(frozen=True)
@@ -67,10 +64,13 @@ def find(db: Database, keys: Collection[str]) -> Mapping[str, list[StoredClip]]:
     return found
 
 
-def insert(connection: Connection, new: Sequence[NewClip], worker_id: str) -> list[int]:
+def insert(
+    connection: Connection, new: Sequence[NewClip], worker_id: str, plan: str | None
+) -> list[int]:
     if not new:
         return []
-    rows = [vars(clip) | {"worker_id": worker_id, "samples": len(clip.pcm) // 2} for clip in new]
+    maker = {"worker_id": worker_id, "plan": plan}
+    rows = [vars(clip) | maker | {"samples": len(clip.pcm) // 2} for clip in new]
     pcms = [row.pop("pcm") for row in rows]
     ids: list[int] = list(connection.scalars(_INSERT, rows))
     audio = [{"clip_id": id, "pcm": pcm} for id, pcm in zip(ids, pcms, strict=True)]
@@ -78,33 +78,13 @@ def insert(connection: Connection, new: Sequence[NewClip], worker_id: str) -> li
     return ids
 
 
-def hold(connection: Connection, ids: Collection[int]) -> set[int]:
-    """Keep clips from being freed until the transaction ends. Returns those still there."""
+def hold(connection: Connection, ids: Collection[int]) -> dict[int, str | None]:
+    """Keep clips from being freed until the transaction ends. Returns the plan of each that is."""
     if not ids:
-        return set()
-    query = select(clips.c.id).where(clips.c.id.in_(ids))
-    return set(
-        connection.scalars(query.with_for_update(read=True, key_share=True, skip_locked=True))
-    )
-
-
-def free_unused(db: Database, older_than: timedelta) -> int:
-    """Delete the old clips that no segment uses, in short transactions. Returns how many."""
-    unused = ~exists().where(segments.c.clip_id == clips.c.id)
-    with db.read() as connection:
-        old = clips.c.created_at <= now(connection) - older_than
-    freed = after = 0
-    while True:
-        with db.write() as connection:
-            batch = select(clips.c.id).where(clips.c.id > after, old, unused).order_by(clips.c.id)
-            ids = connection.scalars(
-                batch.limit(_FREED_PER_TRANSACTION).with_for_update(skip_locked=True)
-            ).all()
-            if not ids:
-                return freed
-            # Asked again, now that they are locked: a worker may have just reused one.
-            freed += connection.execute(clips.delete().where(clips.c.id.in_(ids), unused)).rowcount
-            after = ids[-1]
+        return {}
+    query = select(clips.c.id, clips.c.plan).where(clips.c.id.in_(ids))
+    held = query.with_for_update(read=True, key_share=True, skip_locked=True)
+    return dict(connection.execute(held).all())
 
 
 def read_frames(db: Database, batch_id: int, key: str) -> bytes | None:

@@ -69,7 +69,7 @@ def commit(
     rendered = {id: end.clip for id, end in outcomes.items() if isinstance(end, Rendered)}
     with db.write() as connection:
         # The audio goes in before the batch is locked, so that a slow link holds nobody up.
-        new = _insert_clips(connection, claim.holder.worker_id, rendered)
+        new = _insert_clips(connection, claim.holder.worker_id, plan, rendered)
         old = clips.hold(
             connection, [o.clip_id for o in outcomes.values() if isinstance(o, Reused)]
         )
@@ -99,24 +99,29 @@ def _held(connection: Connection, claim: Claim) -> dict[int, AnyRow]:
 
 
 def _insert_clips(
-    connection: Connection, worker_id: str, rendered: Mapping[int, NewClip]
+    connection: Connection, worker_id: str, plan: str | None, rendered: Mapping[int, NewClip]
 ) -> dict[int, int]:
     if not rendered:
         return {}
     out = failed_engines.lock_out_of_service(connection, worker_id)
     sound = {id: clip for id, clip in rendered.items() if clip.engine not in out}
-    return dict(zip(sound, clips.insert(connection, list(sound.values()), worker_id), strict=True))
+    ids = clips.insert(connection, list(sound.values()), worker_id, plan)
+    return dict(zip(sound, ids, strict=True))
 
 
 def _columns(
-    outcome: Outcome, new_clip_id: int | None, old_clip_ids: set[int], attempts: int, now: datetime
+    outcome: Outcome,
+    new_clip_id: int | None,
+    old_plans: Mapping[int, str | None],
+    attempts: int,
+    now: datetime,
 ) -> dict[str, Any] | None:
     match outcome:
         case Rendered(_, cost, error) if new_clip_id is not None:
             ending = {"state": "failed" if error else "done", "error": error}
             return ending | {"clip_id": new_clip_id, "reused": False, **vars(cost)}
-        case Reused(clip_id) if clip_id in old_clip_ids:
-            return {"state": "done", "clip_id": clip_id, "reused": True}
+        case Reused(clip_id) if clip_id in old_plans:
+            return {"state": "done", "clip_id": clip_id, "reused": True, "plan": old_plans[clip_id]}
         case Failed(error, transient=True):
             return after_setback(attempts, error, now)
         case Failed(error):

@@ -1,5 +1,7 @@
 """The errors that callers catch. Each message is written for the user and needs no traceback."""
 
+from collections.abc import Sequence
+
 
 class SpeechQueueError(Exception):
     """The root of every error that speechqueue raises on purpose."""
@@ -11,6 +13,14 @@ class InputError(SpeechQueueError):
 
 class NotFoundError(InputError):
     """No batch, job or voice has that name."""
+
+
+class LeftoversError(InputError):
+    """A named batch holds jobs that a submission lacks, and nothing said what to do with them."""
+
+    def __init__(self, message: str, batch: str = "", ids: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.batch, self.ids = batch, ids
 
 
 class NotReadyError(SpeechQueueError):

@@ -46,14 +46,11 @@ def take_out(db: Database, worker_id: str, engine: str, reason: str) -> int:
         touched = select(batches.c.id).where(
             batches.c.id.in_(select(jobs.c.batch_id).where(tainted))
         )
-        batch_ids = connection.scalars(
-            touched.order_by(batches.c.id).with_for_update(key_share=True)
-        ).all()
+        connection.execute(touched.order_by(batches.c.id).with_for_update(key_share=True))
         open_or_done = jobs.c.state.in_((*states.OPEN, "done"))
-        reopened = states.reopen(connection, tainted & open_or_done)
+        reopened = connection.scalars(select(jobs.c.id).where(tainted, open_or_done)).all()
+        states.reopen(connection, reopened)
         # A failed or cancelled job stays so. It only loses the audio.
         connection.execute(segments.update().where(users).values(clip_id=None, state="cancelled"))
         connection.execute(clips.delete().where(suspect))
-        for batch_id in batch_ids:
-            states.recount(connection, batch_id)
-    return reopened
+    return len(reopened)

@@ -55,6 +55,8 @@ class Lane:
     claimed_at: datetime | None
     pace_since: datetime | None
     pace_segments: int
+    model_digest: str | None
+    """The model that the batch's voice is bound to."""
 
 
 @dataclass(frozen=True)

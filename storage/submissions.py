@@ -1,183 +1,229 @@
 """Queueing a checked submission, whole or not at all."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
-from typing import Any, NamedTuple, Protocol
+from itertools import accumulate
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import Connection, func, select
 
-from speechqueue.storage import states
+from speechqueue.storage import bindings, states
+from speechqueue.storage.bindings import Models
 from speechqueue.storage.bulk import chunks, insert_rows, update_rows, upsert
 from speechqueue.storage.database import AnyRow, Clock, Database
+from speechqueue.storage.drafts import Book, Draft, LaneKey, NewJob
 from speechqueue.storage.errors import NotFoundError
-from speechqueue.storage.schema import batches, books, jobs, lanes, segments, texts
+from speechqueue.storage.job_ids import Numbering, name_key, text_digest
+from speechqueue.storage.revisions import PLACE, Revision, revise
+from speechqueue.storage.schema import (
+    batches,
+    books,
+    dropped_jobs,
+    jobs,
+    lanes,
+    lexicons,
+    segments,
+    texts,
+)
 
 _ANALYZE_FROM_SEGMENTS = 2000
 
-
-class LaneKey(NamedTuple):
-    voice: str
-    clone_digest: str | None
-    plan: str | None
-    mode: str
-    frames_per_event: int
-    priority: int
+Place = dict[str, Any]
 
 
-class NewSegment(Protocol):
-    @property
-    def text(self) -> str: ...
-    @property
-    def spoken(self) -> str: ...
-    @property
-    def speed(self) -> float: ...
-    @property
-    def pause_before_seconds(self) -> float: ...
-    @property
-    def pause_after_seconds(self) -> float: ...
+class Stored(NamedTuple):
+    revision: Revision
+    reopened: int
+    """The kept jobs that are rendered again, because their voice has changed."""
 
 
-@dataclass(frozen=True, slots=True)
-class NewJob:
-    name: str
-    text: str
-    title: str | None
-    extra: Mapping[str, Any]
-    lane: LaneKey
-    seed: int
-    settings: Mapping[str, Any]
-    """The options that only a worker reads."""
-    segments: Sequence[NewSegment]
-    warnings: Sequence[str]
-    request_digest: str
-    """Covers all that shapes the audio, so an equal digest means an unchanged job."""
+class NameTakenError(Exception):
+    """The batch was to be a new one."""
 
 
-@dataclass(frozen=True)
-class Book:
-    title: str | None = None
-    author: str | None = None
-    cover: bytes | None = None
+@contextmanager
+def preview(
+    db: Database, batch: str, draft: Draft, models: Mapping[str, Models], **how: bool
+) -> Iterator[Revision]:
+    """What `submit` would do just now. Nothing is locked or changed."""
+    with db.read() as connection:
+        batch_id = connection.scalar(select(batches.c.id).where(batches.c.name == batch))
+        yield revise(connection, batch_id, draft.jobs, models, **how)
 
 
-class Counts(NamedTuple):
-    added: int
-    changed: int
-    unchanged: int
-
-
-def submit(db: Database, batch: str, new: Sequence[NewJob], book: Book = Book()) -> Counts:
-    """Add jobs to a batch, made if need be. A job of the same name is replaced if it differs."""
+def submit(
+    db: Database,
+    batch: str,
+    draft: Draft,
+    models: Mapping[str, Models],
+    check: Callable[[Revision], None] = lambda _: None,
+    *,
+    must_be_new: bool = False,
+    add: bool = False,
+    replace: bool = False,
+) -> Stored:
+    """Revise a batch, made if need be. `check` runs under its lock, and may raise to refuse."""
     with db.write() as connection:
-        batch_id, now = _open_batch(connection, batch)
-        if book != Book():
-            upsert(connection, books, [{"batch_id": batch_id, **vars(book)}], vars(book))
-        lane_ids = _open_lanes(connection, batch_id, {job.lane for job in new})
-        known = _known_jobs(connection, batch_id, new)
-        places = _places(connection, batch_id, new, known, lane_ids)
-        same = {job.name for job in new if _is_unchanged(job, known.get(job.name))}
-
-        for chunk in chunks(row.id for name, row in known.items() if name not in same):
-            connection.execute(jobs.delete().where(jobs.c.id.in_(chunk)))
-        _move(connection, [(known[name], places[name]) for name in same])
-        fresh = [job for job in new if job.name not in same]
-        _insert(connection, batch_id, fresh, places, now)
-        _refresh_statistics(connection, fresh)
-        states.recount(connection, batch_id)
-    return Counts(len(new) - len(known), len(known) - len(same), len(same))
+        batch_id, now = _open_batch(connection, batch, must_be_new)
+        revision = revise(connection, batch_id, draft.jobs, models, add=add, replace=replace)
+        check(revision)
+        _store_details(connection, batch_id, draft, replace)
+        _note_dropped(connection, batch_id, revision)
+        return Stored(revision, _store_jobs(connection, batch_id, revision, now))
 
 
-def _open_batch(connection: Connection, name: str) -> tuple[int, datetime]:
+def _open_batch(connection: Connection, name: str, must_be_new: bool) -> tuple[int, datetime]:
     try:
-        return states.lock_batch(connection, name)
+        batch_id, now = states.lock_batch(connection, name)
     except NotFoundError:
         row = {"name": name, "submitted_at": connection.scalar(select(Clock()))}
         upsert(connection, batches, [row], update=())
-        return states.lock_batch(connection, name)
+        batch_id, now = states.lock_batch(connection, name)
+    if must_be_new and connection.scalar(select(lanes.c.id).where(lanes.c.batch_id == batch_id)):
+        raise NameTakenError(name)
+    return batch_id, now
+
+
+def _store_details(connection: Connection, batch_id: int, draft: Draft, replace: bool) -> None:
+    for table in (books, lexicons) if replace else ():
+        connection.execute(table.delete().where(table.c.batch_id == batch_id))
+    if draft.book != Book():
+        upsert(connection, books, [{"batch_id": batch_id, **vars(draft.book)}], vars(draft.book))
+    if lexicon := draft.lexicon:
+        row = {"batch_id": batch_id, "digest": lexicon.digest, "entries": lexicon.entries}
+        upsert(connection, lexicons, [row], update=())
+
+
+def _note_dropped(connection: Connection, batch_id: int, revision: Revision) -> None:
+    in_batch = dropped_jobs.c.batch_id == batch_id
+    if connection.scalar(select(dropped_jobs.c.name).where(in_batch).limit(1)):
+        for names in chunks(job.name for job in revision.jobs):
+            connection.execute(
+                dropped_jobs.delete().where(in_batch, dropped_jobs.c.name.in_(names))
+            )
+    rows = ({"batch_id": batch_id, "name": name} for name in revision.dropped)
+    insert_rows(connection, dropped_jobs, rows)
+
+
+def _store_jobs(connection: Connection, batch_id: int, revision: Revision, now: datetime) -> int:
+    """Returns how many kept jobs are queued again."""
+    known, same = revision.known, revision.unchanged
+    outdated = [row.id for name, row in known.items() if name not in same]
+    states.delete(connection, [*outdated, *revision.dropped.values()])
+    lane_ids = _open_lanes(connection, batch_id, {job.lane for job in revision.jobs})
+    places = {
+        job.name: _place(job, known.get(job.name), lane_ids[job.lane], position)
+        for job, position in zip(
+            revision.jobs, _find_positions(connection, batch_id, revision), strict=True
+        )
+    }
+    _move(connection, [(known[name], places[name]) for name in same])
+    reopened = bindings.apply(connection, batch_id, revision.bindings)
+    fresh = [job for job in revision.jobs if job.name not in same]
+    _insert(connection, batch_id, fresh, places, now)
+    _refresh_statistics(connection, fresh)
+    return reopened
 
 
 def _open_lanes(connection: Connection, batch_id: int, keys: set[LaneKey]) -> dict[LaneKey, int]:
     def existing() -> dict[LaneKey, int]:
         query = select(lanes.c.id, *lanes.c[LaneKey._fields]).where(lanes.c.batch_id == batch_id)
-        return {LaneKey(*key): id for id, *key in connection.execute(query)}
+        return {LaneKey(*key): id for id, *key in connection.execute(query.order_by(lanes.c.id))}
 
     missing = sorted(keys - existing().keys(), key=repr)
     insert_rows(connection, lanes, ({"batch_id": batch_id, **key._asdict()} for key in missing))
     return existing()
 
 
-def _known_jobs(connection: Connection, batch_id: int, new: Sequence[NewJob]) -> dict[str, AnyRow]:
-    if not connection.scalar(select(exists().where(jobs.c.batch_id == batch_id))):
-        return {}
-    query = select(*jobs.c["id", "name", "request_digest", "lane_id", "position", "title", "extra"])
-    return {
-        row.name: row
-        for names in chunks(job.name for job in new)
-        for row in connection.execute(
-            query.where(jobs.c.batch_id == batch_id, jobs.c.name.in_(names))
-        )
-    }
+def _find_positions(connection: Connection, batch_id: int, revision: Revision) -> list[int]:
+    """The jobs share out the positions that they held and fresh ones, in their new order.
 
-
-def _is_unchanged(job: NewJob, known: AnyRow | None) -> bool:
-    return known is not None and known.request_digest == job.request_digest
-
-
-def _places(
-    connection: Connection,
-    batch_id: int,
-    new: Sequence[NewJob],
-    known: Mapping[str, AnyRow],
-    lane_ids: Mapping[LaneKey, int],
-) -> dict[str, dict[str, Any]]:
-    """The columns that may change without a new render, for each job.
-
-    The jobs share out the positions that they held and fresh ones at the end, in their new order.
-    So one corrected chapter stays where it was, and a whole manifest sets the whole order.
+    So one corrected chapter stays where it was, and a whole manifest sets the whole order. Fresh
+    positions are at the end, but a file that has grown gets room behind its own last job.
     """
-    last = select(func.max(jobs.c.position)).where(jobs.c.batch_id == batch_id)
-    end = (connection.scalar(last) or 0) + 1
-    held = sorted(row.position for row in known.values())
-    positions = [*held, *range(end, end + len(new) - len(known))]
+    in_batch = jobs.c.batch_id == batch_id
+    growth = _find_growth(revision) if revision.kept else {}
+    afters = sorted(growth)
+    for after in reversed(afters):
+        later = jobs.update().where(in_batch, jobs.c.position > after)
+        connection.execute(later.values(position=jobs.c.position + growth[after]))
+    shifts = [0, *accumulate(growth[after] for after in afters)]
+
+    def shifted(position: int) -> int:
+        return position + shifts[bisect_left(afters, position)]
+
+    taken = [shifted(row.position) for row in revision.known.values()]
+    taken += [shifted(after) + 1 + step for after in afters for step in range(growth[after])]
+    last = connection.scalar(select(func.max(jobs.c.position)).where(in_batch))
+    end = max([last or 0, *taken]) + 1
+    return [*sorted(taken), *range(end, end + len(revision.jobs) - len(taken))]
+
+
+def _find_growth(revision: Revision) -> dict[int, int]:
+    """The last position of each named file that the batch knows, and how many jobs it gains."""
+    last: dict[str, int] = {}
+    gained: Counter[str] = Counter()
+    for job in revision.jobs:
+        if job.numbering and not job.is_unnamed:
+            series = job.numbering.series
+            if row := revision.known.get(job.name):
+                last[series] = max(last.get(series, 0), row.position)
+            else:
+                gained[series] += 1
+    return {last[series]: count for series, count in gained.items() if series in last}
+
+
+def _place(job: NewJob, known: AnyRow | None, lane_id: int, position: int) -> Place:
+    numbering = job.numbering
+    if numbering is None and known is not None and known.series:  # It is corrected by its id.
+        numbering = Numbering(known.series, known.number, known.text_digest is not None)
     return {
-        job.name: {
-            "lane_id": lane_ids[job.lane],
-            "position": position,
-            "title": job.title,
-            "extra": job.extra,
-        }
-        for job, position in zip(new, positions, strict=True)
+        "lane_id": lane_id,
+        "position": position,
+        "title": job.title,
+        "extra": job.extra,
+        "series": numbering and numbering.series,
+        "number": numbering and numbering.number,
+        "text_digest": text_digest(job.text) if numbering and numbering.by_text else None,
+        "text_options": job.text_options,
+        "speed": job.speed,
+        "language": job.language,
     }
 
 
-def _move(connection: Connection, kept: Sequence[tuple[AnyRow, dict[str, Any]]]) -> None:
-    moved = {
-        row.id: place for row, place in kept if any(getattr(row, k) != place[k] for k in place)
-    }
-    update_rows(connection, jobs, moved)
+def _move(connection: Connection, kept: Sequence[tuple[AnyRow, Place]]) -> None:
+    relaned = [row.id for row, place in kept if row.lane_id != place["lane_id"]]
     lane_of_job = select(jobs.c.lane_id).where(jobs.c.id == segments.c.job_id).scalar_subquery()
-    for ids in chunks(row.id for row, place in kept if row.lane_id != place["lane_id"]):
-        # A lease covers one lane, so what is running in the old one goes back to the queue.
-        theirs = segments.update().where(segments.c.job_id.in_(ids))
-        connection.execute(theirs.values(lane_id=lane_of_job))
-        connection.execute(
-            theirs.where(segments.c.state == "running").values(
-                state="queued", token=None, attempts=segments.c.attempts - 1
+    with states.recounting(connection, relaned):
+        update_rows(
+            connection,
+            jobs,
+            {row.id: to for row, to in kept if any(getattr(row, k) != to[k] for k in PLACE)},
+        )
+        for ids in chunks(relaned):
+            # A lease covers one lane, so what is running in the old one goes back to the queue.
+            theirs = segments.update().where(segments.c.job_id.in_(ids))
+            connection.execute(theirs.values(lane_id=lane_of_job))
+            connection.execute(
+                theirs.where(segments.c.state == "running").values(
+                    state="queued", token=None, attempts=segments.c.attempts - 1
+                )
             )
-        )
-        connection.execute(
-            jobs.update()
-            .where(jobs.c.id.in_(ids), jobs.c.state == "running")
-            .values(state="queued")
-        )
+            connection.execute(
+                jobs.update()
+                .where(jobs.c.id.in_(ids), jobs.c.state == "running")
+                .values(state="queued")
+            )
 
 
 def _insert(
     connection: Connection,
     batch_id: int,
     new: Sequence[NewJob],
-    places: Mapping[str, Mapping[str, Any]],
+    places: Mapping[str, Place],
     now: datetime,
 ) -> None:
     newest = connection.scalar(select(func.max(jobs.c.id))) or 0
@@ -185,9 +231,11 @@ def _insert(
         {
             "batch_id": batch_id,
             "name": job.name,
+            "name_key": name_key(job.name),
             "request_digest": job.request_digest,
             "seed": job.seed,
             "settings": job.settings,
+            "speaker": job.settings.get("speaker"),
             "text_warnings": job.warnings,
             "segments": len(job.segments),
             "state": "queued",
@@ -197,8 +245,9 @@ def _insert(
         for job in new
     )
     insert_rows(connection, jobs, job_rows)
-    inserted = select(jobs.c.name, jobs.c.id).where(jobs.c.batch_id == batch_id, jobs.c.id > newest)
-    ids = dict(connection.execute(inserted).all())
+    # The batch is not in the query, or a planner might walk all of its jobs to find the new ones.
+    inserted = select(*jobs.c["batch_id", "name", "id"]).where(jobs.c.id > newest)
+    ids = {name: id for owner, name, id in connection.execute(inserted) if owner == batch_id}
 
     def segment_rows() -> Iterator[dict[str, Any]]:
         for job in new:
@@ -217,6 +266,7 @@ def _insert(
 
     insert_rows(connection, texts, ({"job_id": ids[job.name], "text": job.text} for job in new))
     insert_rows(connection, segments, segment_rows())
+    states.count_queued(connection, [(places[j.name]["lane_id"], len(j.segments)) for j in new])
 
 
 def _refresh_statistics(connection: Connection, new: Sequence[NewJob]) -> None:

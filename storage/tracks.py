@@ -1,6 +1,6 @@
 """A job's audio, read a segment at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -8,7 +8,9 @@ from sqlalchemy import Connection, bindparam, select
 
 from speechqueue.storage.batches import batch_id, no_such_job
 from speechqueue.storage.database import AnyRow, Database
+from speechqueue.storage.drafts import NewJob
 from speechqueue.storage.errors import NotFoundError, NotReadyError
+from speechqueue.storage.job_ids import name_key
 from speechqueue.storage.rollup import pause_samples
 from speechqueue.storage.schema import State, clip_audio, clips, jobs, segments
 from speechqueue.storage.states import OPEN
@@ -96,6 +98,18 @@ def read_tracks(db: Database, batch: str, finished_since: datetime | None = None
         if finished_since:
             query = query.where(jobs.c.finished_at >= finished_since)
         return [_track(db, job) for job in connection.execute(query.order_by(jobs.c.position))]
+
+
+def read_twins(db: Database, new: Iterable[NewJob]) -> list[Track]:
+    """For each, the latest done job of any batch that has its id, text and options."""
+    twins = []
+    with db.read() as connection:
+        for job in new:
+            same = _JOBS.where(jobs.c.name_key == name_key(job.name), jobs.c.name == job.name)
+            same = same.where(jobs.c.request_digest == job.request_digest, jobs.c.state == "done")
+            if twin := connection.execute(same.order_by(jobs.c.id.desc()).limit(1)).first():
+                twins.append(_track(db, twin))
+    return twins
 
 
 def read_track(db: Database, batch: str, name: str, from_sample: int = 0) -> Track:

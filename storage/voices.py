@@ -35,6 +35,8 @@ class Voice:
     """A segment holds as many sentences of a paragraph as fit, and not just one."""
     has_phonemiser: bool = True
     """It takes phonemes, and reads only its own language's alphabet."""
+    model_digest: str | None = None
+    """Of the model that it was last offered or added with, if that host had the files."""
 
 
 @dataclass(frozen=True)

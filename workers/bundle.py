@@ -13,7 +13,7 @@ from speechqueue.storage.commits import Failed, Outcome, Rendered, Reused
 from speechqueue.storage.database import Database
 from speechqueue.storage.errors import DatabaseError
 from speechqueue.workers.ipc import Link
-from speechqueue.workers.keys import engine_of, frames_key, pin_of
+from speechqueue.workers.keys import engine_of, frames_key
 from speechqueue.workers.leases import Leases
 from speechqueue.workers.obstacles import ObstacleError
 from speechqueue.workers.scheduling import Candidate, UrgentWork
@@ -60,7 +60,7 @@ class Bundle:
     def claim(self, candidate: Candidate, limit: int) -> bool:
         """Take up to `limit` more segments. False if the lane has none for this slot."""
         lane = candidate.lane
-        claim = self._leases.claim(lane.id, pin_of(self._route), limit, retries=not self._todo)
+        claim = self._leases.claim(lane.id, self._route, limit, retries=not self._todo)
         if claim is None:
             return False
         self._is_retry = claim.segments[0].attempt > 1

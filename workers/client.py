@@ -5,10 +5,12 @@ As in `Producer`, what is slow to import is imported by the methods that need it
 
 from __future__ import annotations
 
+import logging
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -21,14 +23,19 @@ from speechqueue.jobs.keywords import (
 )
 from speechqueue.jobs.producer import Producer, Report
 from speechqueue.jobs.status import BatchStatus
+from speechqueue.jobs.submitter import Terms
 from speechqueue.jobs.waiting import BATCH_PATIENCE, OnProgress, Patience, wait_for
-from speechqueue.storage.errors import DatabaseError
+from speechqueue.storage.errors import DatabaseError, InputError, SpeechQueueError
 from speechqueue.workers.local import LocalWorker
 
 if TYPE_CHECKING:
     from speechqueue.jobs.catalogue import VoiceInfo
     from speechqueue.jobs.export import BatchExport
-    from speechqueue.jobs.submission import Draft, Input
+    from speechqueue.jobs.submission import Input
+    from speechqueue.storage.drafts import Draft
+    from speechqueue.workers.config import WorkerConfig
+
+log = logging.getLogger(__name__)
 
 
 class Client(Producer):
@@ -43,16 +50,23 @@ class Client(Producer):
         out: PathLike | None = None,
         *,
         batch: str | None = None,
+        add: bool = False,
+        replace: bool = False,
+        overwrite: bool = False,
         on_progress: OnProgress | None = None,
         **options: Unpack[RenderValues],
     ) -> Report:
         """Submit, wait, and export to `out`. With no broker, a worker runs for this batch alone.
 
-        If it is cut off, the same call goes on where it stopped.
+        If it is cut off, the same call goes on where it stopped. Jobs of the batch that the inputs
+        lack need `add` or `replace`, and files in `out` that are not ours need `overwrite`.
         """
-        return self._run(
-            lambda values: self._draft(inputs, values), out, batch, on_progress, options
-        )
+
+        def draft(values: SubmitValues) -> Draft:
+            return self._draft(inputs, values)
+
+        terms = Terms(add, replace, ask=True)
+        return self._run(draft, out, overwrite, batch, terms, on_progress, options)
 
     def compare(
         self,
@@ -62,6 +76,9 @@ class Client(Producer):
         plans: Sequence[str] | None = None,
         modes: Sequence[str] | None = None,
         batch: str | None = None,
+        add: bool = False,
+        replace: bool = False,
+        overwrite: bool = False,
         on_progress: OnProgress | None = None,
         **options: Unpack[RenderValues],
     ) -> Report:
@@ -71,7 +88,8 @@ class Client(Producer):
         def draft(values: SubmitValues) -> Draft:
             return draft_comparison(self._db, inputs, plans, modes, values)
 
-        return self._run(draft, out, batch, on_progress, options)
+        terms = Terms(add, replace)
+        return self._run(draft, out, overwrite, batch, terms, on_progress, options)
 
     def add_voice(
         self,
@@ -93,38 +111,66 @@ class Client(Producer):
         self,
         make_draft: Callable[[SubmitValues], Draft],
         out: PathLike | None,
+        overwrite: bool,
         batch: str | None,
+        terms: Terms,
         on_progress: OnProgress | None,
         options: RenderValues,
     ) -> Report:
         with ExitStack() as stack:
             worker = None if self._settings.broker_url else stack.enter_context(LocalWorker())
-            from speechqueue.jobs.export import BatchExport, ExportOptions
-            from speechqueue.jobs.export.folder import Folder
+            from speechqueue.jobs.export import BatchExport, ExportOptions, check_before_render
+            from speechqueue.workers.config import load_config
+            from speechqueue.workers.voices import register_voices
 
             values: Any = dict(options)
             export_options = ExportOptions.parse(_take(values, ExportValues))
             path = values.pop("config", None) or self._settings.config
-            flags = _take(values, WorkerValues)
+            config = load_config(path and Path(path), **_take(values, WorkerValues))
             if worker:
-                from speechqueue.workers.config import load_config
-                from speechqueue.workers.voices import register_voices
-
-                config = load_config(path and Path(path), **flags)
                 register_voices(self._db, config)
             draft = make_draft(values)
+            if worker or config.voices:
+                terms = replace(terms, models=self._require_models(config, draft.voices))
+            vet = None
             if out is not None:
-                Folder(Path(out))  # If it cannot be written, nothing is queued.
-            submission = stack.enter_context(self._queue_resumably(draft, batch))
+                vet = partial(check_before_render, self._db, Path(out), export_options, overwrite)
+            submitted = self._submitter.submit_resumably(draft, batch, terms, vet)
+            submission = stack.enter_context(submitted)
             batch, export = submission.batch, None
             if worker:
                 worker.begin(self._settings, config, batch)
                 stack.callback(worker.close)  # It hands its segments back before the batch is left.
             if out is not None:
-                export = BatchExport(self._db, batch, Path(out), export_options)
+                export = BatchExport(self._db, batch, Path(out), export_options, overwrite)
                 stack.enter_context(closing(export))
             status = self._wait_and_export(batch, worker, export, on_progress)
             return Report(batch, submission, status, export.finish() if export else None)
+
+    def _require_models(self, config: WorkerConfig, voices: Collection[str]) -> dict[str, str]:
+        """The digests of the configuration's models, which no other worker may stand in for."""
+        from speechqueue.workers.speech.errors import ModelError
+        from speechqueue.workers.speech.identity import digest_model
+        from speechqueue.workers.voices import find_models
+
+        digests = {}
+        for name, model in find_models(self._db, config, voices).items():
+            try:
+                digests[name] = digest_model(model, download=True)
+            except ModelError as error:
+                raise SpeechQueueError(f"voice {name!r} cannot run: {error}") from None
+        return digests
+
+    def _find_local_models(self, voices: Collection[str]) -> Mapping[str, str]:
+        from speechqueue.workers.config import load_config
+        from speechqueue.workers.voices import digest_models, find_models
+
+        try:
+            config = load_config(self._settings.config)
+        except InputError as error:  # It is the workers' file, which a producer need not have.
+            log.info("%s", error)
+            return {}
+        return digest_models(find_models(self._db, config, voices))
 
     def _wait_and_export(
         self,

@@ -16,7 +16,7 @@ from speechqueue.storage.errors import DatabaseError
 from speechqueue.workers.host import read_sensors
 from speechqueue.workers.spec import WorkerSpec
 from speechqueue.workers.speech.memory import pools
-from speechqueue.workers.voices import served_voices
+from speechqueue.workers.voices import served_models, served_voices
 from speechqueue.workers.waker import Waker
 
 log = logging.getLogger(__name__)
@@ -59,9 +59,11 @@ class Heartbeat:
     def _report(self) -> None:
         spec = self._spec
         heard = {report.index: report.status for report, _ in self._waker.reports()}
+        tried = {voice for report, _ in self._waker.reports() for voice in report.voices}
         report = WorkerReport(
             slots=[heard.get(index, SlotStatus()) for index in range(spec.slots)],
             voices=served_voices(self._db, spec.config),
+            models=served_models(self._db, spec.config, tried),
             batch=spec.batch,
             available_bytes=min(pool.available_bytes for pool in pools()),
             broker_error=self._waker.broker_error,

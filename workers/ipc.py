@@ -41,6 +41,8 @@ class SlotReport:
     tokens: tuple[int, ...]
     """The leases that it holds. The parent renews these and no others."""
     status: SlotStatus
+    voices: frozenset[str] = frozenset()
+    """Those whose models it has opened."""
 
 
 class Link:

@@ -9,6 +9,8 @@ from speechqueue.storage.commits import Outcome
 from speechqueue.storage.database import Database
 from speechqueue.storage.errors import DatabaseError, DiskFullError
 from speechqueue.workers.ipc import Activity, Link
+from speechqueue.workers.keys import pin_of
+from speechqueue.workers.speech.route import Route
 
 _COMMIT_PAUSES_SECONDS = (0.1, 0.4, 1, 2, 4, 8)
 
@@ -21,8 +23,11 @@ class Leases:
         self.holder = holder
         self.tokens: list[int] = []
 
-    def claim(self, lane_id: int, pin: str, limit: int, *, retries: bool) -> Claim | None:
-        if claim := claims.claim(self._db, lane_id, self.holder, pin, limit, retries=retries):
+    def claim(self, lane_id: int, route: Route, limit: int, *, retries: bool) -> Claim | None:
+        made_with = route.model_digest, pin_of(route)
+        if claim := claims.claim(
+            self._db, lane_id, self.holder, *made_with, limit, retries=retries
+        ):
             self.tokens.append(claim.token)
             self._report(Activity.CLAIMED)
         return claim

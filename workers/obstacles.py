@@ -25,6 +25,8 @@ class _Backoff:
     kind: ObstacleKind
     tries: int
     until: float
+    model_digest: str | None
+    """The lane's. Once it is bound to another model, it deserves a try at once."""
 
 
 class Obstacles:
@@ -46,7 +48,8 @@ class Obstacles:
         return any(b.tries < patience.get(b.kind, 1) for b in self._backoffs.values())
 
     def blocks(self, lane: Lane) -> bool:
-        return lane.id in self._backoffs and time.monotonic() < self._backoffs[lane.id].until
+        met = self._backoffs.get(lane.id)
+        return bool(met and met.model_digest == lane.model_digest and time.monotonic() < met.until)
 
     def meet(self, lane: Lane, kind: ObstacleKind, reason: str) -> None:
         before = self._backoffs.get(lane.id)
@@ -54,7 +57,8 @@ class Obstacles:
         if tries == 1:
             log.info("slot %d cannot run batch %s: %s", self._slot, lane.batch, reason)
         pause_seconds = min(2 ** min(tries, 10) / 4, _LONGEST_BACKOFF_SECONDS)
-        self._backoffs[lane.id] = _Backoff(kind, tries, time.monotonic() + pause_seconds)
+        until = time.monotonic() + pause_seconds
+        self._backoffs[lane.id] = _Backoff(kind, tries, until, lane.model_digest)
         lanes.note_obstacle(self._db, lane.id, Obstacle(self._worker, self._slot, kind, reason))
 
     def clear(self, lane_id: int) -> None:

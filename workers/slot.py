@@ -39,6 +39,7 @@ class Slot:
         min_free_bytes = spec.config.min_free_memory_mb * 2**20
         self._loader = Loader(index, spec.config.threads, min_free_bytes, self._note_progress)
         self._last_run_on: dict[Route, Candidate] = {}
+        self._voices: set[str] = set()
         self._segments_per_bundle = 1
         self._reported_at = 0.0
 
@@ -100,7 +101,15 @@ class Slot:
             route = Route.resolve(model, candidate.plan, lane.mode, lane.frames_per_event)
         except OSError as error:
             raise ModelError(f"cannot open model {model.source}: {error}") from error
+        self._voices.add(lane.voice)
         self._report(Activity.WORKING)
+        if lane.model_digest not in (None, route.model_digest):
+            raise ObstacleError(
+                "pin",
+                f"in this batch, voice {lane.voice!r} is model {lane.model_digest:.12}, but this "
+                f"worker has another model, {route.model_digest:.12}; run a worker with the "
+                "batch's, or stop all that have it and submit again to render with this one",
+            )
         if reason := failed_engines.out_of_service(self._db, self._spec.id).get(engine_of(route)):
             self._loader.unload(route)
             raise ObstacleError("engine", reason)
@@ -134,7 +143,7 @@ class Slot:
         if claims.has_work_ahead(self._db, lane.id, None):
             raise ObstacleError(
                 "pin",
-                "its jobs were begun with another model, decode function or precision; "
+                "its jobs were begun with another decode function or precision; "
                 "bring that worker back, or cancel and retry them",
             )
         return False
@@ -150,7 +159,8 @@ class Slot:
         loader, leases = self._loader, self._leases
         loaded = sorted({candidate.label for candidate in self._loaded()})
         status = SlotStatus(activity.busy, loaded, loader.estimated_bytes, loader.peak_rss_bytes)
+        tokens, voices = tuple(leases.tokens), frozenset(self._voices)
         self._link.send(
-            SlotReport(self._index, leases.holder.process, activity, tuple(leases.tokens), status)
+            SlotReport(self._index, leases.holder.process, activity, tokens, status, voices)
         )
         self._reported_at = time.monotonic()

@@ -1,5 +1,6 @@
 """The voices that a worker serves: those that it is configured with, and those that were added."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,16 +13,22 @@ from speechqueue.storage.voices import Voice
 from speechqueue.workers.config import VoiceConfig, WorkerConfig, locate
 from speechqueue.workers.speech.errors import ModelError
 from speechqueue.workers.speech.families import read_traits
+from speechqueue.workers.speech.identity import digest_model
 from speechqueue.workers.speech.records import Model
 
 
 def voice_for(config: WorkerConfig, lane: Lane) -> VoiceConfig | None:
     """None if the worker lacks the lane's voice or its plan."""
-    if config.voices:
-        voice = config.voices.get(lane.voice) or (_base(config, lane.model) if lane.added else None)
-    else:
-        voice = VoiceConfig(model=lane.model) if lane.model else None
+    voice = _configured(config, lane.voice, lane.model, lane.added)
     return voice if voice and lane.plan in (None, *voice.plans) else None
+
+
+def _configured(
+    config: WorkerConfig, name: str, model: str | None, added: bool
+) -> VoiceConfig | None:
+    if config.voices:
+        return config.voices.get(name) or (_base(config, model) if added else None)
+    return VoiceConfig(model=model) if model else None
 
 
 def _base(config: WorkerConfig, model: str | None) -> VoiceConfig | None:
@@ -58,13 +65,41 @@ def served_voices(db: Database, config: WorkerConfig) -> dict[str, list[str]] | 
     return served
 
 
+def find_models(db: Database, config: WorkerConfig, names: Collection[str]) -> dict[str, Model]:
+    """The model that the configuration has for each of those voices, if it has one."""
+    return {
+        name: configured.weights_model
+        for name, voice in voices.read_some(db, names).items()
+        if (configured := _configured(config, name, voice.model, voice.added))
+    }
+
+
+def digest_models(models: Mapping[str, Model]) -> dict[str, str]:
+    """The digest of each whose files are on this host. A slot says what is wrong with the rest."""
+    return {name: digest for name, model in models.items() if (digest := _digest_if_here(model))}
+
+
+def _digest_if_here(model: Model) -> str | None:
+    try:
+        return digest_model(model, download=False)
+    except (ModelError, OSError):
+        return None
+
+
+def served_models(db: Database, config: WorkerConfig, tried: Collection[str]) -> dict[str, str]:
+    """For a worker's report: its configured and added voices, and the hub's that it has `tried`."""
+    names = {*config.voices, *voices.read_added(db), *tried}
+    return digest_models(find_models(db, config, names))
+
+
 def add_voice(
     db: Database, name: str, model: str, recording: Path | bytes | None, transcript: str | None
 ) -> Voice:
     """Give a model a name, and with a recording a voice to clone. `model` may be a known voice."""
     from speechqueue.jobs.cloning import read_reference
 
-    known = voices.read_some(db, {check_name("voice", name), model})
+    name = check_name("voice", name).strip()
+    known = voices.read_some(db, {name, model})
     if name in known and not known[name].added:
         raise InputError(f"a hub voice or a worker's voice is named {name!r}; choose another name")
     if transcript and recording is None:
@@ -86,4 +121,4 @@ def add_voice(
 
 
 def _describe(name: str, model: Model) -> Voice:
-    return Voice(name, **read_traits(model))
+    return Voice(name, **read_traits(model), model_digest=_digest_if_here(model))

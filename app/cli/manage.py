@@ -1,7 +1,7 @@
 """`cancel`, `retry` and `delete`."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from typing import Any
 
 import click
 
@@ -47,37 +47,31 @@ def retry(batch: str, ids: Sequence[str], as_json: bool) -> None:
 @options.batch_argument("The batch to delete.", required=False)
 @_ids
 @option(
+    "--match", "GLOB", "Delete the batches whose names fit, such as 'test-*'.", type=name_to_find
+)
+@switch("--finished", "With --older-than: delete every batch that finished that long ago.")
+@option(
     "--older-than",
     "AGE",
-    "Free the clips of this age or more, such as 30d, that no job uses.",
+    "Such as 30d. Free the clips of this age or more that no job uses, and have --match take only "
+    "batches that finished that long ago.",
     type=parse_age,
 )
-@switch("--finished", "With --older-than: first delete every batch that finished that long ago.")
+@switch("--dry-run", "Delete nothing; name what would go.")
 @options.json
-def delete(
-    batch: str | None,
-    ids: Sequence[str],
-    older_than: timedelta | None,
-    finished: bool,
-    as_json: bool,
-) -> None:
-    """Delete a batch or some of its jobs, or free old clips.
+def delete(batch: str | None, ids: Sequence[str], as_json: bool, **values: Any) -> None:
+    """Delete batches or some of a batch's jobs, or free old clips.
 
     A deleted job's clips stay, for later jobs to reuse, until --older-than frees them.
     """
-    if older_than is None and (batch is None or finished):
-        raise click.UsageError(
-            "--finished needs --older-than." if finished else "Name a batch, or give --older-than."
-        )
-    if finished and batch is not None:
-        raise click.UsageError("--finished goes over all batches; leave out the batch's name.")
     with speechqueue.Client() as client:
-        jobs = 0 if batch is None else client.delete(batch, ids or None)
-        clips = 0
-        if older_than is not None:
-            jobs += client.delete_finished(older_than) if finished else 0
-            clips = client.prune(older_than)
+        deletion = client.purge(batch, ids or None, **values)
     if as_json:
-        print_json({"deleted": jobs, "clips_freed": clips})
-    else:
-        say(f"{count(jobs, 'job')} deleted, {count(clips, 'clip')} freed")
+        print_json(deletion)
+        return
+    would = "would be " * values["dry_run"]
+    for kind, names in (("batch", deletion.batches), ("job", deletion.ids)):
+        for name in names:
+            say(f"{kind} {name} {would}deleted")
+    jobs, clips = count(deletion.deleted, "job"), count(deletion.clips_freed, "clip")
+    say(f"{jobs} {would}deleted, {clips} {would}freed")

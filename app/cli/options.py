@@ -66,6 +66,9 @@ new_batch = option(
     "Name the batch. Submitting to it again renders only what has changed.",
     shell_complete=batch_names,
 )
+add = switch("--add", "Keep the batch's jobs that this submission lacks.")
+replace = switch("--replace", "Drop those jobs and their exported files, and take this order.")
+overwrite = switch("--overwrite", "Replace files that no export wrote, or that have been changed.")
 
 # Each is a flag's type, its metavar (None for a switch), and its help.
 Table = Mapping[str, tuple[Any, str | None, str]]
@@ -75,7 +78,7 @@ REQUEST: Table = {
     "speaker": (
         str,
         "NAME",
-        "A multi-speaker voice's speaker, by name or number (default: its first).",
+        "The voice's speaker: a name, an index, name:14 or index:14 (default: its first).",
     ),
     "language": (str, "LANGUAGE", "The text's language, for a voice that speaks several."),
     "speed": (float, "FACTOR", "How fast it speaks, from 0.25 to 4 (default: 1)."),

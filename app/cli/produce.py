@@ -24,8 +24,11 @@ _FAILURES_SHOWN = 10
 @click.command(cls=Command)
 @options.inputs
 @options.out
+@options.overwrite
 @options.texts
 @options.new_batch
+@options.add
+@options.replace
 @options.json
 @options.request
 @options.reading
@@ -42,7 +45,8 @@ def render(
     """Submit texts, wait for them, and write their audio.
 
     With no broker set, it runs a worker of its own for this batch, with the worker options.
-    A manifest's columns win over the request options.
+    A manifest's columns win over the request options. A named batch that holds other jobs needs
+    --add or --replace.
     """
     from speechqueue.workers.local import head_start
 
@@ -55,6 +59,7 @@ def render(
             print_json(report)
         else:
             done = f"{report.status.done:,} of {count(report.status.jobs, 'job')} done"
+            say(_describe(report.submission))
             say(f"batch {report.batch}: {done}, in {out}")
         _conclude(client, report)
 
@@ -63,6 +68,8 @@ def render(
 @options.inputs
 @options.texts
 @options.new_batch
+@options.add
+@options.replace
 @switch("--wait", "Wait until the batch has finished.")
 @option("--timeout", "SECONDS", "Wait, but no longer than this.", type=click.FloatRange(min=0))
 @switch("--dry-run", "Queue nothing; show each segment as it would be spoken.")
@@ -81,13 +88,14 @@ def submit(
 ) -> None:
     """Queue texts for the workers: all of them, or none.
 
-    A manifest's columns win over the request options.
+    A manifest's columns win over the request options. A named batch keeps its other jobs, unless
+    --replace is given.
     """
     sources: list[Path | str] = [*inputs, *texts]
     values = given(values)
     with speechqueue.Client() as client:
         if dry_run:
-            _show_previews(client.dry_run(sources, **values), as_json)
+            _show_previews(client.dry_run(sources, batch=batch, **values), as_json)
         elif wait or timeout is not None:
             with batch_progress() as on_progress:
                 report = client.submit_and_wait(
@@ -96,11 +104,11 @@ def submit(
             if as_json:
                 print_json(vars(report.submission) | {"status": report.status})
             else:
-                _show_submission(report.submission)
+                say(_describe(report.submission))
             _conclude(client, report)
         else:
             submission = client.submit(sources, batch=batch, **values)
-            print_json(submission) if as_json else _show_submission(submission)
+            print_json(submission) if as_json else say(_describe(submission))
 
 
 @click.command(cls=Command)
@@ -111,7 +119,10 @@ def submit(
     "--mode", "MODE", "offline or streaming (default: both).", "modes", type=MODE, multiple=True
 )
 @option("--out", "DIR", "Also write the audio here.", type=FOLDER)
+@options.overwrite
 @options.new_batch
+@options.add
+@options.replace
 @options.json
 @options.section("Request options", options.REQUEST, without=("plan", "mode", "verify", "no_reuse"))
 @options.worker
@@ -145,15 +156,16 @@ def compare(
             )
         from speechqueue.cli.tables import print_comparison
 
+        warn(_describe(report.submission))
         rows = list(client.results(report.batch))
         print_json(rows) if as_json else print_comparison(rows)
         _conclude(client, report)
 
 
-def _show_submission(submission: "Submission") -> None:
-    numbers = {what: getattr(submission, what) for what in ("added", "changed", "unchanged")}
-    news = ", ".join(f"{count(n, 'job')} {what}" for what, n in numbers.items() if n)
-    say(f"batch {submission.batch}: {news}")
+def _describe(submission: "Submission") -> str:
+    others = ("changed", "unchanged", "kept", "dropped")
+    counts = ", ".join(f"{getattr(submission, what):,} {what}" for what in others)
+    return f"batch {submission.batch}: {count(submission.added, 'job')} added, {counts}"
 
 
 def _show_previews(previews: "Sequence[Preview]", as_json: bool) -> None:

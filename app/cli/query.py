@@ -115,6 +115,7 @@ def results(
 @click.command(cls=Command)
 @options.batch
 @options.out
+@options.overwrite
 @options.json
 @options.export
 def export(batch: str, out: Path, as_json: bool, **values: Any) -> None:
@@ -131,7 +132,8 @@ def export(batch: str, out: Path, as_json: bool, **values: Any) -> None:
     if as_json:
         print_json(exported)
     else:
-        say(f"{out}: {count(exported.written, 'file')} written, {exported.skipped:,} current")
+        written = f"{count(exported.written, 'file')} written, {exported.skipped:,} current"
+        say(f"{out}: {written}" + f", {exported.removed:,} removed" * (exported.removed > 0))
     if missing := current.jobs - current.done:
         warn(f"error: no audio for {count(missing, 'job')} not done; see results.csv")
         raise click.exceptions.Exit(1)

@@ -12,8 +12,8 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from speechqueue.jobs.catalogue import VoiceInfo
 from speechqueue.jobs.ids import check_id
-from speechqueue.jobs.producer import Submission
 from speechqueue.jobs.status import BatchStatus, Status, WorkerStatus
+from speechqueue.jobs.submitter import Submission
 from speechqueue.server import submissions
 from speechqueue.server.service import Queue
 from speechqueue.server.urls import Batch, JobId, batch_path, link

@@ -43,7 +43,7 @@ class Speech(BaseModel):
 def create_speech(queue: Queue, speech: Speech) -> Response:
     """Speak a text ahead of the batches. Leaving cancels it; with no worker for it, 503."""
     name = speech.voice.id if isinstance(speech.voice, VoiceId) else speech.voice
-    job = LiveJob(queue, queue.db, speech.input, _voice(queue, name), speech.speed)
+    job = LiveJob(queue.submitter, queue.db, speech.input, _voice(queue, name), speech.speed)
     format = speech.response_format
     headers = {
         "Link": f'</v1{job_path(job.batch, job.id)}>; rel="describedby"',

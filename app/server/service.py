@@ -15,8 +15,8 @@ class Service(Producer):
 
     def __init__(self, settings: Settings, aliases: Mapping[str, str]) -> None:
         super().__init__(settings.database_url, settings.broker_url)
-        self.db = self._db
-        self.broker = self._celery if settings.broker_url else None
+        self.db, self.submitter = self._db, self._submitter
+        self.broker = self._submitter.celery
         self.aliases = aliases
         """The voice that stands in for each name on OpenAI's route."""
         self._asked_the_hub = False

@@ -13,9 +13,10 @@ from starlette.datastructures import FormData
 
 from speechqueue.jobs.limits import MAX_JOB_CHARACTERS, MAX_SUBMISSION_JOBS
 from speechqueue.jobs.manifests import read_upload
-from speechqueue.jobs.producer import Producer, Submission
+from speechqueue.jobs.producer import Producer
 from speechqueue.jobs.request import Options, Request
 from speechqueue.jobs.submission import Input
+from speechqueue.jobs.submitter import Submission
 from speechqueue.storage.errors import InputError
 
 _TEXT_BYTES = 12 * MAX_JOB_CHARACTERS  # Four bytes a character, each percent-encoded.

@@ -2,7 +2,7 @@
 
 from speechqueue.jobs.export.archive import zip_batch
 from speechqueue.jobs.export.audio import encode, encode_stream
-from speechqueue.jobs.export.batch import BatchExport
+from speechqueue.jobs.export.batch import BatchExport, check_before_render
 from speechqueue.jobs.export.exporter import Exported
 from speechqueue.jobs.export.folder import ExportError
 from speechqueue.jobs.export.formats import MEDIA_TYPES, ExportOptions
@@ -16,6 +16,7 @@ __all__ = [
     "ExportError",
     "ExportOptions",
     "Exported",
+    "check_before_render",
     "encode",
     "encode_stream",
     "find_collisions",

@@ -11,8 +11,8 @@ from speechqueue.jobs.export.formats import FORMATS, ExportOptions
 from speechqueue.jobs.export.loudness import find_gain
 from speechqueue.jobs.export.pcm import SAMPLE_BYTES, convert, samples_at, track_pcm
 from speechqueue.jobs.export.wav import wav_header
+from speechqueue.storage.drafts import Book
 from speechqueue.storage.errors import NotReadyError
-from speechqueue.storage.submissions import Book
 from speechqueue.storage.tracks import Track
 
 _READ_BYTES = 1 << 16

@@ -12,7 +12,7 @@ from speechqueue.jobs.export.encoder import Encoder
 from speechqueue.jobs.export.formats import FORMATS, ExportOptions
 from speechqueue.jobs.export.loudness import find_gain
 from speechqueue.jobs.export.pcm import convert, samples_at, silence, track_pcm
-from speechqueue.storage.submissions import Book
+from speechqueue.storage.drafts import Book
 from speechqueue.storage.tracks import Track
 
 if TYPE_CHECKING:

@@ -14,8 +14,10 @@ from speechqueue.jobs.export.pcm import SAMPLE_BYTES
 from speechqueue.jobs.status import BatchStatus
 from speechqueue.storage import batches, results, tracks
 from speechqueue.storage.database import Database
+from speechqueue.storage.drafts import Book
 from speechqueue.storage.errors import DatabaseError, NotFoundError, NotReadyError
 from speechqueue.storage.results import Filter
+from speechqueue.storage.revisions import Revision
 from speechqueue.storage.tracks import Piece, Track
 
 _LONG_JOB_SEGMENTS = 20
@@ -25,13 +27,21 @@ _LEFT_TO_FINISH = DatabaseError, NotFoundError, NotReadyError
 class BatchExport:
     """Call `catch_up` while the batch renders, so that little is left for `finish`."""
 
-    def __init__(self, db: Database, batch: str, out: Path, options: ExportOptions) -> None:
-        self._db, self._batch = db, batch
-        self._exporter = Exporter(out, options, batch, batches.read_book(db, batch))
+    def __init__(
+        self, db: Database, batch: str, out: Path, options: ExportOptions, overwrite: bool = False
+    ) -> None:
+        self._db, self._batch = db, batches.true_name(db, batch)
+        book = batches.read_book(db, batch)
+        self._exporter = Exporter(out, options, self._batch, book, overwrite)
         # Loudness needs a whole job before its first sample, and an audiobook the whole batch.
         self._can_start_early = options.loudness is None and options.format != "m4b"
         self._growing: dict[str, Generator[None, None, None]] = {}
         self._caught_up_at: datetime | None = None
+
+    def check(self) -> None:
+        """Refuse if the done jobs' files would replace any that are not ours."""
+        done = tracks.read_tracks(self._db, self._batch)
+        self._exporter.check([t.id for t in done], lambda ids: (t for t in done if t.id in ids))
 
     def catch_up(self, status: BatchStatus) -> None:
         """Write the jobs that have finished lately, and what there is of one long job."""
@@ -57,7 +67,9 @@ class BatchExport:
         self.close()
         done = tracks.read_tracks(self._db, self._batch)
         rows = map(vars, results.read(self._db, self._batch, {}))
-        return self._exporter.finish(_metered(done, on_progress) if on_progress else done, rows)
+        dropped = batches.read_dropped(self._db, self._batch)
+        metered = _metered(done, on_progress) if on_progress else done
+        return self._exporter.finish(metered, rows, dropped)
 
     def close(self) -> None:
         """Remove the partial file of a job that has not finished."""
@@ -70,6 +82,30 @@ class BatchExport:
                 next(writing)
             except (StopIteration, *_LEFT_TO_FINISH):
                 del self._growing[id]
+
+
+def check_before_render(
+    db: Database, out: Path, options: ExportOptions, overwrite: bool, batch: str, revision: Revision
+) -> None:
+    """Refuse a folder that cannot be written, or where the batch would replace others' files."""
+
+    def stored(ids: set[str]) -> list[Track]:
+        """The batch's audio so far; or else that of the same job in another batch."""
+        done = []
+        with suppress(NotFoundError):
+            done = tracks.read_tracks(db, batch)
+        if options.format == "m4b":
+            return done
+        own = [track for track in done if track.id in ids]
+        missing = ids - {track.id for track in own}
+        return own + tracks.read_twins(db, [job for job in revision.jobs if job.name in missing])
+
+    try:
+        book = batches.read_book(db, batch)
+    except NotFoundError:
+        book = Book()
+    ids = [job.name for job in revision.jobs] + (revision.list_kept() if revision.kept else [])
+    Exporter(out, options, batch, book, overwrite).check(ids, stored)
 
 
 def _metered(done: Sequence[Track], on_progress: Callable[[float, float], None]) -> Iterator[Track]:

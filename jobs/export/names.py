@@ -1,11 +1,11 @@
 """File names that survive being copied to macOS or Windows."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 
 from speechqueue.jobs.export.formats import FORMATS
 from speechqueue.jobs.ids import MAX_PART_BYTES
+from speechqueue.storage.job_ids import fold
 
 RESULTS_FILE = "results.csv"
 
@@ -17,7 +17,7 @@ def find_collisions(ids: Iterable[str]) -> list[str]:
     first_by_path: dict[str, str] = {}
     messages = []
     for id in ids:
-        if (first := first_by_path.setdefault(_fold(id), id)) != id:
+        if (first := first_by_path.setdefault(fold(id), id)) != id:
             messages.append(
                 f"the ids {first!r} and {id!r} are one file on a disk that ignores letter case "
                 "or how accents are encoded; rename one"
@@ -38,7 +38,3 @@ def safe_name(text: str) -> str:
     """Any text as a plain file name, with room left for an extension."""
     name = re.sub(r'[\x00-\x1f\x7f\ud800-\udfff/\\:*?"<>|]+', "_", text)
     return name.encode()[:MAX_PART_BYTES].decode(errors="ignore").strip(". ") or "batch"
-
-
-def _fold(id: str) -> str:
-    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", id).casefold())

@@ -4,10 +4,15 @@ import csv
 import json
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import datetime
-from itertools import chain
+from itertools import chain, takewhile
+from pathlib import Path
 from typing import IO
 
+from speechqueue.storage.results import COLUMNS
+
+_FIRST_COLUMNS = list(takewhile("extra".__ne__, COLUMNS))  # Every version has written these.
 _MAX_CELL_UNITS = 32_767  # UTF-16 units. Excel spills a longer cell into the rows below.
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _UNWRITABLE = re.compile(r"[\x00\ud800-\udfff]")
@@ -35,6 +40,13 @@ def write_csv(
     for row in rows:
         values = {**row, "warnings": "; ".join(warnings_of(row))}
         writer.writerow(map(_cell, [*map(values.get, columns), *map(_extra(row).get, extras)]))
+
+
+def has_our_header(path: Path) -> bool:
+    """Whether a file opens with the result columns, also once a spreadsheet has saved it again."""
+    with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+        return re.findall(r"\w+", file.readline(4096))[: len(_FIRST_COLUMNS)] == _FIRST_COLUMNS
+    return False
 
 
 def warnings_of(row: Mapping[str, object]) -> list[str]:

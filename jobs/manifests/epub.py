@@ -51,8 +51,8 @@ def read_epub(source: Source, manifest: Manifest) -> None:
             f"{source.name}: skipped what is outside its reading order: {', '.join(book.asides)}"
         )
     for number, chapter in enumerate(chapters, 1):
-        fields = {"id": f"{source.stem}/{number:03}", "text": join(chapter.paragraphs)}
-        manifest.add(f"{source.name}, chapter {number}", {**fields, "title": chapter.title})
+        fields = {"text": join(chapter.paragraphs), "title": chapter.title}
+        manifest.add(f"{source.name}, chapter {number}", fields, source.numbering("/###", number))
 
 
 def _chapters(book: "_Package") -> list[_Chapter]:

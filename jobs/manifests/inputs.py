@@ -49,7 +49,9 @@ def read_upload(
     if len(data) > MAX_SUBMISSION_BYTES:
         refuse_size(path.name)
     manifest = Manifest()
-    source = Source(path.name or "upload", stem_of(path) or "upload", data)
+    source = Source(
+        path.name or "upload", stem_of(path) or "upload", data, path.name not in ("", "-")
+    )
     _read(source, Columns(text_column, id_column), manifest)
     return manifest
 
@@ -115,7 +117,7 @@ def _read(source: Source, columns: Columns, manifest: Manifest) -> None:
                     f"{source.name}: spoken as one text; if it is a table, "
                     "add a 'text' header or name its column with --text-column"
                 )
-            manifest.add(source.name, {"id": source.stem, "text": source.text})
+            _add_whole(source, manifest, text=source.text)
     if len(manifest.requests) + len(manifest.problems) == before:
         manifest.refuse(source.name, "holds no text to speak; fill it in, or leave it out")
 
@@ -131,7 +133,13 @@ def _read_markdown(source: Source, manifest: Manifest) -> None:
         manifest.warnings.append(f"{source.name}: {code_blocks} code block(s) will not be spoken")
     if paragraphs:
         title = paragraphs[0].text if paragraphs[0].is_heading else None
-        manifest.add(source.name, {"id": source.stem, "text": join(paragraphs), "title": title})
+        _add_whole(source, manifest, text=join(paragraphs), title=title)
+
+
+def _add_whole(source: Source, manifest: Manifest, **fields: str | None) -> None:
+    """One job for all of the source."""
+    id = source.stem if source.is_named else None
+    manifest.add(source.name, {"id": id, **fields}, source.numbering("-#", 1))
 
 
 def _format(source: Source, columns: Columns) -> str:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from speechqueue.jobs.limits import MAX_SUBMISSION_BYTES, MAX_SUBMISSION_JOBS
-from speechqueue.jobs.request import Request
+from speechqueue.jobs.request import NumberedRequest, Request
 from speechqueue.storage.errors import InputError
+from speechqueue.storage.job_ids import Numbering
 
 
 @dataclass
@@ -24,11 +25,17 @@ class Manifest:
     cover: bytes | None = field(default=None, repr=False)
     _characters: int = field(default=0, init=False, repr=False)
 
-    def add(self, origin: str, fields: Mapping[str, Any]) -> None:
-        """Keep `fields` as a request, or note what is wrong with them."""
+    def add(
+        self, origin: str, fields: Mapping[str, Any], numbering: Numbering | None = None
+    ) -> None:
+        """Keep `fields` as a request, or note what is wrong. `numbering` gives a missing id."""
         self._count(origin, len(fields["text"]))
+        kind: type[Request] = Request
+        fields = {**fields, "origin": origin}
+        if numbering and fields.get("id") is None:
+            kind, fields = NumberedRequest, {**fields, "id": numbering.id, "numbering": numbering}
         try:
-            self.requests.append(Request.parse({**fields, "origin": origin}))
+            self.requests.append(kind.parse(fields))
         except InputError as error:
             self.problems.append(str(error))
 

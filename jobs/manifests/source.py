@@ -14,6 +14,7 @@ from typing import NamedTuple, NoReturn
 
 from speechqueue.jobs.limits import MAX_SUBMISSION_BYTES
 from speechqueue.storage.errors import InputError
+from speechqueue.storage.job_ids import Numbering
 
 MAX_UNPACKED_BYTES = 256 * 1024 * 1024
 
@@ -43,6 +44,12 @@ class Source:
     stem: str
     """The id of its job, or the start of the ids that are made for its jobs."""
     data: bytes
+    is_named: bool = True
+    """A pipe is not: the next input that comes through it has nothing to do with this one."""
+
+    def numbering(self, digits: str, number: int) -> Numbering:
+        """For one of its jobs. `digits` follow the stem, as in `/###`."""
+        return Numbering(self.stem + digits, number, by_text=not self.is_named)
 
     @property
     def suffix(self) -> str:
@@ -86,6 +93,7 @@ def stem_of(path: PurePath) -> str:
 
 def load(name: str, stem: str, bytes_left: int = MAX_SUBMISSION_BYTES) -> Source:
     """Read a file, or standard input for `-`."""
+    is_named = name != "-" and not name.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/fd/"))
     try:
         if name == "-":
             name, data = "standard input", sys.stdin.buffer.read(bytes_left + 1)
@@ -98,7 +106,7 @@ def load(name: str, stem: str, bytes_left: int = MAX_SUBMISSION_BYTES) -> Source
         refuse_file(name, error)
     if len(data) > bytes_left:
         refuse_size(name)
-    return Source(name, stem, data)
+    return Source(name, stem, data, is_named)
 
 
 def refuse_file(name: str, error: OSError) -> NoReturn:

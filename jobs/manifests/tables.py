@@ -126,12 +126,11 @@ class TableReader:
         except InputError as error:
             self._manifest.refuse(origin, str(error))
             return
-        # Counting jobs, not lines, keeps these ids when a title or an empty row is added.
-        fields.setdefault("id", f"{self._source.stem}-{self._rows_seen:06}")
         extra = {n: cells[i] for n, i in layout.extra.items() if cells[i] or i not in layout.blank}
         if extra or beyond:
             fields["extra"] = extra | (beyond or {})
-        self._manifest.add(origin, fields)
+        # Counting jobs, not lines, keeps these ids when a title or an empty row is added.
+        self._manifest.add(origin, fields, self._source.numbering("-######", self._rows_seen))
 
     def _warn(self, name: str, layout: Layout) -> None:
         new = [w for doubt in layout.doubts() if (w := f"{name}: {doubt}") not in self._warned]

@@ -16,10 +16,11 @@ from hypothesis.stateful import (
 )
 from sqlalchemy import select
 
-from speechqueue.storage import batches, claims, clips, failed_engines, lanes, schema, submissions
+from speechqueue.storage import batches, claims, failed_engines, lanes, schema
 from speechqueue.storage.commits import Failed, Reused
+from speechqueue.storage.deletions import Deleter
 from speechqueue.storage.errors import NotFoundError
-from support.queue import HOLDER, claim, finish, job, rendered
+from support.queue import HOLDER, claim, finish, job, rendered, submit
 
 batch_names = st.sampled_from(["a", "b"])
 job_names = st.sampled_from(["x", "y", "z"])
@@ -32,6 +33,14 @@ new_jobs = st.lists(
     unique_by=lambda new: new.name,
 )
 indices = st.integers(0, 5)
+
+
+def retry(db, batch, names):
+    batches.retry(db, batch, names, {})
+
+
+def delete(db, batch, names):
+    Deleter(db).delete(batch, names)
 
 
 class Queue(RuleBasedStateMachine):
@@ -58,9 +67,9 @@ class Queue(RuleBasedStateMachine):
         self.submit("a", new)
         self.take(0, 2, "fp32")
 
-    @rule(batch=batch_names, new=new_jobs)
-    def submit(self, batch, new):
-        submissions.submit(self.db, batch, new)
+    @rule(batch=batch_names, new=new_jobs, replace=st.booleans())
+    def submit(self, batch, new, replace=False):
+        submit(self.db, batch, new, replace=replace)
 
     @rule(index=indices, limit=st.integers(1, 4), pin=st.sampled_from(["fp32", "fp16"]))
     def take(self, index, limit, pin):
@@ -113,7 +122,7 @@ class Queue(RuleBasedStateMachine):
             connection.execute(schema.segments.update().values(not_before=None))
 
     @rule(
-        action=st.sampled_from([batches.cancel, batches.retry, batches.delete]),
+        action=st.sampled_from([batches.cancel, retry, delete]),
         batch=batch_names,
         names=choices,
     )
@@ -123,7 +132,7 @@ class Queue(RuleBasedStateMachine):
 
     @rule()
     def prune(self):
-        clips.free_unused(self.db, timedelta())
+        Deleter(self.db).free_clips(timedelta())
 
     @precondition(lambda self: self.done)
     @rule()

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from speechqueue.storage import batches, lanes, results, submissions
+from speechqueue.storage import batches, lanes, results
 from speechqueue.storage.errors import DatabaseError, NotFoundError
-from support.queue import claim, finish, job, queue
+from support.queue import claim, finish, job, queue, submit
 
 
 def listing(db):
@@ -14,9 +14,9 @@ def listing(db):
 def test_an_unchanged_id_is_left_alone_and_a_changed_one_keeps_its_place(db):
     finish(db, claim(db, queue(db, job("1"), job("2"), job("3"))))
 
-    counts = submissions.submit(db, "b", [job("2", ("new",)), job("3"), job("4")])
+    revision = submit(db, "b", [job("2", ("new",)), job("3"), job("4")])
 
-    assert counts == (1, 1, 1)
+    assert (set(revision.known), revision.unchanged, revision.kept) == ({"2", "3"}, {"3"}, 1)
     assert listing(db) == [("1", "done"), ("2", "queued"), ("3", "done"), ("4", "queued")]
 
 
@@ -29,7 +29,7 @@ def test_a_whole_manifest_sets_the_order(db):
 def test_a_new_priority_moves_a_job_without_rendering_it_again(db):
     finish(db, claim(db, queue(db, job("j", "ab")), limit=1))
 
-    assert submissions.submit(db, "b", [job("j", "ab", priority=5)]).unchanged == 1
+    assert submit(db, "b", [job("j", "ab", priority=5)]).unchanged == {"j"}
 
     [lane] = lanes.open_lanes(db)
     assert (lane.priority, lane.segments_left) == (5, 1)
@@ -37,7 +37,7 @@ def test_a_new_priority_moves_a_job_without_rendering_it_again(db):
 
 def test_a_submission_that_breaks_midway_leaves_nothing(db):
     with pytest.raises(DatabaseError):
-        submissions.submit(db, "b", [job("fine"), replace(job("broken"), text=None)])
+        submit(db, "b", [job("fine"), replace(job("broken"), text=None)])
     assert lanes.recent_lanes(db, 10) == []
 
 

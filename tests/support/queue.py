@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from speechqueue.storage import claims, commits, lanes, submissions, voices
 from speechqueue.storage.clips import NewClip
 from speechqueue.storage.database import Database
-from speechqueue.storage.submissions import LaneKey, NewJob
+from speechqueue.storage.drafts import Draft, LaneKey, NewJob
 
 RATE = 1000
 HOLDER = claims.Holder("board", "board-id", "elsewhere/1/1", lease_seconds=60)
@@ -32,14 +32,18 @@ def job(name, parts=("one",), priority=0, **settings):
     return NewJob(name, " ".join(parts), None, {}, lane, 0, settings, segments, [], repr(parts))
 
 
+def submit(db, batch, jobs, **how):
+    return submissions.submit(db, batch, Draft(jobs), {}, **how).revision
+
+
 def queue(db, *jobs, batch="b"):
     """Submit, and return the id of the batch's first lane."""
-    submissions.submit(db, batch, jobs)
+    submit(db, batch, jobs)
     return lanes.batch_lanes(db, batch)[0].id
 
 
-def claim(db, lane_id, limit=100, pin="pin", holder=HOLDER):
-    return claims.claim(db, lane_id, holder, pin, limit)
+def claim(db, lane_id, limit=100, pin="pin", holder=HOLDER, model="model"):
+    return claims.claim(db, lane_id, holder, model, pin, limit)
 
 
 def rendered(key="key", samples=RATE, wall_seconds=0.5, **clip):

@@ -38,7 +38,7 @@ def render(client, worker):
 def test_an_edit_renders_only_the_sentence_that_changed(client, render):
     first = render("One fish. Two fish. Red fish.", batch="b")
     before = client.samples("b", "text-1")
-    second = render("One fish. Two dishes. Red fish.", batch="b")
+    second = render({"id": "text-1", "text": "One fish. Two dishes. Red fish."}, batch="b")
 
     assert (first.segments_reused, second.segments, second.segments_reused) == (0, 3, 2)
     assert np.array_equal(client.samples("b", "text-1")[-500:], before[-500:])

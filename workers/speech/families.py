@@ -1,9 +1,11 @@
 """The model families. A new one is a module in this package and a line in `FAMILIES`.
 
-Importing a family's module loads no runtime. It has three functions:
+Importing a family's module loads no runtime. It has four functions:
 
     claims(source: str) -> bool            whether a hub name or path has this family's form
     describe(model: Model) -> Traits       from the model's config alone
+    find_files(model: Model, download: bool) -> list[Path]
+                                           those of `Weights.files`, in the same order
     open_weights(model: Model) -> Weights  downloads what is not yet on disk
 """
 

@@ -6,9 +6,13 @@ from pathlib import Path
 from speechqueue.workers.speech.errors import ModelError
 
 
-def fetch(repository: str, names: Sequence[str]) -> Path:
+def fetch(repository: str, names: Sequence[str], download: bool = True) -> Path:
     """A folder that has all these files from one commit, downloaded if this host has none."""
-    return _find_snapshot(repository, names) or _download(repository, names)
+    if found := _find_snapshot(repository, names):
+        return found
+    if not download:
+        raise ModelError(f"{names[-1]} has not been downloaded from {repository}")
+    return _download(repository, names)
 
 
 def _find_snapshot(repository: str, names: Sequence[str]) -> Path | None:

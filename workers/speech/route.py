@@ -1,6 +1,5 @@
 """A route: a model, a plan and a mode, resolved to the very files that will make the sound."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -8,6 +7,7 @@ from speechqueue.workers.speech.engines import Engine
 from speechqueue.workers.speech.errors import ModelError
 from speechqueue.workers.speech.families import FAMILIES, family_of, open_weights
 from speechqueue.workers.speech.files import File
+from speechqueue.workers.speech.identity import digest_files
 from speechqueue.workers.speech.plan import Plan
 from speechqueue.workers.speech.records import DecodeFunction, Mode, Model
 from speechqueue.workers.speech.roles import check_window, open_roles
@@ -81,10 +81,9 @@ def _resolve(model: Model, plan: Plan, mode: Mode, frames_per_event: int) -> Rou
 
     used = [engines[role] for role in _ROLES_USED[function] if role in engines]
     precision = "/".join(dict.fromkeys(engine.precision for engine in used)) or "fp32"
-    digests = "".join(file.digest for file in weights.files)
     return Route(
         family=family.name,
-        model_digest=hashlib.sha256(digests.encode()).hexdigest(),
+        model_digest=digest_files(weights.files),
         decode_function=function,
         precision=precision if weights.precision == "fp32" else f"{precision}+{weights.precision}",
         impl=plan.impl,

@@ -13,15 +13,16 @@ import pytest
 
 from speechqueue.jobs.export import ExportError, ExportOptions, find_collisions, write_csv
 from speechqueue.jobs.export.exporter import Exporter
+from speechqueue.storage.drafts import Book
 from speechqueue.storage.errors import InputError
-from speechqueue.storage.submissions import Book
+from speechqueue.storage.results import COLUMNS
 from support.files import RATE, decoded, loudness, picture, piece, probe, track, voiced
 
 HELLO = track(piece(voiced(0.5)))
 
 
-def export(out, *tracks, rows=None, batch="batch", book=None, **options):
-    exporter = Exporter(out, ExportOptions(**options), batch, book or Book())
+def export(out, *tracks, rows=None, batch="batch", book=None, overwrite=False, **options):
+    exporter = Exporter(out, ExportOptions(**options), batch, book or Book(), overwrite)
     for finished in reversed(tracks[1:]):
         exporter.add(finished)
     return exporter.finish(tracks, rows or [{"id": t.id, "warnings": []} for t in tracks])
@@ -77,10 +78,11 @@ def test_a_killed_export_leaves_the_old_file_and_is_cleaned_up(tmp_path):
 
 def test_a_second_export_leaves_the_firsts_partial_file_alone(tmp_path):
     def pieces():
-        export(tmp_path, replace(HELLO, id="b"))
+        export(tmp_path, replace(HELLO, id="b"), rows=rows)
         yield from HELLO.pieces()
 
-    export(tmp_path, replace(HELLO, pieces=pieces))
+    rows = [dict.fromkeys(COLUMNS)]
+    export(tmp_path, replace(HELLO, pieces=pieces), rows=rows)
     assert listing(tmp_path) == ["a.wav", "b.wav", "results.csv"]
 
 
@@ -92,9 +94,9 @@ def test_links_never_lead_out_of_the_folder(tmp_path):
     (out / "away").symlink_to(outside)
     for name in ("a.wav", "results.csv", ".speechqueue-ledger"):
         (out / name).symlink_to(outside / "kept")
-    export(out, HELLO)
+    export(out, HELLO, overwrite=True)
     with pytest.raises(ExportError, match="a link leads out"):
-        export(out, replace(HELLO, id="away/deep/a"))
+        export(out, replace(HELLO, id="away/deep/a"), overwrite=True)
     assert [(path.name, path.read_text()) for path in outside.iterdir()] == [("kept", "mine")]
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from speechqueue.jobs.export import ExportOptions
 from speechqueue.jobs.export.exporter import Exporter
 from speechqueue.jobs.export.subtitles import subtitles
-from speechqueue.storage.submissions import Book
+from speechqueue.storage.drafts import Book
 from support.files import RATE, decoded, piece, track, voiced
 
 

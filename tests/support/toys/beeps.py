@@ -22,6 +22,10 @@ def describe(model):
     return Traits(family="beeps", language="en", packs_sentences=True, has_phonemiser=False)
 
 
+def find_files(model, download):
+    return [Path(model.source)]
+
+
 def open_weights(model):
     return Weights(File.open(Path(model.source)))
 

@@ -20,6 +20,11 @@ def describe(model: Model) -> Traits:
     return Traits(family="piper_tts", language=config.language, speakers=config.speakers)
 
 
+def find_files(model: Model, download: bool) -> list[Path]:
+    graph = locate(model.source, ".onnx", download)
+    return [graph, graph.with_suffix(".onnx.json")]
+
+
 def open_weights(model: Model) -> "Weights":
     from speechqueue.workers.speech.piper.voice import Voice
 

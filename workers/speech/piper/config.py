@@ -24,15 +24,11 @@ class Config:
     """In the order of their numbers; empty for a voice of one speaker."""
 
     def speaker_number(self, speaker: str | None) -> int:
-        """A name comes before a number, since some voices' names are numbers."""
         if speaker is None:
             return int(self.fields.get("default_speaker_id", 0))
-        if speaker in self.speakers:
-            return self.speakers.index(speaker)
-        count = max(1, len(self.speakers))
-        if speaker.isdecimal() and int(speaker) < count:
-            return int(speaker)
-        raise SegmentError(f"no speaker {speaker!r}: this voice has numbers 0 to {count - 1}")
+        if speaker not in self.speakers:
+            raise SegmentError(f"no speaker {speaker!r}: this model has none of that name")
+        return self.speakers.index(speaker)
 
 
 def read_config(path: Path) -> Config:
@@ -60,7 +56,7 @@ def _espeak_language(voice: str) -> str | None:
     return f"{found[1]}_{found[2].upper()}" if found[2] else found[1]
 
 
-def locate(source: str, suffix: str) -> Path:
+def locate(source: str, suffix: str, download: bool = True) -> Path:
     """The voice's `.onnx` or `.onnx.json` file, downloaded if need be."""
     if source.endswith(".onnx"):
         path = Path(expanduser(source)).absolute()  # noqa: PTH111 (Path raises for an unknown user)
@@ -75,4 +71,4 @@ def locate(source: str, suffix: str) -> Path:
         )
     stem = "/".join([*found.group("language", "locale", "name", "quality"), source])
     names = list(dict.fromkeys([f"{stem}.onnx.json", stem + suffix]))
-    return hub.fetch(_REPOSITORY, names) / names[-1]
+    return hub.fetch(_REPOSITORY, names, download) / names[-1]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from speechqueue.workers.speech.families import Traits
 from speechqueue.workers.speech.qwen3.config import LANGUAGES
-from speechqueue.workers.speech.qwen3.source import read_model_config
+from speechqueue.workers.speech.qwen3.source import FILES, locate, read_model_config
 from speechqueue.workers.speech.records import Model
 
 if TYPE_CHECKING:
@@ -26,6 +26,11 @@ def describe(model: Model) -> Traits:
         has_phonemiser=False,
         clones=True,
     )
+
+
+def find_files(model: Model, download: bool) -> list[Path]:
+    folder = locate(model.source, FILES, download)
+    return [folder / name for name in FILES]
 
 
 def open_weights(model: Model) -> "Weights":

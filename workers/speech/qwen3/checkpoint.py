@@ -17,21 +17,15 @@ from speechqueue.workers.speech.qwen3.config import (
     ModelConfig,
     read_config,
 )
-from speechqueue.workers.speech.qwen3.source import locate, read_model_config
+from speechqueue.workers.speech.qwen3.source import (
+    CODEC_WEIGHTS,
+    FILES,
+    MODEL_WEIGHTS,
+    locate,
+    read_model_config,
+)
 from speechqueue.workers.speech.steps import Array
 
-MODEL_WEIGHTS = "model.safetensors"
-CODEC_WEIGHTS = "speech_tokenizer/model.safetensors"
-
-_FILES = (
-    "config.json",
-    "generation_config.json",
-    "speech_tokenizer/config.json",
-    "vocab.json",
-    "merges.txt",
-    MODEL_WEIGHTS,
-    CODEC_WEIGHTS,
-)
 """In the order in which they make the model's digest."""
 
 
@@ -96,8 +90,8 @@ class Checkpoint:
 
     def __init__(self, source: str) -> None:
         read_model_config(source)
-        self.folder = folder = locate(source, _FILES)
-        self.files = {name: File.open(folder / name) for name in _FILES}
+        self.folder = folder = locate(source, FILES)
+        self.files = {name: File.open(folder / name) for name in FILES}
         self.config = read_config(ModelConfig, folder / "config.json")
         self.generation = read_config(GenerationConfig, folder / "generation_config.json")
         self.codec_config = read_config(CodecConfig, folder / "speech_tokenizer/config.json")

@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from speechqueue.workers.speech.qwen3.checkpoint import CODEC_WEIGHTS, Checkpoint
+from speechqueue.workers.speech.qwen3.checkpoint import Checkpoint
 from speechqueue.workers.speech.qwen3.config import SAMPLE_RATE, DecoderConfig
 from speechqueue.workers.speech.qwen3.rotary import rotary_angles
+from speechqueue.workers.speech.qwen3.source import CODEC_WEIGHTS
 from speechqueue.workers.speech.steps import Array, Signature, Tensor
 
 DILATIONS = (1, 3, 9)

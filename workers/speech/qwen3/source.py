@@ -9,6 +9,19 @@ from speechqueue.workers.speech import hub
 from speechqueue.workers.speech.errors import ModelError
 from speechqueue.workers.speech.qwen3.config import ModelConfig, read_config
 
+MODEL_WEIGHTS = "model.safetensors"
+CODEC_WEIGHTS = "speech_tokenizer/model.safetensors"
+
+FILES = (
+    "config.json",
+    "generation_config.json",
+    "speech_tokenizer/config.json",
+    "vocab.json",
+    "merges.txt",
+    MODEL_WEIGHTS,
+    CODEC_WEIGHTS,
+)
+
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -17,14 +30,14 @@ def read_model_config(source: str) -> ModelConfig:
     return read_config(ModelConfig, locate(source, ["config.json"]) / "config.json")
 
 
-def locate(source: str, names: Sequence[str]) -> Path:
+def locate(source: str, names: Sequence[str], download: bool = True) -> Path:
     """The checkpoint's folder, with these files in it."""
     folder = Path(os.path.expanduser(source))  # noqa: PTH111  (Path's raises for an unknown user.)
     if not folder.is_dir():
         if not _HUB_NAME.fullmatch(source):
             raise ModelError(f"cannot open model {source}: there is no such folder")
         try:
-            return hub.fetch(source, names)
+            return hub.fetch(source, names, download)
         except ModelError as error:
             raise ModelError(f"{error} (and there is no folder of that name)") from error
     if missing := [name for name in names if not (folder / name).is_file()]:

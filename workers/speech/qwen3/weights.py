@@ -11,14 +11,10 @@ from speechqueue.workers.speech.acoustic import Acoustic
 from speechqueue.workers.speech.cache import cache_entry, fill_once
 from speechqueue.workers.speech.child_process import run_in_child
 from speechqueue.workers.speech.parts import MIB, Part, Slot
-from speechqueue.workers.speech.qwen3.checkpoint import (
-    CODEC_WEIGHTS,
-    MODEL_WEIGHTS,
-    Checkpoint,
-    Tensors,
-)
+from speechqueue.workers.speech.qwen3.checkpoint import Checkpoint, Tensors
 from speechqueue.workers.speech.qwen3.config import TransformerConfig
 from speechqueue.workers.speech.qwen3.layout import Qwen3Layout
+from speechqueue.workers.speech.qwen3.source import CODEC_WEIGHTS, MODEL_WEIGHTS
 from speechqueue.workers.speech.qwen3.talker import Talker, cache_positions
 from speechqueue.workers.speech.qwen3.transformer import (
     BLOCK_SIZE,

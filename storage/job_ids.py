@@ -1,0 +1,48 @@
+"""Finding a batch's jobs by id, by text or by series, each with one look into an index.
+
+A series is the ids that we number ourselves, written with a `#` for each digit, as in `ferry/###`.
+"""
+
+import hashlib
+import re
+import unicodedata
+from typing import NamedTuple
+
+TEXTS = "text-#"
+"""The series of texts that come with no id."""
+
+_FOLDER_LIKE_A_FILE = re.compile(r"\.[a-z][a-z0-9]{1,4}/")
+
+
+class Numbering(NamedTuple):
+    """A job's place in a series."""
+
+    series: str
+    number: int
+    by_text: bool
+    """Its source has no name, so its text identifies the job, and its number only stands in."""
+
+    @property
+    def id(self) -> str:
+        if self.number == 1 and self.series.endswith("-#") and self.series != TEXTS:
+            return self.series.removesuffix("-#")  # Whole texts are `stdin`, `stdin-2` and so on.
+        prefix = self.series.rstrip("#")
+        return f"{prefix}{self.number:0{len(self.series) - len(prefix)}}"
+
+
+def fold(id: str) -> str:
+    """The id as macOS and Windows compare file names."""
+    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", id).casefold())
+
+
+def name_key(id: str) -> int:
+    """Equal for all ids whose files could collide, such as `Menu`, `menu` and `menu.wav/1`.
+
+    It is stored, as is `text_digest`, so a change to either needs a migration.
+    """
+    stem = _FOLDER_LIKE_A_FILE.split(fold(id), maxsplit=1)[0]
+    return int.from_bytes(hashlib.blake2b(stem.encode(), digest_size=8).digest(), signed=True)
+
+
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
