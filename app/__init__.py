@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from speechqueue.jobs.catalogue import VoiceInfo
     from speechqueue.jobs.export import Exported, ExportError
+    from speechqueue.jobs.obstacles import WorkerObstacle
     from speechqueue.jobs.producer import Preview, Report
     from speechqueue.jobs.request import Request
     from speechqueue.jobs.status import BatchStatus, SlotStatus, Status, Waiting, WorkerStatus
@@ -49,12 +50,14 @@ __all__ = [
     "VoiceInfo",
     "WaitTimeoutError",
     "Waiting",
+    "WorkerObstacle",
     "WorkerStatus",
 ]
 
 _NAMES_BY_MODULE = {
     "jobs.catalogue": ("VoiceInfo",),
     "jobs.export": ("Exported", "ExportError"),
+    "jobs.obstacles": ("WorkerObstacle",),
     "jobs.producer": ("Preview", "Report"),
     "jobs.submitter": ("Submission",),
     "storage.deletions": ("Deletion",),

@@ -44,6 +44,13 @@ groups:
         annotations:
           summary: "{{ $labels.worker }} lacks the memory for queued work."
 
+      - alert: SpeechQueueWorkerBlocked
+        expr: speechqueue_obstacles{kind=~"model|database"} > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.worker }} cannot run queued work ({{ $labels.kind }}). The Workers page says why."
+
       - alert: SpeechQueueEngineOutOfService
         expr: speechqueue_engines_out_of_service > 0
         labels: { severity: critical }

@@ -1,15 +1,16 @@
 """The state of the queue: counts, ETAs, workers, and the reason why each waiting job waits."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from typing import Any, Literal
 
+from speechqueue.jobs.obstacles import WorkerObstacle, merge
 from speechqueue.jobs.processes import is_gone
 from speechqueue.storage import lanes, workers
 from speechqueue.storage.database import Database
-from speechqueue.storage.lanes import BatchCounts, Lane, Obstacle
+from speechqueue.storage.lanes import BatchCounts, Lane, NotedObstacle
 from speechqueue.storage.schema import STATES, State
 
 RECENT_BATCHES = 20
@@ -60,9 +61,11 @@ class WorkerStatus(WorkerReport):
     started_at: datetime
     heartbeat_at: datetime
     refusals: Sequence[str] = ()
-    """The guard's reasons for the work that it is turning down."""
+    """The guard's reasons for the work that it is turning down: one for each voice and plan."""
     out_of_service: Sequence[str] = ()
-    """The engines that failed a check."""
+    """The engines that failed a check, and have not been replaced."""
+    obstacles: Sequence[WorkerObstacle] = ()
+    """All that keeps it from queued jobs, in any batch. Only a live worker has these three."""
 
 
 @dataclass(frozen=True)
@@ -97,13 +100,31 @@ class Status:
     workers: Sequence[WorkerStatus]
 
 
-def read_status(db: Database, batch: str | None = None) -> Status:
+@dataclass(frozen=True)
+class _Worker:
+    """A worker, with what it has met in each lane."""
+
+    status: WorkerStatus
+    process: str
+    reasons: Mapping[int, str]
+    blocked_slots: Counter[int]
+
+    def can_run(self, lane: Lane) -> bool:
+        return self.status.serves(lane) and self.blocked_slots[lane.id] < len(self.status.slots)
+
+
+def read_status(db: Database, batch: str | None = None, own_worker: str | None = None) -> Status:
+    """Only live workers explain why jobs wait, and the caller's own, which may just have ended.
+
+    `own_worker` is the name of that one's process.
+    """
     shown = (
         lanes.recent_lanes(db, RECENT_BATCHES) if batch is None else lanes.batch_lanes(db, batch)
     )
-    obstacles = lanes.read_obstacles(db, {lane.id for lane in shown})
-    fleet = read_workers(db, [obstacle for found in obstacles.values() for obstacle in found])
-    live = [worker for worker in fleet if worker.state == "live"]
+    noted = lanes.read_obstacles(db)
+    fleet = [_worker(row, noted) for row in workers.list_workers(db)]
+    live = [worker for worker in fleet if worker.status.state == "live"]
+    own = next((worker for worker in fleet if worker.process == own_worker), None)
     setbacks = lanes.read_setbacks(db, [n.id for n in shown if n.queued and n.claimed_at])
     now = db.now()
 
@@ -111,34 +132,47 @@ def read_status(db: Database, batch: str | None = None) -> Status:
     for lane in sorted(shown, key=lambda lane: -lane.batch_id):
         by_batch[lane.batch].append(lane)
     batches = []
-    for own in by_batch.values():
-        waiting = [
-            _explain(lane, live, obstacles[lane.id], setbacks.get(lane.id))
-            for lane in own
-            if _idle_jobs(lane, live)
-        ]
-        batches.append(_batch_status(own, waiting, now))
-    return Status(now, lanes.count_jobs(db) if batch is None else _counts(shown), batches, fleet)
+    for its_lanes in by_batch.values():
+        waiting = _add_up(
+            wait
+            for lane in its_lanes
+            for wait in _explain(lane, live, own, setbacks.get(lane.id, Counter()))
+        )
+        batches.append(_batch_status(its_lanes, waiting, now))
+    counts = lanes.count_jobs(db) if batch is None else _counts(shown)
+    return Status(now, counts, batches, [worker.status for worker in fleet])
 
 
-def read_workers(db: Database, obstacles: Sequence[Obstacle] = ()) -> list[WorkerStatus]:
-    return [_worker_status(row, obstacles) for row in workers.list_workers(db)]
+def read_workers(db: Database) -> list[WorkerStatus]:
+    """Without their obstacles, which `read_status` adds."""
+    return [_worker(row, ()).status for row in workers.list_workers(db)]
 
 
-def _worker_status(row: workers.Worker, obstacles: Sequence[Obstacle]) -> WorkerStatus:
+def _worker(row: workers.Worker, noted: Iterable[NotedObstacle]) -> _Worker:
     report = _known(WorkerReport, row.report)
     report["slots"] = [SlotStatus(**_known(SlotStatus, slot)) for slot in report["slots"]]
-    lost = row.overdue or is_gone(row.process)
-    return WorkerStatus(
+    is_live = not (row.stopped_at or row.overdue or is_gone(row.process))
+    met = [
+        each
+        for each in noted
+        # A slot learns that an engine was replaced only when it next tries the lane.
+        if each.worker_id == row.id and (each.kind != "engine" or each.reason in row.out_of_service)
+    ]
+    merged = merge(met)
+    obstacles = [obstacle for obstacle, _ in merged if is_live]
+    status = WorkerStatus(
         id=row.id,
         name=row.name,
-        state="stopped" if row.stopped_at else "lost" if lost else "live",
+        state="live" if is_live else "stopped" if row.stopped_at else "lost",
         started_at=row.started_at,
         heartbeat_at=row.heartbeat_at,
-        refusals=[o.reason for o in obstacles if o.worker == row.name and o.kind == "memory"],
-        out_of_service=row.out_of_service,
+        refusals=[obstacle.reason for obstacle in obstacles if obstacle.kind == "memory"],
+        out_of_service=row.out_of_service if is_live else (),
+        obstacles=obstacles,
         **report,
     )
+    reasons = {id: obstacle.reason for obstacle, lane_ids in merged for id in lane_ids}
+    return _Worker(status, row.process, reasons, Counter(each.lane_id for each in met))
 
 
 def _known(record: Any, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -178,29 +212,44 @@ def _eta_seconds(own: Sequence[Lane], segments_left: int, now: datetime) -> floa
     return segments_left * (now - min(since for since, _ in paces)).total_seconds() / ended
 
 
-def _idle_jobs(lane: Lane, live: Sequence[WorkerStatus]) -> int:
-    """Only a worker takes back a lost one's lease, so with none, running jobs wait as well."""
-    return lane.queued + (0 if live else lane.running)
+def _add_up(waiting: Iterable[Waiting]) -> list[Waiting]:
+    """Lanes that differ only in their mode or priority wait as one."""
+    jobs = Counter[Waiting]()
+    for wait in waiting:
+        jobs[replace(wait, jobs=0)] += wait.jobs
+    return [replace(wait, jobs=count) for wait, count in jobs.items()]
 
 
 def _explain(
-    lane: Lane, live: Sequence[WorkerStatus], met: Sequence[Obstacle], setback: str | None
-) -> Waiting:
-    def waiting(cause: Cause, reason: str) -> Waiting:
-        return Waiting(lane.voice, lane.plan, _idle_jobs(lane, live), cause, reason)
+    lane: Lane, live: Sequence[_Worker], own: _Worker | None, setbacks: Counter[str]
+) -> Iterator[Waiting]:
+    # Only a worker takes back a lost one's lease, so with none, running jobs wait as well.
+    if not (idle := lane.queued + (0 if live else lane.running)):
+        return
+    if hold_up := _hold_up(lane, live, own):
+        yield Waiting(lane.voice, lane.plan, idle, *hold_up)
+        return
+    for error, count in setbacks.items():
+        if jobs := min(count, idle):  # The lane was counted a moment earlier.
+            idle -= jobs
+            yield Waiting(lane.voice, lane.plan, jobs, "retry", f"to be tried again after: {error}")
+    if idle:
+        reason = "waiting for a free slot; higher priorities go first"
+        yield Waiting(lane.voice, lane.plan, idle, "busy", reason)
 
-    serving = [worker for worker in live if worker.serves(lane)]
-    able = [w for w in serving if sum(o.worker == w.name for o in met) < len(w.slots)]
-    if met and not able:
-        reasons = {obstacle.worker: obstacle.reason for obstacle in met}
-        return waiting("obstacle", "; ".join(f"on {name}: {why}" for name, why in reasons.items()))
-    if not live:
-        return waiting("no_worker", "no worker is running; start one with `speechqueue worker`")
-    if not serving:
+
+def _hold_up(lane: Lane, live: Sequence[_Worker], own: _Worker | None) -> tuple[Cause, str] | None:
+    """What keeps all of a lane's jobs from running, if anything does."""
+    able = [worker.status for worker in live if worker.can_run(lane)]
+    asked = [*([] if able else live), *([own] if own else [])]
+    met = (f"on {w.status.name}: {w.reasons[lane.id]}" for w in asked if lane.id in w.reasons)
+    if reasons := "; ".join(dict.fromkeys(met)):
+        return "obstacle", reasons
+    if not live and (own is None or own.status.serves(lane)):
+        return "no_worker", "no worker is running; start one with `speechqueue worker`"
+    if not any(worker.status.serves(lane) for worker in live):
         plan = f" with plan {lane.plan!r}" if lane.plan else ""
-        return waiting("no_worker", f"no running worker serves voice {lane.voice!r}{plan}")
+        return "no_worker", f"no running worker serves voice {lane.voice!r}{plan}"
     if able and all(worker.broker_error for worker in able):
-        return waiting("broker", str(able[0].broker_error))
-    if setback:
-        return waiting("retry", f"to be tried again after: {setback}")
-    return waiting("busy", "waiting for a free slot; higher priorities go first")
+        return "broker", str(able[0].broker_error)
+    return None

@@ -1,6 +1,6 @@
 """Lanes as schedulers and `status` see them, and the obstacles that slots meet in them."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, fields
 from datetime import datetime
@@ -17,6 +17,7 @@ from speechqueue.storage.schema import (
     STATES,
     State,
     batches,
+    jobs,
     lanes,
     obstacles,
     queued_in,
@@ -28,6 +29,8 @@ from speechqueue.storage.states import lock_lane
 ObstacleKind = Literal["memory", "model", "engine", "pin", "database"]
 
 FRONT_LANES = 100
+FRONT_SEGMENTS = 1000
+"""How far into a lane's queue `status` looks for segments that wait for another attempt."""
 
 
 @dataclass(frozen=True)
@@ -74,13 +77,36 @@ class BatchCounts:
     segments: int
     segments_left: int
 
+    @property
+    def percent_done(self) -> int:
+        """Rounded down, so that it is 100 only when every job is done.
+
+        It goes by segments. But those of a failed or cancelled job are not left either, and no
+        lane counts them, so with such a job it is at most the share of jobs that are done.
+        """
+        percent = 100 * (self.segments - self.segments_left) // (self.segments or 1)
+        if self.failed or self.cancelled:
+            return min(percent, 100 * self.done // self.jobs)
+        return percent
+
 
 @dataclass(frozen=True)
 class Obstacle:
-    worker: str
+    worker_id: str
     slot: int
     kind: ObstacleKind
     reason: str
+
+
+@dataclass(frozen=True)
+class NotedObstacle(Obstacle):
+    """With when it was last met, and where."""
+
+    seen_at: datetime
+    lane_id: int
+    batch: str
+    voice: str
+    plan: str | None
 
 
 _ELSEWHERE: dict[str, ColumnElement[Any]] = {
@@ -105,8 +131,33 @@ _FRONT_IDS = (
 )
 _FRONT = _LANES.where(lanes.c.id.in_(_FRONT_IDS))
 _NEXT_ERROR = select(segments.c.error).where(queued_in(lanes.c.id)).order_by(*QUEUE_ORDER).limit(1)
-_SETBACKS = select(lanes.c.id, _NEXT_ERROR.scalar_subquery()).where(
-    lanes.c.id.in_(bindparam("ids", expanding=True))
+_SET_BACK_LANES = select(lanes.c.id).where(
+    lanes.c.id.in_(bindparam("ids", expanding=True)), _NEXT_ERROR.scalar_subquery().is_not(None)
+)
+_NEXT_SEGMENTS = (
+    select(*segments.c["id", "job_id", "error"])
+    .where(queued_in(bindparam("lane")))
+    .order_by(*QUEUE_ORDER)
+    .limit(FRONT_SEGMENTS)
+    .subquery()
+)
+_JOB_STATE = select(jobs.c.state).where(jobs.c.id == _NEXT_SEGMENTS.c.job_id).scalar_subquery()
+_SETBACKS = (
+    select(_NEXT_SEGMENTS.c.job_id, _NEXT_SEGMENTS.c.error)
+    .where(_NEXT_SEGMENTS.c.error.is_not(None), _JOB_STATE == "queued")
+    .order_by(_NEXT_SEGMENTS.c.id)
+)
+_OBSTACLES = (
+    select(
+        obstacles.c.worker.label("worker_id"),
+        *obstacles.c["slot", "kind", "reason", "seen_at", "lane_id"],
+        batches.c.name.label("batch"),
+        *lanes.c["voice", "plan"],
+    )
+    .join_from(obstacles, lanes)
+    .join(batches)
+    .where(LANE_IS_OPEN)
+    .order_by(obstacles.c.lane_id, obstacles.c.slot)
 )
 
 
@@ -147,40 +198,38 @@ def count_jobs(db: Database) -> dict[State, int]:
     return {state: int(count or 0) for state, count in zip(STATES, sums, strict=True)}
 
 
-def read_setbacks(db: Database, lane_ids: Collection[int]) -> dict[int, str]:
-    """What went wrong with each lane's next segment, where that waits for another attempt."""
+def read_setbacks(db: Database, lane_ids: Collection[int]) -> dict[int, Counter[str]]:
+    """For each lane, how many queued jobs wait for another attempt after each error.
+
+    Segments are claimed in order, so those that have been tried are at the front of the queue.
+    """
+    found = {}
     with db.read() as connection:
-        return {
-            id: error
-            for ids in chunks(lane_ids)
-            for id, error in connection.execute(_SETBACKS, {"ids": ids})
-            if error
-        }
+        for ids in chunks(lane_ids):
+            for id in connection.scalars(_SET_BACK_LANES, {"ids": ids}).all():
+                error_of_job = dict(connection.execute(_SETBACKS, {"lane": id}).all())
+                found[id] = Counter(error_of_job.values())
+    return found
 
 
 def note_obstacle(db: Database, lane_id: int, obstacle: Obstacle) -> None:
     with db.write() as connection:
         if now := lock_lane(connection, lane_id):
-            row = {"lane_id": lane_id, "seen_at": now, **vars(obstacle)}
-            upsert(connection, obstacles, [row], update=("kind", "reason", "seen_at"))
+            key = {"lane_id": lane_id, "worker": obstacle.worker_id, "slot": obstacle.slot}
+            news = {"kind": obstacle.kind, "reason": obstacle.reason, "seen_at": now}
+            upsert(connection, obstacles, [key | news], update=news)
 
 
-def clear_obstacles(db: Database, worker: str, slot: int, lane_id: int | None = None) -> None:
+def clear_obstacles(db: Database, worker_id: str, slot: int, lane_id: int | None = None) -> None:
     """Forget what a slot met in a lane, or in all of them."""
-    theirs = obstacles.delete().where(obstacles.c.worker == worker, obstacles.c.slot == slot)
+    theirs = obstacles.delete().where(obstacles.c.worker == worker_id, obstacles.c.slot == slot)
     with db.write() as connection:
         connection.execute(
             theirs if lane_id is None else theirs.where(obstacles.c.lane_id == lane_id)
         )
 
 
-def read_obstacles(db: Database, lane_ids: Collection[int]) -> dict[int, list[Obstacle]]:
-    """The obstacles in those of the lanes that are still open."""
-    query = select(*obstacles.c["lane_id", "worker", "slot", "kind", "reason"]).join(lanes)
-    found = defaultdict(list)
+def read_obstacles(db: Database) -> list[NotedObstacle]:
+    """The obstacles in the lanes that are still open."""
     with db.read() as connection:
-        ordered = query.where(LANE_IS_OPEN).order_by(obstacles.c.worker, obstacles.c.slot)
-        for lane_id, *obstacle in connection.execute(ordered):
-            if lane_id in lane_ids:
-                found[lane_id].append(Obstacle(*obstacle))
-    return found
+        return [NotedObstacle(**row) for row in connection.execute(_OBSTACLES).mappings()]

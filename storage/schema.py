@@ -369,12 +369,12 @@ workers = Table(
     _required("report", Json),
 )
 
-# Why a slot cannot run a lane. It outlives the worker, so that `status` can still say.
+# Why a slot cannot run a lane. It outlives the worker, so that the command which ran that can say.
 obstacles = Table(
     "obstacles",
     metadata,
     _owner("lane_id", "lanes.id", primary_key=True),
-    Column("worker", Text, primary_key=True),
+    Column("worker", Text, primary_key=True),  # Its id, since two workers may share a name.
     Column("slot", Integer, primary_key=True),
     _required("kind", Text),
     _required("reason", Text),

@@ -1,6 +1,6 @@
 """Workers' heartbeats, and what each says of itself."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -9,7 +9,7 @@ from sqlalchemy import Connection, func, select, text
 
 from speechqueue.storage import migrations
 from speechqueue.storage.bulk import upsert
-from speechqueue.storage.database import Clock, Database, now
+from speechqueue.storage.database import AnyRow, Clock, Database, now
 from speechqueue.storage.schema import failed_engines, obstacles, workers
 
 APPLICATION = "speechqueue worker"
@@ -36,7 +36,7 @@ class Worker:
     overdue: bool
     report: Mapping[str, Any]
     out_of_service: tuple[str, ...]
-    """Why, for each of its engines that failed a check."""
+    """Why, for each of its engines that failed a check and has not been replaced."""
 
 
 def register(
@@ -46,23 +46,32 @@ def register(
     process: str,
     is_gone: Callable[[str], bool],
     lease_seconds: float,
+    batch: str | None,
 ) -> str:
-    """Enter a new worker under the name that is picked, given the living workers' names.
+    """Enter a new worker under the name that is picked, given the names that are taken.
 
-    What earlier runs of that name left is dropped, and so are workers that are long gone.
+    It replaces the earlier workers of that name, and those that are long gone are dropped. One that
+    is there for a single `batch` does not do a lost worker's work, so it leaves that one listed,
+    unless that was there for the same batch.
     """
     with db.write() as connection:
         if not db.is_local:  # Or two that start together would pick the same name.
             connection.execute(select(func.pg_advisory_xact_lock(_NAMING_LOCK)))
         moment = now(connection)
-        known = connection.execute(select(*workers.c["id", "name", "process", "expires_at"])).all()
-        living = [row for row in known if row.expires_at > moment and not is_gone(row.process)]
-        name = pick_name({row.name for row in living})
-        earlier = (workers.c.name == name) & workers.c.id.not_in([row.id for row in living])
+        kept = [
+            row
+            for row in connection.execute(select(workers))
+            if (row.expires_at > moment and not is_gone(row.process))
+            or (row.stopped_at is None and batch not in (None, row.report.get("batch")))
+        ]
+        name = pick_name({row.name for row in kept})
+        earlier = (workers.c.name == name) & workers.c.id.not_in([row.id for row in kept])
         forgotten = workers.c.expires_at < moment - _FORGOTTEN_AFTER
         connection.execute(workers.delete().where(earlier | forgotten))
-        connection.execute(obstacles.delete().where(obstacles.c.worker == name))
-        _write_heartbeat(connection, id, name, process, {"slots": []}, lease_seconds)
+        unlisted = obstacles.c.worker.not_in(select(workers.c.id))
+        connection.execute(obstacles.delete().where(unlisted))
+        report: dict[str, Any] = {"slots": [], "batch": batch}
+        _write_heartbeat(connection, id, name, process, report, lease_seconds)
     return name
 
 
@@ -119,8 +128,13 @@ def list_workers(db: Database) -> list[Worker]:
         workers.c.report,
     ).order_by(workers.c.name, workers.c.started_at)
     with db.read() as connection:
-        out = connection.execute(select(failed_engines.c.worker_id, failed_engines.c.reason)).all()
+        failed = connection.execute(select(failed_engines).order_by(failed_engines.c.reason)).all()
         return [
-            Worker(**row, out_of_service=tuple(reason for id, reason in out if id == row.id))
-            for row in connection.execute(query).mappings()
+            Worker(**row._mapping, out_of_service=_out_of_service(row, failed))
+            for row in connection.execute(query)
         ]
+
+
+def _out_of_service(worker: AnyRow, failed: Iterable[AnyRow]) -> tuple[str, ...]:
+    replaced = worker.report.get("replaced_engines", ())
+    return tuple(f.reason for f in failed if f.worker_id == worker.id and f.engine not in replaced)

@@ -15,7 +15,7 @@ from speechqueue.storage.errors import DatabaseError
 from speechqueue.workers.ipc import Link
 from speechqueue.workers.keys import engine_of, frames_key
 from speechqueue.workers.leases import Leases
-from speechqueue.workers.obstacles import ObstacleError
+from speechqueue.workers.obstacles import ObstacleError, OutOfServiceError
 from speechqueue.workers.scheduling import Candidate, UrgentWork
 from speechqueue.workers.segment import ClaimedSegment
 from speechqueue.workers.speech.errors import (
@@ -175,11 +175,11 @@ class Bundle:
 
     def _take_engine_out(self, error: EngineCheckError) -> ObstacleError:
         self._save()  # A check that passed earlier vouches for what came before it.
-        reason = f"out of service until the worker restarts: {error}"
+        reason = f"out of service until it is replaced or the worker restarts: {error}"
         worker_id = self._leases.holder.worker_id
         reopened = failed_engines.take_out(self._db, worker_id, engine_of(self._route), reason)
         log.error("%s (%d jobs are queued again)", reason, reopened)
-        return ObstacleError("engine", reason)
+        return OutOfServiceError(self._route, reason)
 
     def _end(self, segment: ClaimedSegment, outcome: Outcome) -> None:
         if self._todo.pop(segment.id, None):

@@ -22,7 +22,7 @@ from speechqueue.jobs.keywords import (
     WorkerValues,
 )
 from speechqueue.jobs.producer import Producer, Report
-from speechqueue.jobs.status import BatchStatus
+from speechqueue.jobs.status import BatchStatus, read_status
 from speechqueue.jobs.submitter import Terms
 from speechqueue.jobs.waiting import BATCH_PATIENCE, OnProgress, Patience, wait_for
 from speechqueue.storage.errors import DatabaseError, InputError, SpeechQueueError
@@ -194,9 +194,11 @@ class Client(Producer):
         status = wait_for(
             self._db, batch, on_progress=watch, give_up=lambda _: worker.ended, pause=worker.wait
         )
-        if worker.exit_code == 3 and not status.finished:
+        if status.finished:
+            return status
+        if worker.exit_code == 3:
             raise DatabaseError(f"the worker gave up on the database at {self._db}")
-        return status
+        return read_status(self._db, batch, own_worker=worker.process_name).batches[0]
 
 
 def _take(values: dict[str, Any], kind: type) -> Any:

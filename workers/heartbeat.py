@@ -13,6 +13,7 @@ from speechqueue.jobs.status import SlotStatus, WorkerReport
 from speechqueue.storage import claims, workers
 from speechqueue.storage.database import Database
 from speechqueue.storage.errors import DatabaseError
+from speechqueue.workers.engine_files import EngineFiles, replaced_engines
 from speechqueue.workers.host import read_sensors
 from speechqueue.workers.spec import WorkerSpec
 from speechqueue.workers.speech.memory import pools
@@ -27,6 +28,7 @@ class Heartbeat:
 
     def __init__(self, spec: WorkerSpec, db: Database, waker: Waker) -> None:
         self._spec, self._db, self._waker = spec, db, waker
+        self._failed_engines: set[EngineFiles] = set()
         self._beat_at = self._cut_off_at = time.monotonic()
         # SQLite does not go away by itself, so a worker that has just started missed no outage.
         self._steady_since = -float("inf") if db.is_local else self._beat_at
@@ -60,6 +62,7 @@ class Heartbeat:
         spec = self._spec
         heard = {report.index: report.status for report, _ in self._waker.reports()}
         tried = {voice for report, _ in self._waker.reports() for voice in report.voices}
+        self._failed_engines.update(*(each.failed_engines for each, _ in self._waker.reports()))
         report = WorkerReport(
             slots=[heard.get(index, SlotStatus()) for index in range(spec.slots)],
             voices=served_voices(self._db, spec.config),
@@ -74,7 +77,7 @@ class Heartbeat:
             spec.id,
             spec.name,
             processes.this_process(),
-            asdict(report),
+            asdict(report) | {"replaced_engines": replaced_engines(self._failed_engines)},
             spec.lease_seconds,
         )
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from speechqueue.jobs.status import SlotStatus
+from speechqueue.workers.engine_files import EngineFiles
 
 
 class Activity(Enum):
@@ -43,6 +44,8 @@ class SlotReport:
     status: SlotStatus
     voices: frozenset[str] = frozenset()
     """Those whose models it has opened."""
+    failed_engines: tuple[EngineFiles, ...] = ()
+    """Those that it has found out of service."""
 
 
 class Link:

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, TYPE_CHECKING, Self, cast
 
+from speechqueue.jobs import processes
+
 if TYPE_CHECKING:
     from speechqueue.jobs.settings import Settings
     from speechqueue.workers.config import WorkerConfig
@@ -43,6 +45,7 @@ class LocalWorker:
 
     def __init__(self) -> None:
         self._process = _started_early.pop() if _started_early else _spawn()
+        self.process_name = processes.name_of(self._process.pid)
         self._orders = cast(IO[str], self._process.stdin)
         self._begun = False
         # With a timeout `Popen.wait` only polls, and would notice the end up to 50 ms late.

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from speechqueue.storage import lanes
 from speechqueue.storage.database import Database
 from speechqueue.storage.lanes import Lane, Obstacle, ObstacleKind
+from speechqueue.workers.engine_files import EngineFiles
+from speechqueue.workers.speech.route import Route
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +22,14 @@ class ObstacleError(Exception):
         self.kind = kind
 
 
+class OutOfServiceError(ObstacleError):
+    """The route's engine has failed a check."""
+
+    def __init__(self, route: Route, reason: str) -> None:
+        super().__init__("engine", reason)
+        self.files = EngineFiles.of(route)
+
+
 @dataclass(frozen=True)
 class _Backoff:
     kind: ObstacleKind
@@ -30,8 +40,8 @@ class _Backoff:
 
 
 class Obstacles:
-    def __init__(self, db: Database, worker: str, slot: int) -> None:
-        self._db, self._worker, self._slot = db, worker, slot
+    def __init__(self, db: Database, worker_id: str, slot: int) -> None:
+        self._db, self._worker_id, self._slot = db, worker_id, slot
         self._backoffs: dict[int, _Backoff] = {}
         self._inherited = True
 
@@ -59,11 +69,11 @@ class Obstacles:
         pause_seconds = min(2 ** min(tries, 10) / 4, _LONGEST_BACKOFF_SECONDS)
         until = time.monotonic() + pause_seconds
         self._backoffs[lane.id] = _Backoff(kind, tries, until, lane.model_digest)
-        lanes.note_obstacle(self._db, lane.id, Obstacle(self._worker, self._slot, kind, reason))
+        lanes.note_obstacle(self._db, lane.id, Obstacle(self._worker_id, self._slot, kind, reason))
 
     def clear(self, lane_id: int) -> None:
         if lane_id in self._backoffs:
-            lanes.clear_obstacles(self._db, self._worker, self._slot, lane_id)
+            lanes.clear_obstacles(self._db, self._worker_id, self._slot, lane_id)
             del self._backoffs[lane_id]
 
     def keep_only(self, open_lanes: Iterable[Lane]) -> None:
@@ -73,5 +83,5 @@ class Obstacles:
     def clear_inherited(self) -> None:
         """This slot may stand in for one that died. Only the first call that succeeds acts."""
         if self._inherited:
-            lanes.clear_obstacles(self._db, self._worker, self._slot)
+            lanes.clear_obstacles(self._db, self._worker_id, self._slot)
             self._inherited = False

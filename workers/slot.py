@@ -11,10 +11,11 @@ from speechqueue.storage.claims import Holder
 from speechqueue.storage.errors import DatabaseError
 from speechqueue.storage.lanes import Lane
 from speechqueue.workers.bundle import Bundle
+from speechqueue.workers.engine_files import EngineFiles
 from speechqueue.workers.ipc import Activity, Link, SlotReport
 from speechqueue.workers.keys import engine_of, pin_of
 from speechqueue.workers.leases import Leases
-from speechqueue.workers.obstacles import ObstacleError, Obstacles
+from speechqueue.workers.obstacles import ObstacleError, Obstacles, OutOfServiceError
 from speechqueue.workers.scheduling import Candidate, Scheduler, UrgentWork, rank
 from speechqueue.workers.spec import WorkerSpec
 from speechqueue.workers.speech.errors import ModelError, PlanError, RefusalError
@@ -35,7 +36,8 @@ class Slot:
         self._scheduler = Scheduler(db, spec.config, spec.batch)
         holder = Holder(spec.name, spec.id, this_process(), spec.lease_seconds)
         self._leases = Leases(db, holder, link, self._report)
-        self._obstacles = Obstacles(db, spec.name, index)
+        self._obstacles = Obstacles(db, spec.id, index)
+        self._failed_engines: set[EngineFiles] = set()
         min_free_bytes = spec.config.min_free_memory_mb * 2**20
         self._loader = Loader(index, spec.config.threads, min_free_bytes, self._note_progress)
         self._last_run_on: dict[Route, Candidate] = {}
@@ -82,6 +84,8 @@ class Slot:
                 self._obstacles.clear(lane.id)
                 return Activity.WORKED if worked else Activity.WAITING
         except ObstacleError as error:
+            if isinstance(error, OutOfServiceError):
+                self._failed_engines.add(error.files)
             self._obstacles.meet(lane, error.kind, str(error))
         except RefusalError as error:
             self._obstacles.meet(lane, "memory", str(error))
@@ -112,7 +116,7 @@ class Slot:
             )
         if reason := failed_engines.out_of_service(self._db, self._spec.id).get(engine_of(route)):
             self._loader.unload(route)
-            raise ObstacleError("engine", reason)
+            raise OutOfServiceError(route, reason)
         self._last_run_on[route] = candidate
         return route
 
@@ -159,8 +163,15 @@ class Slot:
         loader, leases = self._loader, self._leases
         loaded = sorted({candidate.label for candidate in self._loaded()})
         status = SlotStatus(activity.busy, loaded, loader.estimated_bytes, loader.peak_rss_bytes)
-        tokens, voices = tuple(leases.tokens), frozenset(self._voices)
         self._link.send(
-            SlotReport(self._index, leases.holder.process, activity, tokens, status, voices)
+            SlotReport(
+                self._index,
+                leases.holder.process,
+                activity,
+                tuple(leases.tokens),
+                status,
+                frozenset(self._voices),
+                tuple(self._failed_engines),
+            )
         )
         self._reported_at = time.monotonic()

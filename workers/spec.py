@@ -62,8 +62,9 @@ def register_worker(settings: Settings, config: WorkerConfig, batch: str | None)
     with closing(Database(settings.database_url)) as db:
         register_voices(db, config)
         slots = config.slots or _default_slots(db, config, batch)
-        lease_seconds = settings.lease_seconds
-        name = workers.register(db, id, pick_name, process, processes.is_gone, lease_seconds)
+        name = workers.register(
+            db, id, pick_name, process, processes.is_gone, settings.lease_seconds, batch
+        )
     return WorkerSpec(id, name, slots, settings, config, batch)
 
 

@@ -172,7 +172,7 @@ class Worker:
         os._exit(code)
 
     def _say_why_jobs_wait(self) -> None:
-        for batch in read_status(self._db).batches:
+        for batch in read_status(self._db, own_worker=processes.this_process()).batches:
             for waiting in batch.waiting:
                 log.warning(
                     "%d jobs of batch %s still wait: %s", waiting.jobs, batch.name, waiting.reason

@@ -17,7 +17,7 @@ _LINE_EVERY_SECONDS = 15
 
 @contextmanager
 def batch_progress() -> Iterator[Callable[["BatchStatus"], None]]:
-    """Shows a batch's segments, its ETA and what holds it up."""
+    """Shows how much of a batch is done, its ETA and what holds it up."""
     with _display() as show:
 
         def on_progress(status: "BatchStatus") -> None:
@@ -27,7 +27,7 @@ def batch_progress() -> Iterator[Callable[["BatchStatus"], None]]:
                 if held_up and not status.running
                 else f"{status.done:,}/{status.jobs:,} jobs"
             )
-            show(status.segments - status.segments_left, status.segments, status.eta_seconds, note)
+            show(status.percent_done, 100, status.eta_seconds, note)
 
         try:
             yield on_progress

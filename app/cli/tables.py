@@ -155,7 +155,8 @@ def _status(status: Status) -> Stack:
             "done:,": lambda b: b.done,
             "failed:,": lambda b: b.failed,
             "cancelled:,": lambda b: b.cancelled,
-            "segments:s": lambda b: f"{b.segments - b.segments_left:,}/{b.segments:,}",
+            "progress:s": lambda b: f"{b.percent_done}%",
+            "segments left:,": lambda b: b.segments_left,
             "ETA:s": lambda b: duration(b.eta_seconds),
         },
     )
@@ -191,10 +192,8 @@ def _status(status: Status) -> Stack:
     troubles = [
         f"{worker.name}: {trouble}"
         for worker in status.workers
-        for trouble in dict.fromkeys(
-            [*worker.refusals, *worker.out_of_service, worker.broker_error]
-        )
-        if trouble
+        if worker.state == "live"
+        for trouble in _troubles(worker)
     ]
     return Stack(
         Text(f"jobs: {totals}"),
@@ -205,6 +204,15 @@ def _status(status: Status) -> Stack:
         workers if status.workers else Text("no workers"),
         *(Text(printable(line), "red") for line in troubles),
     )
+
+
+def _troubles(worker: WorkerStatus) -> list[str]:
+    """An engine stays out of service with no job waiting for it, so it is listed by itself."""
+    return [
+        *(f"{each.heading}: {each.reason}" for each in worker.obstacles if each.kind != "engine"),
+        *(f"Engine {reason}" for reason in worker.out_of_service),
+        *([worker.broker_error] if worker.broker_error else []),
+    ]
 
 
 def _slot_total(worker: WorkerStatus, size: str) -> float | None:

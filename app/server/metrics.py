@@ -15,6 +15,7 @@ from speechqueue.jobs.status import Cause, Status
 from speechqueue.server.service import Queue
 from speechqueue.storage import meters, monitor
 from speechqueue.storage.database import Database
+from speechqueue.storage.lanes import ObstacleKind
 
 router = APIRouter(tags=["Fleet"])
 
@@ -32,7 +33,7 @@ class _Scrape(Collector):
     status: Status
 
     def collect(self) -> Iterable[Metric]:
-        return [*self._queue(), *self._fleet(), *self._engines()]
+        return [*self._queue(), *self._fleet(), self._obstacles(), *self._engines()]
 
     def _queue(self) -> Iterator[Metric]:
         status = self.status
@@ -66,6 +67,21 @@ class _Scrape(Collector):
         yield _gauge("slots", "Live workers' slots.", "state", slots)
         yield _gauge("guard_refusals", "Loads that the guard is refusing.", "worker", refusals)
         yield _gauge("engines_out_of_service", "Engines that failed a check.", "worker", failed)
+
+    def _obstacles(self) -> Metric:
+        met = Counter[tuple[str, str]]()
+        for worker in self.status.workers:
+            if worker.state == "live":
+                met.update({(worker.name, kind): 0 for kind in get_args(ObstacleKind)})
+                met.update((worker.name, obstacle.kind) for obstacle in worker.obstacles)
+        gauge = GaugeMetricFamily(
+            "speechqueue_obstacles",
+            "What keeps live workers from queued jobs.",
+            labels=["worker", "kind"],
+        )
+        for labels, count in met.items():
+            gauge.add_metric(labels, count)
+        return gauge
 
     def _engines(self) -> Iterator[Metric]:
         by = meters.KEY

@@ -225,6 +225,31 @@ def test_a_failed_check_takes_the_engine_out_and_another_worker_redoes_its_jobs(
     assert (tmp_path / "out/text-1.wav").read_bytes() != spoilt
 
 
+def test_an_engine_shows_as_out_of_service_only_while_its_file_is_the_one_that_failed(
+    cli, client, start_worker, tiny_model, tiny_config, tmp_path
+):
+    def out_of_service():
+        return client.status().workers[0].out_of_service
+
+    graph = write_step_graph(tiny_model, tmp_path / "npu.onnx", gain=0.5)
+    with tiny_config.open("a") as config:
+        config.write(f'plans.npu.decoder = {{ impl = "onnx", artifacts.main = "{graph}" }}')
+    start_worker()
+    client.submit("Check me.", voice="tiny", plan="npu", verify="all", batch="b")
+    eventually(lambda: [w.cause for w in client.status().batches[0].waiting] == ["obstacle"])
+    client.cancel("b")
+
+    graph.write_bytes(graph.read_bytes())
+    eventually(lambda: not out_of_service(), 20)
+    client.retry("b")
+    eventually(out_of_service)
+    assert cli("status").stdout.count("board: Engine out of service") == 1
+
+    write_step_graph(tiny_model, graph, gain=1)
+    assert client.wait("b", 120).done == 1
+    eventually(lambda: not out_of_service(), 20)
+
+
 def write_step_graph(model, path, gain):
     """The voice's real step graph, with its audio multiplied by `gain`."""
     Route.resolve(Model(str(model)), Plan(), "offline", 12).weights.write_step_graph(16, path)

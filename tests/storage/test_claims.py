@@ -65,7 +65,7 @@ def test_a_repeated_transient_error_backs_off(db):
     assert claim(db, lane) is None
     assert claims.has_work_ahead(db, lane, "pin")
     other = queue(db, job("j"), batch="other")
-    assert lanes.read_setbacks(db, [lane, other]) == {lane: "busy"}
+    assert lanes.read_setbacks(db, [lane, other]) == {lane: {"busy": 1}}
 
 
 def test_a_lease_ends_with_its_last_segment_and_no_sooner(db):

@@ -121,3 +121,14 @@ class TestWithATinyVoice:
             process.kill()
             eventually(lambda: [worker.state for worker in client.status().workers] == ["stopped"])
             assert client.status().counts["queued"] == 1
+
+
+def test_a_command_gives_its_own_workers_refusal_and_status_does_not(cli, tiny_config):
+    cramped = "--slots", 1, "--min-free-memory-mb", 99_999_999
+    rendering = cli("render", "--text", "Hi.", "--voice", "tiny", "--out", "out", *cramped, code=1)
+    draining = cli("worker", "--until-empty", *cramped, code=1)
+
+    assert rendering.stderr.count("headroom exceeds") == 1
+    assert "headroom exceeds" in draining.stderr.splitlines()[-1]
+    shown = cli("status").stdout
+    assert "no worker is running" in shown and "headroom" not in shown

@@ -35,7 +35,7 @@ def render_some(db):
 def test_metrics_count_the_queue_the_fleet_and_each_engine(database_url, site):
     lane = render_some(site.db)
     workers.beat(site.db, "id", 'b"1', "elsewhere/1/1", {"slots": [{"busy": True}]}, 600)
-    lanes.note_obstacle(site.db, lane, lanes.Obstacle('b"1', 0, "memory", "too large"))
+    lanes.note_obstacle(site.db, lane, lanes.Obstacle("id", 0, "memory", "too large"))
     failed_engines.take_out(site.db, "id", "npu", "SNR 3 dB")
     with site.db.write() as connection:
         connection.execute(
@@ -56,6 +56,8 @@ def test_metrics_count_the_queue_the_fleet_and_each_engine(database_url, site):
             ("workers", "live"): 1,
             ("slots", "busy"): 1,
             ("guard_refusals", 'b"1'): 1,
+            ("obstacles", "memory", 'b"1'): 1,
+            ("obstacles", "model", 'b"1'): 0,
             ("engines_out_of_service", 'b"1'): 1,
             ("audio_seconds_total", *ENGINE): 4,
             ("render_seconds_total", *ENGINE): 4.6,

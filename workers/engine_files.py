@@ -1,0 +1,37 @@
+"""The files of engines that failed a check, by which a worker tells that one has been replaced.
+
+A failed engine is known by its contents, and those stay out of service. Slots open a file that
+replaces it as a new engine, so `status` has nothing more to say of the old one.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from speechqueue.workers.keys import engine_of
+from speechqueue.workers.speech.files import File
+from speechqueue.workers.speech.route import Route
+
+
+@dataclass(frozen=True)
+class EngineFiles:
+    engine: str
+    files: tuple[File, ...]
+    """As they were when a slot found the engine out of service."""
+    stamps: tuple[tuple[int, ...], ...]
+    """These tell a file from the same one written again, to which it is equal."""
+
+    @classmethod
+    def of(cls, route: Route) -> Self:
+        used = (route.engines[role].file for role in route.roles_used)
+        files = (*route.weights.files, *used)
+        return cls(engine_of(route), files, tuple(file.stamp for file in files))
+
+
+def replaced_engines(failed: Iterable[EngineFiles]) -> list[str]:
+    """The engines of which no copy that a slot has met is still in place."""
+    in_place = defaultdict[str, bool](bool)
+    for each in failed:
+        in_place[each.engine] |= all(file.is_current() for file in each.files)
+    return sorted(engine for engine, found in in_place.items() if not found)
