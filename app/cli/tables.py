@@ -156,7 +156,6 @@ def _status(status: Status) -> Stack:
             "failed:,": lambda b: b.failed,
             "cancelled:,": lambda b: b.cancelled,
             "progress:s": lambda b: f"{b.percent_done}%",
-            "segments left:,": lambda b: b.segments_left,
             "ETA:s": lambda b: duration(b.eta_seconds),
         },
     )

@@ -240,14 +240,14 @@ def test_an_engine_shows_as_out_of_service_only_while_its_file_is_the_one_that_f
     client.cancel("b")
 
     graph.write_bytes(graph.read_bytes())
-    eventually(lambda: not out_of_service(), 20)
+    eventually(lambda: not out_of_service())
     client.retry("b")
     eventually(out_of_service)
     assert cli("status").stdout.count("board: Engine out of service") == 1
 
     write_step_graph(tiny_model, graph, gain=1)
     assert client.wait("b", 120).done == 1
-    eventually(lambda: not out_of_service(), 20)
+    eventually(lambda: not out_of_service())
 
 
 def write_step_graph(model, path, gain):

@@ -112,13 +112,13 @@ class TestSlotsWokenByHand:
     def test_a_new_slot_drops_the_reasons_of_the_one_before_it_and_keeps_its_own(
         self, client, configure
     ):
-        with HandWorker(configure("small", a="tiny"), min_free_memory_mb=10**9) as small:
+        with HandWorker(configure("small", a="tiny"), id="same", min_free_memory_mb=10**9) as small:
             for number in range(lanes.FRONT_LANES + 1):
                 client.submit("Hello.", voice="a", batch=f"b{number}")
             small.wake()
             causes = {w.cause for batch in client.status().batches for w in batch.waiting}
             assert causes == {"obstacle"}
-        with HandWorker(configure("roomy", a="tiny")) as roomy:
+        with HandWorker(configure("roomy", a="tiny"), id="same") as roomy:
             roomy.wake()
             assert {refusal for w in client.status().workers for refusal in w.refusals} == set()
 

@@ -22,9 +22,10 @@ class _Link:
 
 
 class HandWorker:
-    def __init__(self, config_path, name="hand", **flags):
+    def __init__(self, config_path, name="hand", id=None, **flags):
+        """With the `id` of an earlier one, it is a new slot of that worker."""
         config = load_config(config_path, **flags)
-        spec = WorkerSpec(secrets.token_hex(4), name, 1, Settings.load(), config, None)
+        spec = WorkerSpec(id or secrets.token_hex(4), name, 1, Settings.load(), config, None)
         self._id, self._db, self._link = spec.id, spec.open_database(), _Link()
         register_voices(self._db, config)
         report = {"slots": [{}], "voices": served_voices(self._db, config)}

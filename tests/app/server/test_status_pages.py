@@ -38,13 +38,13 @@ def test_jobs_that_ended_without_audio_are_no_progress(site, printed, ending):
 
     for path in ("/", "/batches", "/batches/b"):
         assert re.findall(r'aria-valuenow="(\d+)"', site.get(path).text) == ["25"]
-    assert " 25% " in printed()
+    assert "25%" in printed().split()
 
 
 def test_one_long_job_advances_by_its_segments(site, printed):
     finish(site.db, claim(site.db, queue(site.db, job("book", "xyz")), 2))
     assert 'aria-valuenow="66"' in site.get("/batches/b").text
-    assert " 66% " in printed()
+    assert "66%" in printed().split()
 
 
 def test_only_retried_jobs_are_held_up(site):
