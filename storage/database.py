@@ -2,7 +2,7 @@
 
 import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -14,7 +14,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
-from speechqueue.storage import migrations
+from speechqueue.storage import migrations, sqlite
 from speechqueue.storage.errors import DatabaseError, DiskFullError, InputError
 from speechqueue.storage.schema import Moment
 
@@ -25,7 +25,7 @@ _DRIVERS = {
     "postgres": "postgresql+psycopg",
     "postgresql": "postgresql+psycopg",
 }
-_SQLITE_BUSY_SECONDS = 120  # The largest submission holds the write lock for part of this.
+_POSTGRESQL_SILENCE_SECONDS = 10
 _POSTGRESQL_DEFAULTS = {
     "client_encoding": "utf8",  # From a SQL_ASCII database, psycopg would give text as bytes.
     "connect_timeout": "5",
@@ -70,6 +70,8 @@ class Database:
     PostgreSQL ends a transaction that idles for `idle_seconds`, since a frozen client would
     otherwise hold its batch's lock for ever. It lists our sessions under the name `application`.
     Without `create`, a database that is missing or of an older format is left as it is.
+    A connection that is silent for 10 s, or twice `idle_seconds` if that is less, is dropped unless
+    the server is at work for it.
     """
 
     def __init__(
@@ -83,10 +85,12 @@ class Database:
         self._url = _parse(url)
         self._migrated = not create
         self.is_local = self._url.drivername == "sqlite"
+        self.on_wait: Callable[[float], None] = lambda seconds: None
+        """Gets the seconds that pass, several times a second, while a call is kept waiting."""
         if self.is_local:
-            self._engine = _sqlite_engine(self._url, create)
+            self._engine = _sqlite_engine(self._url, create, self._note_wait)
         else:
-            self._engine = _postgresql_engine(self._url, idle_seconds, application)
+            self._engine = _postgresql_engine(self._url, idle_seconds, application, self._note_wait)
 
     def __str__(self) -> str:
         """Where the database is, with no password."""
@@ -125,6 +129,9 @@ class Database:
                 yield connection
         except DBAPIError as error:
             raise self._explain(error) from error
+
+    def _note_wait(self, seconds: float) -> None:
+        self.on_wait(seconds)
 
     def _explain(self, error: DBAPIError) -> DatabaseError:
         if self._is_full(error.orig):
@@ -192,12 +199,12 @@ def _file(url: URL) -> Path:
     return Path(str(url.database)).expanduser().absolute()
 
 
-def _sqlite_engine(url: URL, create: bool) -> Engine:
+def _sqlite_engine(url: URL, create: bool, on_wait: Callable[[float], None]) -> Engine:
     path = _file(url)
     engine = create_engine(
         url.set(database=str(path)),
         isolation_level="AUTOCOMMIT",
-        connect_args={"timeout": _SQLITE_BUSY_SECONDS},
+        connect_args={"timeout": sqlite.STEP_SECONDS, "factory": sqlite.SteppingConnection},
         max_overflow=-1,
     )
 
@@ -211,7 +218,8 @@ def _sqlite_engine(url: URL, create: bool) -> Engine:
             raise DatabaseError(f"cannot use the database at {path}: {error.strerror}") from None
 
     @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: Any) -> None:
+    def configure(connection: sqlite.SteppingConnection, _: Any) -> None:
+        connection.on_wait = on_wait
         connection.execute("PRAGMA foreign_keys = ON")
         if connection.execute("PRAGMA journal_mode").fetchone() != ("wal",):
             from filelock import FileLock
@@ -223,13 +231,23 @@ def _sqlite_engine(url: URL, create: bool) -> Engine:
     return engine
 
 
-def _postgresql_engine(url: URL, idle_seconds: float, application: str) -> Engine:
+def _postgresql_engine(
+    url: URL, idle_seconds: float, application: str, on_wait: Callable[[float], None]
+) -> Engine:
+    from speechqueue.storage.postgresql import Connector
+
     engine = create_engine(
         url.set(query=_POSTGRESQL_DEFAULTS | dict(url.query) | {"application_name": application}),
         isolation_level="AUTOCOMMIT",
         pool_pre_ping=True,
         max_overflow=-1,
     )
+
+    connector = Connector(min(_POSTGRESQL_SILENCE_SECONDS, 2 * idle_seconds), on_wait)
+
+    @event.listens_for(engine, "do_connect")
+    def connect(_dialect: Any, _record: Any, _arguments: Any, params: dict[str, Any]) -> Any:
+        return connector.connect(params)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: Any) -> None:
