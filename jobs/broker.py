@@ -52,6 +52,8 @@ def make_app(url: str | None) -> Celery:
                 socket.TCP_KEEPINTVL: 5,
                 socket.TCP_KEEPCNT: 3,
             },
+            # A proxy that drops bytes answers those. Kombu would notice only after up to 51 s.
+            "health_check_interval": _TIMEOUT_SECONDS,
         },
         accept_content=["json"],
         task_serializer="json",
