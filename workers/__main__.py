@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+from queue import Empty, SimpleQueue
 
 _STOP_SECONDS = 2
 
@@ -28,14 +29,19 @@ def main() -> None:
     log_to_stderr(orders["log_level"])
     settings, config = Settings.load(**orders["settings"]), WorkerConfig(**orders["config"])
     batch = orders["batch"]
+    started: SimpleQueue[Worker] = SimpleQueue()
+
+    def leave_with_the_command() -> None:
+        os.read(0, 1)  # Not `sys.stdin`, whose lock the slots would inherit.
+        try:
+            started.get(timeout=_STOP_SECONDS).stop(_STOP_SECONDS)
+        except Empty:  # It is still starting, perhaps waiting for the database, and holds nothing.
+            os._exit(0)
+
+    threading.Thread(target=leave_with_the_command, daemon=True).start()
     try:
         worker = Worker(settings, config, batch=batch, until_empty=bool(batch), attended=True)
-
-        def leave_with_the_command() -> None:
-            os.read(0, 1)  # Not `sys.stdin`, whose lock the slots would inherit.
-            worker.stop(_STOP_SECONDS)
-
-        threading.Thread(target=leave_with_the_command, daemon=True).start()
+        started.put(worker)
         worker.run()
     except SpeechQueueError as error:
         sys.exit(f"the worker cannot start: {error}")

@@ -13,6 +13,7 @@ from speechqueue.workers.keys import pin_of
 from speechqueue.workers.speech.route import Route
 
 _COMMIT_PAUSES_SECONDS = (0.1, 0.4, 1, 2, 4, 8)
+_PAUSE_STEP_SECONDS = 0.1
 
 
 class Leases:
@@ -22,12 +23,17 @@ class Leases:
         self._db, self._link, self._report = db, link, report
         self.holder = holder
         self.tokens: list[int] = []
+        self._claim_unconfirmed = False
+        """A claim may have been committed, though its answer was lost."""
 
     def claim(self, lane_id: int, route: Route, limit: int, *, retries: bool) -> Claim | None:
         made_with = route.model_digest, pin_of(route)
-        if claim := claims.claim(
-            self._db, lane_id, self.holder, *made_with, limit, retries=retries
-        ):
+        try:
+            claim = claims.claim(self._db, lane_id, self.holder, *made_with, limit, retries=retries)
+        except DatabaseError:
+            self._claim_unconfirmed = True
+            raise
+        if claim:
             self.tokens.append(claim.token)
             self._report(Activity.CLAIMED)
         return claim
@@ -40,6 +46,10 @@ class Leases:
 
     def release(self) -> None:
         """Hand back every lease. Any that an outage keeps here stay renewed until next time."""
+        if self._claim_unconfirmed:
+            leases = claims.list_leases(self._db)
+            self.tokens = [lease.token for lease in leases if lease.process == self.holder.process]
+            self._claim_unconfirmed = False
         while self.tokens:
             claims.release(self._db, self.tokens[-1])
             self.tokens.pop()
@@ -52,6 +62,7 @@ class Leases:
             except DatabaseError as error:
                 if self._link.stopping or isinstance(error, DiskFullError):
                     raise
-                self._report(Activity.WORKING)
-                time.sleep(pause_seconds)
+            for _ in range(round(pause_seconds / _PAUSE_STEP_SECONDS)):
+                time.sleep(_PAUSE_STEP_SECONDS)
+                self._db.on_wait(_PAUSE_STEP_SECONDS)
         return commits.commit(self._db, claim, plan, outcomes)

@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 _BUNDLE_SECONDS = 2
 """A bundle is sized to last this long, which makes its wake-up and claim under 1% of its cost."""
 _MAX_BUNDLE_SEGMENTS = 256
+_STOP_WAIT_SECONDS = 5
+"""How long in all the database may keep a slot waiting once its worker is asked to stop."""
 
 
 class Slot:
@@ -43,7 +45,8 @@ class Slot:
         self._last_run_on: dict[Route, Candidate] = {}
         self._voices: set[str] = set()
         self._segments_per_bundle = 1
-        self._reported_at = 0.0
+        self._reported_at = self._stop_waited_seconds = 0.0
+        db.on_wait = self._note_wait
 
     def wake(self) -> None:
         self._report(Activity.WOKEN)
@@ -105,8 +108,10 @@ class Slot:
             route = Route.resolve(model, candidate.plan, lane.mode, lane.frames_per_event)
         except OSError as error:
             raise ModelError(f"cannot open model {model.source}: {error}") from error
-        self._voices.add(lane.voice)
-        self._report(Activity.WORKING)
+        else:
+            self._voices.add(lane.voice)
+        finally:
+            self._report(Activity.WORKING)
         if lane.model_digest not in (None, route.model_digest):
             raise ObstacleError(
                 "pin",
@@ -158,6 +163,15 @@ class Slot:
     def _note_progress(self) -> None:
         if time.monotonic() - self._reported_at > 0.5:
             self._report(Activity.WORKING)
+
+    def _note_wait(self, seconds: float) -> None:
+        """A slot that waits for the database has not hung, but it must not hold up a stop."""
+        if self._link.stopping:
+            self._stop_waited_seconds += seconds
+        if self._stop_waited_seconds > _STOP_WAIT_SECONDS:
+            self._report(Activity.WAITING)
+        else:
+            self._note_progress()
 
     def _report(self, activity: Activity) -> None:
         loader, leases = self._loader, self._leases

@@ -1,8 +1,8 @@
-"""The parent's thread that hears the slots and keeps one wake-up in flight for each free one."""
+"""The parent's threads that hear the slots and keep one wake-up in flight for each free one."""
 
 import logging
+import threading
 import time
-from queue import SimpleQueue
 from typing import NoReturn
 
 from celery import Celery
@@ -14,6 +14,7 @@ from speechqueue.workers.ipc import Activity, Link, SlotReport
 log = logging.getLogger(__name__)
 
 _LOST_AFTER_SECONDS = 3
+_RETRY_SECONDS = 0.5
 
 
 class Waker:
@@ -22,13 +23,11 @@ class Waker:
         self._heard: dict[int, tuple[SlotReport, float]] = {}
         self._in_flight: list[float] = []
         """When each wake-up that no slot has taken yet was sent."""
-        self._failed_at = -float("inf")
+        self._counting = threading.Lock()
+        """Held to change the two above, so that a woken slot always counts in one of them."""
+        self._may_fill = threading.Event()
         self.broker_error: str | None = None
-        self.may_end: SimpleQueue[None] = SimpleQueue()
-        """Gets an item when the worker may be ready to end.
-
-        Signal handlers put one too. An `Event` would deadlock if one handler interrupted another.
-        """
+        self.may_be_exhausted = threading.Event()
 
     def reports(self) -> list[tuple[SlotReport, float]]:
         """The last report of each living slot, and the seconds since it came."""
@@ -46,34 +45,48 @@ class Waker:
         heard = {report.activity for report, _ in self._heard.copy().values()}
         return heard == {Activity.EXHAUSTED}
 
-    def run(self) -> NoReturn:
+    def listen(self) -> NoReturn:
+        """Hear the slots. It never waits for the broker, or they would seem to have hung."""
         while True:
             if report := self._link.receive():
                 self._hear(report)
             if report is None or report.activity in (Activity.CLAIMED, Activity.WORKED):
+                self._may_fill.set()
+
+    def publish(self) -> NoReturn:
+        while True:
+            self._may_fill.wait()
+            self._may_fill.clear()
+            try:
                 self._fill()
+            except BrokerError as error:
+                if not self.broker_error:
+                    log.warning("%s; waiting for it", error)
+                self.broker_error = str(error)
+                time.sleep(_RETRY_SECONDS)
 
     def _hear(self, report: SlotReport) -> None:
-        self._heard[report.index] = report, time.monotonic()
-        if report.activity is Activity.WOKEN:
-            # The newest is struck off, so that a lost one grows old however many follow it.
-            del self._in_flight[-1:]
-        if report.activity is Activity.EXHAUSTED or self._link.stopping:
-            self.may_end.put(None)
+        with self._counting:
+            self._heard[report.index] = report, time.monotonic()
+            if report.activity is Activity.WOKEN:
+                # The newest is struck off, so that a lost one grows old however many follow it.
+                del self._in_flight[-1:]
+        if report.activity is Activity.EXHAUSTED:
+            self.may_be_exhausted.set()
 
     def _fill(self) -> None:
         now = time.monotonic()
-        self._in_flight = [at for at in self._in_flight if now - at < _LOST_AFTER_SECONDS]
-        free = self._slots - len(self._in_flight) - sum(r.activity.busy for r, _ in self.reports())
-        # A broker that is down may take seconds to say so, and reports must not pile up meanwhile.
-        if free <= 0 or self._link.stopping or now - self._failed_at < 0.5:
-            return
+        with self._counting:
+            self._in_flight = [at for at in self._in_flight if now - at < _LOST_AFTER_SECONDS]
+            busy = sum(report.activity.busy for report, _ in self.reports())
+            free = self._slots - len(self._in_flight) - busy
+            if free <= 0 or self._link.stopping:
+                return
+            self._in_flight += [now] * free
         try:
             wake(self._app, [self._worker_id] * free)
-        except BrokerError as error:
-            if not self.broker_error:
-                log.warning("%s; waiting for it", error)
-            self.broker_error, self._failed_at = str(error), time.monotonic()
-        else:
-            self.broker_error = None
-            self._in_flight += [now] * free
+        except BrokerError:
+            with self._counting:
+                del self._in_flight[-free:]
+            raise
+        self.broker_error = None

@@ -1,4 +1,5 @@
-"""A worker's parent process: Celery in the main thread, the waker and the supervisor beside it."""
+"""A worker's parent process: Celery in the main thread, and beside it the waker's threads, one that
+uses the database, and one that uses neither server and so can always rescue a slot or stop."""
 
 import gc
 import logging
@@ -8,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from queue import Empty
+from queue import Empty, SimpleQueue
 from typing import NoReturn
 
 import psutil
@@ -26,6 +27,7 @@ from speechqueue.workers import consumer
 from speechqueue.workers.config import WorkerConfig
 from speechqueue.workers.heartbeat import Heartbeat
 from speechqueue.workers.ipc import Link
+from speechqueue.workers.rescuer import Rescuer
 from speechqueue.workers.scheduling import Scheduler
 from speechqueue.workers.slot import Slot
 from speechqueue.workers.spec import register_worker
@@ -37,6 +39,8 @@ _REWAKE_SECONDS = 0.9
 """How often idle slots try lanes again that had nothing for them."""
 _POLL_SECONDS = 0.05
 """With no broker, no other process can wake this one."""
+_STOPPING_POLL_SECONDS = 0.01
+_SIGN_OFF_SECONDS = 5
 
 
 class Worker:
@@ -54,6 +58,9 @@ class Worker:
         until_empty: bool = False,
         attended: bool = False,
     ) -> None:
+        # Until it runs it holds nothing, so there is nothing to finish.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: os._exit(0))
         self._app = make_app(settings.broker_url)
         if not (until_empty or attended):
             _wait_for_server(settings.database_url)
@@ -63,9 +70,14 @@ class Worker:
         self._db = self._spec.open_database()
         self._scheduler = Scheduler(self._db, config, batch)
         self._waker = Waker(self._app, self._spec.id, self._spec.slots, self._link)
-        self._heartbeat = Heartbeat(self._spec, self._db, self._waker)
-        self._forking = threading.Lock()
+        self._rescuer = Rescuer(self._spec, self._waker)
+        self._heartbeat = Heartbeat(self._spec, self._db, self._waker, self._rescuer)
+        self._using_database = threading.Lock()
         """Held while the database is in use, so that Celery forks no slot meanwhile."""
+        self._forking = threading.Lock()
+        """Held for a fork, and for good once the process is ending."""
+        self._stop_requests: SimpleQueue[None] = SimpleQueue()
+        """Signal handlers put these. An `Event` would deadlock if one interrupted another."""
         self._stop_by = float("inf")
         self._exit_code = 0
         self._sizes: dict[int, int] = {}
@@ -75,7 +87,7 @@ class Worker:
         """Let the slots finish their segments, for that long at most, and hand back the rest."""
         self._stop_by = min(self._stop_by, time.monotonic() + within_seconds)
         self._link.stop()
-        self._waker.may_end.put(None)
+        self._stop_requests.put(None)
 
     def run(self) -> NoReturn:
         """Take over this process, and end it: with 1 if `until_empty` leaves jobs waiting."""
@@ -86,28 +98,47 @@ class Worker:
         )
         signal.signal(signal.SIGTERM, lambda *_: self.stop())
         log.info("worker %s has %d slots, on %s", spec.name, spec.slots, self._db)
-        os.register_at_fork(before=self._before_fork, after_in_parent=self._forking.release)
+        os.register_at_fork(before=self._before_fork, after_in_parent=self._after_fork)
         controller = consumer.make_controller(
             self._app, spec, lambda: Slot(spec, current_process().index, self._link)
         )
         gc.freeze()  # Celery collects before each fork, and that would walk every module.
-        _start_thread(self._waker.run)
-        _start_thread(self._supervise)
+        for target in (self._waker.listen, self._waker.publish, self._attend, self._supervise):
+            _start_thread(target)
         controller.start()
-        with self._forking:
-            self._exit(1)
+        self._exit(1)
 
     def _before_fork(self) -> None:
         """Neither SQLite nor PostgreSQL survives a connection being inherited by a child."""
+        self._using_database.acquire()
         self._forking.acquire()
         self._db.close()
 
+    def _after_fork(self) -> None:
+        self._forking.release()
+        self._using_database.release()
+
     def _supervise(self) -> None:
-        """Beat, look for work, and end the process when it is time."""
-        pause = self._spec.beat_seconds if self._spec.settings.broker_url else _POLL_SECONDS
-        trouble, due, said_stopping = None, 0.0, False
+        """Kill the slots that hang, and end the process when it is time."""
+        said_stopping = False
         while True:
-            with self._forking:
+            self._rescuer.kill_hung_slots()
+            pause = self._spec.beat_seconds
+            if self._link.stopping:
+                if not self._busy() or time.monotonic() >= self._stop_by:
+                    self._exit(self._exit_code)
+                if not said_stopping:
+                    log.info("stopping when the current segments are done")
+                pause, said_stopping = _STOPPING_POLL_SECONDS, True
+            with suppress(Empty):
+                self._stop_requests.get(timeout=pause)
+
+    def _attend(self) -> None:
+        """Beat and look for work, which is all that needs the database."""
+        pause = self._spec.beat_seconds if self._spec.settings.broker_url else _POLL_SECONDS
+        trouble, due = None, 0.0
+        while True:
+            with self._using_database:
                 try:
                     if time.monotonic() >= due:
                         self._heartbeat.beat()
@@ -121,13 +152,8 @@ class Worker:
                     if self._is_hopeless(error):
                         self._exit_code = 3
                         self.stop(0)
-                if self._link.stopping and (not self._busy() or time.monotonic() >= self._stop_by):
-                    self._exit(self._exit_code)
-                if self._link.stopping and not said_stopping:
-                    log.info("stopping when the current segments are done")
-                    said_stopping = True
-            with suppress(Empty):
-                self._waker.may_end.get(timeout=_POLL_SECONDS if self._link.stopping else pause)
+            if self._waker.may_be_exhausted.wait(pause):
+                self._waker.may_be_exhausted.clear()
 
     def _is_hopeless(self, error: DatabaseError) -> bool:
         """A service waits for its database for ever; a worker that someone waits for does not."""
@@ -137,7 +163,11 @@ class Worker:
         )
 
     def _busy(self) -> bool:
-        return any(report.activity.must_progress for report, _ in self._waker.reports())
+        """Whether a slot may yet finish a segment."""
+        return any(
+            report.activity.must_progress and not _is_suspended(report.process)
+            for report, _ in self._waker.reports()
+        )
 
     def _look_for_work(self) -> None:
         """Have the free slots woken if there is work, or stop if there will be none."""
@@ -156,20 +186,28 @@ class Worker:
 
     def _exit(self, code: int) -> NoReturn:
         """End at once. All that counts is in the database, and Celery's own way out can take
-        seconds, or for ever on a broker that has frozen. The caller's lock stops new forks."""
+        seconds, or for ever on a broker that has frozen."""
+        self._forking.acquire()
+        self._heartbeat.end()
         logging.getLogger("celery").disabled = logging.getLogger("multiprocessing").disabled = True
         children = psutil.Process().children(recursive=True)
         slots = {name for child in children if (name := processes.name_of(child.pid))}
         for child in children:
             with suppress(psutil.NoSuchProcess):
                 child.kill()
+        signing_off = _start_thread(lambda: self._sign_off(slots, code))
+        signing_off.join(_SIGN_OFF_SECONDS)
+        if signing_off.is_alive():
+            log.warning("stopping without signing off, since %s keeps it waiting", self._db)
+        psutil.wait_procs(children, timeout=1)
+        os._exit(code)
+
+    def _sign_off(self, slots: set[str], code: int) -> None:
         with suppress(DatabaseError):
             self._heartbeat.sign_off(slots)
             if code == 1 and self._until_empty and self._spec.batch is None:
                 self._say_why_jobs_wait()
-        psutil.wait_procs(children, timeout=1)
         self._db.close()
-        os._exit(code)
 
     def _say_why_jobs_wait(self) -> None:
         for batch in read_status(self._db, own_worker=processes.this_process()).batches:
@@ -195,7 +233,14 @@ def _wait_for_server(database_url: str) -> None:
             time.sleep(1)
 
 
-def _start_thread(target: Callable[[], object]) -> None:
+def _is_suspended(process: str) -> bool:
+    try:
+        return bool(psutil.Process(processes.pid_of(process)).status() == psutil.STATUS_STOPPED)
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _start_thread(target: Callable[[], object]) -> threading.Thread:
     def run() -> None:
         try:
             target()
@@ -204,4 +249,5 @@ def _start_thread(target: Callable[[], object]) -> None:
             log.exception("the worker cannot go on")
             os._exit(1)
 
-    threading.Thread(target=run, daemon=True).start()
+    (thread := threading.Thread(target=run, daemon=True)).start()
+    return thread
