@@ -1,7 +1,9 @@
 """Run the fault harness. It exits with 1 if any promise was broken.
 
-    python benchmarks/fleet_faults.py [--seed 1] [--jobs 2000] [--faults 100] [--unfenced]
+    python benchmarks/fleet_faults.py [--seed 1] [--jobs 2000] [--faults 100]
+                                      [--sqlite] [--unfenced]
 
+`--sqlite` puts the workers on one SQLite file, and leaves out the faults that need PostgreSQL.
 `--unfenced` takes the token check out of the workers, to show that the harness can fail.
 """
 
@@ -18,6 +20,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     for name, default in {"--seed": 1, "--jobs": 2000, "--faults": 100}.items():
         parser.add_argument(name, type=int, default=default)
+    parser.add_argument("--sqlite", action="store_true")
     parser.add_argument("--unfenced", action="store_false", dest="fenced")
     folder = Path(mkdtemp(prefix="fleet-faults-"))
     print(f"the workers' logs are in {folder}")

@@ -64,6 +64,30 @@ def let_the_clock_jump():
     signal.signal(signal.SIGURG, lambda *_: clock.shift(next(jumps)))
 
 
+def spring(trap):
+    """Whether this slot is the first to reach the trap. If so, it leaves its process id."""
+    folder = Path(os.environ["RIG_TRAPS"])
+    try:
+        (folder / trap).rename(folder / f"{trap}.sprung")
+    except FileNotFoundError:
+        return False
+    (folder / f"{trap}.sprung").write_text(str(os.getpid()))
+    return True
+
+
+def lay_traps():
+    """`worker` freezes a worker in a segment, and `slot` a slot in a commit, with its lock."""
+    held = commits._held
+
+    def held_with_trap(connection, claim):
+        if spring("slot"):
+            signal.raise_signal(signal.SIGSTOP)
+        return held(connection, claim)
+
+    commits._held = held_with_trap
+    before_each_segment(lambda _: spring("worker") and os.killpg(0, signal.SIGSTOP))
+
+
 def remove_the_fence():
     """A claim may end its segments whoever holds them now."""
 
@@ -91,3 +115,5 @@ if "RIG_CLOCK" in os.environ:
     let_the_clock_jump()
 if "RIG_UNFENCED" in os.environ:
     remove_the_fence()
+if "RIG_TRAPS" in os.environ:
+    lay_traps()
