@@ -3,11 +3,12 @@
 import json
 import os
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import onnx
 
-from speechqueue.workers.speech.cache import fill_once
+from speechqueue.workers.speech.cache import read_entry
 from support.commands import Cli
 from support.piper_voice import make_tiny_voice
 
@@ -85,4 +86,4 @@ def _once(tmp_path_factory, name, make_voice, *options):
         arguments = [make_voice(folder), "--output", f"{name}.rknn", *options]
         (folder / "report.json").write_text(json.dumps(Cli(folder).json("convert", *arguments)))
 
-    return fill_once(shared / f"converted-{name}", convert)
+    return read_entry(shared / f"converted-{name}", convert, Path)[0]

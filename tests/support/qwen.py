@@ -17,7 +17,7 @@ import numpy as np
 import soundfile
 
 from speechqueue.workers.speech.acoustic import End, Frames, Start
-from speechqueue.workers.speech.cache import fill_once
+from speechqueue.workers.speech.cache import read_entry
 from speechqueue.workers.speech.errors import SpeechError
 from speechqueue.workers.speech.parts import Slot
 from speechqueue.workers.speech.qwen3 import open_weights
@@ -67,7 +67,8 @@ def run_official(script, *arguments, all_cores=False):
 
 def kept(name, build, script, *inputs):
     digest = hashlib.sha256((SCRIPTS / script).read_bytes() + repr(inputs).encode())
-    return fill_once(BUILD / "qwen-fixtures" / f"{name}-{digest.hexdigest()[:12]}", build)
+    entry = BUILD / "qwen-fixtures" / f"{name}-{digest.hexdigest()[:12]}"
+    return read_entry(entry, build, Path)[0]
 
 
 def checkpoint(kind="tiny"):

@@ -1,13 +1,13 @@
 """Model and engine files, and the one notion of "the same file"."""
 
 import hashlib
-import os
 import stat
 from dataclasses import dataclass, field
+from io import BufferedReader
 from pathlib import Path
 from typing import Self
 
-from speechqueue.workers.speech.cache import cached_json
+from speechqueue.workers.speech.cache import cached_json, stamp
 from speechqueue.workers.speech.errors import ModelError
 
 
@@ -35,24 +35,21 @@ class File:
             if not stat.S_ISREG(status.st_mode):
                 raise ModelError(f"cannot open model {path}: it is not a file")
             with path.open("rb") as stream:
-                digest = cached_json(
-                    "digests",
-                    _stamp(status),
-                    lambda: hashlib.file_digest(stream, "sha256").hexdigest(),
-                )
+                digest = cached_json("digests", stamp(status), lambda: _digest(stream))
         except FileNotFoundError:
             raise ModelError(f"cannot open model {path}") from None
         except OSError as error:
             raise ModelError(f"cannot open model {path}: {error.strerror}") from None
-        return cls((status.st_dev, status.st_ino), digest, path, status.st_size, _stamp(status))
+        return cls((status.st_dev, status.st_ino), digest, path, status.st_size, stamp(status))
 
     def is_current(self) -> bool:
         """Whether the path still leads to what was opened."""
         try:
-            return _stamp(self.path.stat()) == self.stamp
+            return stamp(self.path.stat()) == self.stamp
         except OSError:
             return False
 
 
-def _stamp(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def _digest(stream: BufferedReader) -> str:
+    stream.seek(0)  # An entry that is deleted at once is built a second time.
+    return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,6 +1,7 @@
 """A slot's loaded models: what the guard admits is what is loaded, each part once."""
 
 import ctypes
+import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -10,6 +11,7 @@ from typing import Any
 
 from speechqueue.workers.speech import memory
 from speechqueue.workers.speech.acoustic import Acoustic
+from speechqueue.workers.speech.cache import Snapshot
 from speechqueue.workers.speech.decoder import Decoder, state_bytes
 from speechqueue.workers.speech.errors import RefusalError
 from speechqueue.workers.speech.families import FAMILIES
@@ -19,6 +21,8 @@ from speechqueue.workers.speech.pipeline import Pipeline
 from speechqueue.workers.speech.roles import engine_part
 from speechqueue.workers.speech.route import Route
 from speechqueue.workers.speech.steps import Step
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,8 @@ class Loader:
         """The least recently used comes first."""
         self._pipelines: dict[Route, Pipeline] = {}
         self._loaded: dict[Part[Any], Any] = {}
+        self._snapshots: dict[Part[Any], list[Snapshot]] = {}
+        """The cache entries that each part was loaded from."""
 
     @property
     def estimated_bytes(self) -> int:
@@ -68,6 +74,7 @@ class Loader:
 
     def load(self, route: Route, verify: bool) -> Pipeline:
         """Raises `RefusalError` or `ModelError`. Other routes may be unloaded to make room."""
+        self._unload_changed()
         needs = self._needs.get(route)
         if needs and (needs.reference or not verify):
             self._needs[route] = self._needs.pop(route)
@@ -106,9 +113,19 @@ class Loader:
         kept = self._parts()
         for part in self._loaded.keys() - kept:
             self._loaded.pop(part).close()
+            del self._snapshots[part]
         _return_free_memory()
         memory.reset_peak_rss()
         self._guard.keep_only(kept)
+
+    def _unload_changed(self) -> None:
+        """Weights are mapped from the cache, so a write to their file changes a loaded graph."""
+        for part, snapshots in list(self._snapshots.items()):
+            changed = [snapshot.entry for snapshot in snapshots if not snapshot.is_current()]
+            if changed and part in self._loaded:
+                log.warning("the cache entry %s has changed or gone; loading it again", changed[0])
+                for route in [route for route, needs in self._needs.items() if part in needs.parts]:
+                    self.unload(route)
 
     def _parts(self) -> set[Part[Any]]:
         return {part for needs in self._needs.values() for part in needs.parts}
@@ -162,13 +179,19 @@ class Loader:
     def _get(self, part: Part[Any], route: Route) -> Any:
         if part not in self._loaded:
             self._on_progress()
-            self._loaded[part] = part.load(self._slot(route))
+            snapshots: list[Snapshot] = []
+            slot = replace(self._slot(route), on_cache_read=snapshots.append)
+            self._loaded[part], self._snapshots[part] = part.load(slot), snapshots
             _return_free_memory()
         return self._loaded[part]
 
     def _slot(self, route: Route) -> Slot:
         default = min(FAMILIES[route.family].default_threads, len(os.sched_getaffinity(0)))
-        return Slot(self._number, self._threads or default, self._on_progress)
+        return Slot(self._number, self._threads or default, self._on_progress, self._admit_build)
+
+    def _admit_build(self, build_bytes: int) -> None:
+        """Damage to a cached graph shows only as it is loaded, after its route was admitted."""
+        self._guard.admit(self._parts(), build_bytes)
 
 
 def _never_loaded(slot: Slot) -> None:

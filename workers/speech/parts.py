@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
+from speechqueue.workers.speech.cache import Snapshot
+
 MIB = 1024 * 1024
 
 
@@ -16,6 +18,10 @@ class Slot:
     threads: int = 1
     on_progress: Callable[[], None] = lambda: None
     """To be called every few seconds of long work, or the slot is taken for hung."""
+    on_build: Callable[[int], None] = lambda build_bytes: None
+    """To be called before another process fills the cache. It may raise `RefusalError`."""
+    on_cache_read: Callable[[Snapshot], None] = lambda snapshot: None
+    """To be given each cache entry that the part goes on using, as it was when checked."""
 
 
 class Closable(Protocol):

@@ -11,7 +11,13 @@ from time import perf_counter
 
 from speechqueue.workers.speech.acoustic import Acoustic, End, Frames, Start, Tick
 from speechqueue.workers.speech.decoder import Decoder, Decoding
-from speechqueue.workers.speech.errors import EngineRunError, ModelError, SegmentError, SpeechError
+from speechqueue.workers.speech.errors import (
+    EngineRunError,
+    ModelError,
+    RefusalError,
+    SegmentError,
+    SpeechError,
+)
 from speechqueue.workers.speech.fidelity import find_fault, to_pcm
 from speechqueue.workers.speech.records import Rendering, Utterance
 from speechqueue.workers.speech.route import Route
@@ -148,7 +154,7 @@ class _Render:
         decoded.result()
         try:
             outcome = self._rendering(index, end) if isinstance(end, End) else end
-        except ModelError:
+        except (ModelError, RefusalError):  # The reference could not be loaded.
             raise
         except SpeechError as error:
             outcome = error

@@ -1,5 +1,7 @@
 """The compiler's own Python environment. It needs numpy 1 and torch, so it cannot share ours."""
 
+import csv
+import logging
 import os
 import subprocess
 import sys
@@ -9,6 +11,8 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from speechqueue.workers.speech.errors import ModelError
+
+log = logging.getLogger(__name__)
 
 # 2.5.0 overflows the NPU's registers from 64 frames up, and does not build the same file twice.
 SDK_VERSION = "2.3.2"
@@ -42,6 +46,10 @@ def find_compiler() -> Path:
             "the RKNN compiler is not set up: run `speechqueue convert --setup` once, "
             "or pass --skip-rknn to write the step graph alone"
         )
+    if missing := _missing_file():
+        raise ModelError(
+            f"the RKNN compiler has lost {missing}: run `speechqueue convert --setup` again"
+        )
     return _folder() / "bin/python"
 
 
@@ -51,10 +59,14 @@ def set_up_compiler() -> Path:
         raise ModelError(f"rknn-toolkit2 {SDK_VERSION} needs Linux and Python 3.11 or 3.12")
     python = _folder() / "bin/python"
     with FileLock(f"{_folder()}.lock"):
-        if not (_receipt().exists() and python.exists()):
+        if _receipt().exists() and (missing := _missing_file()):
+            log.warning("installing the RKNN compiler again: %s is missing", missing)
+            _receipt().unlink()
+        if not _receipt().exists():
             _run(sys.executable, "-m", "venv", "--clear", _folder())
             _run(python, "-m", "pip", "install", *_REQUIREMENTS)
             _run(python, "-m", "pip", "install", "--no-deps", f"rknn-toolkit2=={SDK_VERSION}")
+            os.sync()
             _receipt().touch()
     return python
 
@@ -66,6 +78,16 @@ def _folder() -> Path:
 def _receipt() -> Path:
     """Written last, so that an interrupted set-up is never taken for a whole one."""
     return _folder() / "installed"
+
+
+def _missing_file() -> str | None:
+    """One that was deleted since the set-up, going by pip's own records."""
+    packages = next(_folder().glob("lib/python*/site-packages"), _folder() / "lib")
+    due = [f"{_folder()}/bin/python", f"{packages}/rknn"]
+    for record in packages.glob("*.dist-info/RECORD"):
+        rows = csv.reader(record.read_text().splitlines())
+        due += [f"{packages}/{name}" for name, checksum, _ in rows if checksum]
+    return next((path for path in due if not os.access(path, os.F_OK)), None)
 
 
 def _run(*command: str | Path) -> None:

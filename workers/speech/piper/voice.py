@@ -12,7 +12,8 @@ import numpy as np
 
 from speechqueue.workers.speech import sessions
 from speechqueue.workers.speech.acoustic import Acoustic
-from speechqueue.workers.speech.cache import cache_entry, cached_json, fill_once
+from speechqueue.workers.speech.cache import cache_entry, cached_json
+from speechqueue.workers.speech.cached_graphs import CachedGraphs
 from speechqueue.workers.speech.child_process import run_in_child
 from speechqueue.workers.speech.errors import ModelError
 from speechqueue.workers.speech.files import File
@@ -23,6 +24,7 @@ from speechqueue.workers.speech.piper.layout import PiperLayout
 from speechqueue.workers.speech.piper.stages import Stage, load_graph, staged_step
 from speechqueue.workers.speech.piper.survey import Survey
 from speechqueue.workers.speech.records import Model, Utterance
+from speechqueue.workers.speech.sessions import Session
 from speechqueue.workers.speech.steps import Array, Step
 
 log = logging.getLogger(__name__)
@@ -55,7 +57,6 @@ class Voice:
         self.files = (self._graph, config)
         self.folder = self._graph.path.parent
         key = (self._graph.digest, _builder_digest())
-        self._entry = cache_entry("piper", (key, sessions.runtime_key()))
         self._survey = survey = Survey(
             **cached_json(
                 "surveys", key, lambda: run_in_child(f"{_BUILD}:survey", self._graph.path)
@@ -63,6 +64,7 @@ class Voice:
         )
         if survey.misfit:
             log.warning("%s is rendered without rewrites: %s", model.source, survey.misfit)
+        self._graphs = self._cached_graphs(cache_entry("piper", (key, sessions.runtime_key())))
         self.layout = PiperLayout(
             self._config.sample_rate,
             self._graph.digest,
@@ -78,7 +80,7 @@ class Voice:
         working_bytes = _SEGMENT_BYTES if survey.decoder_bytes else _UNCUT_BYTES
         host_bytes = survey.acoustic_bytes + working_bytes
         key = (self.files, "acoustic")
-        return [Part(key, self._load_acoustic, host_bytes, build_bytes=self._build_bytes())]
+        return [Part(key, self._load_acoustic, host_bytes, build_bytes=self._graphs.build_bytes)]
 
     def decoder(self) -> Part[Step]:
         if self._survey.misfit:
@@ -104,42 +106,38 @@ class Voice:
         passage = self._load_acoustic(Slot()).speak(Utterance(_SAMPLE_TEXT))
         return np.resize(passage.frames, (count, passage.frames.shape[1])), passage.speaker
 
-    def _build_bytes(self) -> int:
-        return 0 if self._entry.exists() else 100 * MIB + 6 * self._graph.size_bytes
+    def _cached_graphs(self, entry: Path) -> CachedGraphs:
+        path, survey = self._graph.path, self._survey
+        writer, *arguments = (
+            ("write_cut", path, survey.latent_channels, not survey.misfit)
+            if survey.decoder_bytes
+            else ("write_uncut", path)
+        )
+        writer_bytes = 100 * MIB + 6 * self._graph.size_bytes
+        return CachedGraphs(entry, [self._graph], f"{_BUILD}:{writer}", arguments, writer_bytes)
 
-    def _graphs(self, slot: Slot) -> Path:
-        """The folder of this voice's optimised graphs, built on first use."""
-
-        def build(folder: Path) -> None:
-            path, beat = self._graph.path, slot.on_progress
-            if self._survey.decoder_bytes:
-                channels, rewrite = self._survey.latent_channels, not self._survey.misfit
-                run_in_child(
-                    f"{_BUILD}:write_cut", path, folder, channels, rewrite, on_progress=beat
-                )
-            else:
-                run_in_child(f"{_BUILD}:write_uncut", path, folder, on_progress=beat)
-            if not self._graph.is_current():
-                raise ModelError(f"{path} changed while it was being loaded")
-
-        return fill_once(self._entry, build, slot.on_progress)
+    def _session(self, name: str, slot: Slot) -> Session:
+        return self._graphs.load(
+            slot, lambda folder: load_graph(folder / f"{name}.onnx", slot), (name,)
+        )
 
     def _stages(self, kind: str, slot: Slot) -> list[Stage]:
-        folder = self._graphs(slot)
-        return [
-            Stage.load(folder / f"{name}.onnx", extent, slot)
-            for name, extent in json.loads((folder / "extents.json").read_text()).items()
-            if name.startswith(kind)
-        ]
+        def read(folder: Path) -> list[Stage]:
+            return [
+                Stage.load(folder / f"{name}.onnx", extent, slot)
+                for name, extent in json.loads((folder / "extents.json").read_text()).items()
+                if name.startswith(kind)
+            ]
+
+        return self._graphs.load(slot, read, ("extents.json", kind))
 
     def _step(self, kind: str, slot: Slot) -> Step:
         return staged_step(self._stages(kind, slot), _GROUP_FRAMES)
 
     def _load_acoustic(self, slot: Slot) -> PiperAcoustic:
         if not self._survey.decoder_bytes:
-            whole = load_graph(self._graphs(slot) / "uncut.onnx", slot)
-            return UncutAcoustic(self._config, whole, slot)
-        encoder = load_graph(self._graphs(slot) / "encoder.onnx", slot)
+            return UncutAcoustic(self._config, self._session("uncut", slot), slot)
+        encoder = self._session("encoder", slot)
         (flow,) = self._stages("flow", slot)
         return CutAcoustic(self._config, encoder, slot, flow)
 

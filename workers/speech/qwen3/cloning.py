@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from speechqueue.workers.speech.cache import cache_entry, fill_once
+from speechqueue.workers.speech.cache import cache_entry, read_entry
 from speechqueue.workers.speech.errors import SegmentError
 from speechqueue.workers.speech.qwen3.checkpoint import Checkpoint
 from speechqueue.workers.speech.qwen3.config import SAMPLE_RATE
@@ -41,10 +41,13 @@ def encode_clip(
             frames = encode_speech(checkpoint, audio, on_progress)
         np.savez(folder / "clone.npz", speaker=embed_speaker(checkpoint, audio), frames=frames)
 
+    def read(folder: Path) -> Clone:
+        with np.load(folder / "clone.npz") as saved:
+            return Clone(saved["speaker"], transcript, saved["frames"])
+
     key = clip.digest, [file.digest for file in checkpoint.files.values()]
-    folder = fill_once(cache_entry("qwen3-clones", key), encode, on_progress)
-    with np.load(folder / "clone.npz") as saved:
-        return Clone(saved["speaker"], transcript, saved["frames"])
+    clone, _ = read_entry(cache_entry("qwen3-clones", key), encode, read, on_progress)
+    return clone
 
 
 def _samples(clip: ReferenceClip) -> Array:

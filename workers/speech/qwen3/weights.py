@@ -1,15 +1,14 @@
 """A Qwen3-TTS checkpoint as parts that a slot can load, and their prices."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from speechqueue.workers.speech.acoustic import Acoustic
-from speechqueue.workers.speech.cache import cache_entry, fill_once
-from speechqueue.workers.speech.child_process import run_in_child
+from speechqueue.workers.speech.cache import cache_entry
+from speechqueue.workers.speech.cached_graphs import CachedGraphs
 from speechqueue.workers.speech.parts import MIB, Part, Slot
 from speechqueue.workers.speech.qwen3.checkpoint import Checkpoint, Tensors
 from speechqueue.workers.speech.qwen3.config import TransformerConfig
@@ -40,28 +39,6 @@ _WEIGHT_BYTES = {"fp32": 4, "int8": 1 + 8 / BLOCK_SIZE}
 """The runtime keeps two floats for each block of 8-bit weights."""
 
 
-@dataclass(frozen=True)
-class _Graphs:
-    """Graphs that a child process writes into the cache, once a host."""
-
-    entry: Path
-    writer: str
-    arguments: tuple[object, ...]
-
-    @property
-    def build_bytes(self) -> int:
-        return 0 if self.entry.exists() else _BUILD_BYTES
-
-    def folder(self, slot: Slot) -> Path:
-        write = partial(
-            run_in_child,
-            f"{__package__}.{self.writer}",
-            *self.arguments,
-            on_progress=slot.on_progress,
-        )
-        return fill_once(self.entry, write, slot.on_progress)
-
-
 class Qwen3Weights:
     def __init__(self, model: Model) -> None:
         self._checkpoint = checkpoint = Checkpoint(model.source)
@@ -77,14 +54,15 @@ class Qwen3Weights:
         )
 
         def load(size: int, slot: Slot) -> Talker:
-            folder = graphs.folder(slot)
-            first, second = (
-                OnnxTransformer(folder / f"{name}.onnx", config, self.precision, slot.threads)
-                for name, config in (
-                    ("talker", talker),
-                    ("predictor", talker.code_predictor_config),
-                )
-            )
+            configs = {"talker": talker, "predictor": talker.code_predictor_config}
+
+            def read(folder: Path) -> list[OnnxTransformer]:
+                return [
+                    OnnxTransformer(folder / f"{name}.onnx", config, self.precision, slot.threads)
+                    for name, config in configs.items()
+                ]
+
+            first, second = graphs.load(slot, read)
             return Talker(self._checkpoint, first, second, size, slot.on_progress)
 
         resident_bytes = self._resident_bytes()
@@ -107,7 +85,9 @@ class Qwen3Weights:
         )
 
         def load(slot: Slot) -> Step:
-            session = Session(graphs.folder(slot) / "decoder.onnx", slot.threads)
+            session = graphs.load(
+                slot, lambda folder: Session(folder / "decoder.onnx", slot.threads)
+            )
             return graph_step(session, self.layout, GROUP_FRAMES, padded=False)
 
         config = self.layout.config
@@ -130,10 +110,16 @@ class Qwen3Weights:
         shape = count, config.num_quantizers
         return np.random.default_rng(0).integers(config.codebook_size, size=shape), None
 
-    def _graphs(self, writer: str, config: str, tensors: str, setting: object) -> _Graphs:
+    def _graphs(self, writer: str, config: str, tensors: str, setting: object) -> CachedGraphs:
         files = self._checkpoint.files
         key = _GRAPHS_VERSION, files[config].digest, files[tensors].digest, setting
-        return _Graphs(cache_entry("qwen3-graphs", key), writer, (self.folder, setting))
+        return CachedGraphs(
+            cache_entry("qwen3-graphs", key),
+            (files[config], files[tensors]),
+            f"{__package__}.{writer}",
+            (self.folder, setting),
+            _BUILD_BYTES,
+        )
 
     def _resident_bytes(self) -> int:
         config, talker = self._checkpoint.config.talker_config, self._checkpoint.model / "talker"

@@ -57,7 +57,7 @@ def write_uncut(path: str, folder: str) -> None:
     _save(uncut(Source(path)), Path(folder, "uncut.onnx"))
 
 
-def write_cut(path: str, folder: str, channels: int, rewrite: bool) -> None:
+def write_cut(path: str, channels: int, rewrite: bool, folder: str) -> None:
     """Fill the folder with the voice's graphs, and `extents.json` for those that are stages."""
     cut = find_cut(Source(path))
     _save(cut.encoder(), Path(folder, "encoder.onnx"))
