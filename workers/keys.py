@@ -25,13 +25,15 @@ def frames_key(route: Route, utterance: Utterance) -> str:
     """All that the acoustic model's output depends on."""
     u = utterance
     clone = u.clone and u.clone.digest
+    # A database may hold clips under a bare speed other than 1, whose length does not follow it.
+    speed = u.speed if u.speed == 1 else ("factor", u.speed)
     return _digest(
-        route.model_digest, u.text, u.seed, u.speed, u.speaker, u.language, u.greedy, clone
+        route.model_digest, u.text, u.seed, speed, u.speaker, u.language, u.greedy, clone
     )
 
 
 def clip_key(route: Route, utterance: Utterance, *, plan_named: bool) -> str:
-    """All that the sound depends on. Stored clips are found by it, so it must never change."""
+    """All that the sound depends on. It finds stored clips, so it changes only with the sound."""
     return _digest(
         frames_key(route, utterance),
         pin_of(route),

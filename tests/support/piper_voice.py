@@ -26,18 +26,19 @@ def make_tiny_voice(
     activation="Tanh",
     upsample=True,
     channels=8,
+    rounding="Ceil",
 ):
     """Write `<name>.onnx` and its config, and return the former's path.
 
     A character lasts about 260 samples. Another `seed` makes another voice. Without `espeak`, the
     text's characters are its phonemes. A last `activation` that real voices do not use defeats the
-    rewrites, and a decoder that does not `upsample` defeats the cut. With 208 `channels`,
-    it is wide enough for every rewrite that a real voice gets.
+    rewrites, and a decoder that does not `upsample` defeats the cut, as does another `rounding`
+    of the durations. With 208 `channels`, it is wide enough for every rewrite of a real voice.
     """
     path = Path(folder, f"{name}.onnx")
     path.parent.mkdir(parents=True, exist_ok=True)
     graph = _Graph(seed, speakers, channels)
-    audio = graph.decoder(graph.flow(graph.prior()), activation, upsample)
+    audio = graph.decoder(graph.flow(graph.prior(rounding)), activation, upsample)
     onnx.save(graph.model(audio), path)
     config = {
         "audio": {"sample_rate": SAMPLE_RATE},
@@ -64,7 +65,7 @@ class _Graph:
             table = self.weights(speakers, self.width)
             self.speaker = self.op("Unsqueeze", self.op("Gather", table, "sid"), [-1])
 
-    def prior(self):
+    def prior(self, rounding):
         op = self.op
         noise_scale, length_scale, noise_w = (op("Gather", "scales", n) for n in range(3))
         embedded = op("Gather", self.weights(len(_SYMBOLS), self.width), "input")
@@ -75,7 +76,7 @@ class _Graph:
         noise = op("Mul", op("RandomNormalLike", op("Slice", hidden, [0], [2], [1])), noise_w)
         swing = self.conv(op("Concat", hidden, noise, axis=1), self.width + 2, 1, 1, gain=0.3)
         lengths = op("Mul", op("Exp", swing), np.float32(1.5))
-        durations = op("Ceil", op("Mul", lengths, length_scale))
+        durations = op(rounding, op("Mul", lengths, length_scale))
 
         ends = op("CumSum", durations, 2)
         total = op("ReduceSum", durations, keepdims=0)

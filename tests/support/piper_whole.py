@@ -60,10 +60,7 @@ def _speak_whole(path, utterance):
     config = PiperConfig.from_dict(json.loads(path.with_suffix(".onnx.json").read_text()))
     piper = PiperVoice(session=_session(model), config=config)
     [phonemes] = piper.phonemize(utterance.text)
-    settings = SynthesisConfig(
-        speaker_id=config.speaker_id_map.get(utterance.speaker),
-        length_scale=config.length_scale / utterance.speed,
-    )
+    settings = SynthesisConfig(speaker_id=config.speaker_id_map.get(utterance.speaker))
     return piper.phoneme_ids_to_audio(piper.phonemes_to_ids(phonemes), settings).reshape(-1)
 
 

@@ -71,6 +71,14 @@ def test_a_clip_is_reused_only_for_the_same_sound(render, options, reused):
     assert render("Hello there.", **options).segments_reused == reused
 
 
+def test_a_prosody_rate_is_a_factor_too(render):
+    usual, fast = (
+        render(f'<speak><prosody rate="{rate}">Mind the gap, please.</prosody></speak>', speed=2)
+        for rate in ("50%", "100%")
+    )
+    assert usual.audio_seconds / fast.audio_seconds == pytest.approx(2, rel=0.05)
+
+
 def test_a_measured_clip_is_reused_unless_it_falls_short_or_had_another_reference(render):
     assert render("Hello.", verify="all").snr_db > 90
     assert render("Hello.", min_snr_db=90).segments_reused == 1

@@ -2,6 +2,7 @@
 
 import pytest
 
+from speechqueue.workers.speech.parts import Slot
 from speechqueue.workers.speech.records import Utterance
 from speechqueue.workers.speech.stored_frames import unpack_frames
 from support.piper_whole import snr_against_export
@@ -41,7 +42,20 @@ def test_every_function_is_within_90_db_and_as_long(voice, step_file, mode, role
 
 
 def test_text_to_audio_is_within_90_db_of_the_exported_voice(voice):
-    assert snr_against_export(voice[0], Utterance(TEXT, speed=1.1)) >= 90
+    assert snr_against_export(voice[0], Utterance(TEXT)) >= 90
+
+
+@pytest.mark.parametrize("text", ["No.", "Please hold, and we will call you back."])
+def test_the_words_last_as_long_as_the_speed_says(voice, text):
+    acoustic = route(voice[0]).weights.acoustic()[0].load(Slot())
+
+    def spoken_frames(speed):
+        spans = acoustic.speak(Utterance(text, speed=speed)).end.word_frames
+        return spans[-1][1] - spans[0][0]
+
+    usual = spoken_frames(1)
+    for speed, tolerance in ((0.25, 0.1), (0.5, 0.05), (1.5, 0.05), (2, 0.05), (4, 0.1)):
+        assert usual / spoken_frames(speed) == pytest.approx(speed, rel=tolerance)
 
 
 def test_an_aliased_window_is_free_and_changes_only_streaming(voice, step_file, tmp_path):

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from speechqueue.workers.speech.errors import ModelError, SegmentError
@@ -32,9 +33,32 @@ sys.stdout.buffer.write(say(new_loader(), route(sys.argv[1])).pcm)
     assert theirs == say(loader, route(tiny_model)).pcm
 
 
-def test_speed_scales_the_length(loader, tiny_model):
-    slow, usual = (len(say(loader, route(tiny_model), speed=speed).pcm) for speed in (0.5, 1))
-    assert 1.6 < slow / usual <= 2
+@pytest.mark.parametrize("speed", [0.25, 0.5, 0.9, 1.1, 1.5, 2, 4])
+def test_speed_divides_the_length_and_every_words_times(loader, choir_model, speed):
+    text = f"{SENTENCE} Mind the gap."
+    usual, paced = (say(loader, route(choir_model), text, speed=each) for each in (1, speed))
+
+    def times(rendering):
+        return np.append(rendering.word_spans, len(samples(rendering)))
+
+    assert times(paced) == pytest.approx(times(usual) / speed, abs=SAMPLES_PER_FRAME)
+
+
+def test_speed_divides_the_length_of_a_voice_that_cannot_be_cut(loader, tmp_path):
+    uncut = route(make_tiny_voice(tmp_path, upsample=False))
+    usual = len(samples(say(loader, uncut)))
+    for speed in (0.25, 1.5, 4):
+        paced = say(loader, uncut, speed=speed)
+        assert len(samples(paced)) == pytest.approx(usual / speed, abs=SAMPLES_PER_FRAME)
+        assert not paced.warnings
+
+
+def test_a_voice_whose_durations_are_not_understood_warns_of_its_speed(loader, tmp_path):
+    odd = route(make_tiny_voice(tmp_path, rounding="Round"))
+    usual, slow = (say(loader, odd, speed=speed) for speed in (1, 0.5))
+    assert len(slow.pcm) > 1.5 * len(usual.pcm)
+    assert not usual.warnings
+    assert "the speed is inexact" in slow.warnings[0]
 
 
 def test_a_segment_too_long_for_its_price_is_refused(loader, tiny_model):

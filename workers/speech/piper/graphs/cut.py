@@ -119,14 +119,26 @@ def _find_speaker(source: Source) -> str | None:
 
 
 def uncut(source: Source) -> onnx.ModelProto:
-    """The whole voice, but with its noise drawn from the input `noise`, so that renders repeat."""
+    """The whole voice, but with its noise drawn from the input `noise`, so that renders repeat.
+
+    If one Ceil rounds its durations, it also takes `speed`, which divides each phoneme's end.
+    """
     writer = Writer()
-    op, pool = writer.op, "noise/pool"
+    op, pool, speed = writer.op, "noise/pool", "speed/factor"
+    ceilings = sum(node.op_type == "Ceil" for node in source.nodes)
     for node in source.nodes:
         if node.op_type == "RandomNormalLike":
             places = op("Range", np.array(0), op("Size", node.input[0]), np.array(1))
             noise = op("Gather", pool, op("Mod", places, op("Size", pool)))
             op("Reshape", noise, op("Shape", node.input[0]), output=node.output[0])
+        elif node.op_type == "Ceil" and ceilings == 1:
+            durations = op("Ceil", node.input[0])
+            stops = op("CumSum", durations, np.array(-1))
+            edges = [
+                op("Floor", op("Add", op("Div", edge, speed), np.array(0.5, np.float32)))
+                for edge in (stops, op("Sub", stops, durations))
+            ]
+            op("Sub", *edges, output=node.output[0])
         else:
             writer.nodes.append(node)
-    return source.extract(writer, {pool: "noise"}, [source.graph.output[0].name])
+    return source.extract(writer, {pool: "noise", speed: "speed"}, [source.graph.output[0].name])

@@ -1,0 +1,20 @@
+"""The keys under which databases of format 0001 hold their clips."""
+
+from types import SimpleNamespace
+
+from speechqueue.workers.keys import clip_key
+from speechqueue.workers.speech.records import Utterance
+
+ROUTE = SimpleNamespace(model_digest="model", decode_function="offline", precision="fp32")
+
+
+def key(speed):
+    return clip_key(ROUTE, Utterance("Hello.", speed=speed), plan_named=False)
+
+
+def test_a_stored_clip_at_the_voices_own_pace_is_still_found():
+    assert key(1.0) == "c269468ea67bb5b8065f17fa77cccf40"
+
+
+def test_one_whose_length_did_not_follow_its_speed_is_not():
+    assert key(2.0) != "3c77a677120f6c285308d588ba4f14e2"
