@@ -26,7 +26,7 @@ from speechqueue.storage.schema import (
 _OPENING = select(segments.c.text).where(segments.c.job_id == jobs.c.id, segments.c.position == 0)
 _JOBS = select(
     jobs.c.id.label("key"),
-    jobs.c.title,
+    *jobs.c["title", "audio_digest"],
     _OPENING.scalar_subquery().label("opening"),
     *(column.label(name) for name, column in COLUMNS.items() if name != "text"),
 ).select_from(results.JOBS)

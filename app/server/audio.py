@@ -43,6 +43,11 @@ class JobAudioQuery(AudioQuery):
     segment: int | None = Field(
         None, ge=1, description="Only this one, which can be had while the rest still renders."
     )
+    version: str | None = Field(
+        None,
+        description="Any text; it has no effect. A browser's player keeps what it has loaded from "
+        "an address, so give each render another, such as its `ETag`.",
+    )
 
 
 class ZipQuery(AudioQuery):
@@ -59,7 +64,7 @@ def get_audio(
     query: Annotated[JobAudioQuery, Query()],
 ) -> Response:
     """A done job's audio, whole or by `Range`. Otherwise 409, with `Retry-After` if it may come."""
-    options = ExportOptions.parse(query.model_dump(exclude={"segment"}))
+    options = ExportOptions.parse(query.model_dump(exclude={"segment", "version"}))
     if query.segment:
         track = tracks.read_segment(queue.db, batch, id, query.segment - 1)
     else:

@@ -4,6 +4,7 @@ import re
 import socket
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 
 import httpx
 import uvicorn
@@ -13,6 +14,7 @@ from speechqueue.jobs.settings import Settings
 from speechqueue.server.access import Access
 from speechqueue.server.application import make_app
 from speechqueue.server.service import Service
+from support.queue import rendered
 from support.services import eventually, find_program
 
 MARKUP = '<img src=x onerror="alert(1)"><b>{{ 7*7 }} &amp; \'"'
@@ -76,3 +78,25 @@ def chromium():
         program = find_program("chromium")
         with playwright.chromium.launch(executable_path=program, args=_QUIET) as browser:
             yield browser
+
+
+def audible(seconds):
+    """A clip at a rate that Chromium plays."""
+    made = rendered(samples=int(8000 * seconds))
+    return replace(made, clip=replace(made.clip, sample_rate=8000))
+
+
+def hears(page, player="#player audio"):
+    page.wait_for_function("(it) => document.querySelector(it).played.length", arg=player)
+
+
+def seconds_loaded(player):
+    """The length of what an `audio` element holds, or None."""
+    return player.evaluate("(audio) => (audio.readyState ? audio.duration : null)")
+
+
+def sign_in(page, site, token):
+    page.goto(f"{site.url}/sign-in")
+    page.get_by_label("Token").fill(token)
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_role("button", name="Sign out").wait_for()

@@ -1,4 +1,4 @@
-"""The monitor in Chromium. Any script error or request to another site fails a test."""
+"""The monitor in Chromium."""
 
 import os
 import re
@@ -6,45 +6,13 @@ import signal
 import zipfile
 from dataclasses import replace
 
-import pytest
 from playwright.sync_api import expect
 
 from speechqueue.server.urls import batch_path, job_path
 from speechqueue.storage import clips, failed_engines, lanes, workers
 from speechqueue.storage.commits import Failed
-from support.queue import HOLDER, claim, finish, job, queue, rendered
-from support.server import MARKUP, chromium, start_server
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        context.set_default_timeout(60_000)
-        page, faults = context.new_page(), []
-        own = re.compile(r"(blob:)?http://127\.0\.0\.1:|data:")
-        page.on("pageerror", faults.append)
-        page.on("request", lambda request: own.match(request.url) or faults.append(request.url))
-        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
-        yield page
-    assert not faults
-
-
-def audible(seconds):
-    """A clip at a rate that Chromium plays."""
-    made = rendered(samples=int(8000 * seconds))
-    return replace(made, clip=replace(made.clip, sample_rate=8000))
-
-
-def hears(page, player="#player audio"):
-    page.wait_for_function("(it) => document.querySelector(it).played.length", arg=player)
+from support.queue import HOLDER, claim, finish, job, queue
+from support.server import MARKUP, audible, hears, start_server
 
 
 def test_an_operator_signs_in_submits_watches_plays_and_downloads(
