@@ -2,23 +2,26 @@
 
 import hashlib
 import hmac
+import logging
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from speechqueue.jobs.limits import MAX_SUBMISSION_BYTES
 from speechqueue.server.errors import error_response, wants_page
+from speechqueue.server.sessions import Sessions
 from speechqueue.server.templating import render_page
 from speechqueue.server.urls import routable
-from speechqueue.storage.errors import InputError
+from speechqueue.storage.errors import DatabaseError, InputError
 
-COOKIE = "speechqueue"
+log = logging.getLogger(__name__)
 
 _OPEN_PATHS = ("/healthz", "/sign-in")
 _MB = 1 << 20
@@ -28,7 +31,6 @@ _BODY_BYTES_BY_PATH = {
     **dict.fromkeys(("/submit", "/v1/batches", "/v1/manifests"), MAX_SUBMISSION_BYTES),
 }
 _HEADERS = {
-    "Cache-Control": "private, no-cache",
     "Content-Security-Policy": (
         "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
         "media-src 'self' blob:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
@@ -66,11 +68,6 @@ class Access:
         if self.token and not all("!" <= character <= "~" for character in self.token):
             raise InputError("SPEECHQUEUE_TOKEN must be printable ASCII with no spaces")
 
-    @property
-    def cookie(self) -> str:
-        """Not the token itself, since a browser sends cookies to every port of a host."""
-        return hmac.new((self.token or "").encode(), b"cookie", "sha256").hexdigest()
-
     def is_token(self, offered: str) -> bool:
         return self.token is not None and _equal(offered, self.token)
 
@@ -85,12 +82,9 @@ class Access:
         return is_loopback(host) or host in map(str.lower, self.proxy_hosts)
 
     def admits(self, request: Request) -> bool:
+        """Whether it may ask without a session."""
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        return (
-            self.token is None
-            or (scheme.lower() == "bearer" and self.is_token(bearer.strip()))
-            or _equal(request.cookies.get(COOKIE, ""), self.cookie)
-        )
+        return self.token is None or (scheme.lower() == "bearer" and self.is_token(bearer.strip()))
 
 
 def _equal(offered: str, secret: str) -> bool:
@@ -100,31 +94,43 @@ def _equal(offered: str, secret: str) -> bool:
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app, self._access = app, access
+    def __init__(self, app: ASGIApp, access: Access, sessions: Sessions) -> None:
+        self._app, self._access, self._sessions = app, access, sessions
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                for name, value in _HEADERS.items():
-                    MutableHeaders(scope=message).setdefault(name, value)
+                self._add_headers(MutableHeaders(scope=message))
             await send(message)
 
         scope["path"] = routable(scope["raw_path"])
         request = Request(scope)
         request.state.admitted = False
         limit = _BODY_BYTES_BY_PATH.get(scope["path"], _BODY_BYTES)
-        app = self._refusal(request, limit) or self._app
+        app = await self._refusal(request, limit) or self._app
         await app(scope, _limited(receive, limit), send_with_headers)
 
-    def _refusal(self, request: Request, limit: int) -> Response | None:
+    def _add_headers(self, headers: MutableHeaders) -> None:
+        # Back shows a stored page without asking for it again, also after signing out.
+        may_store = self._access.token is None or "etag" in headers
+        headers.setdefault("Cache-Control", "private, no-cache" if may_store else "no-store")
+        for name, value in _HEADERS.items():
+            headers.setdefault(name, value)
+
+    async def _refusal(self, request: Request, limit: int) -> Response | None:
         path, query = request.scope["path"], request.scope["query_string"]
         if not self._access.knows_host(request.headers.get("host", "")):
             advice = "for a proxy's name, start it with --allow-host"
             return error_response(request, 421, f"this server answers only as localhost; {advice}")
         if request.method not in ("GET", "HEAD") and _is_from_another_site(request):
             return error_response(request, 403, "another site may not send requests to this server")
-        request.state.admitted = self._access.admits(request)
+        try:
+            request.state.admitted = await self._admits(request)
+        except DatabaseError as error:
+            # The sender is not known to be signed in, so the reason is left to the log.
+            log.warning("%s", error)
+            if path not in _OPEN_PATHS:
+                return error_response(request, 503, "cannot use the database; the log says why")
         if not request.state.admitted and path not in _OPEN_PATHS:
             return _ask_for_token(request)
         if int(request.headers.get("content-length", 0)) > limit:
@@ -132,6 +138,11 @@ class Gate:
         if "\0" in path or b"%00" in query:  # PostgreSQL cannot even look for one.
             return error_response(request, 400, "the address holds a NUL character")
         return None
+
+    async def _admits(self, request: Request) -> bool:
+        if self._access.admits(request):
+            return True
+        return await run_in_threadpool(self._sessions.is_signed_in, request)
 
 
 def _is_from_another_site(request: Request) -> bool:

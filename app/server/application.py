@@ -5,10 +5,11 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from speechqueue.server import api, audio, forms, health, metrics, openai_route, pages
+from speechqueue.server import api, audio, forms, health, metrics, openai_route, pages, sign_in
 from speechqueue.server.access import Access, Gate
 from speechqueue.server.errors import ERROR_RESPONSES, handle_errors
 from speechqueue.server.service import Service
+from speechqueue.server.sessions import Sessions
 
 
 def make_app(service: Service, access: Access) -> FastAPI:
@@ -21,15 +22,16 @@ def make_app(service: Service, access: Access) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.service, app.state.access = service, access
+    sessions = Sessions(service.db, access.token or "")
+    app.state.service, app.state.access, app.state.sessions = service, access, sessions
     for router in (api.router, audio.router, openai_route.router, metrics.router, health.router):
         app.include_router(router, responses=ERROR_RESPONSES)
-    for router in (pages.router, forms.router):
+    for router in (pages.router, forms.router, sign_in.router):
         app.include_router(router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("speechqueue.server", "static")]))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
     handle_errors(app)
-    app.add_middleware(Gate, access=access)
+    app.add_middleware(Gate, access=access, sessions=sessions)
     if access.token:  # The gate is no dependency of any route, so OpenAPI has to be told of it.
         schema = app.openapi()
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}

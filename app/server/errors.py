@@ -58,7 +58,10 @@ def error_response(
 ) -> Response:
     known, message = HTTPStatus(status), message.encode(errors="replace").decode()
     if wants_page(request):
-        return render_page(request, "error", status, heading=known.phrase, message=message)
+        # Only a GET is safe to ask for again.
+        retries = status == 503 and request.method == "GET"
+        values = {"heading": known.phrase, "message": message, "retries": retries}
+        return render_page(request, "error", status, **values)
     kind = "server_error" if status >= 500 else "invalid_request_error"
     code = _CODES.get(status, known.name.lower())
     detail = ErrorDetail(message=message, type=kind, param=param, code=code)

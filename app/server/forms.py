@@ -1,6 +1,5 @@
 """What the monitor's forms post to. A redirect follows, so that a reload repeats nothing."""
 
-import re
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
@@ -13,7 +12,6 @@ from speechqueue.jobs.ids import check_id
 from speechqueue.jobs.live import usual_voice
 from speechqueue.jobs.status import read_workers
 from speechqueue.server import submissions
-from speechqueue.server.access import COOKIE, Access
 from speechqueue.server.service import Queue, Service
 from speechqueue.server.templating import render_page
 from speechqueue.server.urls import Batch, batch_path, job_path
@@ -21,9 +19,6 @@ from speechqueue.storage import voices
 from speechqueue.storage.errors import InputError
 
 router = APIRouter()
-
-_SIGNED_IN_SECONDS = 30 * 86400
-_OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")  # To a browser, `//` and `/\` start another host.
 
 
 def _go_to(path: str) -> Response:
@@ -74,30 +69,3 @@ def change(
     if action == "delete":
         return _go_to(batch_path(batch) if id else "/batches")
     return _go_to(job_path(batch, id) if id else batch_path(batch))
-
-
-@router.get("/sign-in")
-def sign_in_form(request: Request) -> Response:
-    if request.state.admitted:
-        return _go_to("/")
-    return render_page(request, "sign_in", next="/", wrong=False)
-
-
-@router.post("/sign-in")
-def sign_in(
-    request: Request, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/"
-) -> Response:
-    access: Access = request.app.state.access
-    if not access.is_token(token.strip()):
-        return render_page(request, "sign_in", 401, next=next, wrong=True)
-    response = _go_to(next if _OWN_PAGE.fullmatch(next) else "/")
-    secure = request.url.scheme == "https"
-    response.set_cookie(COOKIE, access.cookie, _SIGNED_IN_SECONDS, secure=secure, httponly=True)
-    return response
-
-
-@router.post("/sign-out")
-def sign_out() -> Response:
-    response = _go_to("/sign-in")
-    response.delete_cookie(COOKIE)
-    return response
