@@ -1,4 +1,4 @@
-"""What the monitor's pages show. Each query reads a page's worth of rows, and no whole text."""
+"""What the monitor's pages show. A list reads a page's worth of rows, and no whole text."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -21,6 +21,7 @@ from speechqueue.storage.schema import (
     lanes,
     queued_in,
     segments,
+    texts,
 )
 
 _OPENING = select(segments.c.text).where(segments.c.job_id == jobs.c.id, segments.c.position == 0)
@@ -59,6 +60,11 @@ def list_batches(db: Database, search: str | None, limit: int, offset: int) -> l
         return [BatchCounts(name, at, *map(int, counts)) for name, at, *counts in rows]
 
 
+def has_batch(db: Database, name: str) -> bool:
+    with db.read() as connection:
+        return bool(connection.scalar(select(exists().where(batches.c.name == name))))
+
+
 def list_jobs(
     db: Database, batch: str, which: Filter, sort: str | None, limit: int, offset: int
 ) -> list[AnyRow]:
@@ -81,10 +87,21 @@ def list_segments(db: Database, job_key: int, limit: int, offset: int) -> Sequen
         return connection.execute(query.order_by(segments.c.position).limit(limit)).all()
 
 
-def count_done_segments(db: Database, job_key: int) -> int:
-    query = select(func.count()).where(segments.c.job_id == job_key, segments.c.state == "done")
+def read_text(db: Database, job: AnyRow) -> str:
     with db.read() as connection:
-        return connection.execute(query).scalar_one()
+        text: str | None = connection.scalar(select(texts.c.text).where(texts.c.job_id == job.key))
+    if text is None:
+        raise no_such_job(job.batch, job.id)
+    return text
+
+
+def count_segments(db: Database, job_key: int) -> tuple[int, int]:
+    """How many of the job's segments are done, and how many of those took a stored clip."""
+    query = select(func.count(), func.count().filter(segments.c.reused))
+    query = query.where(segments.c.job_id == job_key, segments.c.state == "done")
+    with db.read() as connection:
+        done, reused = connection.execute(query).one()
+    return done, reused
 
 
 def list_errors(db: Database, batch: str, limit: int) -> Sequence[str]:

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 import anyio
@@ -15,10 +15,11 @@ from speechqueue.jobs.ids import check_id
 from speechqueue.jobs.status import BatchStatus, Status, WorkerStatus
 from speechqueue.jobs.submitter import Submission
 from speechqueue.server import submissions
-from speechqueue.server.service import Queue
+from speechqueue.server.service import Queue, Service
 from speechqueue.server.urls import Batch, JobId, batch_path, link
 from speechqueue.storage import monitor
 from speechqueue.storage.batches import no_such_job
+from speechqueue.storage.deletions import Deletion
 from speechqueue.storage.lanes import BatchCounts
 from speechqueue.storage.results import Result
 from speechqueue.storage.schema import State
@@ -26,6 +27,7 @@ from speechqueue.storage.schema import State
 router = APIRouter(prefix="/v1")
 
 _POLL_SECONDS = 0.25
+_CENTURY_SECONDS = 100 * 365 * 86400
 
 # Outside these years, a time may not survive being turned into UTC.
 Moment = Annotated[
@@ -36,8 +38,8 @@ Moment = Annotated[
 class Paging(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    limit: int = Field(100, ge=1, le=1000)
-    offset: int = Field(0, ge=0, le=10**9)
+    limit: int = Field(100, ge=1, le=1000, description="The most rows on the page.")
+    offset: int = Field(0, ge=0, le=10**9, description="How many rows to skip.")
 
     def next_page(self, path: str, rows: int) -> str | None:
         """The next page's address. One row more than `limit` was asked for, to know of it."""
@@ -50,15 +52,17 @@ class BatchQuery(Paging):
 
 
 class ResultQuery(Paging):
-    batch: str | None = None
-    state: State | None = None
-    voice: str | None = None
-    plan: str | None = None
-    worker: str | None = None
-    since: Moment | None = Field(None, description="Finished then or later.")
-    until: Moment | None = Field(None, description="Finished before then.")
-    snr_below: float | None = None
-    snr_above: float | None = None
+    batch: str | None = Field(None, description="Only the jobs of this batch.")
+    state: State | None = Field(None, description="Only those in this state.")
+    voice: str | None = Field(None, description="Only those of this voice.")
+    plan: str | None = Field(None, description="Only those of this plan.")
+    worker: str | None = Field(None, description="Only those that this worker had a part in.")
+    since: Moment | None = Field(
+        None, description="Finished then or later, as in `2026-03-04T09:00:00Z`."
+    )
+    until: Moment | None = Field(None, description="Finished before then. It needs a time zone.")
+    snr_below: float | None = Field(None, description="With an SNR below this many dB.")
+    snr_above: float | None = Field(None, description="With an SNR of this many dB or more.")
     search: str | None = Field(None, max_length=1000, description="Part of an id, text or error.")
     sort: str | None = Field(None, description="A column; `-rtf` puts the highest first.")
 
@@ -71,16 +75,47 @@ class JobIds(BaseModel):
     )
 
 
+class JobEdit(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    text: str
+    """The job's whole text, corrected."""
+
+
+class DeleteQuery(BaseModel):
+    # A misspelt `dry_run` must not delete.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    dry_run: bool = Field(False, description="Say what would be deleted, and delete nothing.")
+
+
+class MatchQuery(DeleteQuery):
+    match: str = Field(
+        min_length=1, max_length=1000, description="A glob for the name, such as `speech-[0-9]*`."
+    )
+    older_than_seconds: float | None = Field(
+        None,
+        ge=0,
+        le=_CENTURY_SECONDS,
+        description="Only batches that finished that long ago or more. It also frees every clip of "
+        "that age that no job uses. Without it, unfinished batches go too.",
+    )
+
+
 @dataclass(frozen=True)
 class BatchPage:
     batches: list[BatchCounts]
+    """Newest first."""
     next: str | None
+    """The next page's address, if there is one."""
 
 
 @dataclass(frozen=True)
 class ResultPage:
     results: list[Result]
+    """One row a job."""
     next: str | None
+    """The next page's address, if there is one."""
 
 
 @dataclass(frozen=True)
@@ -88,21 +123,27 @@ class BatchProgress(BatchStatus):
     """With `finished` as a field, so that it is in the JSON."""
 
     finished: bool = False
+    """Whether no job is queued or running."""
 
 
 @dataclass(frozen=True)
 class Cancelled:
     cancelled: int
+    """How many jobs."""
 
 
 @dataclass(frozen=True)
 class Retried:
     retried: int
+    """How many jobs."""
 
 
 @dataclass(frozen=True)
-class Deleted:
-    deleted: int
+class Deleted(Deletion):
+    """What was deleted, or in a dry run what would be."""
+
+    dry_run: bool
+    """Whether all of it is still there."""
 
 
 def _with_location(submission: Submission, response: Response) -> Submission:
@@ -168,9 +209,19 @@ def list_results(queue: Queue, query: Annotated[ResultQuery, Query()]) -> Result
 
 @router.get("/batches/{batch}/jobs/{id:path}", tags=["Watch"])
 def get_job(queue: Queue, batch: Batch, id: JobId) -> Result:
+    """The job's result row."""
     for result in queue.results(batch, id=id):
         return result
     raise no_such_job(batch, id)
+
+
+@router.patch("/batches/{batch}/jobs/{id:path}", status_code=202, tags=["Change"])
+def edit_job(queue: Queue, batch: Batch, id: JobId, body: JobEdit) -> Submission:
+    """Queue a job's corrected text, with the options, lexicon, title and place that it had.
+
+    Once it is done, `segments_reused` in its result says how many segments were not rendered again.
+    """
+    return queue.edit(batch, id, body.text)
 
 
 @router.post("/batches/{batch}/cancel", tags=["Change"])
@@ -185,14 +236,29 @@ def retry(queue: Queue, batch: Batch, body: JobIds | None = None) -> Retried:
     return Retried(queue.retry(batch, body.ids if body else None))
 
 
+@router.delete("/batches", tags=["Change"])
+def delete_batches(queue: Queue, query: Annotated[MatchQuery, Query()]) -> Deleted:
+    """Delete the batches whose names fit a glob."""
+    age = None if query.older_than_seconds is None else timedelta(seconds=query.older_than_seconds)
+    return _delete(queue, query, match=query.match, older_than=age)
+
+
 @router.delete("/batches/{batch}", tags=["Change"])
-def delete_batch(queue: Queue, batch: Batch) -> Deleted:
-    return Deleted(queue.delete(batch))
+def delete_batch(queue: Queue, batch: Batch, query: Annotated[DeleteQuery, Query()]) -> Deleted:
+    """Delete a batch and its jobs. Their clips stay, for reuse."""
+    return _delete(queue, query, batch=batch)
 
 
 @router.delete("/batches/{batch}/jobs/{id:path}", tags=["Change"])
-def delete_job(queue: Queue, batch: Batch, id: JobId) -> Deleted:
-    return Deleted(queue.delete(batch, [id]))
+def delete_job(
+    queue: Queue, batch: Batch, id: JobId, query: Annotated[DeleteQuery, Query()]
+) -> Deleted:
+    """Delete one job. Its clips stay, for reuse."""
+    return _delete(queue, query, batch=batch, ids=[id])
+
+
+def _delete(queue: Service, query: DeleteQuery, **which: Any) -> Deleted:
+    return Deleted(**vars(queue.purge(**which, dry_run=query.dry_run)), dry_run=query.dry_run)
 
 
 @router.get("/voices", tags=["Fleet"])
@@ -205,4 +271,5 @@ def list_voices(
 
 @router.get("/workers", tags=["Fleet"])
 def list_workers(queue: Queue) -> list[WorkerStatus]:
+    """Live, lost and stopped workers, with their slots."""
     return list(queue.status().workers)

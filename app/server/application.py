@@ -5,7 +5,17 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from speechqueue.server import api, audio, forms, health, metrics, openai_route, pages, sign_in
+from speechqueue.server import (
+    api,
+    audio,
+    forms,
+    health,
+    metrics,
+    openai_route,
+    pages,
+    reference,
+    sign_in,
+)
 from speechqueue.server.access import Access, Gate
 from speechqueue.server.errors import ERROR_RESPONSES, handle_errors
 from speechqueue.server.service import Service
@@ -17,8 +27,8 @@ def make_app(service: Service, access: Access) -> FastAPI:
         title="speechqueue",
         summary="Queue texts, watch them render, and fetch the audio.",
         version=version("speechqueue"),
-        docs_url=None,  # FastAPI's own pages load their scripts from a CDN.
-        redoc_url=None,
+        openapi_url=None,  # Its examples need a live voice, and FastAPI's pages for it a CDN.
+        openapi_tags=[{"name": name} for name in reference.TAGS],
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
@@ -26,15 +36,10 @@ def make_app(service: Service, access: Access) -> FastAPI:
     app.state.service, app.state.access, app.state.sessions = service, access, sessions
     for router in (api.router, audio.router, openai_route.router, metrics.router, health.router):
         app.include_router(router, responses=ERROR_RESPONSES)
-    for router in (pages.router, forms.router, sign_in.router):
+    for router in (pages.router, forms.router, sign_in.router, reference.router):
         app.include_router(router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("speechqueue.server", "static")]))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
     handle_errors(app)
     app.add_middleware(Gate, access=access, sessions=sessions)
-    if access.token:  # The gate is no dependency of any route, so OpenAPI has to be told of it.
-        schema = app.openapi()
-        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        schema["security"] = [{"token": []}]
-        schema["paths"]["/healthz"]["get"]["security"] = []
     return app

@@ -34,7 +34,9 @@ _ENCODINGS_KEPT = 4
 class AudioQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    format: Literal["wav", "flac", "mp3", "opus", "ulaw", "alaw"] = "wav"
+    format: Literal["wav", "flac", "mp3", "opus", "ulaw", "alaw"] = Field(
+        "wav", description="`ulaw` and `alaw` are for telephones: 8 kHz, with no header."
+    )
     sample_rate: int | None = Field(None, description="In Hz; by default the voice's own.")
     loudness: float | None = Field(None, description="In LUFS, such as -16.")
 
@@ -51,7 +53,9 @@ class JobAudioQuery(AudioQuery):
 
 
 class ZipQuery(AudioQuery):
-    subtitles: Literal["srt", "vtt", "json"] | None = None
+    subtitles: Literal["srt", "vtt", "json"] | None = Field(
+        None, description="Put subtitles of this format beside each job."
+    )
 
 
 @router.head("/audio/{id:path}", include_in_schema=False)

@@ -1,5 +1,6 @@
 """Every error as one message: a page for a browser, and otherwise JSON in OpenAI's shape."""
 
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any, cast
 
@@ -11,6 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from speechqueue.jobs.live import UnavailableError
 from speechqueue.jobs.request import explain
+from speechqueue.server.field_names import Naming, by_key
 from speechqueue.server.templating import render_page
 from speechqueue.storage.errors import (
     DatabaseError,
@@ -35,18 +37,36 @@ _CODES = {413: "content_too_large", 416: "range_not_satisfiable"}
 
 class ErrorDetail(BaseModel):
     message: str
+    """What is wrong, for a person to read."""
     type: str
+    """`invalid_request_error`, or with a status of 500 or more `server_error`."""
     param: str | None
+    """The first field or parameter that is wrong, if that is known."""
     code: str
+    """The status's name, such as `not_found`."""
 
 
 class ErrorBody(BaseModel):
     error: ErrorDetail
+    """In the shape of OpenAI's errors."""
 
 
 ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
     "default": {"model": ErrorBody, "description": "What went wrong."}
 }
+
+
+def status_of(error: SpeechQueueError) -> int:
+    return next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+
+
+def explain_findings(findings: Sequence[Mapping[str, Any]], naming: Naming) -> str:
+    """Pydantic's findings on one line, with each field as `naming` calls it."""
+    named = [
+        {**finding, "loc": (*map(naming, finding["loc"][:1]), *finding["loc"][1:])}
+        for finding in findings
+    ]
+    return explain(cast(ValidationError, RequestValidationError(named)))
 
 
 def wants_page(request: Request) -> bool:
@@ -73,8 +93,7 @@ def error_response(
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(SpeechQueueError)
     async def speechqueue_error(request: Request, error: SpeechQueueError) -> Response:
-        status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-        response = error_response(request, status, str(error))
+        response = error_response(request, status_of(error), str(error))
         if isinstance(error, UnfinishedError):
             response.headers["Retry-After"] = "1"
         return response
@@ -95,8 +114,9 @@ def handle_errors(app: FastAPI) -> None:
             return error_response(request, 400, message)
         # Each place starts with "body" or "query", which says nothing new.
         findings = [finding | {"loc": finding["loc"][1:]} for finding in error.errors()[:20]]
-        message = explain(cast(ValidationError, RequestValidationError(findings)))
-        return error_response(request, 400, message, str(first["loc"][1]))
+        return error_response(
+            request, 400, explain_findings(findings, by_key), str(first["loc"][1])
+        )
 
     @app.exception_handler(ClientDisconnect)
     async def upload_cut_off(request: Request, _: ClientDisconnect) -> Response:

@@ -19,7 +19,9 @@ router = APIRouter(tags=["Fleet"])
 @dataclass(frozen=True)
 class Health:
     database: Literal["ok", "down"]
+    """Whether the database answers."""
     broker: Literal["ok", "down", "none"]
+    """Whether the broker answers; `none` if there is no broker."""
 
 
 @router.head("/healthz", include_in_schema=False)

@@ -27,16 +27,22 @@ OPENAI_VOICES = (
 
 class VoiceId(BaseModel):
     id: Name
+    """The voice's name."""
 
 
 class Speech(BaseModel):
     """Other fields, `model` and `instructions` among them, are taken and have no effect."""
 
     input: str
+    """Plain text or SSML."""
     voice: Name | VoiceId
+    """An alias of the server's, one of your voices, or one of OpenAI's names."""
     response_format: Literal["mp3", "opus", "aac", "flac", "wav", "pcm"] = "mp3"
+    """`wav` and `flac` wait for the last segment; the others are sent as segments finish."""
     speed: float = Field(1.0, ge=0.25, le=4.0)
+    """How many times as fast as the voice's own pace."""
     stream_format: Literal["audio", "sse"] = "audio"
+    """`sse` sends the same bytes in base64, as server-sent events."""
 
 
 @router.post("/v1/audio/speech", **file_response("audio/*", "text/event-stream"))

@@ -1,9 +1,9 @@
 """The monitor's pages. Each is whole without scripts; static/live.js keeps it current."""
 
 from datetime import timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from speechqueue.jobs.failures import group_failures
 from speechqueue.server import charts
@@ -22,6 +22,25 @@ _LOST_WORKERS_SHOWN_FOR = timedelta(days=1)
 
 Page = Annotated[int, Query(ge=1, le=10**7)]
 Search = Annotated[str, Query(max_length=1000)]
+
+
+class Counts(NamedTuple):
+    """What a submission did to a batch's jobs. It comes in the address of the page that follows."""
+
+    added: int
+    changed: int
+    unchanged: int
+    kept: int
+    dropped: int
+
+
+async def _counts(
+    added: int | None = None, changed: int = 0, unchanged: int = 0, kept: int = 0, dropped: int = 0
+) -> Counts | None:
+    return None if added is None else Counts(added, changed, unchanged, kept, dropped)
+
+
+Submitted = Annotated[Counts | None, Depends(_counts)]
 
 
 def _rows(page: int) -> tuple[int, int]:
@@ -54,6 +73,7 @@ def batch(
     queue: Queue,
     request: Request,
     batch: Batch,
+    counts: Submitted,
     state: State | Literal[""] = "",
     search: Search = "",
     sort: str = "",
@@ -66,6 +86,7 @@ def batch(
         request,
         "batch",
         batch=status.batches[0],
+        counts=counts,
         now=status.as_of,
         causes=group_failures(monitor.list_errors(queue.db, batch, _ERRORS_GROUPED)),
         is_comparison=monitor.is_comparison(queue.db, batch),
@@ -76,17 +97,29 @@ def batch(
 
 
 @router.get("/batches/{batch}/jobs/{id:path}")
-def job(queue: Queue, request: Request, batch: Batch, id: JobId, page: Page = 1) -> Response:
+def job(
+    queue: Queue,
+    request: Request,
+    batch: Batch,
+    id: JobId,
+    counts: Submitted,
+    page: Page = 1,
+    edit: bool = False,
+) -> Response:
     status = queue.status(batch)
     job = monitor.read_job(queue.db, batch, id)
     its_lane = job.voice, job.plan
+    done, reused = monitor.count_segments(queue.db, job.key)
     return render_page(
         request,
         "job",
         job=job,
+        text=monitor.read_text(queue.db, job) if edit else None,
+        counts=counts,
         now=status.as_of,
         waiting=[w for w in status.batches[0].waiting if (w.voice, w.plan) == its_lane],
-        done=monitor.count_done_segments(queue.db, job.key),
+        done=done,
+        reused=reused,
         rows=monitor.list_segments(queue.db, job.key, *_rows(page)),
         page=page,
     )

@@ -1,13 +1,17 @@
 """What every route works with."""
 
-from collections.abc import Mapping
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Unpack
 
 from fastapi import Depends, Request
 
 from speechqueue.jobs.catalogue import VoiceInfo, list_voices
+from speechqueue.jobs.keywords import SubmitValues
 from speechqueue.jobs.producer import Producer
 from speechqueue.jobs.settings import Settings
+from speechqueue.jobs.submission import Input
+from speechqueue.jobs.submitter import Submission
+from speechqueue.storage import monitor
 
 
 class Service(Producer):
@@ -17,7 +21,7 @@ class Service(Producer):
         super().__init__(settings.database_url, settings.broker_url)
         self.db, self.submitter = self._db, self._submitter
         self.broker = self._submitter.celery
-        self.aliases = aliases
+        self.aliases = {name.strip(): voice.strip() for name, voice in aliases.items()}
         """The voice that stands in for each name on OpenAI's route."""
         self._asked_the_hub = False
 
@@ -26,6 +30,29 @@ class Service(Producer):
         known = list_voices(self.db, language) if self._asked_the_hub else super().voices(language)
         self._asked_the_hub = True
         return known
+
+    def submit_once(
+        self, inputs: Sequence[Input], *, batch: str, **options: Unpack[SubmitValues]
+    ) -> Submission:
+        """Submit to a batch whose name stands for these inputs, unless that was done before.
+
+        A repeat changes nothing, since the batch's jobs may have been edited or cancelled since.
+        """
+        if not monitor.has_batch(self.db, batch):
+            return self.submit(inputs, batch=batch, **options)
+        draft = self._draft(inputs, options)
+        of_jobs = [f"{job.name}: {warning}" for job in draft.jobs for warning in job.warnings]
+        return Submission(
+            batch=batch,
+            jobs=len(draft.jobs),
+            added=0,
+            changed=0,
+            unchanged=len(draft.jobs),
+            segments=sum(len(job.segments) for job in draft.jobs),
+            warnings=[*draft.warnings, *of_jobs],
+            kept=0,
+            dropped=0,
+        )
 
 
 async def _service(request: Request) -> Service:

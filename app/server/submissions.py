@@ -3,23 +3,28 @@
 Only texts, rows and uploaded bytes reach the client, never a path: it would read that from disk.
 """
 
-from collections.abc import Iterable
-from contextlib import AbstractAsyncContextManager
-from typing import Annotated, Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, contextmanager
+from dataclasses import replace
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import Request as HttpRequest
-from pydantic import Field, WithJsonSchema
+from pydantic import AfterValidator, Field, ValidationError, WithJsonSchema
 from starlette.datastructures import FormData
 
+from speechqueue.jobs.ids import check_id
 from speechqueue.jobs.limits import MAX_JOB_CHARACTERS, MAX_SUBMISSION_JOBS
 from speechqueue.jobs.manifests import read_upload
 from speechqueue.jobs.producer import Producer
 from speechqueue.jobs.request import Options, Request
 from speechqueue.jobs.submission import Input
 from speechqueue.jobs.submitter import Submission
+from speechqueue.server.errors import explain_findings
+from speechqueue.server.field_names import Naming, by_key, name_fields
 from speechqueue.storage.errors import InputError
 
-_TEXT_BYTES = 12 * MAX_JOB_CHARACTERS  # Four bytes a character, each percent-encoded.
+PART_BYTES = 24 * MAX_JOB_CHARACTERS
+"""The most that a form's field may hold: twice the longest text with every byte percent-encoded."""
 
 # Rows are checked by the client, which reports all that are wrong in the words of the CLI.
 _ROW = Request.model_json_schema()
@@ -29,62 +34,118 @@ _Job = Annotated[
 ]
 
 
-class _Shared(Options):
-    batch: str | None = Field(
-        None, description="Submitting to the same name again renders only what has changed."
-    )
+class Upload(NamedTuple):
+    name: str
+    data: bytes
 
-    def submit(self, client: Producer, inputs: Iterable[Input], **more: Any) -> Submission:
-        options = self.model_dump(include=set(Options.model_fields), exclude_unset=True)
-        return client.submit(inputs, batch=self.batch, **options, **more)
+
+class _Shared(Options):
+    batch: str | None = None
+    """Submitting to the same name again renders only what has changed. Without it, a new batch."""
+    add: bool = False
+    """Keep all of the batch's jobs that the submission lacks. They are also kept by default, but
+    for those of a file that is sent again and whose jobs were numbered for it."""
+    replace: bool = False
+    """Drop the batch's jobs that the submission lacks, and take the submission's order."""
+
+    def keywords(self) -> dict[str, Any]:
+        """For `Producer.submit`. Options that were not given stay unset."""
+        return self.model_dump(include=set(_Shared.model_fields), exclude_unset=True)
 
 
 class JsonSubmission(_Shared):
     """Jobs, and the options for those that do not set their own."""
 
     jobs: list[_Job] = Field(min_length=1, max_length=MAX_SUBMISSION_JOBS)
-    lexicon: dict[str, str] | None = Field(None, description="Words and how to say them.")
+    """Each is a text, or an object with `text`. One with no `id` is numbered, as in `text-1`."""
+    lexicon: dict[str, str] | None = None
+    """Words and how to say them."""
 
 
 class FormSubmission(_Shared):
     """A text or files, and the options for the rows that do not set their own."""
 
     text: str | None = None
-    id: str = Field("text-1", description="The id of the job that `text` makes.")
+    """Plain text or SSML, which makes one job."""
+    id: Annotated[str, AfterValidator(str.strip), AfterValidator(check_id)] | None = None
+    """The id of the job that `text` makes. Without it, the job is numbered, as in `text-1`."""
     text_column: str | None = None
+    """The column of a table that holds the texts, if it is not `text`."""
     id_column: str | None = None
+    """The column of a table that holds the ids, if it is not `id`."""
 
 
 def submit_json(client: Producer, body: JsonSubmission) -> Submission:
-    return body.submit(client, body.jobs, lexicon=body.lexicon)
+    with _naming_fields(by_key):
+        return client.submit(body.jobs, lexicon=body.lexicon, **body.keywords())
 
 
 def form_schema() -> dict[str, Any]:
     schema = FormSubmission.model_json_schema()
-    files = {"type": "array", "items": {"type": "string", "format": "binary"}}
-    # With no example, Swagger UI fills each field with the word "string".
-    fields = {name: field | {"example": ""} for name, field in schema["properties"].items()}
-    return schema | {"properties": {"file": files, **fields}}
+    files = {
+        "type": "array",
+        "items": {"type": "string", "format": "binary"},
+        "description": "Tables, EPUBs, Markdown or plain text. A file's name gives its format.",
+    }
+    return schema | {"properties": {"file": files, **schema["properties"]}}
 
 
 def read_form(request: HttpRequest) -> AbstractAsyncContextManager[FormData]:
-    return request.form(max_part_size=_TEXT_BYTES)
+    return request.form(max_part_size=PART_BYTES)
 
 
-def submit_form(client: Producer, form: FormData) -> Submission:
-    """Fields that were left empty count as not given."""
-    fields = {name: value for name, value in form.items() if name != "file" and value != ""}
-    body = FormSubmission.parse(fields)
-    inputs: list[Input] = []
+def read_fields(form: FormData) -> dict[str, str]:
+    """All but the files. Fields that were left blank count as not given."""
+    fields = {}
+    for name, value in form.items():
+        if name != "file" and not isinstance(value, str):
+            raise InputError(f"{name}: only `file` takes a file")
+        if name != "file" and isinstance(value, str) and value.strip():
+            fields[name] = value.replace("\r\n", "\n")  # Browsers send every line's end as CRLF.
+    return fields
+
+
+def read_uploads(form: FormData) -> list[Upload]:
+    uploads = []
     for file in form.getlist("file"):
         if isinstance(file, str):
             if file:
                 raise InputError("file: send its content, as with `curl -F file=@prompts.csv`")
         elif file.filename:
-            columns = {"text_column": body.text_column, "id_column": body.id_column}
-            inputs.append(read_upload(file.filename, file.file.read(), **columns))
-    if body.text and body.text.strip():
-        inputs.append({"id": body.id, "text": body.text.replace("\r\n", "\n")})
-    if not inputs:
-        raise InputError("there is nothing to speak; give a text or a file")
-    return body.submit(client, inputs)
+            uploads.append(Upload(file.filename, file.file.read()))
+    return uploads
+
+
+def submit_form(client: Producer, form: FormData) -> Submission:
+    return submit_fields(client.submit, read_fields(form), read_uploads(form), by_key)
+
+
+def submit_fields(
+    submit: Callable[..., Submission],
+    fields: Mapping[str, str],
+    uploads: Sequence[Upload],
+    naming: Naming,
+) -> Submission:
+    """Hand a form's text and files to `submit`, which takes what `Producer.submit` does."""
+    with _naming_fields(naming):
+        try:
+            body = FormSubmission.model_validate(fields)
+        except ValidationError as error:
+            raise InputError(explain_findings(error.errors(), naming)) from None
+        columns = {"text_column": body.text_column, "id_column": body.id_column}
+        inputs: list[Input] = [read_upload(*upload, **columns) for upload in uploads]
+        if body.text:
+            inputs.append({"id": body.id, "text": body.text})
+        if not inputs:
+            raise InputError("there is nothing to speak; give a text or a file")
+        submission = submit(inputs, **body.keywords())
+    return replace(submission, warnings=[name_fields(w, naming) for w in submission.warnings])
+
+
+@contextmanager
+def _naming_fields(naming: Naming) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        error.args = (name_fields(str(error), naming),)
+        raise

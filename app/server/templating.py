@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from speechqueue.server import charts, urls
+from speechqueue.server.field_names import LABELS
 from speechqueue.storage.schema import STATES
 from speechqueue.wording import count
 
@@ -80,6 +81,7 @@ _TEMPLATES.filters |= {
     "ago": _ago,
 }
 _TEMPLATES.globals |= {
+    "LABELS": LABELS,
     "ROWS": ROWS,
     "STATES": STATES,
     "charts": charts,

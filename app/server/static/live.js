@@ -1,5 +1,6 @@
 // Keeps a page current. It fetches the same address again and changes only what differs, so that
-// focus, selections, typed text and playing audio all stay as they are.
+// focus, selections, typed text and playing audio all stay as they are. An element that is marked
+// `data-still` is left alone.
 
 const EVERY_MS = 1500;
 const main = document.querySelector("main");
@@ -8,7 +9,7 @@ const stale = document.querySelector("#stale");
 const keyOf = (node) => `${node.nodeName} ${node.getAttribute?.("id") ?? node.dataset?.key ?? ""}`;
 
 function morph(node, fresh) {
-  if (node.isEqualNode(fresh)) return;
+  if (node.hasAttribute?.("data-still") || node.isEqualNode(fresh)) return;
   if (node.nodeType !== Node.ELEMENT_NODE) {
     node.nodeValue = fresh.nodeValue;
     return;
@@ -50,14 +51,17 @@ function morphChildren(node, fresh) {
 }
 
 async function refresh() {
-  const response = await fetch(location.href, {
+  const response = await fetch(main.dataset.live || location.href, {
     headers: { Accept: "text/html" },
     signal: AbortSignal.timeout(30_000),
   });
-  if (response.status === 401) return location.reload();
+  if (response.status === 401) {
+    if (!main.querySelector("textarea")) return location.reload();
+    throw new Error("you are signed out; sign in from another tab to keep what you have typed");
+  }
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (!response.ok) throw new Error(page.querySelector("#error")?.textContent ?? response.status);
-  morph(main, page.querySelector("main"));
+  morphChildren(main, page.querySelector("main"));
   document.dispatchEvent(new Event("refreshed"));
 }
 
@@ -88,4 +92,9 @@ if ("live" in main.dataset) keepCurrent();
 document.addEventListener("submit", (event) => {
   const question = event.target.getAttribute("data-confirm");
   if (question && !confirm(question)) event.preventDefault();
+});
+
+// A double click would send a form twice, and show the answer that nothing has changed.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("form[method=post] button")) event.preventDefault();
 });

@@ -138,9 +138,51 @@ def test_cancel_retry_and_delete_take_a_batch_or_chosen_jobs(site):
     assert site.post("/v1/batches/b/cancel", json={"ids": ["b"]}).json() == {"cancelled": 1}
     assert site.post("/v1/batches/b/retry").json() == {"retried": 2}
     assert site.delete("/v1/batches/b/jobs/").status_code == 404
-    assert site.delete("/v1/batches/b/jobs/a").json() == {"deleted": 1}
-    assert site.delete("/v1/batches/b").json() == {"deleted": 3}
+    assert site.delete("/v1/batches/b/jobs/a").json()["deleted"] == 1
+    assert site.delete("/v1/batches/b").json()["deleted"] == 3
     assert site.get("/v1/batches/b").status_code == 404
+
+
+def test_a_delete_names_what_goes_and_a_dry_run_leaves_it(site):
+    queue(site.db, *map(job, "xyz"))
+    for path, names in (("/v1/batches/b/jobs/x", ([], ["x"])), ("/v1/batches/b", (["b"], []))):
+        assert site.delete(path, params={"dryrun": True}).status_code == 400
+        planned, done = (site.delete(path, params={"dry_run": dry}).json() for dry in (True, False))
+        assert (done["batches"], done["ids"], done["dry_run"]) == (*names, False)
+        assert planned == done | {"dry_run": True}
+
+
+def test_batches_are_deleted_by_a_glob_and_by_age(site):
+    for name in ("speech-1", "speech-notes"):
+        finish(site.db, claim(site.db, queue(site.db, job("j"), batch=name)))
+    queue(site.db, job("j"), batch="speech-2")
+
+    def delete(**more):
+        return site.delete("/v1/batches", params={"match": "speech-[0-9]*", **more})
+
+    assert site.delete("/v1/batches").status_code == delete(match="").status_code == 400
+    assert {delete(older_than_seconds=bad).status_code for bad in (-1, 1e30, "nan")} == {400}
+    assert delete(dry_run=True).json()["batches"] == ["speech-1", "speech-2"]
+    assert delete(older_than_seconds=3600).json()["batches"] == []
+    assert delete(older_than_seconds=0).json()["batches"] == ["speech-1"]
+    assert [b["name"] for b in site.json("/v1/batches")["batches"]] == ["speech-2", "speech-notes"]
+
+
+@pytest.mark.parametrize("route", ["batches", "manifests"])
+def test_a_submission_keeps_a_batchs_other_jobs_unless_it_replaces_them(site, route):
+    def submit(text, **terms):
+        fields = {"batch": "b", "voice": "v", **terms}
+        if route == "batches":
+            return site.post("/v1/batches", json={"jobs": [text], **fields}).json()
+        return site.post("/v1/manifests", data={"text": text, **fields}).json()
+
+    answers = submit("One."), submit("Two."), submit("Three.", add=True)
+    assert [row.text for row in site.service.results()] == ["One.", "Two.", "Three."]
+    assert [answer["kept"] for answer in answers] == [0, 1, 2]
+    refusal = submit("Two.", add=True, replace=True)["error"]["message"]
+    assert "replace" in refusal and "--" not in refusal
+    assert submit("Two.", replace=True)["dropped"] == 2
+    assert [row.id for row in site.service.results()] == ["text-2"]
 
 
 def test_status_says_why_jobs_wait_and_can_wait_for_the_end(site):

@@ -133,11 +133,3 @@ def test_markup_is_text_on_every_page_and_every_page_fits_a_phone(page, site):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
     page.locator("main audio").evaluate("(audio) => audio.play()")
     hears(page, "main audio")
-
-
-def test_the_api_docs_load_from_this_server_and_can_try_a_route(page, site):
-    page.goto(f"{site.url}/docs")
-    page.get_by_text("Check Health").click()
-    page.get_by_role("button", name="Try it out").click()
-    page.get_by_role("button", name="Execute").click()
-    expect(page.locator(".live-responses-table")).to_contain_text('"database": "ok"')

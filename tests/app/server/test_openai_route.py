@@ -95,6 +95,13 @@ def test_with_no_worker_for_the_voice_it_answers_503_and_leaves_nothing_queued(s
     assert [row.state for row in site.service.results()] == ["cancelled"]
 
 
+def test_an_alias_or_a_voice_matches_despite_a_stray_space(site):
+    with serving(aliases={"nova ": " v"}) as aliased:
+        for voice in ("nova", " nova", {"id": "v "}):
+            aliased.post("/v1/audio/speech", json={"input": "Hi.", "voice": voice})
+    assert [row.voice for row in site.service.results()] == ["v"] * 3
+
+
 @pytest.fixture
 def board(site):
     """A live worker that renders only when the test does it for it. Gives the call's lane."""

@@ -44,7 +44,7 @@ def test_failed_jobs_sort_by_what_was_measured(database_url, site):
 def test_a_forms_warnings_are_shown_before_the_batch(site):
     files = {"file": ("rows.csv", b"text,sped\nHello.,2")}
     page = site.post("/submit", data={"voice": "v", "batch": "b"}, files=files)
-    assert "sped" in page.text and 'href="/batches/b"' in page.text
+    assert "sped" in page.text and 'href="/batches/b?added=1' in page.text
 
 
 def test_a_jobs_buttons_change_only_that_job(site):

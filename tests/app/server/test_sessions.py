@@ -116,7 +116,7 @@ def test_pages_that_were_open_or_are_opened_during_an_outage_recover(page, monke
             late = {site: page.context.new_page() for site in (locked, unlocked)}
             for site, tab in late.items():
                 assert tab.goto(f"{site.url}/batches/b").status == 503
-            assert str(postgresql.port) not in late[locked].content()
+            shown_unchecked = page.request.get(f"{locked.url}/v1/status").text()
 
             postgresql.start()
 
@@ -124,3 +124,4 @@ def test_pages_that_were_open_or_are_opened_during_an_outage_recover(page, monke
                 expect(tab.locator("h1")).to_have_text("b queued")
             expect(page.get_by_role("alert")).to_be_hidden()
             expect(page.locator("h1")).to_have_text("b queued")
+            assert str(postgresql.port) not in shown_unchecked

@@ -1,0 +1,68 @@
+"""Rewords a submission's messages, which name the command line's flags, to name a request's fields.
+
+Only the phrases listed here change, each where it ends a line or follows a quoted name. So a file,
+a column or an id that looks like a flag stays as its user wrote it.
+"""
+
+import re
+from collections.abc import Callable
+
+Naming = Callable[[str], str]
+"""Gives what a message calls a field, such as `text_column`."""
+
+LABELS = {
+    "text": "Text",
+    "voice": "Voice",
+    "batch": "Batch name",
+    "id": "The text's id",
+    "plan": "Plan",
+    "mode": "Mode",
+    "speed": "Speed",
+    "seed": "Seed",
+    "priority": "Priority",
+    "speaker": "Speaker",
+    "language": "Language",
+    "verify": "Measure SNR of",
+    "min_snr_db": "Fail below SNR (dB)",
+    "text_column": "Text column",
+    "id_column": "Id column",
+}
+"""The fields of the monitor's form."""
+
+_QUOTED = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
+_PHRASES = [
+    re.compile(phrase, re.MULTILINE)
+    for phrase in (
+        r"; add a header or key with that name, or choose another with "
+        r"(?P<text_column>--text-column)$",
+        r", add a 'text' header or name its column with (?P<text_column>--text-column)$",
+        rf": no column is named {_QUOTED}; give (?P<id_column>--id-column) one of ",
+        rf": jobs are numbered; to name them by {_QUOTED}, use (?P<id_column>--id-column)$",
+        r"^(?P<add>--add) keeps a batch's other jobs, and (?P<replace>--replace) drops them; ",
+        r"^(?P<min_snr_db>min_snr_db) needs a measurement; drop it, or drop "
+        r"(?P<verify>verify)=none$",
+    )
+]
+
+
+def by_key(field: str) -> str:
+    """As the API names it."""
+    return field
+
+
+def by_label(field: str) -> str:
+    """As the monitor's form names it."""
+    return f"“{LABELS[field]}”" if field in LABELS else field
+
+
+def name_fields(message: str, naming: Naming) -> str:
+    def reword(match: re.Match[str]) -> str:
+        phrase = match[0]
+        for field in reversed(match.groupdict()):
+            start, end = (place - match.start() for place in match.span(field))
+            phrase = phrase[:start] + naming(field) + phrase[end:]
+        return phrase
+
+    for phrase in _PHRASES:
+        message = phrase.sub(reword, message)
+    return message
