@@ -21,7 +21,7 @@ from speechqueue.storage.errors import DatabaseError, InputError, SpeechQueueErr
 _SECTIONS = {
     "Queue work": [produce.render, produce.submit, produce.compare, voices.voices],
     "Watch and fetch": [query.status, query.results, query.export],
-    "Change a batch": [manage.cancel, manage.retry, manage.delete],
+    "Change a batch": [produce.edit, manage.cancel, manage.retry, manage.delete],
     "Run a host": [worker.worker, serve.serve],
     "Set up a host": [convert.convert, doctor.doctor, completion],
 }

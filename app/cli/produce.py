@@ -1,4 +1,4 @@
-"""`render`, `submit` and `compare`."""
+"""`render`, `submit`, `compare` and `edit`."""
 
 import shlex
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import click
 
 import speechqueue
 from speechqueue.cli import options
-from speechqueue.cli.options import FOLDER, MODE, PATH, given, option, switch
+from speechqueue.cli.options import FOLDER, MODE, PATH, given, name_to_find, option, switch
 from speechqueue.cli.output import print_json, say, warn
 from speechqueue.cli.progress import batch_progress
 from speechqueue.cli.sections import Command
@@ -160,6 +160,21 @@ def compare(
         rows = list(client.results(report.batch))
         print_json(rows) if as_json else print_comparison(rows)
         _conclude(client, report)
+
+
+@click.command(cls=Command)
+@options.batch
+@click.argument("id", type=name_to_find, help="The job's id.")
+@option("--text", "TEXT", "The job's whole text, corrected.", required=True)
+@options.json
+def edit(batch: str, id: str, text: str, as_json: bool) -> None:
+    """Queue a job again with a corrected text.
+
+    It keeps its options, lexicon, title and place. Only the sentences that changed are rendered.
+    """
+    with speechqueue.Client() as client:
+        submission = client.edit(batch, id, text)
+    print_json(submission) if as_json else say(_describe(submission))
 
 
 def _describe(submission: "Submission") -> str:

@@ -33,7 +33,7 @@ def get_schema(queue: Queue, request: Request) -> dict[str, Any]:
     voice = requests.DEFAULT_VOICE
     with suppress(DatabaseError):  # The schema is still of use, though no example can run.
         voice = usual_voice(read_workers(queue.db))
-    schema = deepcopy(request.app.openapi())
+    schema: dict[str, Any] = deepcopy(request.app.openapi())
     describe_fields(schema, [*_INLINED_RECORDS, *_route_types(request.app)])
     _add_examples(schema, voice)
     if request.app.state.access.token:

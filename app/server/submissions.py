@@ -132,8 +132,10 @@ def submit_fields(
             body = FormSubmission.model_validate(fields)
         except ValidationError as error:
             raise InputError(explain_findings(error.errors(), naming)) from None
-        columns = {"text_column": body.text_column, "id_column": body.id_column}
-        inputs: list[Input] = [read_upload(*upload, **columns) for upload in uploads]
+        inputs: list[Input] = [
+            read_upload(name, data, text_column=body.text_column, id_column=body.id_column)
+            for name, data in uploads
+        ]
         if body.text:
             inputs.append({"id": body.id, "text": body.text})
         if not inputs:

@@ -1,16 +1,19 @@
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import fields
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.operations import Operations
 from sqlalchemy import text
 
-from speechqueue.storage import results, schema
+from speechqueue.storage import migrations, results, schema
 from speechqueue.storage.database import Database
-from speechqueue.storage.errors import SchemaError
-from support.queue import claim, finish, job, queue, rendered
+from speechqueue.storage.errors import DatabaseError, SchemaError
+from support.queue import claim, finish, job, open_database, queue, rendered
+from support.samples import read_rows
 
 
 def test_the_migrations_produce_the_declared_schema(db):
@@ -33,6 +36,39 @@ def test_processes_that_start_together_all_get_a_migrated_database(database_url)
         racer.stdin.write(b"\n")
         racer.stdin.close()
     assert [racer.wait(60) for racer in racers] == [0] * 4
+
+
+def migrate_with(monkeypatch, url, step):
+    """Open the database as if `step` were a migration that it lacks."""
+
+    def upgrade(config, _):
+        step(Operations(MigrationContext.configure(config.attributes["connection"])))
+
+    monkeypatch.setattr(migrations, "is_current", lambda _: False)
+    monkeypatch.setattr("alembic.command.upgrade", upgrade)
+    with closing(Database(url)) as db:
+        db.now()
+
+
+def test_rebuilding_a_table_keeps_the_rows_that_refer_to_it(db, database_url, monkeypatch):
+    def rebuild(op):
+        how = "always" if database_url.startswith("sqlite") else "auto"
+        for table in ("batches", "jobs"):
+            with op.batch_alter_table(table, recreate=how) as altered:
+                altered.alter_column("submitted_at", nullable=True)
+
+    finish(db, claim(db, queue(db, job("j", ("a", "b")))))
+    before = read_rows(database_url, "segment_results")
+    migrate_with(monkeypatch, database_url, rebuild)
+    assert read_rows(database_url, "segment_results") == before != []
+
+
+def test_a_migration_that_would_leave_orphans_is_undone(tmp_path, monkeypatch):
+    with closing(open_database(url := f"sqlite:///{tmp_path}/queue.db")) as db:
+        queue(db, job("j"))
+    with pytest.raises(DatabaseError, match="would have lost rows"):
+        migrate_with(monkeypatch, url, lambda op: op.execute("DELETE FROM jobs"))
+    assert len(read_rows(url, "jobs")) == 1
 
 
 def test_a_newer_format_is_refused(db, database_url):

@@ -17,10 +17,11 @@ import shutil
 import subprocess
 import tempfile
 from contextlib import closing
+from datetime import timedelta
 from pathlib import Path
 
 import speechqueue
-from speechqueue.storage import claims, failed_engines, lanes, schema, voices, workers
+from speechqueue.storage import claims, failed_engines, lanes, schema, sessions, voices, workers
 from speechqueue.storage.claims import Holder
 from speechqueue.storage.database import Database
 from speechqueue.storage.migrations import VERSION
@@ -60,6 +61,9 @@ def fill(url, config, scratch):
         client.cancel("prompts ✓", ["unwanted"])
         board.drain()
         client.submit({"id": "again", "text": "Да! Grüß."}, voice="tiny", batch="reused")
+        client.submit("Dropped.", voice="tiny", batch="replaced")
+        lexicon = {"SQ": "ess cue"}
+        client.submit("SQ.", voice="tiny", batch="replaced", replace=True, lexicon=lexicon, speed=2)
         (book := scratch / "book.epub").write_bytes(
             epub({"a.xhtml": "<p>Fin.</p>"}, cover=picture())
         )
@@ -77,6 +81,7 @@ def fill(url, config, scratch):
         add_cloned_voice(client, db)
         [worker] = [each for each in workers.list_workers(db) if each.name == "small"]
         failed_engines.take_out(db, worker.id, "an engine", "it scored 6.0 dB")
+        sessions.begin(db, "a digest", timedelta(days=30))
         with db.write() as connection:  # A process's name holds this machine's boot id.
             connection.execute(schema.workers.update().values(process=PROCESS))
 
@@ -86,9 +91,10 @@ def leave_leases(client, db):
     client.submit(["Held.", "Lost."], voice="tiny", batch="leased")
     [lane] = lanes.batch_lanes(db, "leased")
     with db.read() as connection:
-        pin = connection.exec_driver_sql("SELECT pin FROM jobs WHERE name = 'again'").scalar()
+        again = "SELECT model_digest, pin FROM jobs WHERE name = 'again'"
+        made_with = connection.exec_driver_sql(again).one()
     holder = Holder("gone", "gone-id", PROCESS, lease_seconds=60)
-    _, lost = (claims.claim(db, lane.id, holder, pin, 1) for _ in range(2))
+    _, lost = (claims.claim(db, lane.id, holder, *made_with, 1) for _ in range(2))
     claims.revoke(db, lost.token, "its slot on gone crashed or was killed")
 
 

@@ -38,7 +38,7 @@ class _Pace(NamedTuple):
 
     def place(self, frames: Array) -> Array:
         """Where each of these frames starts at the speed."""
-        from_onset = np.floor((frames - self.onset) / self.speed + 0.5).astype(np.int64)
+        from_onset: Array = np.floor((frames - self.onset) / self.speed + 0.5).astype(np.int64)
         return from_onset - math.floor(0.5 - self.onset / self.speed)
 
 
