@@ -1,6 +1,6 @@
 """The queue on PostgreSQL and Redis, each figure beside its peer.
 
-    python benchmarks/fleet_scale.py [submit] [carry] [boards] [million] [memory] [--scale 0.01]
+    python benchmarks/fleet_scale.py [submit] [carry] [boards] [million] [speech] [memory] [--scale 0.01]
 
 With no part it runs them all. It starts servers of its own, with fsync on.
 """
@@ -23,6 +23,7 @@ from sqlalchemy import Engine, event
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import speechqueue
+from speechqueue.jobs.live import LiveJob
 from speechqueue.storage import claims, lanes, states
 from speechqueue.storage.database import Database
 from speechqueue.workers import slot
@@ -247,6 +248,37 @@ def compare(small_url, large_url):
         print(f"  {name}: {small:.2f} ms and {large:.2f} ms, {large / small:.2f} times")
 
 
+def speech(bench):
+    """A speech request, from submission to audio, with 30,000 jobs in the hour's batch and 30."""
+    os.environ["SPEECHQUEUE_BROKER_URL"] = ""
+    for name, new_url in (
+        ("SQLite", lambda size: f"sqlite:///{bench.folder}/{size}.db"),
+        ("PostgreSQL", lambda _: bench.postgresql.new_database()),
+    ):
+        sides = [speaker(bench, new_url(size), size) for size in (30, bench.scaled(30_000))]
+        turns = [[timed(speak, f"Number {n}.") for speak in sides] for n in range(SAMPLES)]
+        small, large = (1000 * median(times) for times in zip(*turns, strict=True))
+        print(f"  {name}: {small:.1f} ms and {large:.1f} ms, {large / small:.2f} times")
+
+
+def speaker(bench, url, size):
+    """Fill the hour's batch with jobs that have ended. Returns a function that speaks a text."""
+    os.environ["SPEECHQUEUE_DATABASE_URL"] = url
+    worker, client = HandWorker(bench.folder / "worker.toml"), speechqueue.Client()
+
+    def speak(text):
+        job = LiveJob(client._submitter, client._db, text, "tiny", 1.0)
+        worker.drain()
+        assert b"".join(job.audio("wav"))
+        return job.batch
+
+    batch = speak("Warm.")
+    earlier = [{"id": f"earlier-{n}", "text": "Hello."} for n in range(size)]
+    client.submit(earlier, voice="tiny", batch=batch)
+    client.cancel(batch)
+    return speak
+
+
 def memory(bench):
     """Resident memory of a worker's parent and its one slot, as segments go by."""
     count = bench.scaled(11_000)
@@ -261,7 +293,7 @@ def memory(bench):
 
 
 def main():
-    parts = {part.__name__: part for part in (submit, carry, boards, million, memory)}
+    parts = {part.__name__: part for part in (submit, carry, boards, million, speech, memory)}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--scale", type=float, default=1)

@@ -23,12 +23,15 @@ class VoiceInfo:
     """What users are told of a voice."""
 
     name: str
+    """What a job gives as its `voice`."""
     family: str
+    """The kind of model, such as `piper_tts`."""
     language: str | None
     """Such as `en_US`; None for a voice that speaks many."""
     languages: Sequence[str]
     """The codes that a voice of many languages takes."""
     speakers: Sequence[str]
+    """Their names, by index. Empty for a voice of one speaker."""
     plans: Sequence[str]
     """Every plan that a worker has offered for it."""
     clone_digest: str | None

@@ -17,8 +17,11 @@ class WorkerObstacle:
     """Too little `memory`; a `model` or an engine that does not load; an `engine` that failed a
     check; jobs under a `pin` that this worker does not match; or a `database` that fails."""
     reason: str
+    """What is wrong, for a person to read."""
     voices: Sequence[str]
+    """The voices of the jobs that it holds up."""
     batches: Sequence[str]
+    """The batches of those jobs."""
 
     @property
     def heading(self) -> str:

@@ -66,15 +66,19 @@ class Options(UserModel):
     """How a text is spoken. Each field is also a flag and a manifest column."""
 
     voice: Name = DEFAULT_VOICE
+    """A name that `speechqueue voices` lists."""
     plan: Name | None = None
     """One of the voice's plans; without it, each worker uses its default plan."""
     mode: Literal["offline", "streaming"] = "offline"
+    """Whether frames are decoded once all are made, or as they come."""
     language: Name | None = None
     """The text's language; without it, the voice's own."""
     speaker: Name | None = None
     """A speaker of a multi-speaker voice, by name or index; `name:14` or `index:14` says which."""
     seed: int = Field(0, ge=0, lt=2**32)
+    """Another seed gives another reading."""
     speed: float = Field(1.0, ge=0.25, le=4.0)
+    """How many times as fast as the voice's own pace."""
     priority: int = Field(0, ge=-1000, le=1000)
     """Higher goes first."""
     verify: Literal["all", "sample", "none"] = "sample"
@@ -82,12 +86,15 @@ class Options(UserModel):
     reference: Literal["offline", "window"] | None = None
     """The decode function that SNR is measured against; without it, the job's own."""
     min_snr_db: float | None = None
+    """A job whose SNR is below this many dB fails."""
     greedy: bool = False
+    """Have Qwen3-TTS take the likeliest code, with no sampling."""
     no_reuse: bool = False
     """Render every segment, even where a stored clip would do."""
     no_normalize: bool = False
     """Leave numbers, dates and abbreviations to the voice."""
     stream_frames_per_event: int = Field(12, ge=1, le=1000)
+    """The new frames in each event, when `mode` is `streaming`."""
     sentence_pause: Pause = 0.2
     """Seconds of silence between sentences."""
     paragraph_pause: Pause = 0.6
@@ -106,6 +113,7 @@ class Request(Options):
     id: Annotated[str, AfterValidator(check_id)]
     """Names the job in its batch, and its file on export, where `/` makes a folder."""
     text: Annotated[str, AfterValidator(_check_length)]
+    """Plain text or SSML."""
     title: str | None = None
     """The chapter's name in an audiobook."""
     extra: Annotated[dict[str, Any], AfterValidator(_as_json)] = Field(default_factory=dict)

@@ -21,10 +21,13 @@ Cause = Literal["busy", "retry", "no_worker", "broker", "obstacle"]
 @dataclass(frozen=True)
 class SlotStatus:
     busy: bool = False
+    """Whether it is loading or rendering."""
     loaded: Sequence[str] = ()
     """Each model that it holds, with its engines."""
     estimated_bytes: int | None = None
+    """What the guard prices its models at."""
     peak_rss_bytes: int | None = None
+    """The most memory that it has held with them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +35,7 @@ class WorkerReport:
     """What a worker says of itself in each heartbeat."""
 
     slots: Sequence[SlotStatus] = ()
+    """One for each child process."""
     voices: Mapping[str, Sequence[str]] | None = None
     """The plans of each voice that it serves; None is every hub or added voice, with no plans."""
     models: Mapping[str, str] = field(default_factory=dict)
@@ -39,10 +43,13 @@ class WorkerReport:
     batch: str | None = None
     """The one batch that it works on, if it belongs to a `render`."""
     available_bytes: int | None = None
+    """The memory that its host has free."""
     temperature_celsius: float | None = None
+    """Its host's temperature, if that has a sensor."""
     npu_load: Sequence[int] | None = None
     """Percent, for each core."""
     broker_error: str | None = None
+    """Why it cannot reach the broker, if it cannot."""
 
     def serves(self, lane: Lane) -> bool:
         if self.batch not in (None, lane.batch):
@@ -55,11 +62,15 @@ class WorkerReport:
 @dataclass(frozen=True, kw_only=True)
 class WorkerStatus(WorkerReport):
     id: str
+    """New each time that it starts."""
     name: str
+    """Its name in results."""
     state: Literal["live", "stopped", "lost"]
     """A lost worker died or fell silent without signing off."""
     started_at: datetime
+    """When it started."""
     heartbeat_at: datetime
+    """When it was last heard from."""
     refusals: Sequence[str] = ()
     """The guard's reasons for the work that it is turning down: one for each voice and plan."""
     out_of_service: Sequence[str] = ()
@@ -73,16 +84,23 @@ class Waiting:
     """Jobs that share a voice, a plan and a reason for not being rendered just now."""
 
     voice: str
+    """The voice that they name."""
     plan: str | None
+    """The plan that they name, if any."""
     jobs: int
+    """How many they are."""
     cause: Cause
+    """The kind of reason, for a program to read."""
     reason: str
+    """The reason, for a person to read."""
 
 
 @dataclass(frozen=True)
 class BatchStatus(BatchCounts):
     eta_seconds: float | None
+    """The time that it still needs at its recent pace, if it has one."""
     waiting: Sequence[Waiting]
+    """Why its queued jobs wait."""
 
     @property
     def finished(self) -> bool:
@@ -98,6 +116,7 @@ class Status:
     batches: Sequence[BatchStatus]
     """The batch asked for, or else those that are unfinished or recent, newest first."""
     workers: Sequence[WorkerStatus]
+    """Those that are live, and those that stopped or were lost lately."""
 
 
 @dataclass(frozen=True)

@@ -31,17 +31,23 @@ _WARNINGS_LOGGED = 10
 
 @dataclass(frozen=True)
 class Submission:
-    """What a submission did to its batch. Its `jobs` are those added, changed and unchanged."""
+    """What a submission did to its batch."""
 
     batch: str
+    """The batch's name."""
     jobs: int
+    """The submission's jobs: those added, changed and unchanged."""
     added: int
+    """Jobs that are new to the batch."""
     changed: int
     """Jobs that the batch had, and that are queued again: they differ, had failed or were
     cancelled, or their voice is now another model."""
     unchanged: int
+    """Jobs that the batch had, and that are left alone."""
     segments: int
+    """The segments of the submission's jobs."""
     warnings: Sequence[str]
+    """What may not be as the producer meant it."""
     kept: int
     """Jobs that the submission lacks, and that stay in the batch."""
     dropped: int

@@ -67,15 +67,25 @@ class BatchCounts:
     """The sums of a batch's lanes."""
 
     name: str
+    """The batch's name."""
     submitted_at: datetime
+    """When it was first submitted."""
     jobs: int
+    """Its jobs, in all states."""
     queued: int
+    """Jobs that wait for a slot."""
     running: int
+    """Jobs that a slot is rendering."""
     done: int
+    """Jobs whose audio is stored."""
     failed: int
+    """Jobs that ended with an error."""
     cancelled: int
+    """Jobs that were stopped."""
     segments: int
+    """The segments of all its jobs."""
     segments_left: int
+    """Those that are queued or running."""
 
     @property
     def percent_done(self) -> int:

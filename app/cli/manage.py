@@ -53,8 +53,7 @@ def retry(batch: str, ids: Sequence[str], as_json: bool) -> None:
 @option(
     "--older-than",
     "AGE",
-    "Such as 30d. Free the clips of this age or more that no job uses, and have --match take only "
-    "batches that finished that long ago.",
+    "Such as 30d. Free unused clips this old, and hold --match to batches finished this long.",
     type=parse_age,
 )
 @switch("--dry-run", "Delete nothing; name what would go.")

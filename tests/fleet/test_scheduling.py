@@ -140,7 +140,7 @@ class TestSlotsWokenByHand:
         with HandWorker(configure("new", a="other"), "new") as new:
             new.drain()
             [waiting] = client.status().batches[0].waiting
-            assert "begun with another model" in waiting.reason
+            assert "this worker has another model" in waiting.reason
 
             client.cancel("book")
             client.retry("book")

@@ -40,14 +40,18 @@ def test_a_batch_from_submission_to_deletion(cli, tiny_config, tmp_path):
     )
     assert [(row["id"], row["note"]) for row in rows] == [("a/1", "[red]x"), ("b", "'=1+1")]
     assert "[bold]w" in cli("results", "--group-by", "worker").stdout
-    assert cli.json("delete", "b", "b", "--older-than", "0s") == {"deleted": 1, "clips_freed": 1}
-    assert cli.json("delete", "--older-than", "1h", "--finished") == {
-        "deleted": 0,
-        "clips_freed": 0,
+    assert cli.json("delete", "b", "b", "--older-than", "0s") == {
+        "deleted": 1,
+        "clips_freed": 1,
+        "batches": [],
+        "ids": ["b"],
     }
+    assert cli.json("delete", "--older-than", "1h", "--finished")["deleted"] == 0
     assert cli.json("delete", "--older-than", "0s", "--finished") == {
         "deleted": 2,
         "clips_freed": 1,
+        "batches": ["b"],
+        "ids": [],
     }
 
 

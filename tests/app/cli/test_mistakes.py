@@ -42,7 +42,7 @@ BAD_PLAN = '[voices.v]\nmodel = "en_US-ljspeech-medium"\nplans.p.decoder.imp = "
         ({}, "results --group-by plan --limit 1", "takes no --sort, --limit"),
         ({}, "voices --json add v --model m", "go after `add`"),
         ({}, "status caf\udce9", "is not UTF-8"),
-        ({}, "delete", "Name a batch"),
+        ({}, "delete", "name a batch"),
         ({}, "convert", "Name a VOICE"),
         ({}, "cancel nothing", "no batch named 'nothing'"),
     ],

@@ -37,7 +37,7 @@ def test_the_demo_speaks_with_the_default_voice_and_its_rows_are_true(cli, tmp_p
         assert row["submitted_at"] <= row["started_at"] <= row["finished_at"]
         assert 0 < row["acoustic_seconds"] + row["decoder_seconds"] <= row["wall_seconds"]
         assert row["peak_rss_bytes"] <= row["estimated_bytes"]
-        assert {key for key, value in row.items() if value is None} == {"plan", "error"}
+        assert {key for key, value in row.items() if value is None} == {"plan", "error", "speaker"}
     assert any(row["load_seconds"] > 0 for row in rows)
     assert "menu/hours" in cli("results", "demo").stdout
 
@@ -64,7 +64,7 @@ class TestWithATinyVoice:
 
         assert sentence in cli(*command, "--min-free-memory-mb", 99_999_999, code=1).stderr
 
-        assert sentence in cli("status").stdout
+        assert "no worker is running" in cli("status").stdout
         assert [(row["state"], row["attempts"]) for row in cli.json("results")] == [("queued", 0)]
         cli(*command)
         assert [(row["state"], row["attempts"]) for row in cli.json("results")] == [("done", 1)]

@@ -17,10 +17,10 @@ def test_submitting_to_the_same_name_renders_only_what_changed(site, worker):
     worker.drain()
     again = site.submit({"id": "menu/a", "text": "One."}, "Three.", seed=7)
 
-    assert (first["added"], again["unchanged"], again["changed"]) == (2, 1, 1)
+    assert (first["added"], again["unchanged"], again["added"], again["kept"]) == (2, 1, 1, 1)
     row = site.json("/v1/batches/b/jobs/menu/a")
     assert (row["state"], row["seed"], row["worker"]) == ("done", 7, "hand")
-    assert site.json("/v1/batches/b/jobs/text-1")["state"] == "queued"
+    assert site.json("/v1/batches/b/jobs/text-2")["state"] == "queued"
 
 
 def test_options_that_are_not_given_stay_unset(site, worker):

@@ -91,7 +91,9 @@ def test_a_guard_refusal_and_a_killed_worker_appear(page, site, cli, tiny_config
     card = page.locator(".worker")
     expect(card.locator("h2")).to_have_text("tight live")
     site.submit("Hello.")
-    expect(card).to_contain_text(re.compile("The guard refuses: estimated .* exceeds available"))
+    expect(card).to_contain_text(
+        re.compile("The guard refuses voice tiny.*: estimated .* exceeds available")
+    )
 
     page.get_by_role("link", name="Overview").click()
     expect(page.locator("#waiting")).to_contain_text("on tight: estimated")

@@ -63,9 +63,11 @@ def test_a_runtimes_failure_is_one_that_may_pass(loader, engine, contexts):
 class TestStoredFrames:
     def test_they_sound_as_the_text_does_and_cost_no_acoustic_time(self, loader, choir_model):
         choir = route(choir_model)
-        frames = loader.load(choir, verify=True).make_frames(Utterance(SENTENCE, speaker="2"))
+        frames = loader.load(choir, verify=True).make_frames(
+            Utterance(SENTENCE, speaker="speaker2")
+        )
         stored = say(loader, choir, "Not this.", frames=frames)
-        assert stored.pcm == say(loader, choir, speaker="2").pcm
+        assert stored.pcm == say(loader, choir, speaker="speaker2").pcm
         assert stored.acoustic_seconds == 0
 
     def test_another_models_are_refused(self, loader, choir_model, tiny_model):

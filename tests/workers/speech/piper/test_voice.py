@@ -95,20 +95,20 @@ class TestSeveralSpeakers:
         model = make_tiny_voice(tmp_path, speakers=2, channels=208)
         assert snr_against_export(model, Utterance(SENTENCE, speaker="speaker1")) >= 90
 
-    def test_one_is_chosen_by_name_or_number(self, loader, choir_model):
-        default, zero, named, numbered = (
+    def test_one_is_chosen_by_name(self, loader, choir_model):
+        default, first, third = (
             say(loader, route(choir_model), speaker=speaker).pcm
-            for speaker in (None, "0", "speaker2", "2")
+            for speaker in (None, "speaker0", "speaker2")
         )
-        assert default == zero != named == numbered
+        assert default == first != third
 
     def test_an_unknown_one_fails_the_segment(self, loader, choir_model):
-        with pytest.raises(SegmentError, match="no speaker '3': this voice has numbers 0 to 2"):
-            say(loader, route(choir_model), speaker="3")
+        with pytest.raises(SegmentError, match="no speaker '2'"):
+            say(loader, route(choir_model), speaker="2")
 
     def test_an_engine_takes_the_speaker(self, loader, choir_model, step_file):
         engine = route(choir_model, main=step_file(choir_model, 16))
-        assert say(loader, engine, speaker="1", verify="all").fidelity.snr_db >= 90
+        assert say(loader, engine, speaker="speaker1", verify="all").fidelity.snr_db >= 90
 
 
 @pytest.mark.parametrize(
