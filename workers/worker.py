@@ -23,6 +23,7 @@ from speechqueue.jobs.waiting import OUTAGE_PATIENCE_SECONDS
 from speechqueue.storage import lanes
 from speechqueue.storage.database import Database
 from speechqueue.storage.errors import DatabaseError, DiskFullError, SchemaError
+from speechqueue.wording import count
 from speechqueue.workers import consumer
 from speechqueue.workers.config import WorkerConfig
 from speechqueue.workers.heartbeat import Heartbeat
@@ -212,9 +213,8 @@ class Worker:
     def _say_why_jobs_wait(self) -> None:
         for batch in read_status(self._db, own_worker=processes.this_process()).batches:
             for waiting in batch.waiting:
-                log.warning(
-                    "%d jobs of batch %s still wait: %s", waiting.jobs, batch.name, waiting.reason
-                )
+                jobs = count(waiting.jobs, "job")
+                log.warning("batch %s still has %s waiting: %s", batch.name, jobs, waiting.reason)
 
 
 def _wait_for_server(database_url: str) -> None:
