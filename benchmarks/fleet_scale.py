@@ -1,6 +1,7 @@
 """The queue on PostgreSQL and Redis, each figure beside its peer.
 
-    python benchmarks/fleet_scale.py [submit] [carry] [boards] [million] [speech] [memory] [--scale 0.01]
+    python benchmarks/fleet_scale.py [submit] [carry] [boards] [million] [speech] [memory]
+                                     [--scale 0.01]
 
 With no part it runs them all. It starts servers of its own, with fsync on.
 """
