@@ -57,7 +57,7 @@ def test_a_batch_from_submission_to_deletion(cli, tiny_config, tmp_path):
 
 def test_until_empty_is_exit_1_when_it_leaves_jobs_that_it_cannot_run(cli, tiny_config):
     cli("submit", "--text", "For the default voice.")
-    assert "1 jobs of batch" in cli("worker", "--until-empty", code=1).stderr
+    assert "still has 1 job waiting" in cli("worker", "--until-empty", code=1).stderr
 
 
 def test_a_dry_run_shows_the_spoken_segments_and_queues_nothing(cli):
