@@ -16,7 +16,7 @@ from speechqueue.jobs.status import read_workers
 from speechqueue.storage import batches, lanes, submissions, voices
 from speechqueue.storage.bindings import Models
 from speechqueue.storage.database import Database
-from speechqueue.storage.drafts import Draft
+from speechqueue.storage.drafts import Draft, job_warnings
 from speechqueue.storage.errors import DatabaseError, InputError, LeftoversError
 from speechqueue.storage.revisions import Revision
 from speechqueue.wording import count, some_of
@@ -102,11 +102,10 @@ class Submitter:
 
     @contextmanager
     def preview(self, draft: Draft, batch: str | None, terms: Terms) -> Iterator[Revision]:
-        """What `submit` would do, or the error that it would raise."""
+        """Which jobs `submit` would add, keep and drop, or why it would refuse them."""
         name = self._name(batch)
-        models = self._find_models(set() if batch is None else draft.voices, terms.models)
         how = {"add": terms.add, "replace": terms.replace}
-        with submissions.preview(self._db, name, draft, models, **how) as revision:
+        with submissions.preview(self._db, name, draft, **how) as revision:
             _check(name, terms, revision)
             yield revision
 
@@ -132,7 +131,7 @@ class Submitter:
         except submissions.NameTakenError:
             return self.submit(draft, None, terms, vet)
         warnings = [*self._wake(name), *_explain_reopened(reopened), *draft.warnings]
-        warnings += (f"{job.name}: {warning}" for job in revision.jobs for warning in job.warnings)
+        warnings += job_warnings(revision.jobs)
         log_warnings(warnings)
         jobs, known, unchanged = map(len, (revision.jobs, revision.known, revision.unchanged))
         return Submission(

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
@@ -63,6 +63,10 @@ class NewJob:
     def is_unnamed(self) -> bool:
         """Its `name` holds only in an empty batch."""
         return self.numbering is not None and self.numbering.by_text
+
+
+def job_warnings(jobs: Iterable[NewJob]) -> list[str]:
+    return [f"{job.name}: {warning}" for job in jobs for warning in job.warnings]
 
 
 @dataclass(frozen=True)

@@ -45,13 +45,11 @@ class NameTakenError(Exception):
 
 
 @contextmanager
-def preview(
-    db: Database, batch: str, draft: Draft, models: Mapping[str, Models], **how: bool
-) -> Iterator[Revision]:
-    """What `submit` would do just now. Nothing is locked or changed."""
+def preview(db: Database, batch: str, draft: Draft, **how: bool) -> Iterator[Revision]:
+    """What `submit` would do just now, if no model has changed. Nothing is locked or written."""
     with db.read() as connection:
         batch_id = connection.scalar(select(batches.c.id).where(batches.c.name == batch))
-        yield revise(connection, batch_id, draft.jobs, models, **how)
+        yield revise(connection, batch_id, draft.jobs, {}, **how)
 
 
 def submit(

@@ -12,6 +12,7 @@ from speechqueue.jobs.settings import Settings
 from speechqueue.jobs.submission import Input
 from speechqueue.jobs.submitter import Submission
 from speechqueue.storage import monitor
+from speechqueue.storage.drafts import job_warnings
 
 
 class Service(Producer):
@@ -41,7 +42,6 @@ class Service(Producer):
         if not monitor.has_batch(self.db, batch):
             return self.submit(inputs, batch=batch, **options)
         draft = self._draft(inputs, options)
-        of_jobs = [f"{job.name}: {warning}" for job in draft.jobs for warning in job.warnings]
         return Submission(
             batch=batch,
             jobs=len(draft.jobs),
@@ -49,7 +49,7 @@ class Service(Producer):
             changed=0,
             unchanged=len(draft.jobs),
             segments=sum(len(job.segments) for job in draft.jobs),
-            warnings=[*draft.warnings, *of_jobs],
+            warnings=[*draft.warnings, *job_warnings(draft.jobs)],
             kept=0,
             dropped=0,
         )
