@@ -22,8 +22,8 @@ TAGS = ("Submit", "Watch", "Audio", "Change", "Fleet", "OpenAI")
 """The order of the page, in which each example finds what the earlier ones made."""
 
 _BATCH, _JOB = "docs-example", "hours"
-# A delete is a dry run, so that trying one loses nothing.
 _PATH_EXAMPLES = {"batch": _BATCH, "id": _JOB}
+# A delete is a dry run, so that trying one loses nothing.
 _QUERY_EXAMPLES = {"wait": 60, "match": _BATCH, "dry_run": True}
 _INLINED_RECORDS = ErrorBody, FormSubmission, requests.Request
 

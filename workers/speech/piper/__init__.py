@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from speechqueue.workers.speech.families import Traits
-from speechqueue.workers.speech.piper.config import locate, read_config
+from speechqueue.workers.speech.piper.config import locate, locate_files, read_config
 from speechqueue.workers.speech.records import Model
 
 if TYPE_CHECKING:
@@ -21,8 +21,7 @@ def describe(model: Model) -> Traits:
 
 
 def find_files(model: Model, download: bool) -> list[Path]:
-    graph = locate(model.source, ".onnx", download)
-    return [graph, graph.with_suffix(".onnx.json")]
+    return locate_files(model.source, download)
 
 
 def open_weights(model: Model) -> "Weights":

@@ -56,6 +56,12 @@ def _espeak_language(voice: str) -> str | None:
     return f"{found[1]}_{found[2].upper()}" if found[2] else found[1]
 
 
+def locate_files(source: str, download: bool = True) -> list[Path]:
+    """The voice's graph and its config, in the order in which they make the model's digest."""
+    graph = locate(source, ".onnx", download)
+    return [graph, graph.with_suffix(".onnx.json")]
+
+
 def locate(source: str, suffix: str, download: bool = True) -> Path:
     """The voice's `.onnx` or `.onnx.json` file, downloaded if need be."""
     if source.endswith(".onnx"):

@@ -19,7 +19,7 @@ from speechqueue.workers.speech.errors import ModelError
 from speechqueue.workers.speech.files import File
 from speechqueue.workers.speech.parts import MIB, Part, Slot
 from speechqueue.workers.speech.piper.acoustic import CutAcoustic, PiperAcoustic, UncutAcoustic
-from speechqueue.workers.speech.piper.config import locate, read_config
+from speechqueue.workers.speech.piper.config import locate_files, read_config
 from speechqueue.workers.speech.piper.layout import PiperLayout
 from speechqueue.workers.speech.piper.stages import Stage, load_graph, staged_step
 from speechqueue.workers.speech.piper.survey import Survey
@@ -50,8 +50,8 @@ class Voice:
     def __init__(self, model: Model) -> None:
         if model.weights == "int8":
             raise ModelError(f"{model.source} has only fp32 weights; drop `weights`")
-        path = locate(model.source, ".onnx")
-        config = File.open(path.with_suffix(".onnx.json"))
+        path, config_path = locate_files(model.source)
+        config = File.open(config_path)
         self._config = read_config(config.path)
         self._graph = File.open(path)
         self.files = (self._graph, config)

@@ -26,8 +26,6 @@ from speechqueue.workers.speech.qwen3.source import (
 )
 from speechqueue.workers.speech.steps import Array
 
-"""In the order in which they make the model's digest."""
-
 
 class Tensors:
     """A safetensors file, read a tensor at a time. `tensors / "a"` is the part under `a.`."""

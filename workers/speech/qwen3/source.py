@@ -21,6 +21,7 @@ FILES = (
     MODEL_WEIGHTS,
     CODEC_WEIGHTS,
 )
+"""In the order in which they make the model's digest."""
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
