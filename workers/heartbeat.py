@@ -63,9 +63,10 @@ class Heartbeat:
 
     def _report(self) -> None:
         spec = self._spec
-        heard = {report.index: report.status for report, _ in self._waker.reports()}
-        tried = {voice for report, _ in self._waker.reports() for voice in report.voices}
-        self._failed_engines.update(*(each.failed_engines for each, _ in self._waker.reports()))
+        slots = [slot for slot, _ in self._waker.reports()]
+        heard = {slot.index: slot.status for slot in slots}
+        tried = {voice for slot in slots for voice in slot.voices}
+        self._failed_engines.update(*(slot.failed_engines for slot in slots))
         report = WorkerReport(
             slots=[heard.get(index, SlotStatus()) for index in range(spec.slots)],
             voices=served_voices(self._db, spec.config),
