@@ -1,3 +1,4 @@
+import psutil
 import pytest
 
 import speechqueue
@@ -35,6 +36,16 @@ def begun(tmp_path):
     """The text of each segment that a worker has begun to render, in order."""
     (log := tmp_path / "begun").touch()
     return lambda: log.read_text().splitlines()
+
+
+@pytest.fixture
+def busy_worker(client, start_worker, begun):
+    """A worker and its one slot, which is held in the middle of a segment."""
+    worker = start_worker()
+    client.submit("Hold on.", voice="tiny")
+    eventually(begun)
+    [slot] = psutil.Process(worker.pid).children()
+    return worker, slot
 
 
 @pytest.fixture

@@ -88,11 +88,8 @@ def test_a_slot_that_waits_for_a_lock_is_not_killed_and_does_not_hold_up_a_stop(
         assert [(row.state, row.attempts) for row in client.results(batch)] == [("queued", 0)]
 
 
-def test_a_frozen_slot_does_not_hold_up_a_stop(client, start_worker, begun):
-    worker = start_worker()
-    client.submit("Hold on.", voice="tiny")
-    eventually(begun)
-    [slot] = psutil.Process(worker.pid).children()
+def test_a_frozen_slot_does_not_hold_up_a_stop(client, busy_worker):
+    worker, slot = busy_worker
 
     slot.suspend()
     worker.terminate()

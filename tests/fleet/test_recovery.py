@@ -8,7 +8,6 @@ from contextlib import closing
 
 import numpy as np
 import onnx
-import psutil
 
 import speechqueue
 from speechqueue.jobs import processes
@@ -97,11 +96,8 @@ def test_sigterm_finishes_the_current_segment_and_hands_back_the_rest(
     assert [worker.state for worker in client.status().workers] == ["stopped"]
 
 
-def test_slots_do_not_outlive_a_parent_that_is_killed(client, start_worker, begun):
-    worker = start_worker()
-    client.submit("Hold on.", voice="tiny")
-    eventually(begun)
-    [slot] = psutil.Process(worker.pid).children()
+def test_slots_do_not_outlive_a_parent_that_is_killed(client, busy_worker):
+    worker, slot = busy_worker
 
     worker.kill()
 

@@ -11,7 +11,7 @@ from speechqueue.storage import failed_engines, lanes, workers
 from speechqueue.storage.commits import Failed
 from speechqueue.workers.config import load_config
 from speechqueue.workers.spec import register_worker
-from support.queue import claim, finish, job, open_database, queue
+from support.queue import beat, claim, finish, job, open_database, queue
 
 GLITCH = Failed("the NPU failed to run", transient=True)
 
@@ -20,11 +20,6 @@ GLITCH = Failed("the NPU failed to run", transient=True)
 def db(database_url):
     with closing(open_database(database_url)) as db:
         yield db
-
-
-def beat(db, id, name=None, slots=1, lease_seconds=600, **report):
-    report["slots"] = [{}] * slots
-    workers.beat(db, id, name or id, "elsewhere/1/1", report, lease_seconds)
 
 
 def meet(db, lane, worker, kind="memory", reason="too large", slot=0):

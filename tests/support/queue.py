@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from speechqueue.storage import claims, commits, lanes, submissions, voices
+from speechqueue.storage import claims, commits, lanes, submissions, voices, workers
 from speechqueue.storage.clips import NewClip
 from speechqueue.storage.database import Database
 from speechqueue.storage.drafts import Draft, LaneKey, NewJob
@@ -44,6 +44,11 @@ def queue(db, *jobs, batch="b"):
 
 def claim(db, lane_id, limit=100, pin="pin", holder=HOLDER, model="model"):
     return claims.claim(db, lane_id, holder, model, pin, limit)
+
+
+def beat(db, id, name=None, slots=1, lease_seconds=600, **report):
+    report["slots"] = [{}] * slots
+    workers.beat(db, id, name or id, "elsewhere/1/1", report, lease_seconds)
 
 
 def rendered(key="key", samples=RATE, wall_seconds=0.5, **clip):

@@ -7,7 +7,7 @@ import pytest
 from speechqueue.cli.tables import live_status
 from speechqueue.storage import failed_engines, lanes, workers
 from speechqueue.storage.commits import Failed
-from support.queue import claim, finish, job, queue
+from support.queue import beat, claim, finish, job, queue
 from support.slots import HandWorker
 
 
@@ -21,10 +21,6 @@ def printed(site, capsys):
         return capsys.readouterr().out
 
     return printed
-
-
-def beat(db, name, slots=1, **report):
-    workers.beat(db, name, name, "elsewhere/1/1", {"slots": [{}] * slots, **report}, 600)
 
 
 @pytest.mark.parametrize("ending", ["cancelled", "failed"])
