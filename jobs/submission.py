@@ -158,7 +158,7 @@ class _JobMaker:
         self._identity = repr((self._lane._replace(priority=0), options.seed, self._settings))
 
     def make_job(self, request: Request, lexicon: Lexicon | None) -> NewJob:
-        script = prepare(request.text, self._options, self._voice, lexicon)
+        script = prepare(request.text, self._options, self._voice, lexicon, bool(request.title))
         sound = list(map(sound_of, script.segments))
         # Format 0001's jobs lack this mark. Their speed was not the factor, so they are changed.
         mark = "" if all(s.speed == 1 for s in script.segments) else "exact speed"

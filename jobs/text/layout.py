@@ -21,7 +21,7 @@ _NO_SPACE_BETWEEN = re.compile(rf"\w-\n\w|.[{UNSPACED}]\n[{UNSPACED}]")
 _NEVER_LAST = word_set("a an and as at by for from in is of on or that the to was with Mr Mrs Dr")
 
 
-def plain_blocks(text: str, options: Options) -> Iterator[Block]:
+def plain_blocks(text: str, options: Options, titled: bool) -> Iterator[Block]:
     for paragraph in _paragraphs(text):
         pause_seconds = options.paragraph_pause
         for item in _items(paragraph):

@@ -84,6 +84,7 @@ class Block(NamedTuple):
     passage: Passage
     pause_before_seconds: float
     speed: float
+    is_heading: bool = False
 
 
 class Document(NamedTuple):

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from speechqueue.jobs.request import Options
-from speechqueue.jobs.text import english, marks
 from speechqueue.jobs.text.characters import Unsayable, legible, storable
 from speechqueue.jobs.text.cuts import Stretch, cut, pack
 from speechqueue.jobs.text.language import Language, parse_language
 from speechqueue.jobs.text.layout import plain_blocks
 from speechqueue.jobs.text.lexicon import Lexicon
-from speechqueue.jobs.text.passages import Document, Passage, has_words
-from speechqueue.jobs.text.rules import Rulebook
+from speechqueue.jobs.text.passages import Block, Document, Passage, has_words
+from speechqueue.jobs.text.rulebooks import rulebook
 from speechqueue.jobs.text.sentences import ends_with_stop, split_sentences
 from speechqueue.jobs.text.ssml import is_ssml, read_ssml
 from speechqueue.storage.errors import InputError
@@ -25,8 +24,6 @@ _CLAUSE_END = re.compile(r"[,;:،，、；：]\W{0,2}$")
 _MARKUP = re.compile(
     r"</[a-z][\w:-]{0,20}>|<br\b ?/?>|<break\b[^<>\n]{0,40}>|&(?:nbsp|amp|quot);", re.I
 )
-_MARK_RULES = Rulebook(*marks.OPENING_RULES, *marks.CLOSING_RULES)
-_ENGLISH_RULES = Rulebook(*marks.OPENING_RULES, *english.RULES, *marks.CLOSING_RULES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,19 +46,22 @@ class Script:
     warnings: Sequence[str]
 
 
-def prepare(text: str, options: Options, voice: Voice, lexicon: Lexicon | None = None) -> Script:
+def prepare(
+    text: str, options: Options, voice: Voice, lexicon: Lexicon | None = None, titled: bool = False
+) -> Script:
     """Split `text` into segments that speak at most the voice's cap of characters each.
 
     Where no language is known, the model is to guess it, and no words are put in. Raises
     `InputError` for bad SSML, for phonemes that the voice cannot take, and for nothing to say.
+    A `titled` text is a chapter, and so may consist of its heading alone.
     """
     language, cap = parse_language(voice.language or options.language), voice.segment_cap
     unsayable = Unsayable(text, language, one_alphabet=voice.has_phonemiser)
     text = storable(text)
-    rules = _ENGLISH_RULES if language.english and not options.no_normalize else _MARK_RULES
 
-    def stretches(passage: Passage) -> Iterator[Stretch]:
-        for sentence in split_sentences(passage, language):
+    def stretches(block: Block) -> Iterator[Stretch]:
+        rules = rulebook(language, normalize=not options.no_normalize, heading=block.is_heading)
+        for sentence in split_sentences(block.passage, language):
             if lexicon:
                 sentence = lexicon.apply(sentence, language)
             if not voice.has_phonemiser:
@@ -70,10 +70,10 @@ def prepare(text: str, options: Options, voice: Voice, lexicon: Lexicon | None =
             unsayable.note(sentence)
             yield from cut(sentence, cap)
 
-    document = _read(legible(text), options, language)
+    document = _read(legible(text), options, language, titled)
     segments: list[Segment] = []
     for block in document.blocks:
-        sayable = _sayable(stretches(block.passage))
+        sayable = _sayable(stretches(block))
         fitted = pack(sayable, cap) if voice.packs_sentences else sayable
         pause_seconds = block.pause_before_seconds if segments else document.opening_pause_seconds
         segments += _segments(fitted, block.speed, pause_seconds, options)
@@ -84,14 +84,14 @@ def prepare(text: str, options: Options, voice: Voice, lexicon: Lexicon | None =
     return Script(text, segments, [*document.warnings, *unsayable.warnings()])
 
 
-def _read(text: str, options: Options, language: Language) -> Document:
+def _read(text: str, options: Options, language: Language, titled: bool) -> Document:
     if is_ssml(text):
         return read_ssml(text, options, language)
     warnings = [
         f"{found[0]} is read as plain text; remove it, or for SSML start the text with <speak>"
         for found in islice(_MARKUP.finditer(text), 1)
     ]
-    return Document(plain_blocks(text, options), warnings=warnings)
+    return Document(plain_blocks(text, options, titled), warnings=warnings)
 
 
 def _refuse_phonemes(sentence: Passage, family: str) -> None:

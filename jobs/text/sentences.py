@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import sentencex
 
+from speechqueue.jobs.text import locales
 from speechqueue.jobs.text.english.abbreviations import stop_ends_sentence
 from speechqueue.jobs.text.language import UNSPACED, Language, parse_language
 from speechqueue.jobs.text.passages import Passage
@@ -75,10 +76,9 @@ def _missed_stops(text: str, language: Language) -> Iterator[int]:
         if ellipsis[1].isupper() and ellipsis[1] + ellipsis[2] != "I":
             yield ellipsis.end()
     yield from (dash.end() for dash in _STOP_AND_DASH.finditer(text))
-    if language.english:
-        for stop in _SHORT_WORD_STOP.finditer(text):
-            if _english_verdict(text, 0, stop.end() + 1):
-                yield stop.end()
+    for stop in _SHORT_WORD_STOP.finditer(text):
+        if _verdict(text, 0, stop.end() + 1, language):
+            yield stop.end()
 
 
 def _is_end(text: str, start: int, end: int, language: Language) -> bool:
@@ -89,7 +89,7 @@ def _is_end(text: str, start: int, end: int, language: Language) -> bool:
         return bool(_UNSPACED.search(text, max(start, end - 3), end))  # not so in `ASP.NET`
     if _ITEM_NUMBER.fullmatch(text, start, end) or _SPEECH_TAG.match(text, end):
         return False
-    if language.english and (verdict := _english_verdict(text, start, end)) is not None:
+    if (verdict := _verdict(text, start, end, language)) is not None:
         return verdict
     ending = text[max(start, end - 24) : end]
     following = _NEXT_LETTER.match(text, end)
@@ -99,5 +99,8 @@ def _is_end(text: str, start: int, end: int, language: Language) -> bool:
     return True
 
 
-def _english_verdict(text: str, start: int, end: int) -> bool | None:
-    return stop_ends_sentence(text[max(start, end - 48) : end], text[end : end + 24])
+def _verdict(text: str, start: int, end: int, language: Language) -> bool | None:
+    lead, rest = text[max(start, end - 48) : end], text[end : end + 24]
+    if language.english:
+        return stop_ends_sentence(lead, rest)
+    return locales.stop_ends_sentence(lead, rest, language)

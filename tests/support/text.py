@@ -8,11 +8,11 @@ PIPER = "piper_tts"
 QWEN = "qwen3_tts"
 
 
-def script(text, *, language="en_US", cap=400, family=PIPER, lexicon=None, **options):
+def script(text, *, language="en_US", cap=400, family=PIPER, lexicon=None, titled=False, **options):
     lexicon = Lexicon(lexicon) if lexicon else None
     piper = family == PIPER
     voice = Voice("v", family, language, cap, packs_sentences=not piper, has_phonemiser=piper)
-    return prepare(text, Options(**options), voice, lexicon)
+    return prepare(text, Options(**options), voice, lexicon, titled)
 
 
 def spoken(text, **settings):

@@ -31,3 +31,6 @@ RULES = (
     *symbols.RULES,
 )
 """From the most particular to the most general, since the first to claim some text keeps it."""
+
+HEADING_RULES = ()
+"""These go first, in a heading only."""

@@ -1,0 +1,16 @@
+"""Which rules read a text."""
+
+from functools import cache
+
+from speechqueue.jobs.text import english, marks
+from speechqueue.jobs.text.language import Language
+from speechqueue.jobs.text.rules import Rule, Rulebook
+
+
+@cache
+def rulebook(language: Language, *, normalize: bool, heading: bool) -> Rulebook:
+    """The language's own rules, if it is to be normalised, between those for every language."""
+    own: tuple[Rule, ...] = ()
+    if normalize and language.english:
+        own = (*english.HEADING_RULES, *english.RULES) if heading else english.RULES
+    return Rulebook(*marks.OPENING_RULES, *own, *marks.CLOSING_RULES)
