@@ -24,19 +24,23 @@ _OFFICE, _STYLE, _TABLE, _TEXT = (
 )
 
 
-def sheets(archive: zipfile.ZipFile) -> Iterator[Sheet]:
-    """The name and rows of each visible sheet. Taking the next sheet ends the last one's rows."""
-    return _ods_sheets(archive) if "content.xml" in archive.namelist() else _xlsx_sheets(archive)
+def sheets(archive: zipfile.ZipFile, *, hidden: bool = False) -> Iterator[Sheet]:
+    """The name and rows of each visible sheet, and with `hidden` of the others too.
+
+    Taking the next sheet ends the last one's rows.
+    """
+    read = _ods_sheets if "content.xml" in archive.namelist() else _xlsx_sheets
+    return read(archive, hidden)
 
 
-def _xlsx_sheets(archive: zipfile.ZipFile) -> Iterator[Sheet]:
+def _xlsx_sheets(archive: zipfile.ZipFile, hidden: bool) -> Iterator[Sheet]:
     import openpyxl
 
     # It warns of every feature that it would lose on saving, and nothing is saved.
     warnings.filterwarnings("ignore", module="openpyxl")
     workbook = openpyxl.load_workbook(archive.fp, read_only=True, data_only=True, keep_links=False)
     for sheet in workbook.worksheets:
-        if sheet.sheet_state == "visible":
+        if hidden or sheet.sheet_state == "visible":
             sheet.reset_dimensions()  # Some programs declare a size that would cut rows off.
             rows = (Row(n, [_shown(cell) for cell in row]) for n, row in enumerate(sheet.rows, 1))
             yield sheet.title, (row for row in rows if any(row.cells))
@@ -76,7 +80,7 @@ def _formatted(number: float, number_format: str) -> str:
     return f"{'-' * (number < 0)}{before}{digits}{after}".strip()
 
 
-def _ods_sheets(archive: zipfile.ZipFile) -> Iterator[Sheet]:
+def _ods_sheets(archive: zipfile.ZipFile, hidden: bool) -> Iterator[Sheet]:
     from defusedxml.ElementTree import iterparse
 
     hidden_styles = set()
@@ -89,7 +93,7 @@ def _ods_sheets(archive: zipfile.ZipFile) -> Iterator[Sheet]:
             element.clear()
         elif event == "start" and element.tag == f"{_TABLE}table":
             style = element.get(f"{_TABLE}style-name", "")
-            if style not in hidden_styles:
+            if hidden or style not in hidden_styles:
                 yield element.get(f"{_TABLE}name", ""), _ods_rows(events)
 
 
