@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise
 
 from speechqueue.jobs.request import Options
 from speechqueue.jobs.text.language import UNSPACED
@@ -14,53 +15,82 @@ from speechqueue.jobs.text.sentences import ends_with_stop
 # does not change how the others are read.
 _NARROWEST_WRAP = 50
 _WIDEST_WRAP = 160
+_WIDEST_HEADING = 80
 
+_MEANT_BREAKS = ("\u2028", "\v")
+_COLONS = (":", "：")
 _DIVIDER = re.compile(r"[-*_=~#+|:•·—–\u2500-\u257f ]{3,}|[*#⁂§]")
 _ITEM = re.compile(rf"(?:[{BULLETS}]|\d{{1,3}}[.)]|\(?[a-z]\)|#{{1,6}}) ")
+_LETTER_ITEM = re.compile(r"\W{0,4}[A-Za-z](?:[.):] |\W{0,4}$)")
 _NO_SPACE_BETWEEN = re.compile(rf"\w-\n\w|.[{UNSPACED}]\n[{UNSPACED}]")
 _NEVER_LAST = word_set("a an and as at by for from in is of on or that the to was with Mr Mrs Dr")
 
 
 def plain_blocks(text: str, options: Options, titled: bool) -> Iterator[Block]:
-    for paragraph in _paragraphs(text):
-        pause_seconds = options.paragraph_pause
-        for item in _items(paragraph):
-            yield Block(Passage(item), pause_seconds, options.speed)
-            pause_seconds = options.sentence_pause
+    """A `titled` text is a chapter, whose heading needs no text after it."""
+    previous = ""
+    items = chain(_items_and_pauses(text, options), [("", 0.0)])
+    for (item, pause_seconds), (following, _) in pairwise(items):
+        heads_something = bool(following) or (titled and not previous)
+        is_heading = heads_something and _is_heading(previous, item, following)
+        yield Block(Passage(item), pause_seconds, options.speed, is_heading)
+        previous = item
 
 
-def _paragraphs(text: str) -> Iterator[list[str]]:
-    """Runs of lines. One ends at a blank line, a row of asterisks, or a line too long to wrap."""
+def _is_heading(previous: str, item: str, following: str) -> bool:
+    """A short item that is no sentence, no answer to a question, and not in a list of letters."""
+    is_sentence = ends_with_stop(item) and " " in item.lstrip("# ") and not item.istitle()
+    is_answer = len(previous) <= _WIDEST_HEADING and previous.endswith(("?", *_COLONS))
+    if len(item) > _WIDEST_HEADING or (is_sentence and not item.isupper()):
+        return False
+    if is_answer and " " not in item:
+        return False
+    return not (_LETTER_ITEM.match(previous) or _LETTER_ITEM.match(following))
+
+
+def _items_and_pauses(text: str, options: Options) -> Iterator[tuple[str, float]]:
+    """Each item, with the pause before it.
+
+    A paragraph ends at a blank line, a row of asterisks, or a line too long to wrap.
+    """
     lines: list[str] = []
-    for written in text.replace("\u2029", "\n\n").splitlines():
+    pause_seconds = options.paragraph_pause
+    for written in (*text.replace("\u2029", "\n\n").splitlines(keepends=True), ""):
         line = " ".join(written.split())
         blank = not line or _DIVIDER.fullmatch(line)
         if not blank:
             lines.append(line)
-        if lines and (blank or (len(line) > _WIDEST_WRAP and ends_with_stop(line))):
-            yield lines
+        is_broken = written.endswith(_MEANT_BREAKS)
+        if blank or is_broken or (len(line) > _WIDEST_WRAP and ends_with_stop(line)):
+            for item in _items(lines):
+                yield item, pause_seconds
+                pause_seconds = options.sentence_pause
             lines = []
-    if lines:
-        yield lines
+            if blank or not is_broken:
+                pause_seconds = options.paragraph_pause
 
 
 def _items(lines: Sequence[str]) -> Iterator[str]:
-    """A paragraph as one string, but for its headings and list items, which stand alone."""
-    if len(lines) == 1 or _is_bare_list(lines):
+    """Lines as one string, but for their headings and list items, which stand alone."""
+    if len(lines) < 2 or _is_bare_list(lines):
         yield from lines
         return
     flows = _flows(lines)
-    start = 0
+    start, listing = 0, False
     for end in range(1, len(lines)):
         line, following = lines[end - 1], lines[end]
         if _ITEM.match(following):
-            after_a_pause = line.endswith(":") or ends_with_stop(line)
+            after_a_pause = line.endswith(_COLONS) or ends_with_stop(line)
             meant = after_a_pause or _is_short(line, following) or bool(_ITEM.match(lines[start]))
+            listing = False
+        elif line.endswith(_COLONS):
+            meant = listing = _is_lead_in(line, lines[end : end + 2], flows)
+        elif listing:
+            meant = listing = _is_listed(line, following, flows)
         else:
             opens = end - 1 == start or ends_with_stop(lines[end - 2])
             meant = _may_end_item(line, following) and (
-                (opens and _is_heading(line, following))
-                or (not flows and _is_entry(line, following))
+                (opens and _is_title(line, following)) or (not flows and _is_entry(line, following))
             )
         if meant or line.startswith(("# ", "## ", "### ")):
             yield _unwrap(lines[start:end])
@@ -83,13 +113,26 @@ def _is_bare_list(lines: Sequence[str]) -> bool:
     )
 
 
+def _is_lead_in(line: str, next_two: Sequence[str], flows: bool) -> bool:
+    """Whether a colon opens a list, and is not merely where a line was wrapped."""
+    first, *others = next_two
+    return _is_short(line, first) or any(_is_listed(first, other, flows) for other in others)
+
+
+def _is_listed(line: str, following: str, flows: bool) -> bool:
+    """Whether a line under a lead-in is a whole item."""
+    if line.count(" ") >= 3 and line.rpartition(" ")[2] in _NEVER_LAST:
+        return False
+    return len(line) < _NARROWEST_WRAP or not flows or line.endswith(";")
+
+
 def _may_end_item(line: str, following: str) -> bool:
     """A line with punctuation at its end needs no help: that sets its pause."""
     is_bare = line[-1].isalnum() or line[-1] in ")]%*_"
     return is_bare and line.rpartition(" ")[2] not in _NEVER_LAST and not following[0].islower()
 
 
-def _is_heading(line: str, following: str) -> bool:
+def _is_title(line: str, following: str) -> bool:
     if len(following) <= _WIDEST_WRAP and not _is_short(line, following):
         return False
     return _room_needed(line, following) < 0.7 * len(following)

@@ -5,7 +5,7 @@ None of them adds a word.
 
 import re
 
-from speechqueue.jobs.text.language import Language
+from speechqueue.jobs.text.language import UNSPACED, Language
 from speechqueue.jobs.text.rules import NOT_ASCII, Match, after, before, ends_sentence, rule
 
 BULLETS = "-*+•◦▪‣·●○■–"
@@ -15,6 +15,10 @@ PICTURE = re.compile(
     "\U0001f000-\U0001fbff\U000f0000-\U0010ffff]"
 )
 """Emoji, arrows, dingbats and private characters, which a phonemiser would name or number."""
+SUPERSCRIPT_DIGITS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+NOTE_MARK = rf"[{SUPERSCRIPT_DIGITS}]{{1,3}}(?:[,˒⁻–-][{SUPERSCRIPT_DIGITS}]{{1,3}}){{0,8}}"
+"""A pattern for the raised numbers that point to notes."""
+_EMPHASIS_REACH = 400
 _PICTURE_PARTS = "\ufe0e\ufe0f\u20e3\U000e0020-\U000e007f"
 _NO_BRACKETS = str.maketrans("[]", "()")
 
@@ -24,42 +28,70 @@ def without_brackets(text: str) -> str:
     return text.translate(_NO_BRACKETS)
 
 
-@rule(rf"^(?:[{BULLETS}]|#{{1,6}}|>{{1,6}}) ", needs=BULLETS + "#>")
+def is_emphasis(match: Match) -> bool:
+    """Whether a run of `*` or `_` stresses words or points to a note, and so is not a sign.
+
+    Its partner may be in another sentence, so a run at the edge of a word needs none.
+    """
+    text, (start, end), mark = match.string, match.span(), re.escape(match[0][0])
+    lead, rest = text[max(0, start - _EMPHASIS_REACH) : start], text[end : end + _EMPHASIS_REACH]
+    left, right = lead[-1:].strip(), rest[:1].strip()
+    is_opened = re.search(rf"(?<![\w*)]){mark}+[^\s{mark}][^{mark}]*$", lead)
+    is_closed = re.match(rf"[^{mark}]*[^\s{mark}(\"“]{mark}+(?![^\W_]|\()", rest)
+    if left.isalnum() and right.isalnum():
+        in_a_word = left.isalpha() and right.isalpha()
+        return in_a_word and bool(match[0] == "**" or is_opened or is_closed)
+    if (left and is_opened) or (right and is_closed and right not in ".,"):
+        return True
+    opens = re.match(r"""["'“‘(\[*_]*[^\W\d_]""", rest) and left != ")"
+    closes = re.search(r"""(?:[^\W\d_]{2}|[.,;:!?…])["'”’)\]*_]*$""", lead)
+    return bool(opens or closes)
+
+
+@rule(rf"^(?:[{BULLETS}]|#{{1,6}}|>{{1,6}}(?! [$£€]?\d)) ", needs=BULLETS + "#>")
 def line_marker(match: Match, language: Language) -> str:
     """A bullet, or the sign of a heading or a quotation."""
     return ""
 
 
-@rule(r"(?<!\S)([-=~#+^*_])(?: ?\1){2,200}(?!\S)|~~|`+", needs="-=~#+^*_`")
-def decoration(match: Match, language: Language) -> str:
-    """`=== Title ===`, `~~struck~~` and backticks."""
-    return " " if match[1] else ""
+@rule(r"(?<!\S)([-=~#+^*_])(?: ?\1){2,200}(?!\S)|~~|`{1,200}", needs="-=~#+^*_`")
+def decoration(match: Match, language: Language) -> str | None:
+    """`=== Title ===`, `~~struck~~` and backticks, but not the sign in `a === b`."""
+    if not match[1]:
+        return ""
+    is_a_sign = match[0] in ("===", "+++") or match[1] == "_"
+    return None if is_a_sign and before(match) and after(match).strip() else " "
 
 
-@rule(r"\*+", needs="*")
+@rule(r"\*{1,200}", needs="*")
 def asterisks(match: Match, language: Language) -> str | None:
-    """Emphasis is silent. One that stands alone or between digits is a key or a product."""
-    around = f"{before(match)[-1:]}{match[0]}{after(match)[:1]}"
-    return None if re.fullmatch(r" \*[ .,]?|\d\*\d", around) else ""
+    """The voice names one that is a key or a product."""
+    return "" if len(match[0]) > 2 or is_emphasis(match) else None
 
 
-@rule(r"_+", needs="_")
+@rule(r"_{1,200}", needs="_")
 def underscores(match: Match, language: Language) -> str:
     return " " if before(match)[-1:].isalnum() and after(match)[:1].isalnum() else ""
 
 
-@rule(r"[\[\]]+", needs="[]")
+@rule(rf"""(?<=[.,;:!?…"'”’»。，！？]){NOTE_MARK}(?![^\W{UNSPACED}])""", needs=SUPERSCRIPT_DIGITS)
+def note_mark(match: Match, language: Language) -> str:
+    """After punctuation, a raised number can be no power."""
+    return ""
+
+
+@rule(r"[\[\]]{1,200}", needs="[]")
 def brackets(match: Match, language: Language) -> str:
     return without_brackets(match[0])
 
 
-@rule(r" ?(?:…+|\.(?: ?\.){2,200})", needs="….")
+@rule(r" ?(?:…{1,200}|\.(?: ?\.){2,200})", needs="….")
 def ellipsis(match: Match, language: Language) -> str:
     """Piper's phonemiser would run the words on either side into one."""
     return "." if ends_sentence(match) else ", "
 
 
-@rule(r" ?(?:[—―]+|-{2,}) ?|(?<=\D) [-–|] | [-–|] (?=\D)", needs="—―–-|")
+@rule(r" ?(?:[—―]{1,200}|-{2,200}) ?|(?<=\D) [-–|] | [-–|] (?=\D)", needs="—―–-|")
 def dash(match: Match, language: Language) -> str | None:
     """A pause, which Piper's phonemiser makes for a comma but not for most dashes."""
     if before(match)[-1:].isdigit() and after(match)[:1].isdigit():
@@ -76,4 +108,4 @@ def pictures(match: Match, language: Language) -> str:
 
 OPENING_RULES = (line_marker, decoration)
 """These go before a language's own rules, which would read `#` and `+` as words."""
-CLOSING_RULES = (asterisks, underscores, brackets, ellipsis, dash, pictures)
+CLOSING_RULES = (asterisks, underscores, note_mark, brackets, ellipsis, dash, pictures)

@@ -1,7 +1,7 @@
 """What a rule is, and how a list of them is applied to a sentence."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,8 +15,12 @@ DIGITS = frozenset("0123456789")
 NOT_ASCII = "not ASCII"
 
 _FEATURE = re.compile("[A-Za-z]+|[^ ]")
-_SENTENCE_END = re.compile(r"""["'”’»)\]*_ ]{0,8}$""")
+_SENTENCE_END = re.compile(r"""["'”’»)\]*_⁰¹²³⁴-⁹ ]{0,8}$""")
 _CONTEXT_CHARACTERS = 48
+_WINDOW_CHARACTERS = 32_768
+_LONGEST_MATCH = 4096
+_LOOKALIKES = str.maketrans("‐‑‒﹣∕ʹʺ∗", "----⁄′″*")
+"""Rules see the usual character in place of each of these."""
 
 
 @dataclass
@@ -37,7 +41,7 @@ def rule(pattern: str, *, needs: Iterable[str]) -> Callable[[Reader], Rule]:
     The pattern is tried only on sentences that hold one of `needs`: a whole run of ASCII letters,
     any other character, or `NOT_ASCII`. It must not scan a long run again from each of the run's
     characters, which would take quadratic time, nor repeat a group without bound, which would
-    take memory for each repeat.
+    take memory for each repeat, nor match more than `_LONGEST_MATCH` characters.
     """
     return lambda read: Rule(pattern, frozenset(needs), read)
 
@@ -53,7 +57,7 @@ class Rulebook:
                 self._places.setdefault(need, []).append(place)
 
     def apply(self, sentence: Passage, language: Language) -> Passage:
-        text = sentence.text
+        text = sentence.text if sentence.text.isascii() else sentence.text.translate(_LOOKALIKES)
         present = self._places.keys() & _features(text)
         if not present:
             return sentence
@@ -61,9 +65,9 @@ class Rulebook:
         readings = []
         for place in sorted({place for need in present for place in self._places[need]}):
             rule = self._rules[place]
-            for match in rule.pattern.finditer(text):
+            for match in _free_matches(rule.pattern, text, covered):
                 start, end = match.span()
-                words = rule.read(match, language) if covered.find(1, start, end) < 0 else None
+                words = rule.read(match, language)
                 if words is None:
                     continue
                 if text[end - 1] == "." and words[-1:].isalnum() and ends_sentence(match):
@@ -73,10 +77,33 @@ class Rulebook:
         return sentence.with_readings(readings)
 
 
-def _features(text: str) -> list[str]:
+def _free_matches(pattern: re.Pattern[str], text: str, covered: bytearray) -> Iterator[Match]:
+    """The matches that overlap no reading.
+
+    A search holds the GIL, so each looks only for a match that starts within one window. It sees
+    far enough past the window for the match to be whole.
+    """
+    position = 0
+    while 0 <= position < len(text):
+        limit = position + _WINDOW_CHARACTERS
+        match = pattern.search(text, position, limit + _LONGEST_MATCH)
+        if not match or match.start() >= limit:
+            position = limit
+        elif covered[match.start()]:
+            position = covered.find(0, match.start())
+        else:
+            if covered.find(1, *match.span()) < 0:
+                yield match
+            position = match.end()
+
+
+def _features(text: str) -> set[str]:
     """What rules can need. The last full stop is left out, or every sentence would have one."""
-    features = _FEATURE.findall(text.rstrip().removesuffix("."))
-    return features if text.isascii() else [*features, NOT_ASCII]
+    features = set() if text.isascii() else {NOT_ASCII}
+    text = text.rstrip().removesuffix(".")
+    for start in range(0, len(text), _WINDOW_CHARACTERS):
+        features.update(_FEATURE.findall(text, start, start + _WINDOW_CHARACTERS + _LONGEST_MATCH))
+    return features
 
 
 def ends_sentence(match: Match) -> bool:

@@ -1,49 +1,57 @@
-"""Where sentences end: sentencex proposes, and a few checks mend what it gets wrong for speech."""
+"""Where sentences end.
+
+Each stop is judged by the few words around it: first by what we know of speech and of the
+language, and then by sentencex. Given a whole paragraph, sentencex takes quadratic time.
+"""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from itertools import accumulate
 
 import sentencex
 
 from speechqueue.jobs.text import locales
-from speechqueue.jobs.text.english.abbreviations import stop_ends_sentence
+from speechqueue.jobs.text.english.stops import stop_ends_sentence
 from speechqueue.jobs.text.language import UNSPACED, Language, parse_language
+from speechqueue.jobs.text.marks import NOTE_MARK
 from speechqueue.jobs.text.passages import Passage
 
-_STOPS = ".!?…。！？｡؟۔।॥։።။"
-_CLOSERS = "\"'”’»›)\\]}」』）】》*_"
+_CONTEXT_CHARACTERS = 48
 
-_INNER_STOP = re.compile(r"[.!?].|[^\x00-\x7f]")
-_SHORT_WORD_STOP = re.compile(r"\.(?<![A-Za-z]{5}\.)(?= [A-Z])")
-_STOP_AND_DASH = re.compile(r"(?<=\w\w)[.!?](?:--|—)(?=[“‘]?[A-Z])")
-_ENDS_WITH_STOP = re.compile(rf"[{_STOPS}][{_CLOSERS}]*$")
-_QUOTES = re.compile(rf"(?!(?<=\w)['’]\w)[{_CLOSERS}“‘„‚«‹(\[{{「『（【《`]")
-_TAIL = re.compile(
-    rf"(?<=[-—])|(?<=[。！？])[”’」』）】》]* ?|(?:[{_CLOSERS}“‘«‹]| [»›](?!\w)){{0,16}} ?"
+_STOPS = ".!?…。！？｡．‼‽⁇⁈⁉؟۔।॥։።፧။។៕᙮᠃᱾꯫"
+_LOCAL_STOPS = ";:՜၏"
+"""These end a sentence only in some languages, as `;` does in Greek."""
+_CLOSERS = "\"'”’»›)\\]}」』）】》*_"
+_NOTE = rf"(?:{NOTE_MARK}|[†‡]|\[\d{{1,3}}\])"
+
+# What follows a stop may still be its sentence's. `“` closes in German, but opens in Chinese.
+_STOP = re.compile(
+    rf"(?P<stop>[{_STOPS}{_LOCAL_STOPS}](?:[{_STOPS}]| \.(?!\w)){{0,200}})"
+    r"(?:(?P<dash>(?<=\w\w[.!?])(?:--|—)(?=[“‘]?[A-Z]))"
+    rf"|(?<=[。！？])(?:[”’」』）】》]|{_NOTE}){{0,16}} ?"
+    rf"|(?:[{_CLOSERS}“‘«‹]| [»›](?!\w)|{_NOTE}){{0,16}} ?)"
 )
-"""What follows a stop and is still its sentence's. `“` closes in German, but opens in Chinese."""
+_ENDS_WITH_STOP = re.compile(rf"[{_STOPS}](?:[{_CLOSERS}]|{_NOTE})*$")
+_QUOTES = re.compile(rf"(?!(?<=\w)['’]\w)[{_CLOSERS}“‘„‚«‹(\[{{「『（【《`]")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
-_ELLIPSIS = re.compile(r"(?:…|\.\.\.)(?=\W{1,4}(\w)(\w?))")
-_NEXT_LETTER = re.compile(r"\W{0,8}(\w)")
-_SHORT_FORM = re.compile(r"(?:\b\w|\.\w+)\. $")
+_NEXT_WORD = re.compile(r"\W{0,8}(\w{1,2})")
+_SHORT_FORM = re.compile(r"(?:\b\w|\.\w*)\. $")
 _ITEM_NUMBER = re.compile(r"\W{0,4}(?:\d{1,3}|[IVX]{1,4}|[a-zA-Z])\. ")
 # `“Why?” Ada asked.` is one sentence, for all its capital.
 _SPEECH_TAG = re.compile(
-    r"(?<=[?!][\"'”’] )(?!S?[Hh]e |They )(?:I|(?:M\w{1,2}\.? )?[A-Z]\w+) "
+    r"(?<=[?!][\"'”’] )(?!S?[Hh]e |They )(?:I|(?:M\w{1,2}\.? )?[A-Z]\w{1,30}) "
     r"(?:said|asked|cried|replied|shouted|whispered|called|exclaimed|thought|added)\b"
 )
+# Nor does one start with the rest of `5! = 120`, or with a price in brackets.
+_NO_OPENING = re.compile(r"[=×÷≈≠] |\([^\w\s]?[\d,.]{1,20}\)$")
 
 
 def split_sentences(passage: Passage, language: Language) -> Iterable[Passage]:
-    text = passage.text
-    if not _INNER_STOP.search(text):
-        return [passage]
     ends = [0]
-    for stop in sorted({*_proposed_stops(text, language), *_missed_stops(text, language)}):
-        end = tail.end() if (tail := _TAIL.match(text, stop)) else stop
-        if ends[-1] < end < len(text) and _is_end(text, ends[-1], end, language):
-            ends.append(end)
-    return passage.split(ends)
+    for stop in _STOP.finditer(passage.text):
+        if stop.end() < len(passage.text) and _ends_sentence(stop, ends[-1], language):
+            ends.append(stop.end())
+    return passage.split(ends) if len(ends) > 1 else [passage]
 
 
 def sentences_of(text: str, language: str | None = None) -> list[str]:
@@ -53,54 +61,50 @@ def sentences_of(text: str, language: str | None = None) -> list[str]:
 
 
 def ends_with_stop(text: str) -> bool:
-    return bool(_ENDS_WITH_STOP.search(text.rstrip()[-8:]))
+    return bool(_ENDS_WITH_STOP.search(text.rstrip()[-12:]))
 
 
-def _proposed_stops(text: str, language: Language) -> Iterator[int]:
-    """The offset after each sentence's last mark.
-
-    sentencex never splits inside quotes or brackets, which would make a long speech one segment,
-    and let a stray quote change sentences far away. So it sees spaces in their place.
-    """
-    bare = _QUOTES.sub(" ", text)
-    position = 0
-    for sentence in sentencex.segment(language.code or "en", bare)[:-1]:
-        words = sentence.strip()
-        position = bare.index(words, position) + len(words)
-        yield position
-
-
-def _missed_stops(text: str, language: Language) -> Iterator[int]:
-    """The stops of `She was… Anna knew`, `Who?--Nobody` and `Elm St. Turn left`."""
-    for ellipsis in _ELLIPSIS.finditer(text):
-        if ellipsis[1].isupper() and ellipsis[1] + ellipsis[2] != "I":
-            yield ellipsis.end()
-    yield from (dash.end() for dash in _STOP_AND_DASH.finditer(text))
-    for stop in _SHORT_WORD_STOP.finditer(text):
-        if _verdict(text, 0, stop.end() + 1, language):
-            yield stop.end()
-
-
-def _is_end(text: str, start: int, end: int, language: Language) -> bool:
-    """Whether the sentence that began at `start` really ends at `end`, its tail included."""
-    if text[end - 1] in "-—":
-        return bool(_STOP_AND_DASH.search(text, max(start, end - 3), end + 2))
-    if text[end - 1] != " ":
-        return bool(_UNSPACED.search(text, max(start, end - 3), end))  # not so in `ASP.NET`
-    if _ITEM_NUMBER.fullmatch(text, start, end) or _SPEECH_TAG.match(text, end):
+def _ends_sentence(stop: re.Match[str], start: int, language: Language) -> bool:
+    """Whether the sentence that began at `start` ends with this match of `_STOP`."""
+    text, end = stop.string, stop.end()
+    lead = text[max(start, stop.start() - _CONTEXT_CHARACTERS) : stop.end("stop")]
+    tail, rest = text[stop.end("stop") : end], text[end : end + _CONTEXT_CHARACTERS]
+    if stop["dash"]:
+        return True
+    if not tail.endswith(" "):  # as in Chinese, but not in `ASP.NET`
+        return bool(_UNSPACED.search(lead[-3:])) and _sentencex_splits(lead, rest, language)
+    if _ITEM_NUMBER.fullmatch(text, start, end):
         return False
-    if (verdict := _verdict(text, start, end, language)) is not None:
+    if _SPEECH_TAG.match(text, end) or _NO_OPENING.match(text, end):
+        return False
+    if (verdict := _verdict(lead + tail, rest, language)) is not None:
         return verdict
-    ending = text[max(start, end - 24) : end]
-    following = _NEXT_LETTER.match(text, end)
-    if following and following[1].islower():
-        # Some people type no capitals, but `"Oh!" said he` and `5 p.m. today` go on.
-        return ending.endswith(". ") and ending[-3:-2] != "." and not _SHORT_FORM.search(ending)
-    return True
+    following = word[1] if (word := _NEXT_WORD.match(rest)) else ""
+    if lead.endswith(("…", "...")) and following[:1].isupper() and following != "I":
+        return True
+    # Some people type no capitals, but `"Oh!" said he` and `5 p.m. today` go on.
+    if following[:1].islower() and (stop[0] != ". " or _SHORT_FORM.search(lead + tail)):
+        return False
+    return _sentencex_splits(f"{lead} ", rest, language)
 
 
-def _verdict(text: str, start: int, end: int, language: Language) -> bool | None:
-    lead, rest = text[max(start, end - 48) : end], text[end : end + 24]
+def _verdict(lead: str, rest: str, language: Language) -> bool | None:
     if language.english:
         return stop_ends_sentence(lead, rest)
     return locales.stop_ends_sentence(lead, rest, language)
+
+
+def _sentencex_splits(lead: str, rest: str, language: Language) -> bool:
+    """Whether sentencex ends a sentence between `lead` and `rest`.
+
+    It never splits inside quotes or brackets, which would make a long speech one segment, so it
+    sees spaces in their place.
+    """
+    lead, rest = _QUOTES.sub(" ", lead), _QUOTES.sub(" ", rest)
+    sentences = sentencex.segment(language.code or "en", lead + rest)
+    return _ink(lead) in accumulate(map(_ink, sentences[:-1]))
+
+
+def _ink(text: str) -> int:
+    """A length that leaves out spaces, which sentencex may move or drop."""
+    return len(text) - text.count(" ")

@@ -3,7 +3,7 @@
 import re
 
 from speechqueue.jobs.text.english import words
-from speechqueue.jobs.text.english.dates import MONTHS, SHORT_NAMES
+from speechqueue.jobs.text.english.dates import MONTHS
 from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.rules import (
     Match,
@@ -21,7 +21,7 @@ def _table(entries: str) -> dict[str, str]:
     return dict(entry.strip().split(" ", 1) for entry in entries.split(","))
 
 
-_TITLES = _table("""
+TITLES = _table("""
     Mr Mister, Mrs Missus, Ms Miz, Messrs Messers, Mme Madame, Mlle Mademoiselle, Dr Doctor,
     Drs Doctors, Prof Professor, Rev Reverend, Fr Father, Hon Honorable, Pres President,
     Gov Governor, Sen Senator, Rep Representative, Gen General, Col Colonel, Maj Major,
@@ -29,7 +29,7 @@ _TITLES = _table("""
     Adm Admiral, Det Detective, Insp Inspector, Supt Superintendent, St Saint, Mt Mount, Ft Fort
 """)
 _TITLES_WITHOUT_A_STOP = word_set("Mr Mrs Ms Messrs Mme Mlle Dr Prof Capt Lt Sgt St Mt")
-_STREETS = _table("""
+STREETS = _table("""
     St Street, Dr Drive, Ave Avenue, Rd Road, Blvd Boulevard, Ln Lane, Ct Court, Pl Place,
     Sq Square, Hwy Highway, Pkwy Parkway
 """)
@@ -44,7 +44,7 @@ _SHORT_FORMS_WITH_A_STOP = _table("""
     Co Company, cf compare, viz namely, incl including, excl excluding, esp especially,
     Assn Association, Univ University, Tel Telephone, Attn Attention, Asst Assistant, v versus
 """)
-_BEFORE_A_NUMBER = _table("""
+BEFORE_A_NUMBER = _table("""
     no number, nos numbers, fig figure, figs figures, vol volume, vols volumes, ch chapter,
     chap chapter, p page, pp pages, para paragraph, sec section, art article, eq equation,
     op opus, ext extension, apt apartment, ste suite, rm room, ref reference, tel telephone,
@@ -64,68 +64,27 @@ _SAINTS = word_set(
     "James John Johns Joseph Jude Laurent Lawrence Louis Lucia Luke Mark Martin Mary Michael "
     "Nicholas Pancras Patrick Paul Peter Petersburg Stephen Thomas Valentine Vincent"
 )
-_UNITS_WITH_A_STOP = word_set(
-    "in ft yd mi oz lb lbs qt gal tsp tbsp sq cu fl min mins hr hrs yrs al"
-)
-_KNOWN = {
-    name.lower()
-    for table in (
-        _TITLES,
-        _STREETS,
-        _SHORT_FORMS,
-        _SHORT_FORMS_WITH_A_STOP,
-        SHORT_NAMES,
-        _UNITS_WITH_A_STOP,
-    )
-    for name in table
-}
+NAMES = {*TITLES, *STREETS, *_SHORT_FORMS, *_SHORT_FORMS_WITH_A_STOP}
 
-STREET = rf"{any_of([*_STREETS, *_STREETS.values(), 'Way'])}\b"
-_NEVER_LAST = word_set("vs Vs v e.g E.g i.e I.e cf Cf viz")
-_GOES_ON = re.compile(
-    r"(?i:[ap]\.m)\. (?:[A-Z]{1,2}[SD]?T|UTC|Eastern|Central|Pacific|\w{3,6}day(?<!Today))\b"
-    r"|(?i:vol|ch)\. [IVX]+\b"
-    rf"|{any_of(SHORT_NAMES)}\. {any_of(SHORT_NAMES)}"
-)
-_COMPLETE = re.compile(
-    r"(?:\d ?[a-z]{1,3}|\bNo|(?i:chapter|part|book|act|scene) [IVXLC]+"
-    r"|(?i:degrees|vitamin|plan|option|grade|gate|appendix|exhibit) [A-Z])$"
-)
+STREET = rf"{any_of([*STREETS, *STREETS.values(), 'Way'])}\b"
 _NO_STREET = re.compile(
     rf"\b(?:Dear|Hello|Hi|Thanks|Ask|See|Call|Visit|[AP]M|\w+day|{any_of(MONTHS)}) $"
 )
-_LAST_WORD = re.compile(r"([A-Za-z][A-Za-z.]*)\. $")
 
 
-def stop_ends_sentence(lead: str, rest: str) -> bool | None:
-    """Judge the full stop and space that end `lead`; None where there is no telling."""
-    last = _LAST_WORD.search(lead)
-    if not last:
-        return None
-    name, lead = last[1], lead[: last.start()]
-    if name in _STREETS and rest[:1].isupper() and _is_street(name, lead, f" {rest}"):
-        return not re.match(r"(?:[NS][EW]?|[EW]|Apt|Suite|Ste)\b", rest)
-    if name in _TITLES or name in _NEVER_LAST or _GOES_ON.match(f"{name}. {rest}"):
-        return False
-    if rest[:1].isupper():
-        return True if _COMPLETE.search(lead + name) and name not in _UNITS_WITH_A_STOP else None
-    is_known = name.lower() in _KNOWN or (rest[:1].isdigit() and name.lower() in _BEFORE_A_NUMBER)
-    return False if is_known and rest[:1].isalnum() else None
-
-
-def _is_street(name: str, lead: str, rest: str) -> bool:
+def is_street(name: str, lead: str, rest: str) -> bool:
     """Tell `Elm St.` from `St. Paul`, and `12 Oak Dr.` from `Dear Dr. Lee`."""
     if not re.search(r"(?:\b[A-Z][\w']*|\d(?:st|nd|rd|th)) $", lead) or _NO_STREET.search(lead):
         return False
     following = re.match(r" ([A-Z]\w*)", rest)
-    if name not in _TITLES or not following or re.search(r"\d\w? (?:[A-Z][\w.]* ){1,3}$", lead):
+    if name not in TITLES or not following or re.search(r"\d\w? (?:[A-Z][\w.]* ){1,3}$", lead):
         return True
     return name == "St" and following[1] not in _SAINTS and " " in lead.strip()
 
 
-@rule(rf"\b({any_of(_STREETS)})\b\.?", needs=_STREETS)
+@rule(rf"\b({any_of(STREETS)})\b\.?", needs=STREETS)
 def street(match: Match, language: Language) -> str | None:
-    return _STREETS[match[1]] if _is_street(match[1], before(match), after(match)) else None
+    return STREETS[match[1]] if is_street(match[1], before(match), after(match)) else None
 
 
 @rule(rf"(?<=[a-z], )({any_of(_STATES)})\.(?=,| [a-z\d])", needs=_STATES)
@@ -140,12 +99,12 @@ def compass_point(match: Match, language: Language) -> str | None:
     return _COMPASS[match[1]] if re.match(rf"(?: \w+){{1,2}} {STREET}", after(match)) else None
 
 
-@rule(rf"\b({any_of(_TITLES)}|MRS?|DR)\b(\.?)", needs=[*_TITLES, "MR", "MRS", "DR"])
+@rule(rf"\b({any_of(TITLES)}|MRS?|DR)\b(\.?)", needs=[*TITLES, "MR", "MRS", "DR"])
 def title(match: Match, language: Language) -> str | None:
     name = match[1].title()
     is_clear = match[2] or match[1] in _TITLES_WITHOUT_A_STOP
     before_a_name = word_after(match)[:1].isupper() or match[1] in ("Mr", "Mrs", "Ms", "Dr")
-    return _TITLES[name] if is_clear and before_a_name else None
+    return TITLES[name] if is_clear and before_a_name else None
 
 
 def _either_case(table: dict[str, str]) -> dict[str, str]:
@@ -174,7 +133,7 @@ def with_(match: Match, language: Language) -> str:
 )
 def before_a_number(match: Match, language: Language) -> str | None:
     """`No. 5`, `pp. 10-12`."""
-    said = _BEFORE_A_NUMBER.get(match[1].lower())
+    said = BEFORE_A_NUMBER.get(match[1].lower())
     if not said or match[1] in ("C", "P") or (after(match).startswith(" I ") and said != "volume"):
         return None
     return said.title() if match[1][0].isupper() else said
