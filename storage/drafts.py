@@ -20,6 +20,18 @@ class LaneKey(NamedTuple):
     priority: int
 
 
+class Mark(NamedTuple):
+    """A named place in a text, whose time the subtitles give. It has no part in the sound."""
+
+    name: str
+    offset: int
+    """How many of the written characters come before it."""
+    pause_seconds: float = 0.0
+    """For one within a pause: how long after the segment's audio, or if negative before it."""
+    spoken_offset: int | None = None
+    """The same place in what is spoken. None inside a reading, such as that of `$5 million`."""
+
+
 class NewSegment(Protocol):
     @property
     def text(self) -> str: ...
@@ -31,6 +43,8 @@ class NewSegment(Protocol):
     def pause_before_seconds(self) -> float: ...
     @property
     def pause_after_seconds(self) -> float: ...
+    @property
+    def marks(self) -> Sequence[Mark]: ...
 
 
 SOUND = ("spoken", "speed", "pause_before_seconds", "pause_after_seconds")

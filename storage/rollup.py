@@ -25,7 +25,7 @@ _SEGMENTS = (
         *segments.c["estimated_bytes", "peak_rss_bytes", *_SUMMED],
         *clips.c["key", "created_at", "impl", "decode_function", "sample_rate", "samples"],
         *clips.c["warnings", "snr_reference", "signal_energy", "noise_energy", "max_sample_delta"],
-        segments.c.text,
+        *segments.c["text", "marks"],
         clips.c.model_digest,
     )
     .outerjoin_from(segments, clips)
@@ -97,6 +97,8 @@ def _audio(parts: Parts) -> dict[str, Any]:
         after = pause_samples(part.pause_after_seconds, rate)
         samples += before + part.samples + after
         digest.update(repr((part.key, str(part.created_at), before, after, part.text)).encode())
+        if part.marks:
+            digest.update(repr(part.marks).encode())
     return {
         "sample_rate": rate,
         "samples": samples,

@@ -265,6 +265,7 @@ segments = Table(
     _required("speed", Double),
     _required("pause_before_seconds", Double),
     _required("pause_after_seconds", Double),
+    Column("marks", Json),  # A list of the fields of `drafts.Mark`; null where there are none.
     _required("state", Text),
     Column("token", Id),  # Its lease's id, exactly while it is running.
     _count("attempts"),

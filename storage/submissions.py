@@ -260,6 +260,7 @@ def _insert(
                     "speed": segment.speed,
                     "pause_before_seconds": segment.pause_before_seconds,
                     "pause_after_seconds": segment.pause_after_seconds,
+                    "marks": [mark._asdict() for mark in segment.marks] or None,
                 }
 
     insert_rows(connection, texts, ({"job_id": ids[job.name], "text": job.text} for job in new))

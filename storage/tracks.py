@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from speechqueue.storage.batches import batch_id, no_such_job
 from speechqueue.storage.database import AnyRow, Database
-from speechqueue.storage.drafts import NewJob
+from speechqueue.storage.drafts import Mark, NewJob
 from speechqueue.storage.errors import NotFoundError, NotReadyError
 from speechqueue.storage.job_ids import name_key
 from speechqueue.storage.rollup import pause_samples
@@ -31,6 +31,7 @@ class Piece:
     """The first and past-the-last sample in `pcm` of each word of `spoken.split()`, if known."""
     clip_id: int | None = None
     """Never given out twice, and its audio never changes."""
+    marks: Sequence[Mark] = ()
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ _PIECES = (
     select(
         *segments.c["text", "spoken", "pause_before_seconds", "pause_after_seconds", "position"],
         *clips.c["sample_rate", "word_spans", "id"],
+        segments.c.marks,
         clip_audio.c.pcm,
     )
     .join_from(segments, clips)
@@ -165,7 +167,8 @@ def read_pieces(db: Database, job_id: int, start: int, stop: int) -> Iterator[Pi
                 return
             before = pause_samples(row.pause_before_seconds, row.sample_rate)
             after = pause_samples(row.pause_after_seconds, row.sample_rate)
-            yield Piece(row.text, row.spoken, row.pcm, before, after, row.word_spans, row.id)
+            marks = [Mark(**fields) for fields in row.marks or ()]
+            yield Piece(row.text, row.spoken, row.pcm, before, after, row.word_spans, row.id, marks)
 
 
 def _find(connection: Connection, batch: str, name: str) -> AnyRow:

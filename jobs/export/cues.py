@@ -1,4 +1,4 @@
-"""When each sentence, and each of the user's words, is heard."""
+"""When each sentence, each of the user's words and each mark is heard."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,6 +7,8 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from speechqueue.jobs.export.pcm import SAMPLE_BYTES
+from speechqueue.storage.drafts import Mark
+from speechqueue.storage.rollup import pause_samples
 from speechqueue.storage.tracks import Piece, Track
 
 Span = tuple[int, int]
@@ -23,29 +25,70 @@ class Cue(NamedTuple):
     start_seconds: float
     end_seconds: float
     words: Sequence["Cue"] = ()
+    marks: Sequence[tuple[str, float]] = ()
+    """The name of each, and its second. One in a pause lies outside the cue's own time."""
 
 
 def cues(track: Track, start_seconds: float = 0) -> Iterator[Cue]:
     """A cue for each sentence. Times come from counted samples, so they never drift."""
     from speechqueue.jobs.text import sentences_of
 
-    position = 0
+    position, rate = 0, track.sample_rate
 
-    def cue(text: str, span: Span, words: Sequence[Cue] = ()) -> Cue:
-        start, end = (start_seconds + (position + sample) / track.sample_rate for sample in span)
-        return Cue(text, start, end, words)
+    def seconds(sample: int) -> float:
+        return start_seconds + (position + sample) / rate
+
+    def cue(text: str, span: Span) -> Cue:
+        return Cue(text, seconds(span[0]), seconds(span[1]))
 
     for piece in track.pieces():
         position += piece.silence_before_samples
         samples = len(piece.pcm) // SAMPLE_BYTES
-        if words := piece.text.split():
-            if piece.word_spans:
-                spans = _word_spans(words, piece.spoken.split(), piece.word_spans)
-                yield cue(" ".join(words), (0, samples), list(map(cue, words, spans)))
-            else:
-                sentences = sentences_of(" ".join(words))
-                yield from map(cue, sentences, _sentence_spans(sentences, piece, track.sample_rate))
+        words = piece.text.split()
+        if words and piece.word_spans:
+            spans = _word_spans(words, piece.spoken.split(), piece.word_spans)
+            marks = [
+                (m.name, seconds(_locate(m, piece, words, spans, rate)[1])) for m in piece.marks
+            ]
+            whole = cue(" ".join(words), (0, samples))
+            yield whole._replace(words=list(map(cue, words, spans)), marks=marks)
+        elif words:
+            sentences = sentences_of(" ".join(words))
+            spans = _sentence_spans(sentences, piece, rate)
+            places = [(m.name, *_locate(m, piece, sentences, spans, rate)) for m in piece.marks]
+            for index, sentence in enumerate(map(cue, sentences, spans)):
+                marks = [(name, seconds(sample)) for name, part, sample in places if part == index]
+                yield sentence._replace(marks=marks)
         position += samples + piece.silence_after_samples
+
+
+def _locate(
+    mark: Mark, piece: Piece, parts: list[str], spans: list[Span], rate: int
+) -> tuple[int, int]:
+    """Which of the piece's timed words or sentences holds a mark, and the mark's sample."""
+    index, sample = _interpolate(piece.text, mark.offset, parts, spans)
+    if mark.pause_seconds:
+        edge = len(piece.pcm) // SAMPLE_BYTES if mark.pause_seconds > 0 else 0
+        sample = edge + pause_samples(mark.pause_seconds, rate)
+    elif piece.word_spans and mark.spoken_offset is not None:
+        # This is exact even between two readings, where the written words' times are estimates.
+        spoken = piece.spoken
+        _, sample = _interpolate(spoken, mark.spoken_offset, spoken.split(), piece.word_spans)
+    return index, sample
+
+
+def _interpolate(
+    text: str, offset: int, parts: list[str], spans: Sequence[Sequence[int]]
+) -> tuple[int, int]:
+    """The first of the text's timed `parts` to end after `offset`, and the sample for `offset`."""
+    end = 0
+    for index, (part, (first, last)) in enumerate(zip(parts, spans, strict=True)):
+        start = text.index(part, end)
+        end = start + len(part)
+        if offset < end:
+            said, whole = (_length(re.sub(r"\W", "", text[start:stop])) for stop in (offset, end))
+            return index, first + (last - first) * said // max(1, whole)
+    return len(parts) - 1, spans[-1][1]
 
 
 def _sentence_spans(sentences: list[str], piece: Piece, rate: int) -> list[Span]:
@@ -120,10 +163,14 @@ def _end(word: str, spoken: list[str], share: float) -> int:
 
 
 def _shares(texts: list[str]) -> list[float]:
-    """Where each text starts and the last ends, from 0 to 1. A digit or a sign is a whole word."""
-    lengths = (len(text) + 4 * len(re.findall(r"[\d$£€%&@]", text)) for text in texts)
-    totals = list(accumulate(lengths, initial=0))
+    """Where each text starts and the last ends, from 0 to 1."""
+    totals = list(accumulate(map(_length, texts), initial=0))
     return [total / totals[-1] for total in totals]
+
+
+def _length(text: str) -> int:
+    """About how many letters are spoken for it. A digit or a sign is a whole word."""
+    return len(text) + 4 * len(re.findall(r"[\d$£€%&@]", text))
 
 
 def _bare(words: list[str]) -> list[str]:

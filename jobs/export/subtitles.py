@@ -33,17 +33,21 @@ def _vtt(all_cues: Iterable[Cue]) -> Iterator[str]:
 def _json(all_cues: Iterable[Cue]) -> Iterator[str]:
     yield "["
     for index, cue in enumerate(all_cues):
-        words = {"words": list(map(_record, cue.words))} if cue.words else {}
-        yield f"{',' * bool(index)}\n{json.dumps(_record(cue) | words, ensure_ascii=False)}"
+        yield f"{',' * bool(index)}\n{json.dumps(_record(cue), ensure_ascii=False)}"
     yield "\n]\n"
 
 
 def _record(cue: Cue) -> dict[str, object]:
-    return {
+    record: dict[str, object] = {
         "text": cue.text,
         "start": round(cue.start_seconds, 3),
         "end": round(cue.end_seconds, 3),
     }
+    if cue.words:
+        record["words"] = list(map(_record, cue.words))
+    if cue.marks:
+        record["marks"] = [{"name": name, "time": round(time, 3)} for name, time in cue.marks]
+    return record
 
 
 def _times(cue: Cue, decimal_mark: str) -> str:

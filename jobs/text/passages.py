@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from speechqueue.jobs.text.language import UNSPACED
+from speechqueue.storage.drafts import Mark
 
 _SAYABLE = re.compile(r"[^\W_]|\[\[|[$%&+=@£¥€]")
 _TWO_LETTERS = re.compile(rf"[^\W{UNSPACED}]{{2}}")
@@ -85,6 +86,7 @@ class Block(NamedTuple):
     pause_before_seconds: float
     speed: float
     is_heading: bool = False
+    marks: Sequence[Mark] = ()
 
 
 class Document(NamedTuple):
@@ -97,6 +99,11 @@ class Document(NamedTuple):
 def has_words(text: str) -> bool:
     """Whether a voice would make any sound of `text`."""
     return bool(_SAYABLE.search(text))
+
+
+def sayable_offsets(text: str) -> list[int]:
+    """Where the characters are that a voice makes a sound of."""
+    return [character.start() for character in _SAYABLE.finditer(text)]
 
 
 def _tidy(spoken: str) -> str:

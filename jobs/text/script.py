@@ -15,6 +15,8 @@ from speechqueue.jobs.text.passages import Block, Document, Passage, has_words
 from speechqueue.jobs.text.rulebooks import rulebook
 from speechqueue.jobs.text.sentences import ends_with_stop, split_sentences
 from speechqueue.jobs.text.ssml import is_ssml, read_ssml
+from speechqueue.jobs.text.ssml_marks import distribute_marks
+from speechqueue.storage.drafts import Mark
 from speechqueue.storage.errors import InputError
 from speechqueue.storage.voices import Voice
 
@@ -36,6 +38,7 @@ class Segment:
     pause_before_seconds: float
     pause_after_seconds: float = 0.0
     """Not zero only where a job ends with a break."""
+    marks: Sequence[Mark] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +62,7 @@ def prepare(
     unsayable = Unsayable(text, language, one_alphabet=voice.has_phonemiser)
     text = storable(text)
 
-    def stretches(block: Block) -> Iterator[Stretch]:
+    def read_sentences(block: Block) -> Iterator[Passage]:
         rules = rulebook(language, normalize=not options.no_normalize, heading=block.is_heading)
         for sentence in split_sentences(block.passage, language):
             if lexicon:
@@ -68,19 +71,29 @@ def prepare(
                 _refuse_phonemes(sentence, voice.family)
             sentence = rules.apply(sentence, language)
             unsayable.note(sentence)
-            yield from cut(sentence, cap)
+            yield sentence
 
     document = _read(legible(text), options, language, titled)
     segments: list[Segment] = []
+    unplaced: list[Mark] = []  # Those of a block with nothing to say go to the next.
     for block in document.blocks:
-        sayable = _sayable(stretches(block))
-        fitted = pack(sayable, cap) if voice.packs_sentences else sayable
+        sentences = list(read_sentences(block))
+        sayable = _sayable(stretch for sentence in sentences for stretch in cut(sentence, cap))
+        fitted = list(pack(sayable, cap) if voice.packs_sentences else sayable)
+        if not fitted:
+            unplaced += [Mark(mark.name, 0) for mark in block.marks]
+            continue
+        marks, unplaced = distribute_marks([*unplaced, *block.marks], sentences, fitted), []
         pause_seconds = block.pause_before_seconds if segments else document.opening_pause_seconds
-        segments += _segments(fitted, block.speed, pause_seconds, options)
+        segments += _segments(fitted, marks, block.speed, pause_seconds, options)
     if not segments:
         raise InputError(_nothing_to_say(text))
-    if document.closing_pause_seconds:
-        segments[-1] = replace(segments[-1], pause_after_seconds=document.closing_pause_seconds)
+    last = segments[-1]
+    segments[-1] = replace(
+        last,
+        pause_after_seconds=document.closing_pause_seconds,
+        marks=(*last.marks, *(Mark(mark.name, len(last.text)) for mark in unplaced)),
+    )
     return Script(text, segments, [*document.warnings, *unsayable.warnings()])
 
 
@@ -119,14 +132,18 @@ def _sayable(stretches: Iterable[Stretch]) -> Iterator[Stretch]:
 
 
 def _segments(
-    stretches: Iterable[Stretch], speed: float, pause_seconds: float, options: Options
+    stretches: Iterable[Stretch],
+    marks: Iterable[Sequence[Mark]],
+    speed: float,
+    pause_seconds: float,
+    options: Options,
 ) -> Iterator[Segment]:
     """A block's segments. `pause_seconds` goes before the first; punctuation sets the others'."""
     previous = ""
-    for text, spoken in stretches:
+    for (text, spoken), its_marks in zip(stretches, marks, strict=True):
         if previous:
             pause_seconds = _pause_after(previous, options)
-        yield Segment(text.strip(), spoken, speed, pause_seconds)
+        yield Segment(text.strip(), spoken, speed, pause_seconds, marks=tuple(its_marks))
         previous = spoken
 
 

@@ -4,40 +4,38 @@ import re
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from speechqueue.jobs.limits import MAX_PAUSE_SECONDS
 from speechqueue.jobs.request import Options
 from speechqueue.jobs.text import say_as
-from speechqueue.jobs.text.language import Language, parse_language
+from speechqueue.jobs.text.language import UNSPACED, Language, parse_language
 from speechqueue.jobs.text.marks import without_brackets
-from speechqueue.jobs.text.passages import Block, Document, Passage, Reading, has_words
+from speechqueue.jobs.text.passages import Document, has_words
 from speechqueue.jobs.text.sentences import ends_with_stop
+from speechqueue.jobs.text.ssml_blocks import BlockBuilder
+from speechqueue.jobs.text.ssml_tags import (
+    UNSPOKEN_TAGS,
+    Attributes,
+    Namespaces,
+    Tag,
+    break_seconds,
+    find_ignored,
+    phonemes_of,
+    speed_of,
+    voice_of,
+)
 from speechqueue.storage.errors import InputError
 
 MAX_DEPTH = 32
 
-_START = re.compile(r"(?s)\s*+(?>(?:<\?xml[^>]*>|<!--.*?-->)\s*)*+<(?:!DOCTYPE )?speak[\s>/\[]")
-_ATTRIBUTES = {
-    "speak": ("version", "xmlns", "xmlns:xsi", "xsi:schemaLocation", "xml:lang"),
-    "p": ("xml:lang",),
-    "s": ("xml:lang",),
-    "break": ("time", "strength"),
-    "sub": ("alias",),
-    "say-as": ("interpret-as", "format", "detail"),
-    "phoneme": ("ph", "alphabet"),
-    "prosody": ("rate",),
-}
-_HOLDS_ONLY_TEXT = ("sub", "say-as", "phoneme", "break")
-_STRENGTH_SECONDS = {
-    "none": 0,
-    "x-weak": 0.1,
-    "weak": 0.2,
-    "medium": 0.4,
-    "strong": 0.7,
-    "x-strong": 1.2,
-}
-_RATES = {"x-slow": 0.5, "slow": 0.75, "medium": 1, "default": 1, "fast": 1.25, "x-fast": 1.75}
-_DECIMAL = r"(\d{1,9}(?:\.\d{0,9})?|\.\d{1,9})"
-_CLOSING_MARKS = re.compile(r"[.,;:!?…)”’。，！？]+")
+_MAX_IGNORED_NAMED = 20
+_START = re.compile(
+    r"(?s)\s*+(?>(?:<\?xml[^>]*>|<!--.*?-->)\s*)*+<(?:!DOCTYPE )?(?:[\w.-]+:)?speak[\s>/\[]"
+)
+_READING_TAGS = ("sub", "say-as", "phoneme")
+_MARK_NAMES = {"mark": "name", "bookmark": "mark"}
+"""The attribute that holds the name, for each tag that is a mark."""
+_HOLDS_ONLY_TEXT = (*_READING_TAGS, "break")
+_HOLDS_WHOLE_WORDS = ("w", "token", "voice", "mstts:turn")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 def is_ssml(text: str) -> bool:
@@ -63,8 +61,7 @@ def read_ssml(text: str, options: Options, language: Language) -> Document:
         ) from None
     except InputError as error:
         raise InputError(f"SSML line {parser.CurrentLineNumber}: {error}") from None
-    opening_seconds = reader.blocks[0].pause_before_seconds if reader.blocks else 0.0
-    return Document(reader.blocks, opening_seconds, reader.break_seconds or 0.0, [*reader.warnings])
+    return reader.finish()
 
 
 def _refuse_doctype(*_: object) -> None:
@@ -73,183 +70,132 @@ def _refuse_doctype(*_: object) -> None:
 
 @dataclass
 class _Element:
-    tag: str
-    attributes: dict[str, str]
+    tag: Tag
     speed: float
+    voice: str = ""
+    is_spoken: bool = True
     texts: list[str] = field(default_factory=list)
 
 
 class _Reader:
-    """Gathers text into a block until a tag calls for a pause or another speed."""
+    """Follows the tags. Only one that calls for a pause or another speed ends a block."""
 
     def __init__(self, options: Options, language: Language) -> None:
-        self.blocks: list[Block] = []
-        self.warnings: dict[str, None] = {}
-        self.break_seconds: float | None = None
-        """The breaks since the last block. They replace the pause that would have been there."""
         self._options = options
         self._language = language
-        self._open = [_Element("", {}, options.speed)]
-        self._pause_seconds = 0.0
-        self._texts: list[str] = []
-        self._length = 0
-        self._has_words = False
-        self._readings: list[Reading] = []
+        self._blocks = BlockBuilder(options.sentence_pause)
+        self._namespaces = Namespaces()
+        self._open = [_Element(Tag("", {}), options.speed)]
+        self._ignored: dict[str, None] = {}
+        self._voices: set[str] = set()
+        self._follows_end_tag = False
 
-    def open(self, tag: str, attributes: dict[str, str]) -> None:
-        self._check(tag, attributes)
-        speed = self._open[-1].speed
-        if tag == "prosody":
-            speed = _speed(speed, _required(tag, attributes, "rate").lower())
-        self._at_edge(tag)
-        if tag == "break":
-            self._add_break(_break_seconds(attributes))
-        self._open.append(_Element(tag, attributes, speed))
-
-    def close(self, tag: str) -> None:
-        self._at_edge(tag)
-        element = self._open.pop()
-        written = "".join(element.texts)
-        if tag == "break" and written.strip():
-            raise InputError('<break> holds no text; write it as <break time="1s"/>')
-        if tag in _HOLDS_ONLY_TEXT and tag != "break":
-            self._add_reading(written, self._words(element, " ".join(written.split())))
-
-    def add_text(self, text: str) -> None:
-        if self._open[-1].tag in _HOLDS_ONLY_TEXT:
-            self._open[-1].texts.append(text)
-            return
-        if not self._texts and self.blocks and (marks := _CLOSING_MARKS.match(text)):
-            # The stop of `<prosody>slowly</prosody>.` shapes the words before it.
-            written, readings = self.blocks[-1].passage
-            if not _CLOSING_MARKS.match(written[-1]):
-                passage = Passage(written + marks[0], readings)
-                self.blocks[-1] = self.blocks[-1]._replace(passage=passage)
-                text = text[marks.end() :]
-        self._append(text)
-
-    def _check(self, tag: str, attributes: dict[str, str]) -> None:
-        if tag not in _ATTRIBUTES:
-            raise InputError(f"<{tag:.40}> is not supported; the tags are {', '.join(_ATTRIBUTES)}")
-        parent = self._open[-1].tag
-        if parent in _HOLDS_ONLY_TEXT or (parent and tag == "speak"):
-            raise InputError(f"<{tag}> cannot go inside <{parent}>")
+    def open(self, name: str, attributes: Attributes) -> None:
         if len(self._open) > MAX_DEPTH:
             raise InputError(f"tags are nested past the limit of {MAX_DEPTH}")
-        for name in attributes:
-            if name not in _ATTRIBUTES[tag] and not name.startswith("xmlns:"):
-                takes = ", ".join(_ATTRIBUTES[tag])
-                raise InputError(f"{name:.40} is not supported on <{tag}>, which takes {takes}")
-        if parse_language(attributes.get("xml:lang")).code not in ("", self._language.code):
-            self.warnings["xml:lang is not followed; set the job's voice or language"] = None
+        parent = self._open[-1]
+        if not parent.is_spoken:
+            self._open.append(parent)
+            return
+        tag = self._namespaces.resolve(name, attributes)
+        self._check(tag, parent.tag)
+        speed = speed_of(tag, parent.speed, parent.voice)
+        if tag.name in ("p", "s", "break") or speed != parent.speed:
+            self._blocks.end_block(parent.speed)
+        if tag.name in ("p", "s"):
+            self._add_pause(tag)
+        elif tag.name == "break":
+            self._blocks.add_break(break_seconds(tag))
+        elif tag.name in _MARK_NAMES:
+            self._blocks.add_mark(tag.required(_MARK_NAMES[tag.name]))
+        elif self._follows_end_tag and tag.name not in _READING_TAGS:
+            self._separate_words(tag)
+        voice = voice_of(tag) or parent.voice
+        self._open.append(_Element(tag, speed, voice, tag.name not in UNSPOKEN_TAGS))
 
-    def _words(self, element: _Element, written: str) -> str:
-        tag, attributes = element.tag, element.attributes
-        if tag == "sub":
-            return without_brackets(_required(tag, attributes, "alias"))
-        if tag == "phoneme":
-            return _phonemes(attributes)
-        kind = _required(tag, attributes, "interpret-as").lower()
-        if kind not in say_as.KINDS:
-            raise InputError(f"say-as {kind!r:.40} is not supported; use {', '.join(say_as.KINDS)}")
-        if self._language.english:
-            said = say_as.say_in_english(written, kind, attributes.get("format"), self._language)
-            if said is None:
-                raise InputError(f"say-as cannot read {written!r:.60} as {kind}")
-            return said
-        if kind in say_as.SPELLED_KINDS:
-            return say_as.spaced_out(written)
-        self.warnings[f"say-as {kind} is for English; the voice reads it in its own way"] = None
-        return without_brackets(written)
+    def close(self, _: str) -> None:
+        element = self._open.pop()
+        tag, written = element.tag, "".join(element.texts)
+        if tag.name in ("p", "s") or element.speed != self._open[-1].speed:
+            self._blocks.end_block(element.speed)
+        if tag.name in ("p", "s"):
+            self._blocks.settle_marks()
+            self._add_pause(tag)
+        elif tag.name == "break" and written.strip():
+            raise InputError('<break> holds no text; write it as <break time="1s"/>')
+        elif tag.name in _READING_TAGS:
+            self._note_voice()
+            self._add_reading(tag, written)
+        self._follows_end_tag |= tag.name not in _MARK_NAMES
 
-    def _add_reading(self, written: str, words: str) -> None:
-        if written[:1].isspace():
-            self._append(" ")
-        start = self._length
-        self._append(written.strip() or words.strip("[]"))
-        if self._length > start:
-            self._readings.append(Reading(start, self._length, words))
-            self._has_words |= has_words(words)
-        if written[-1:].isspace():
-            self._append(" ")
+    def add_text(self, text: str) -> None:
+        element = self._open[-1]
+        if element.tag.name in _HOLDS_ONLY_TEXT:
+            element.texts.append(text)
+        elif element.is_spoken:
+            if has_words(text):
+                self._note_voice()
+            self._blocks.add_text(text)
+            self._follows_end_tag = False
 
-    def _append(self, text: str) -> None:
-        text = re.sub(r"\s+", " ", text)
-        if not self._texts or self._texts[-1].endswith(" "):
-            text = text.lstrip()
-        if text:
-            self._texts.append(text)
-            self._length += len(text)
-            self._has_words |= has_words(text)
+    def finish(self) -> Document:
+        ignored = list(self._ignored)
+        named = ", ".join(ignored[:_MAX_IGNORED_NAMED])
+        warning = f"SSML with no effect: {named}" + " and more" * (
+            len(ignored) > _MAX_IGNORED_NAMED
+        )
+        return self._blocks.finish(self._options.speed, [warning] if ignored else [])
 
-    def _add_break(self, seconds: float) -> None:
-        self.break_seconds = (self.break_seconds or 0.0) + seconds
-        if self.break_seconds > MAX_PAUSE_SECONDS:
+    def _check(self, tag: Tag, parent: Tag) -> None:
+        self._ignored |= dict.fromkeys(find_ignored(tag))
+        if parent.name in _HOLDS_ONLY_TEXT or (parent.name and tag.name == "speak"):
+            raise InputError(f"<{tag.name}> cannot go inside <{parent.name}>")
+        asked = tag.attributes.get("xml:lang")
+        if parse_language(asked).code not in ("", self._language.code):
+            self._ignored[f'xml:lang="{asked:.20}" (set the job\'s voice or language)'] = None
+
+    def _note_voice(self) -> None:
+        self._voices.add(self._open[-1].voice)
+        if len(self._voices) > 1:
             raise InputError(
-                f"a pause of {self.break_seconds:g} s is past the limit of {MAX_PAUSE_SECONDS} s"
+                "<voice> is supported only around the whole text, as a job has one voice; "
+                "make a job of each voice's part"
             )
 
-    def _at_edge(self, tag: str) -> None:
-        if tag in ("sub", "say-as", "phoneme"):
-            return
-        if self._has_words or (tag == "speak" and self._texts and self.break_seconds is None):
-            self._end_block()
-        if tag in ("p", "s"):
-            seconds = self._options.paragraph_pause if tag == "p" else self._options.sentence_pause
-            self._pause_seconds = max(self._pause_seconds, seconds)
+    def _add_pause(self, tag: Tag) -> None:
+        options = self._options
+        self._blocks.add_pause(
+            options.paragraph_pause if tag.name == "p" else options.sentence_pause
+        )
 
-    def _end_block(self) -> None:
-        pause_seconds = self._pause_seconds
-        if self.break_seconds is not None:
-            pause_seconds = self.break_seconds
-        elif not self.blocks:
-            pause_seconds = 0.0
-        elif not pause_seconds and ends_with_stop(self.blocks[-1].passage.text):
-            pause_seconds = self._options.sentence_pause
-        passage = Passage("".join(self._texts).rstrip(), self._readings)
-        self.blocks.append(Block(passage, pause_seconds, self._open[-1].speed))
-        self._texts, self._length, self._has_words, self._readings = [], 0, False, []
-        self._pause_seconds, self.break_seconds = 0.0, None
+    def _separate_words(self, tag: Tag) -> None:
+        """A program that writes SSML may put no space between one element and the next."""
+        text = self._blocks.last_text
+        if (tag.name in _HOLDS_WHOLE_WORDS or ends_with_stop(text)) and not _UNSPACED.match(
+            text[-1:]
+        ):
+            self._blocks.add_text(" ")
 
-
-def _required(tag: str, attributes: dict[str, str], name: str) -> str:
-    value = " ".join(attributes.get(name, "").split())
-    if not value:
-        raise InputError(f'<{tag}> needs {name}="..."')
-    return value
-
-
-def _phonemes(attributes: dict[str, str]) -> str:
-    if attributes.get("alphabet", "ipa").lower() != "ipa":
-        raise InputError(f"the alphabet {attributes['alphabet']!r:.40} is not supported; use ipa")
-    phonemes = _required("phoneme", attributes, "ph").strip("/[] ")
-    if not phonemes or re.search(r"[\[\]]", phonemes):
-        raise InputError(f"ph={attributes['ph']!r:.60} is not IPA")
-    return f"[[{phonemes}]]"
-
-
-def _break_seconds(attributes: dict[str, str]) -> float:
-    if "time" in attributes:
-        time = re.fullmatch(rf"{_DECIMAL} ?(m?s)", attributes["time"].strip().lower())
-        if not time:
-            raise InputError(f"break time {attributes['time']!r:.40} should be like 500ms or 1.5s")
-        return float(time[1]) / (1000 if time[2] == "ms" else 1)
-    strength = attributes.get("strength", "medium").lower()
-    if strength not in _STRENGTH_SECONDS:
-        choices = ", ".join(_STRENGTH_SECONDS)
-        raise InputError(f"break strength {strength!r:.40} should be one of {choices}")
-    return float(_STRENGTH_SECONDS[strength])
-
-
-def _speed(outer_speed: float, rate: str) -> float:
-    """`slow`, `80%`, `-20%` or `0.8`, applied to the speed around the tag."""
-    if rate in _RATES:
-        factor = _RATES[rate]
-    elif percent := re.fullmatch(rf"([-+]?){_DECIMAL}%", rate):
-        factor = bool(percent[1]) + float(percent[1] + percent[2]) / 100
-    elif re.fullmatch(_DECIMAL, rate):
-        factor = float(rate)
-    else:
-        raise InputError(f"prosody rate {rate!r:.40} should be like 80%, or {', '.join(_RATES)}")
-    speed = round(outer_speed * factor, 6)
-    return Options.parse({"speed": speed}, f"prosody rate {rate}").speed
+    def _add_reading(self, tag: Tag, written: str) -> None:
+        """Where the tag cannot be followed, its text is read like any other."""
+        text, words = " ".join(written.split()), None
+        if tag.name == "sub":
+            words = without_brackets(tag.required("alias"))
+        elif tag.name == "say-as":
+            kind = tag.required("interpret-as").lower()
+            words = say_as.read(text, kind, tag.attributes.get("format", ""), self._language)
+            if kind in say_as.CENSORED_KINDS:
+                written = written.replace(written.strip(), "****", 1)
+                self._ignored[f"say-as {kind}'s tone (the word is not spoken)"] = None
+            elif words is None:
+                self._ignored[f"say-as {kind}"] = None
+        elif (alphabet := tag.attributes.get("alphabet", "ipa").lower()) == "ipa":
+            words = phonemes_of(tag)
+        elif text:
+            self._ignored[f"phonemes in {alphabet:.40} (the written word is spoken)"] = None
+        else:
+            raise InputError(f"the alphabet {alphabet!r:.40} is not supported; use ipa")
+        if words is None:
+            self._blocks.add_text(written)
+        else:
+            self._blocks.add_reading(written, words)

@@ -25,6 +25,7 @@ def job(name, parts=("one",), priority=0, **settings):
             speed=1.0,
             pause_before_seconds=0.25 * (i > 0),
             pause_after_seconds=0.0,
+            marks=(),
         )
         for i, part in enumerate(parts)
     ]

@@ -62,6 +62,8 @@ def fill(url, config, scratch):
         board.drain()
         client.submit({"id": "again", "text": "Да! Grüß."}, voice="tiny", batch="reused")
         client.submit("Dropped.", voice="tiny", batch="replaced")
+        marked = '<speak>Oh<mark name="mid"/>. Ah.<break time="10ms"/><mark name="終"/></speak>'
+        client.submit(marked, voice="tiny", batch="marked")
         lexicon = {"SQ": "ess cue"}
         client.submit("SQ.", voice="tiny", batch="replaced", replace=True, lexicon=lexicon, speed=2)
         (book := scratch / "book.epub").write_bytes(

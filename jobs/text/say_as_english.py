@@ -1,0 +1,143 @@
+"""The English words for each kind of `say-as`. None means that the text is not of that kind."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+
+from speechqueue.jobs.text import english
+from speechqueue.jobs.text.english import abbreviations, codes, dates, roman, symbols, web, words
+from speechqueue.jobs.text.language import Language
+from speechqueue.jobs.text.marks import without_brackets
+from speechqueue.jobs.text.passages import Passage, Reading
+from speechqueue.jobs.text.rules import Rulebook
+
+_RULES = Rulebook(*english.RULES)
+_FRACTION = r"([-−]?)(?:(\d{1,9}) ?[-+ ] ?)?(\d{1,9}) ?[/⁄] ?(\d{1,9})"
+_QUADRANTS = {"NE": "Northeast", "NW": "Northwest", "SE": "Southeast", "SW": "Southwest"}
+_COUNTABLE_UNIT = re.compile(
+    r"(?:[a-z]+)?(?:met(?:er|re)|lit(?:er|re)|gram|byte|watt|volt|second|spoon)"
+    r"|foot|inch|yard|mile|acre|ounce|pound|ton|cup|pint|quart|gallon|degree|minute|hour|day"
+)
+
+
+def by_rules(text: str, language: Language) -> str:
+    return without_brackets(_RULES.apply(Passage(text), language).spoken())
+
+
+def characters(text: str, language: Language) -> str:
+    return ", ".join(_spelled(group, language) for group in text.split())
+
+
+def _spelled(text: str, language: Language) -> str:
+    names = (
+        words.digits(c) or words.letters(c) or symbols.sign_name(c, language) or web.SIGNS.get(c, c)
+        for c in without_brackets(text)
+    )
+    spelled = re.sub(r"(?<=\b[A-Z]) (?=[A-Z])|(?<=\bA) ", "-", " ".join(names))
+    return f"{spelled}-" if spelled.endswith("A") else spelled
+
+
+def telephone(text: str, language: Language) -> str:
+    number = re.fullmatch(r"(?i)([\d ()+./-]*)(?:,? ?(?:x|ext\.?|extension) ?(\d+))?", text)
+    if not number:
+        return characters(re.sub(r"[-()]", " ", text), language)
+    extension = number[2] and f"extension {words.digits(number[2])}"
+    return ", ".join(filter(None, [codes.digit_groups(number[1].strip()), extension]))
+
+
+def cardinal(text: str, language: Language) -> str | None:
+    number = re.fullmatch(rf"([-−+]?)({words.NUMBER})", str(roman.roman_value(text) or text))
+    if not number:
+        return None
+    return {"": "", "+": "plus "}.get(number[1], "minus ") + words.number(number[2], language)
+
+
+def ordinal(text: str, language: Language) -> str | None:
+    text = str(roman.roman_value(text) or text)
+    whole = re.fullmatch(rf"({words.INTEGER})(?:st|nd|rd|th|\.)?", text)
+    return words.ordinal(int(whole[1].replace(",", "")), language) if whole else None
+
+
+def fraction(text: str, language: Language) -> str:
+    """`3/20`, `1+1/2` or `2½`, even where the rules would take it for a date or a score."""
+    found = re.fullmatch(_FRACTION, _with_plain_fractions(text))
+    if not found:
+        return by_rules(text, language)
+    top, bottom = int(found[3]), int(found[4])
+    count = words.cardinal(top, language)
+    if bottom < 2 or (bottom > 100 and bottom not in (1000, 1_000_000)):
+        said = f"{count} over {words.cardinal(bottom, language)}"
+    else:
+        nth = words.ordinal(bottom, language).removeprefix("one ")
+        part = {2: "half", 4: "quarter"}.get(bottom, nth)
+        if top != 1:
+            part = "halves" if bottom == 2 else f"{part}s"
+        elif found[2]:
+            count = "an" if part.startswith("e") else "a"
+        said = f"{count} {part}"
+    whole = f"{words.cardinal(int(found[2]), language)} and " if found[2] else ""
+    return "minus " * len(found[1]) + whole + said
+
+
+def _with_plain_fractions(text: str) -> str:
+    return re.sub(" ?([¼-¾⅐-⅞])", lambda c: f" {unicodedata.normalize('NFKC', c[1])}", text).strip()
+
+
+def measure(text: str, language: Language) -> str:
+    """`1/2inch`, or `10 foot`, whose unit is made to agree with its number."""
+    found = re.fullmatch(rf"({_FRACTION}|[-−]?{words.NUMBER}) ?(?P<unit>[a-z]+)", text)
+    if not found or not _COUNTABLE_UNIT.fullmatch(unit := found["unit"]):
+        return by_rules(text, language)
+    amount = cardinal(found[1], language) or fraction(found[1], language)
+    is_part = found[4] and not found[3] and int(found[4]) < int(found[5])
+    if amount != "one" and not is_part:
+        unit = {"foot": "feet", "inch": "inches"}.get(unit, f"{unit}s")
+    return f"{amount} {unit}"
+
+
+def date(fields: Mapping[str, str], language: Language) -> str | None:
+    year, month, day = fields.get("y", ""), int(fields.get("m", 0)), int(fields.get("d", 0))
+    match "".join(sorted(fields)):
+        case "dmy" | "dm":
+            return dates.date_words(year, month, day, language)
+        case "my" | "m" if 1 <= month <= 12:
+            name = dates.MONTHS[month - 1]
+            return f"{name} {words.in_pairs(int(year), language)}" if year else name
+        case "y":
+            return words.in_pairs(int(year), language)
+        case "d":
+            return words.ordinal(day, language)
+    return None
+
+
+def time(text: str, language: Language) -> str:
+    """A time of day, or Amazon's minutes and seconds: `1'21"`."""
+    if lap := re.fullmatch(r"""(?=\d)(?:(\d{1,9})['’′] ?)?(?:(\d{1,9})(?:["”″]|''))?""", text):
+        return duration({"minute": lap[1] or "0", "second": lap[2] or "0"}, language)
+    if clock := re.fullmatch(r"(\d\d?:\d\d):(\d\d)(\D*)", text):
+        seconds = f" and {duration({'second': clock[2]}, language)}" if int(clock[2]) else ""
+        return by_rules(clock[1] + clock[3], language) + seconds
+    return by_rules(text, language)
+
+
+def duration(counts: Mapping[str, str], language: Language) -> str:
+    """`counts` has a number for each unit, such as `hour`, from the largest down."""
+    said = [(unit, count) for unit, count in counts.items() if float(count)] or [*counts.items()][
+        -1:
+    ]
+    *larger, last = (
+        f"{words.number(count, language)} {unit}{'s' * (float(count) != 1)}" for unit, count in said
+    )
+    return f"{' '.join(larger)} and {last}" if larger else last
+
+
+def address(text: str, language: Language) -> str:
+    """In `150th CT NE, Kent, WA`, the capitals before the first comma are the street's."""
+    street, comma, rest = text.partition(",")
+    street = re.sub(rf"(?i)\b{abbreviations.STREET}", lambda name: name[0].title(), street)
+    text = street + comma + rest
+    readings = []
+    for pair in re.finditer(r"\b[A-Z]{2}\b", text):
+        quadrant = _QUADRANTS.get(pair[0]) if pair.start() < len(street) else None
+        readings.append(Reading(*pair.span(), quadrant or words.letters(pair[0])))
+    return without_brackets(_RULES.apply(Passage(text, readings), language).spoken())
