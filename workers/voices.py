@@ -1,5 +1,6 @@
 """The voices that a worker serves: those that it is configured with, and those that were added."""
 
+import logging
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,10 +12,12 @@ from speechqueue.storage.errors import InputError
 from speechqueue.storage.lanes import Lane
 from speechqueue.storage.voices import Voice
 from speechqueue.workers.config import VoiceConfig, WorkerConfig, locate
-from speechqueue.workers.speech.errors import ModelError
-from speechqueue.workers.speech.families import read_traits
+from speechqueue.workers.speech.errors import MissingPackageError, ModelError
+from speechqueue.workers.speech.families import check_host, read_traits
 from speechqueue.workers.speech.identity import digest_model
 from speechqueue.workers.speech.records import Model
+
+log = logging.getLogger(__name__)
 
 
 def voice_for(config: WorkerConfig, lane: Lane) -> VoiceConfig | None:
@@ -115,9 +118,23 @@ def add_voice(
             raise InputError(str(error)) from None
     if reference and not voice.clones:
         raise InputError(f"{model} cannot clone a voice; --reference needs a Qwen3-TTS model")
+    if voice.model:
+        _check_packages(db, Model(voice.model))
     voice = replace(voice, added=True, clone_digest=reference.digest if reference else None)
     voices.add(db, voice, reference)
     return voice
+
+
+def _check_packages(db: Database, model: Model) -> None:
+    """With a shared database, the workers may be on other hosts, which have what this one lacks."""
+    try:
+        check_host(model)
+    except MissingPackageError as error:
+        if db.is_local:
+            raise InputError(f"{model.source} cannot run: {error}") from None
+        log.warning("%s cannot run on this host: %s", model.source, error)
+    except ModelError as error:  # It is a known voice, whose files only its workers need have.
+        log.info("%s", error)
 
 
 def _describe(name: str, model: Model) -> Voice:

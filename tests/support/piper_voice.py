@@ -55,6 +55,13 @@ def make_tiny_voice(
     return path
 
 
+def edit_config(model, **fields):
+    """Set fields in a voice's config, and return the voice's path."""
+    path = model.with_suffix(".onnx.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+    return model
+
+
 class _Graph:
     def __init__(self, seed, speakers, width):
         self.width = width

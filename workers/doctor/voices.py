@@ -13,7 +13,12 @@ from speechqueue.workers.doctor.checks import Check
 from speechqueue.workers.speech.child_process import run_in_child
 from speechqueue.workers.speech.conversion.trial import Trial
 from speechqueue.workers.speech.engines import Engine, open_engine
-from speechqueue.workers.speech.errors import ModelError, RefusalError, SpeechError
+from speechqueue.workers.speech.errors import (
+    MissingPackageError,
+    ModelError,
+    RefusalError,
+    SpeechError,
+)
 from speechqueue.workers.speech.families import open_weights
 from speechqueue.workers.speech.fidelity import FLOORS_DB
 from speechqueue.workers.speech.files import File
@@ -36,6 +41,9 @@ def check_voice(name: str, voice: VoiceConfig, min_free_memory_mb: int) -> Itera
     model, tried = voice.weights_model, set[tuple[str, File]]()
     try:
         open_weights(model)
+    except MissingPackageError as error:
+        yield Check(f"voice {name}", "failed", error.problem, error.remedy)
+        return
     except SpeechError as error:
         yield Check(f"voice {name}", "failed", str(error), "correct `model` in the configuration")
         return

@@ -13,6 +13,15 @@ class ModelError(SpeechError):
     """This host cannot open a model, an engine or a runtime. Another host might."""
 
 
+class MissingPackageError(ModelError):
+    """The model needs a package that this host lacks, or a newer one."""
+
+    def __init__(self, problem: str, pip_arguments: str) -> None:
+        self.problem = problem
+        self.remedy = f"run `pip install {pip_arguments}` in speechqueue's environment"
+        super().__init__(f"{problem}; {self.remedy}")
+
+
 class RefusalError(SpeechError):
     """The guard found too little memory. Nothing was loaded, and later there may be room."""
 

@@ -7,6 +7,12 @@ Importing a family's module loads no runtime. It has four functions:
     find_files(model: Model, download: bool) -> list[Path]
                                            those of `Weights.files`, in the same order
     open_weights(model: Model) -> Weights  downloads what is not yet on disk
+
+It may have two more:
+
+    check_host(model: Model) -> None       from the config alone; raises `MissingPackageError`
+    revision(files: list[Path]) -> str     joins the model's digest, where a change to our code has
+                                           changed what these files say
 """
 
 from collections.abc import Sequence
@@ -91,6 +97,13 @@ def read_traits(model: Model) -> Traits:
     return traits
 
 
+def check_host(model: Model) -> None:
+    """Raise a `ModelError` if this host could not run the model. No weights are downloaded."""
+    if check := getattr(family_of(model).module, "check_host", None):
+        check(model)
+
+
 def open_weights(model: Model) -> "Weights":
+    check_host(model)
     weights: Weights = family_of(model).module.open_weights(model)
     return weights

@@ -83,7 +83,7 @@ def _resolve(model: Model, plan: Plan, mode: Mode, frames_per_event: int) -> Rou
     precision = "/".join(dict.fromkeys(engine.precision for engine in used)) or "fp32"
     return Route(
         family=family.name,
-        model_digest=digest_files(weights.files),
+        model_digest=digest_files(model, weights.files),
         decode_function=function,
         precision=precision if weights.precision == "fp32" else f"{precision}+{weights.precision}",
         impl=plan.impl,

@@ -1,10 +1,12 @@
 """Piper voices: a phonemiser, a VITS acoustic model and a HiFi-GAN decoder in one ONNX file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from speechqueue.workers.speech.families import Traits
 from speechqueue.workers.speech.piper.config import locate, locate_files, read_config
+from speechqueue.workers.speech.piper.requirements import check_phonemiser
 from speechqueue.workers.speech.records import Model
 
 if TYPE_CHECKING:
@@ -18,6 +20,16 @@ def claims(source: str) -> bool:
 def describe(model: Model) -> Traits:
     config = read_config(locate(model.source, ".onnx.json"))
     return Traits(family="piper_tts", language=config.language, speakers=config.speakers)
+
+
+def check_host(model: Model) -> None:
+    check_phonemiser(read_config(locate(model.source, ".onnx.json")))
+
+
+def revision(files: Sequence[Path]) -> str:
+    """Sets a case-folded voice apart from its stored clips in which capitals went unsaid."""
+    _, config = files
+    return "case-folded" if read_config(config).case_folds else ""
 
 
 def find_files(model: Model, download: bool) -> list[Path]:

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from os.path import expanduser
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from speechqueue.workers.speech.errors import ModelError, SegmentError
 
 _REPOSITORY = "rhasspy/piper-voices"
 _HUB_NAME = re.compile(r"(?P<locale>(?P<language>[a-z]+)_[A-Z]+)-(?P<name>\w+)-(?P<quality>\w+)")
+_CASED_ALPHABETS = range(0x590)  # Latin, Greek, Cyrillic and Armenian, once accents are split off.
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,24 @@ class Config:
     language: str | None
     speakers: tuple[str, ...]
     """In the order of their numbers; empty for a voice of one speaker."""
+
+    @property
+    def phoneme_type(self) -> str:
+        """Some voices were exported with the enum's name, `PhonemeType.ESPEAK`, for its value."""
+        return str(self.fields.get("phoneme_type") or "espeak").removeprefix("PhonemeType.").lower()
+
+    @property
+    def espeak_voice(self) -> str:
+        return str((self.fields.get("espeak") or {}).get("voice", ""))
+
+    @cached_property
+    def case_folds(self) -> dict[int, str]:
+        """For `str.translate`: the capitals that a voice of letters knows only in lower case."""
+        known = self.fields.get("phoneme_id_map", {}) if self.phoneme_type == "text" else {}
+        folds = (
+            (code, chr(code).casefold()) for code in _CASED_ALPHABETS if chr(code) not in known
+        )
+        return {code: folded for code, folded in folds if all(c in known for c in folded)}
 
     def speaker_number(self, speaker: str | None) -> int:
         if speaker is None:
@@ -42,6 +62,8 @@ def read_config(path: Path) -> Config:
             fields.get("language", {}).get("code") or _espeak_language(fields["espeak"]["voice"]),
             tuple(names.get(number, str(number)) for number in range(count)) if count > 1 else (),
         )
+    except FileNotFoundError:
+        raise ModelError(f"cannot open model {path}") from None
     except OSError as error:
         raise ModelError(f"cannot open model {path}: {error.strerror}") from None
     except (ValueError, KeyError, TypeError, AttributeError) as error:

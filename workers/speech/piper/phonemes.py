@@ -4,12 +4,14 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from importlib.metadata import version
 from typing import NamedTuple
 
 from piper import PhonemeType, PiperConfig, PiperVoice
 
-from speechqueue.workers.speech.errors import ModelError, SegmentError
+from speechqueue.workers.speech.errors import MissingPackageError, ModelError, SegmentError
 from speechqueue.workers.speech.piper.config import Config
+from speechqueue.workers.speech.piper.requirements import fetch_downloads
 from speechqueue.workers.speech.piper.words import align_words, is_foreign
 
 MAX_PHRASE_PHONEMES = 512
@@ -34,12 +36,20 @@ class Reading(NamedTuple):
 class Phonemiser:
     def __init__(self, config: Config) -> None:
         self._language = config.language
+        self._case_folds = config.case_folds
+        if config.phoneme_type not in list(PhonemeType):
+            raise _needs_newer_piper(f"phoneme_type {config.phoneme_type!r}")
+        download_dir = fetch_downloads(config)
         try:
-            self.settings = PiperConfig.from_dict(config.fields)
-            self._piper = PiperVoice(session=None, config=self.settings)
+            self.settings = PiperConfig.from_dict(
+                config.fields | {"phoneme_type": config.phoneme_type}
+            )
+            self._piper = PiperVoice(session=None, config=self.settings, download_dir=download_dir)
             self._piper.phonemize("a")
             self._empty_ids = self._piper.phonemes_to_ids([])
-        except (ImportError, KeyError, ValueError, RuntimeError) as error:
+        except (ImportError, KeyError, OSError, ValueError, RuntimeError) as error:
+            if str(error).startswith("Failed to set voice"):
+                raise _needs_newer_piper(f"espeak voice {config.espeak_voice!r}") from error
             raise ModelError(f"cannot start the voice's phonemiser: {error!r}") from error
         self._read_word = lru_cache(maxsize=8192)(self._read_alone)
         self._ids_of = lru_cache(maxsize=None)(self._look_up)
@@ -86,6 +96,8 @@ class Phonemiser:
             # Piper would lose both of these pauses, and run the words on either side together.
             text = _INNER_ELLIPSIS.sub(", ", text)
             text = _PUNCTUATION_AFTER_BLOCK.sub(r"\1]]", text)
+        elif self._case_folds:
+            text = unicodedata.normalize("NFD", text).translate(self._case_folds)
         return self._piper.phonemize(text)
 
     def _read_alone(self, word: str) -> tuple[str, ...]:
@@ -114,6 +126,11 @@ class Phonemiser:
         return self.settings.phoneme_type != PhonemeType.ESPEAK or not (
             is_foreign(word, self._language) or _CODE_POINT_READINGS.match("".join(reading))
         )
+
+
+def _needs_newer_piper(what: str) -> MissingPackageError:
+    problem = f"the voice needs the {what}, which piper-tts {version('piper-tts')} lacks"
+    return MissingPackageError(problem, "--upgrade 'piper-tts<2'")
 
 
 def _is_punctuation(text: str) -> bool:

@@ -21,6 +21,7 @@ from speechqueue.workers.speech.parts import MIB, Part, Slot
 from speechqueue.workers.speech.piper.acoustic import CutAcoustic, PiperAcoustic, UncutAcoustic
 from speechqueue.workers.speech.piper.config import locate_files, read_config
 from speechqueue.workers.speech.piper.layout import PiperLayout
+from speechqueue.workers.speech.piper.requirements import fetch_downloads
 from speechqueue.workers.speech.piper.stages import Stage, load_graph, staged_step
 from speechqueue.workers.speech.piper.survey import Survey
 from speechqueue.workers.speech.records import Model, Utterance
@@ -53,6 +54,7 @@ class Voice:
         path, config_path = locate_files(model.source)
         config = File.open(config_path)
         self._config = read_config(config.path)
+        fetch_downloads(self._config)  # Now, while a slot may take any time.
         self._graph = File.open(path)
         self.files = (self._graph, config)
         self.folder = self._graph.path.parent
