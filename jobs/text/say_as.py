@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from speechqueue.jobs.text import say_as_english as english
+from speechqueue.jobs.text import say_as_locales as elsewhere
 from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.marks import without_brackets
 from speechqueue.storage.errors import InputError
@@ -15,18 +16,24 @@ _SYNONYMS = {
     **dict.fromkeys(("digits", "number_digit"), "characters"),
     "number": "cardinal",
 }
-_IN_ENGLISH: dict[str, Callable[[str, Language], str | None]] = {
-    "characters": english.characters,
-    "telephone": english.telephone,
-    "cardinal": english.cardinal,
-    "ordinal": english.ordinal,
-    "fraction": english.fraction,
-    "time": english.time,
-    "currency": english.by_rules,
-    "unit": english.measure,
-    "address": english.address,
+_Reader = Callable[[str, Language], str | None]
+_READERS: dict[str, tuple[_Reader, _Reader]] = {
+    "characters": (english.characters, elsewhere.characters),
+    "telephone": (english.telephone, elsewhere.characters),
+    "cardinal": (english.cardinal, elsewhere.cardinal),
+    "ordinal": (english.ordinal, elsewhere.ordinal),
+    "fraction": (english.fraction, elsewhere.fraction),
+    "date": (english.by_rules, elsewhere.by_rules),
+    "time": (english.time, elsewhere.time),
+    "duration": (english.by_rules, elsewhere.by_rules),
+    "currency": (english.by_rules, elsewhere.by_rules),
+    "unit": (english.measure, elsewhere.by_rules),
+    "address": (english.address, elsewhere.by_rules),
 }
-_KINDS = (*_IN_ENGLISH, "date", "duration", "name", "interjection", *CENSORED_KINDS, *_SYNONYMS)
+"""For English, and for other languages. A date or a duration in bare digits is parsed first."""
+_KINDS = (*_READERS, "name", "interjection", *CENSORED_KINDS, *_SYNONYMS)
+_TIME_UNITS = {"h": "hour", "m": "minute", "s": "second", "ms": "millisecond"}
+_MINUTES_AND_SECONDS = re.compile(r"""(?=\d)(?:(\d{1,9})['’′] ?)?(?:(\d{1,9})(?:["”″]|''))?""")
 
 
 def read(text: str, kind: str, format: str, language: Language) -> str | None:
@@ -44,53 +51,43 @@ def read(text: str, kind: str, format: str, language: Language) -> str | None:
         return without_brackets(text.title())
     if kind in ("name", "interjection"):
         return None
-    if not language.english:
-        return _in_other_language(text, _SYNONYMS.get(kind, kind), format, language)
-    if (words := _in_english(text, _SYNONYMS.get(kind, kind), format, language)) is None:
-        raise InputError(f"say-as cannot read {text!r:.60} as {kind}")
-    return words
+    try:
+        return _read(text, _SYNONYMS.get(kind, kind), format.lower(), language)
+    except ValueError:
+        with_format = f" with the format {format!r:.20}" if format else ""
+        raise InputError(f"say-as cannot read {text!r:.60} as {kind}{with_format}") from None
 
 
-def _in_english(text: str, kind: str, format: str, language: Language) -> str | None:
-    if kind == "date":
-        fields = _date_fields(text, format, day_first=language.british)
-        if fields is None:
-            return english.by_rules(text, language)
-        return english.date(fields, language)
-    if kind == "duration":
-        counts = _duration_counts(text, format)
-        return english.duration(counts, language) if counts else english.time(text, language)
-    return _IN_ENGLISH[kind](text, language)
+def _read(text: str, kind: str, format: str, language: Language) -> str | None:
+    if kind == "date" and (fields := _date_fields(text, format, language)):
+        return (english.date if language.english else elsewhere.date)(fields, language)
+    if kind == "time" and (lap := _MINUTES_AND_SECONDS.fullmatch(text)):  # Amazon's `1'21"`
+        text, kind, format = f"{lap[1] or 0}:{lap[2] or 0}", "duration", "m:s"
+    if kind == "duration" and (counts := _duration_counts(text, format)):
+        return (english.duration if language.english else elsewhere.duration)(counts, language)
+    in_english, in_others = _READERS[kind]
+    return (in_english if language.english else in_others)(text, language)
 
 
-def _in_other_language(text: str, kind: str, format: str, language: Language) -> str | None:
-    if kind in ("characters", "telephone"):  # The phonemiser names each in its own language.
-        groups = without_brackets(text).replace("-", " ").split()
-        return ", ".join(" ".join(group) for group in groups)
-    return None
-
-
-def _date_fields(text: str, format: str, *, day_first: bool) -> dict[str, str] | None:
-    """The digits of a date under `y`, `m` and `d`, but for those that are given as `??`.
-
-    They are empty if the text does not fit its format, and None if the rules can read it.
-    """
+def _date_fields(text: str, format: str, language: Language) -> dict[str, str]:
+    """The digits of a date under `y`, `m` and `d`, but for those that are given as `??`."""
     if not re.fullmatch(r"[\d?]+(?:[-/., ]+[\d?]+){0,2}\.?", text):
-        return None
+        return {}
     parts = re.findall(r"[\d?]+", text)
-    runs = re.findall("y+|m+|d+", format.lower() or _likely_order(parts, day_first))
+    runs = re.findall("y+|m+|d+", format or _likely_order(parts, language))
     if not runs:
-        return None
+        return {}
     if len(parts) == 1 < len(runs):
         widths = [len(run) if len(run) > 1 else 4 if run == "y" else 2 for run in runs]
         fixed = re.fullmatch("".join(f"(.{{{width}}})" for width in widths), parts[0])
         parts = list(fixed.groups()) if fixed else []
-    if len(parts) != len(runs) or not all(re.fullmatch(r"\d{1,4}|\?+", part) for part in parts):
-        return {}
+    if not all(re.fullmatch(r"\d{1,4}|\?+", part) for part in parts):
+        raise ValueError(text)
     return {run[0]: part for run, part in zip(runs, parts, strict=True) if part.isdecimal()}
 
 
-def _likely_order(parts: list[str], day_first: bool) -> str:
+def _likely_order(parts: list[str], language: Language) -> str:
+    """Empty where the rules can tell."""
     match [len(part) for part in parts]:
         case [8] | [4, 1 | 2, 1 | 2]:
             return "ymd"
@@ -98,8 +95,8 @@ def _likely_order(parts: list[str], day_first: bool) -> str:
             return "ym"
         case [1 | 2, 4]:
             return "my"
-        case [1 | 2, 1 | 2]:
-            return "dm" if day_first else "md"
+        case [1 | 2, 1 | 2] if language.english:
+            return "dm" if language.british else "md"
     return ""
 
 
@@ -107,14 +104,11 @@ def _duration_counts(text: str, format: str) -> dict[str, str]:
     """`5:30` by unit. Google writes a format as `h:m` and Azure as `hm`, so `ms` may be either."""
     if not re.fullmatch(r"\d{1,9}(?::\d{1,9}){0,3}(?:\.\d{1,9})?", text):
         return {}
-    counts, format = text.split(":"), format.lower()
+    counts, format = text.split(":"), re.sub(r"(.)\1", r"\1", format)
     signs = (
-        format.split(":") if ":" in format or len(counts) == 1 else re.findall(r"h+|m+|s+", format)
+        format.split(":") if ":" in format or len(counts) == 1 else format or "hms"[: len(counts)]
     )
-    names = {"h": "hour", "m": "minute", "s": "second", "ms": "millisecond"}
-    signs = [re.sub(r"(.)\1", r"\1", sign) for sign in signs] if format else [*names][: len(counts)]
-    if len(signs) != len(counts) or not names.keys() >= set(signs) or not (format or ":" in text):
-        raise InputError(
-            f"say-as cannot read {text!r:.60} as a duration; give a format such as h:m"
-        )
-    return {names[sign]: count for sign, count in zip(signs, counts, strict=True)}
+    if not _TIME_UNITS.keys() >= set(signs):
+        raise ValueError(format)
+    named = [(_TIME_UNITS[sign], count) for sign, count in zip(signs, counts, strict=True)]
+    return dict([(unit, count) for unit, count in named if float(count)] or named[-1:])

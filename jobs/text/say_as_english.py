@@ -1,4 +1,4 @@
-"""The English words for each kind of `say-as`. None means that the text is not of that kind."""
+"""The English words for each kind of `say-as`. A text of another kind is a `ValueError`."""
 
 import re
 import unicodedata
@@ -45,17 +45,19 @@ def telephone(text: str, language: Language) -> str:
     return ", ".join(filter(None, [codes.digit_groups(number[1].strip()), extension]))
 
 
-def cardinal(text: str, language: Language) -> str | None:
+def cardinal(text: str, language: Language) -> str:
     number = re.fullmatch(rf"([-−+]?)({words.NUMBER})", str(roman.roman_value(text) or text))
     if not number:
-        return None
+        raise ValueError(text)
     return {"": "", "+": "plus "}.get(number[1], "minus ") + words.number(number[2], language)
 
 
-def ordinal(text: str, language: Language) -> str | None:
+def ordinal(text: str, language: Language) -> str:
     text = str(roman.roman_value(text) or text)
     whole = re.fullmatch(rf"({words.INTEGER})(?:st|nd|rd|th|\.)?", text)
-    return words.ordinal(int(whole[1].replace(",", "")), language) if whole else None
+    if not whole:
+        raise ValueError(text)
+    return words.ordinal(int(whole[1].replace(",", "")), language)
 
 
 def fraction(text: str, language: Language) -> str:
@@ -88,18 +90,18 @@ def measure(text: str, language: Language) -> str:
     found = re.fullmatch(rf"({_FRACTION}|[-−]?{words.NUMBER}) ?(?P<unit>[a-z]+)", text)
     if not found or not _COUNTABLE_UNIT.fullmatch(unit := found["unit"]):
         return by_rules(text, language)
-    amount = cardinal(found[1], language) or fraction(found[1], language)
+    amount = (fraction if found[4] else cardinal)(found[1], language)
     is_part = found[4] and not found[3] and int(found[4]) < int(found[5])
     if amount != "one" and not is_part:
         unit = {"foot": "feet", "inch": "inches"}.get(unit, f"{unit}s")
     return f"{amount} {unit}"
 
 
-def date(fields: Mapping[str, str], language: Language) -> str | None:
+def date(fields: Mapping[str, str], language: Language) -> str:
     year, month, day = fields.get("y", ""), int(fields.get("m", 0)), int(fields.get("d", 0))
     match "".join(sorted(fields)):
-        case "dmy" | "dm":
-            return dates.date_words(year, month, day, language)
+        case "dmy" | "dm" if said := dates.date_words(year, month, day, language):
+            return said
         case "my" | "m" if 1 <= month <= 12:
             name = dates.MONTHS[month - 1]
             return f"{name} {words.in_pairs(int(year), language)}" if year else name
@@ -107,13 +109,11 @@ def date(fields: Mapping[str, str], language: Language) -> str | None:
             return words.in_pairs(int(year), language)
         case "d":
             return words.ordinal(day, language)
-    return None
+    raise ValueError(fields)
 
 
 def time(text: str, language: Language) -> str:
-    """A time of day, or Amazon's minutes and seconds: `1'21"`."""
-    if lap := re.fullmatch(r"""(?=\d)(?:(\d{1,9})['’′] ?)?(?:(\d{1,9})(?:["”″]|''))?""", text):
-        return duration({"minute": lap[1] or "0", "second": lap[2] or "0"}, language)
+    """A time of day, even with seconds, which the rules may take for a duration."""
     if clock := re.fullmatch(r"(\d\d?:\d\d):(\d\d)(\D*)", text):
         seconds = f" and {duration({'second': clock[2]}, language)}" if int(clock[2]) else ""
         return by_rules(clock[1] + clock[3], language) + seconds
@@ -122,11 +122,9 @@ def time(text: str, language: Language) -> str:
 
 def duration(counts: Mapping[str, str], language: Language) -> str:
     """`counts` has a number for each unit, such as `hour`, from the largest down."""
-    said = [(unit, count) for unit, count in counts.items() if float(count)] or [*counts.items()][
-        -1:
-    ]
     *larger, last = (
-        f"{words.number(count, language)} {unit}{'s' * (float(count) != 1)}" for unit, count in said
+        f"{words.number(count, language)} {unit}{'s' * (float(count) != 1)}"
+        for unit, count in counts.items()
     )
     return f"{' '.join(larger)} and {last}" if larger else last
 

@@ -108,7 +108,7 @@ class _Reader:
             self._blocks.add_break(break_seconds(tag))
         elif tag.name in _MARK_NAMES:
             self._blocks.add_mark(tag.required(_MARK_NAMES[tag.name]))
-        elif self._follows_end_tag and tag.name not in _READING_TAGS:
+        elif self._follows_end_tag and speed == parent.speed and tag.name not in _READING_TAGS:
             self._separate_words(tag)
         voice = voice_of(tag) or parent.voice
         self._open.append(_Element(tag, speed, voice, tag.name not in UNSPOKEN_TAGS))

@@ -140,11 +140,40 @@ def test_say_as_is_followed_even_without_normalising(attributes, text, said):
     ) == [said]
 
 
-def test_say_as_puts_no_english_into_other_languages():
-    body = '<say-as interpret-as="digits">42</say-as> am <say-as interpret-as="ordinal">3</say-as>'
-    result = script(speak(body), language="de")
-    assert result.segments[0].spoken == "4 2 am 3"
-    assert "say-as ordinal" in result.warnings[0]
+@pytest.mark.parametrize(
+    ("language", "attributes", "text", "said"),
+    [
+        ("de", '"digits"', "42", "4 2"),
+        ("de", '"ordinal"', "3", "dritte"),
+        ("de", '"currency"', "27,50 €", "siebenundzwanzig Euro fünfzig"),
+        ("de", '"time"', "14:30", "vierzehn Uhr dreißig"),
+        ("de", '"fraction"', "3/20", "drei zwanzigstel"),
+        ("de", '"duration" format="h:m"', "5:30", "fünf Stunden dreißig Minuten"),
+        ("de", '"time"', "2:14:30", "zwei Uhr vierzehn dreißig Sekunden"),
+        ("fr", '"date" format="md"', "3/4", "quatre mars"),
+        ("fr", '"unit"', "5kg", "cinq kilogrammes"),
+        ("es", '"cardinal"', "XIV", "catorce"),
+        ("es", '"date" format="my"', "03/2000", "marzo de dos mil"),
+        ("zh", '"date" format="y"', "1984", "一九八四年"),
+        ("it", '"date" format="md"', "3/4", "quattro marzo"),
+    ],
+)
+def test_say_as_speaks_the_jobs_language(language, attributes, text, said):
+    body = f"<say-as interpret-as={attributes}>{text}</say-as>"
+    result = script(speak(body), language=language, no_normalize=True)
+    assert ([s.spoken for s in result.segments], result.warnings) == ([said], [])
+
+
+def test_say_as_with_no_words_in_a_language_is_left_to_the_voice():
+    body = '<say-as interpret-as="ordinal">3</say-as> <say-as interpret-as="date">2020-03</say-as>'
+    result = script(speak(body), language=None)
+    assert result.segments[0].spoken == "3 2020-03"
+    assert result.warnings == ["SSML with no effect: say-as ordinal, say-as date"]
+
+
+def test_a_day_that_does_not_exist_is_refused_in_any_language():
+    with pytest.raises(InputError, match=r"cannot read '40\.13' as date"):
+        script(speak('<say-as interpret-as="date" format="dm">40.13</say-as>'), language="de")
 
 
 @pytest.mark.parametrize(("language", "said"), [("en", "Oh beep, no."), ("de", "Oh, no.")])
@@ -275,7 +304,7 @@ def test_another_language_in_the_markup_earns_a_warning():
         ('<say-as interpret-as="cardnal">a</say-as>', "'cardnal' is not supported"),
         ('<say-as interpret-as="ordinal">soon</say-as>', "cannot read 'soon' as ordinal"),
         ('<say-as interpret-as="date" format="md">13/40</say-as>', "cannot read"),
-        ('<say-as interpret-as="duration" format="hms">5:30</say-as>', "format such as h:m"),
+        ('<say-as interpret-as="duration" format="hms">5:30</say-as>', "the format 'hms'"),
         ('<break time="1s"/>', "nothing to say"),
     ],
 )
