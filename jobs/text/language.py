@@ -19,12 +19,17 @@ _CODES = {
     "russian": "ru",
     "spanish": "es",
 }
+_NO_ONE_LANGUAGE = ("und", "mul", "mis", "zxx")
+_TAG = re.compile(
+    r"(?P<code>[^-_]*)(?:[-_][a-z]{4}(?![a-z]))?(?:[-_](?P<region>[a-z]{2}|\d{3})(?![a-z]))?"
+)
+"""A language, any script, and any region."""
 
 
 @dataclass(frozen=True)
 class Language:
     code: str
-    """ISO 639, or empty where the model is to guess."""
+    """ISO 639, of two letters where there is such a code, or empty where the model is to guess."""
     region: str
 
     @property
@@ -39,6 +44,18 @@ class Language:
 
 @lru_cache(maxsize=256)
 def parse_language(name: str | None) -> Language:
-    """Understand `en_US`, `en-gb`, `ru` and `Russian`."""
-    code, region, *_ = re.split("[-_]", f"{(name or '').strip().lower()}_")
-    return Language(_CODES.get(code, code), region)
+    """Understand `en_US`, `en-gb`, `ru`, `Russian`, `ger` and `zh-Hans-CN`."""
+    tag = _TAG.match((name or "").strip().lower())
+    assert tag, "every part of the pattern is optional"
+    return Language(_code(tag["code"]), tag["region"] or "")
+
+
+def _code(written: str) -> str:
+    if written in _NO_ONE_LANGUAGE:
+        return ""
+    if len(written) != 3:
+        return _CODES.get(written, written)
+    from babel.core import get_global  # few tags are of this kind, and only they pay for it
+
+    alias = str(get_global("language_aliases").get(written, written)).partition("_")[0]
+    return alias if len(alias) == 2 else written

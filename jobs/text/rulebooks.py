@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from speechqueue.jobs.text import english, marks
+from speechqueue.jobs.text import english, locales, marks
 from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.rules import Rule, Rulebook
 
@@ -13,4 +13,6 @@ def rulebook(language: Language, *, normalize: bool, heading: bool) -> Rulebook:
     own: tuple[Rule, ...] = ()
     if normalize and language.english:
         own = (*english.HEADING_RULES, *english.RULES) if heading else english.RULES
+    elif normalize:
+        own = locales.rules(language, heading=heading)
     return Rulebook(*marks.OPENING_RULES, *own, *marks.CLOSING_RULES)
