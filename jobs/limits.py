@@ -7,8 +7,8 @@ MAX_PAUSE_SECONDS = 60
 MAX_REFERENCE_SECONDS = 60
 MAX_TABLE_COLUMNS = 16_384
 """As in Excel and LibreOffice. In JSON, the keys of one object."""
-MAX_WORKBOOK_ROWS = 220_000
-"""That hold something: a submission's jobs, and room for rows that are not jobs."""
+MAX_TABLE_ROWS = 220_000
+"""In one file, that hold something: a submission's jobs, and room for rows that are skipped."""
 MAX_WORKBOOK_CELLS = 3_000_000
 """The empty ones count, as far as the widest row of their sheet."""
 MAX_WORKBOOK_TAGS = 12_000_000

@@ -8,7 +8,12 @@ from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
-from speechqueue.jobs.limits import MAX_JSON_VALUES, MAX_RECORD_BYTES, MAX_TABLE_COLUMNS
+from speechqueue.jobs.limits import (
+    MAX_JSON_VALUES,
+    MAX_RECORD_BYTES,
+    MAX_TABLE_COLUMNS,
+    MAX_TABLE_ROWS,
+)
 from speechqueue.jobs.manifests.columns import Layout
 from speechqueue.jobs.manifests.source import Source
 from speechqueue.storage.errors import InputError
@@ -36,14 +41,20 @@ _TOO_LARGE = f"past the limit of {MAX_RECORD_BYTES >> 20} MB an object; write on
 
 def records(source: Source) -> Iterator[tuple[str, Record | str]]:
     """Each record's origin, and the record or what is wrong with it."""
-    values_left = MAX_JSON_VALUES
-    for origin, record in (_items if _SPANS_LINES.match(source.text) else _lines)(source):
-        if isinstance(record, dict):
-            values_left -= _count_values(record)
-            if len(record) > MAX_TABLE_COLUMNS or values_left < 0:
+    values = 0
+    read = _items if _SPANS_LINES.match(source.text) else _lines
+    for rows, (origin, record) in enumerate(read(source), 1):
+        keys = record if isinstance(record, dict) else {}
+        values += _count_values(keys)
+        for count, limit, unit in (
+            (rows, MAX_TABLE_ROWS, "rows a file"),
+            (values, MAX_JSON_VALUES, "values a file"),
+            (len(keys), MAX_TABLE_COLUMNS, "keys an object"),
+        ):
+            if count > limit:
                 raise InputError(
-                    f"{origin}: past the limit of {MAX_TABLE_COLUMNS:,} keys an object, or of "
-                    f"{MAX_JSON_VALUES:,} values a file; leave out what is not needed, or split it"
+                    f"{origin}: past the limit of {limit:,} {unit}; "
+                    "delete what is not needed, or split it"
                 )
         yield origin, record
 

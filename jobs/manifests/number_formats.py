@@ -140,7 +140,7 @@ def _locale(tag: str) -> tuple[str, str | None]:
     if tag in ("f800", "x-sysdate"):
         return "en", ISO_DATE
     if tag in ("f400", "x-systime"):
-        return "en", "h:mm:ss"
+        return "en", "hh:mm:ss"
     if not re.fullmatch(r"[0-9a-f]+", tag):
         name, _, calendar = tag.partition(",")
         return name.partition("-")[0], None if int(calendar[-2:] or "0", 16) < 3 else ISO_DATE

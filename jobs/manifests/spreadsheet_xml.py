@@ -7,7 +7,7 @@ from typing import NamedTuple, NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from speechqueue.jobs.limits import MAX_RECORD_BYTES, MAX_WORKBOOK_ROWS, MAX_WORKBOOK_TAGS
+from speechqueue.jobs.limits import MAX_RECORD_BYTES, MAX_TABLE_ROWS, MAX_WORKBOOK_TAGS
 from speechqueue.storage.errors import InputError
 
 SUPERSCRIPTS = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
@@ -111,8 +111,8 @@ class Package:
             while chunk := file.read(_HEAD_BYTES):
                 self._tags += chunk.count(b"<")
                 self._rows += sum(bool(_TEXT_END.search(row)) for row in chunk.split(b"row>")[:-1])
-                if self._rows > MAX_WORKBOOK_ROWS:
-                    raise InputError(past_limit(f"{MAX_WORKBOOK_ROWS:,} rows a workbook"))
+                if self._rows > MAX_TABLE_ROWS:
+                    raise InputError(past_limit(f"{MAX_TABLE_ROWS:,} rows a workbook"))
                 if self._tags > MAX_WORKBOOK_TAGS:
                     raise InputError(past_limit(f"{MAX_WORKBOOK_TAGS:,} XML tags a workbook"))
 

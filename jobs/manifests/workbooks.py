@@ -11,8 +11,8 @@ from operator import attrgetter
 from speechqueue.jobs.limits import (
     MAX_SUBMISSION_BYTES,
     MAX_TABLE_COLUMNS,
+    MAX_TABLE_ROWS,
     MAX_WORKBOOK_CELLS,
-    MAX_WORKBOOK_ROWS,
 )
 from speechqueue.jobs.manifests import ods, xlsx
 from speechqueue.jobs.manifests.source import Row
@@ -72,8 +72,8 @@ class _RowReader:
             widest = max(widest, len(texts))
             self._rows += cell.height
             self._cells += cell.height * widest
-            if self._rows > MAX_WORKBOOK_ROWS:
-                raise _past(sheet, cell, f"{MAX_WORKBOOK_ROWS:,} rows a workbook")
+            if self._rows > MAX_TABLE_ROWS:
+                raise _past(sheet, cell, f"{MAX_TABLE_ROWS:,} rows a workbook")
             if self._cells > MAX_WORKBOOK_CELLS:
                 width = f"with rows {widest:,} columns wide"
                 raise _past(sheet, cell, f"{MAX_WORKBOOK_CELLS:,} cells a workbook, {width}")

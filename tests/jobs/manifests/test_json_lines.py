@@ -6,6 +6,7 @@ import pytest
 
 from speechqueue.jobs.manifests import json_lines, manifest
 from speechqueue.jobs.manifests.columns import Columns
+from speechqueue.jobs.manifests.source import Source
 from speechqueue.storage.errors import InputError
 from support.files import jobs, read
 
@@ -40,8 +41,14 @@ def test_one_huge_value_is_refused(before, repeated, after):
 
 def test_nested_values_count_towards_one_limit(monkeypatch):
     monkeypatch.setattr(json_lines, "MAX_JSON_VALUES", 20)
-    with pytest.raises(InputError, match=r"row 4: past the limit .* 20 values a file"):
+    with pytest.raises(InputError, match=r"row 4: past the limit of 20 values a file"):
         read("p.jsonl", '{"text":"a","more":{"list":[1,2,3]}}\n' * 9)
+
+
+def test_rows_that_make_no_job_have_a_limit_too():
+    source = Source("p.jsonl", "p", b'{"text":""}\n' * 300_000)
+    with pytest.raises(InputError, match="row 220001: past the limit of 220,000 rows"):
+        list(json_lines.records(source))
 
 
 def test_an_object_with_too_many_keys_is_refused():

@@ -207,9 +207,9 @@ def test_a_formatted_cell_keeps_its_plain_number(value, number_format, shown):
     assert (cell, workbooks.plain(cell)) == (shown, str(value))
 
 
-def test_ids_options_and_extra_cells_may_be_formatted():
+def test_options_ignore_the_format_that_ids_and_extra_cells_keep():
     def edit(workbook):
-        for cell, code in zip(workbook["S"][2], ["000", "@", "0.00", "0", "0%"], strict=True):
+        for cell, code in zip(workbook["S"][2], ["000", "@", "# ?/?", "#,##0", "0%"], strict=True):
             cell.number_format = code
 
     rows = [["id", "text", "speed", "seed", "share"], [10, "Hi", 0.9, 1000, 0.5]]
@@ -316,7 +316,7 @@ OVERSIZED = {
     "repeated cells": (lambda: ods(row("a", 1, 17_000)), "16,384 columns"),
     "repeated long text": (lambda: ods(row("a" * 20_000, 1, 16_000)), "256 MB"),
     "wide header": (lambda: ods(row("text") + row("h", 1, 9000) + row("a", 9000)), "3,000,000"),
-    "many sheets": (lambda: ods(*[row("a", 30, 9000)] * 99), "3,000,000 cells"),
+    "two sheets": (lambda: ods(*[row("a", 9000, 200)] * 2), "3,000,000 cells"),
     "many rows": (lambda: raw_xlsx(f"<row>{HELLO}</row>" * 300_000), "220,000 rows"),
     "far right": (lambda: raw_xlsx('<row><c r="XFD1"><v>1</v></c></row>' * 999), "3,000,000 cells"),
     "empty cells": (lambda: raw_xlsx(f"<row>{'<c/>' * 13_000_000}</row>"), "12,000,000 XML tags"),
