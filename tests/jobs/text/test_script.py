@@ -84,12 +84,17 @@ def test_a_text_with_nothing_to_say_is_refused(text):
 
 
 @pytest.mark.parametrize(
-    "how",
-    [{"language": "ru_RU"}, {"language": "German"}, {"language": None}, {"no_normalize": True}],
+    "how", [{"language": None}, {"no_normalize": True}, {"language": "de", "no_normalize": True}]
 )
-def test_no_english_words_go_in_unless_english_is_normalised(how):
+def test_no_words_go_in_unless_a_language_is_normalised(how):
     text = "$5, 10% & Henry II, 2026-03-04, a@b.com"
     assert spoken(text, **how) == [text]
+
+
+@pytest.mark.parametrize("language", ["ru_RU", "German"])
+def test_no_english_words_go_into_another_language(language):
+    [said] = spoken("$5, 10% & 2026-03-04", language=language)
+    assert not re.search(r"\b(?:five|dollars|ten|percent|and|March)\b", said)
 
 
 @pytest.mark.parametrize("language", ["en", "en_US", "en-us", "English"])
