@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from speechqueue.jobs.catalogue import VoiceInfo
     from speechqueue.jobs.export import Exported, ExportError
     from speechqueue.jobs.obstacles import WorkerObstacle
-    from speechqueue.jobs.producer import Preview, Report
+    from speechqueue.jobs.previews import Preview
+    from speechqueue.jobs.producer import Report
     from speechqueue.jobs.request import Request
     from speechqueue.jobs.status import BatchStatus, SlotStatus, Status, Waiting, WorkerStatus
     from speechqueue.jobs.submitter import Submission
@@ -58,7 +59,8 @@ _NAMES_BY_MODULE = {
     "jobs.catalogue": ("VoiceInfo",),
     "jobs.export": ("Exported", "ExportError"),
     "jobs.obstacles": ("WorkerObstacle",),
-    "jobs.producer": ("Preview", "Report"),
+    "jobs.previews": ("Preview",),
+    "jobs.producer": ("Report",),
     "jobs.submitter": ("Submission",),
     "storage.deletions": ("Deletion",),
     "jobs.request": ("Request",),

@@ -81,22 +81,44 @@ def _voice(name: str, entry: dict[str, Any]) -> Voice:
 
 
 class KnownVoices:
-    """The voices that one submission names."""
+    """The voices that one submission names. The catalogue is loaded only for an unknown one."""
 
-    def __init__(self, db: Database, names: Collection[str]) -> None:
+    def __init__(self, db: Database) -> None:
         self._db = db
-        self._found = voices.read_some(db, names)
+        self._found: dict[str, Voice | None] = {}
+        self._loaders = [_load_cached_catalogue, load_catalogue]
         self._caveat = ""
-        for load in (_load_cached_catalogue, load_catalogue):
-            if len(self._found) < len(names):
-                try:
-                    load(db)
-                except CatalogueError as error:
-                    self._caveat = f" ({error})"
-                self._found = voices.read_some(db, names)
 
     def get(self, name: str) -> Voice | None:
-        return self._found.get(name)
+        while name not in self._found:
+            voice = voices.read_some(self._db, [name]).get(name)
+            if voice or not self._load_more():
+                self._found[name] = voice
+        return self._found[name]
+
+    def suggest(self, language: str) -> str | None:
+        """A voice for it: of the same region if there is one, and of one speaker and fair speed."""
+        wanted = parse_language(language)
+        while True:
+            fitting = [v for v in voices.read_all(self._db).values() if speaks(v, wanted.code)]
+            if fitting or not self._load_more():
+                break
+
+        def rank(voice: Voice) -> tuple[bool, ...]:
+            is_local = parse_language(voice.language).region == (wanted.region or wanted.code)
+            return is_local, voice.name.endswith("-medium"), not voice.speakers
+
+        return max(fitting, key=rank).name if fitting else None
+
+    def _load_more(self) -> bool:
+        """Try the next source of the catalogue. False if there is none left."""
+        if not self._loaders:
+            return False
+        try:
+            self._loaders.pop(0)(self._db)
+        except CatalogueError as error:
+            self._caveat = f" ({error})"
+        return True
 
     def explain_unknown(self, name: str) -> str:
         hint = (

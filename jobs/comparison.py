@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
+from speechqueue.jobs.catalogue import KnownVoices
 from speechqueue.jobs.keywords import SubmitValues
-from speechqueue.jobs.request import DEFAULT_VOICE, Request
-from speechqueue.jobs.submission import Input, draft, gather
-from speechqueue.storage import voices
+from speechqueue.jobs.languages import find_language
+from speechqueue.jobs.manifests import Input, read_inputs
+from speechqueue.jobs.request import Request
+from speechqueue.jobs.submission import draft, split_values
 from speechqueue.storage.database import Database
 from speechqueue.storage.drafts import Draft
 from speechqueue.storage.errors import InputError
@@ -23,11 +26,13 @@ def draft_comparison(
     for option in ("plan", "mode", "verify", "no_reuse"):
         if values.get(option) is not None:
             raise InputError(f"a comparison sets {option} itself; choose with plans and modes")
-    manifest = gather(inputs, values.get("text_column"), values.get("id_column"))
+    (defaults, reading), known = split_values(values), KnownVoices(db)
+    if reading.chooses:
+        raise InputError("a comparison takes exactly one text, so it has none to choose among")
+    manifest = read_inputs(inputs, reading, partial(find_language, known, defaults))
     if manifest.problems or len(manifest.requests) != 1:
         raise InputError("; ".join(manifest.problems) or "a comparison takes exactly one text")
-    name = (values.get("voice") or DEFAULT_VOICE).strip()
-    voice = voices.read_some(db, [name]).get(name)
+    voice = known.get(defaults.voice)
     compared: Sequence[str | None] = plans or (voice and voice.plans) or [None]
     fresh_and_measured = {"text": manifest.requests[0].text, "no_reuse": True, "verify": "all"}
     requests = [

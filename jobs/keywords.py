@@ -1,7 +1,7 @@
 """The types of the client's keyword arguments. Pydantic models elsewhere check their values."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 
 PathLike = str | os.PathLike[str]
@@ -36,6 +36,11 @@ class SubmitValues(OptionValues, total=False):
     """Words and their respellings or phonemes, or a file of them."""
     text_column: str | None
     id_column: str | None
+    sheet: str | None
+    skip_empty: bool
+    only: str | Sequence[str] | None
+    skip: str | Sequence[str] | None
+    all_pages: bool
 
 
 class ExportValues(TypedDict, total=False):

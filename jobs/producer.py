@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
 from speechqueue.jobs.keywords import ExportValues, PathLike, SubmitValues
+from speechqueue.jobs.previews import Preview, preview_job
 from speechqueue.jobs.settings import Settings
 from speechqueue.jobs.status import BatchStatus, Status, read_status
 from speechqueue.jobs.submitter import Submission, Submitter, Terms, log_warnings
@@ -31,20 +32,10 @@ if TYPE_CHECKING:
 
     from speechqueue.jobs.catalogue import VoiceInfo
     from speechqueue.jobs.export import Exported
-    from speechqueue.jobs.submission import Input
+    from speechqueue.jobs.manifests import Input
     from speechqueue.storage.drafts import Draft
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Preview:
-    """A job as it would be spoken."""
-
-    id: str
-    text: str
-    segments: Sequence[str]
-    warnings: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -110,10 +101,7 @@ class Producer:
             if dropped := list(revision.dropped):
                 log.warning("%s would be dropped: %s", count(len(dropped), "job"), some_of(dropped))
         log_warnings(checked.warnings)
-        return [
-            Preview(j.name, j.text, [s.spoken for s in j.segments], j.warnings)
-            for j in revision.jobs
-        ]
+        return list(map(preview_job, revision.jobs))
 
     def edit(self, batch: str, id: str, text: str) -> Submission:
         """Submit a job's corrected text, with the options, lexicon, title and place that it had."""

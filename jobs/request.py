@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from speechqueue.jobs.cleaning import clean
 from speechqueue.jobs.ids import check_id
 from speechqueue.jobs.limits import MAX_JOB_CHARACTERS, MAX_PAUSE_SECONDS
 from speechqueue.storage.errors import InputError
@@ -112,9 +113,9 @@ class Request(Options):
 
     id: Annotated[str, AfterValidator(check_id)]
     """Names the job in its batch, and its file on export, where `/` makes a folder."""
-    text: Annotated[str, AfterValidator(_check_length)]
+    text: Annotated[str, AfterValidator(_check_length), AfterValidator(clean)]
     """Plain text or SSML."""
-    title: str | None = None
+    title: Annotated[str, AfterValidator(clean)] | None = None
     """The chapter's name in an audiobook."""
     extra: Annotated[dict[str, Any], AfterValidator(_as_json)] = Field(default_factory=dict)
     """The manifest's other columns, which come back in the results."""
@@ -132,10 +133,15 @@ class Request(Options):
             raise _refusal(error, origin) from None
 
 
-class NumberedRequest(Request):
-    """A request whose id is ours, and not the user's."""
+class ReadRequest(Request):
+    """A request that we made from an input, with what else the input tells of it."""
 
-    numbering: Numbering = Field(exclude=True)
+    numbering: Numbering | None = Field(None, exclude=True)
+    """None where the id is the user's."""
+    is_chapter: bool = Field(False, exclude=True)
+    part: str | None = Field(None, exclude=True)
+    """What its book marks it as, such as `index`, if that is not read by default."""
+    declared_languages: tuple[str, ...] = Field((), exclude=True)
 
 
 def check_name(what: str, name: str) -> str:

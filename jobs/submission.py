@@ -5,116 +5,111 @@ import heapq
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from speechqueue.jobs.catalogue import KnownVoices
+from speechqueue.jobs.cleaning import clean
 from speechqueue.jobs.export import find_collisions
 from speechqueue.jobs.export.formats import FORMATS
 from speechqueue.jobs.keywords import SubmitValues
-from speechqueue.jobs.limits import MAX_SUBMISSION_BYTES, MAX_SUBMISSION_JOBS
-from speechqueue.jobs.manifests import Manifest, read_inputs, read_lexicon
-from speechqueue.jobs.request import NumberedRequest, Options, Request
+from speechqueue.jobs.languages import choose_language, find_language
+from speechqueue.jobs.manifests import Input, Manifest, ReadOptions, read_inputs, read_lexicon
+from speechqueue.jobs.manifests.choosing import choose
+from speechqueue.jobs.request import Options, ReadRequest, Request
 from speechqueue.jobs.speakers import find_speaker
 from speechqueue.jobs.text import Lexicon, prepare
 from speechqueue.jobs.text.language import parse_language
 from speechqueue.storage.database import Database
 from speechqueue.storage.drafts import Book, Draft, LaneKey, NewJob, StoredLexicon, sound_of
 from speechqueue.storage.errors import InputError
-from speechqueue.storage.job_ids import TEXTS, Numbering
 from speechqueue.storage.voices import Voice
-
-Input = str | os.PathLike[str] | Request | Mapping[str, Any] | Manifest
-"""A string is a text to speak, a path is a file or folder to read, and a mapping is a row."""
 
 _PROBLEMS_SHOWN = 100
 _FOR_TEXT = ("no_normalize", "sentence_pause", "paragraph_pause")
 FOR_WORKERS = ("language", "speaker", "greedy", "verify", "reference", "min_snr_db", "no_reuse")
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_NOT_READ = ReadRequest(id="-", text="")
 
 
-def gather(
-    inputs: Input | Iterable[Input], text_column: str | None = None, id_column: str | None = None
-) -> Manifest:
-    """All inputs as one manifest, in their order. Those with no id get `text-1`, `text-2`..."""
-    if isinstance(inputs, str | os.PathLike | Request | Mapping | Manifest):
-        inputs = [inputs]
-    whole, texts = Manifest(), 0
-    for number, item in enumerate(inputs, 1):
-        if isinstance(item, os.PathLike):
-            _merge(whole, read_inputs([Path(item)], text_column=text_column, id_column=id_column))
-        elif isinstance(item, Manifest):
-            _merge(whole, item)
-        elif isinstance(item, Request):
-            whole.requests.append(item)
-        elif isinstance(item, str):
-            texts += 1
-            whole.add(f"text {texts}", {"text": item}, Numbering(TEXTS, texts, by_text=True))
-        elif isinstance(item, Mapping) and isinstance(item.get("text"), str):
-            texts += item.get("id") is None
-            whole.add(f"request {number}", item, Numbering(TEXTS, texts, by_text=True))
-        else:
-            whole.refuse(f"request {number}", "it has no text")
-        if len(whole.requests) > MAX_SUBMISSION_JOBS:
-            raise InputError(f"a submission holds at most {MAX_SUBMISSION_JOBS:,} jobs; split it")
-    if sum(len(r.text.encode(errors="replace")) for r in whole.requests) > MAX_SUBMISSION_BYTES:
-        raise InputError(f"a submission holds at most {MAX_SUBMISSION_BYTES >> 20} MB; split it")
-    return whole
-
-
-def _merge(whole: Manifest, part: Manifest) -> None:
-    whole.requests += part.requests
-    whole.problems += part.problems
-    whole.warnings += part.warnings
-    whole.title = whole.title or part.title
-    whole.author = whole.author or part.author
-    whole.cover = whole.cover or part.cover
+def split_values(values: SubmitValues) -> tuple[Options, ReadOptions]:
+    """The request options, and those of reading. The lexicon is neither."""
+    options: dict[str, Any] = {name: value for name, value in values.items() if name != "lexicon"}
+    reading = {name: options.pop(name, None) for name in ReadOptions.model_fields}
+    return Options.parse(options), ReadOptions.parse(reading)
 
 
 def draft(db: Database, inputs: Input | Iterable[Input], values: SubmitValues) -> Draft:
     """Read and split every input, or raise one `InputError` that lists all that is wrong."""
-    options: dict[str, Any] = dict(values)
-    columns = options.pop("text_column", None), options.pop("id_column", None)
-    entries = options.pop("lexicon", None)
-    defaults = Options.parse(options)
+    defaults, reading = split_values(values)
+    known = KnownVoices(db)
+    language_of = partial(find_language, known, defaults)
+    entries = values.get("lexicon") or {}
     if isinstance(entries, str | os.PathLike):
-        entries = read_lexicon(Path(entries))
-    return _split(db, gather(inputs, *columns), defaults, entries or {})
+        entries = read_lexicon(Path(entries), language_of(None))
+    return _split(read_inputs(inputs, reading, language_of), reading, defaults, known, entries)
 
 
 def _split(
-    db: Database, manifest: Manifest, defaults: Options, entries: Mapping[str, str]
+    manifest: Manifest,
+    reading: ReadOptions,
+    defaults: Options,
+    known: KnownVoices,
+    entries: Mapping[str, str],
 ) -> Draft:
     lexicon, stored = (Lexicon(entries), StoredLexicon(dict(entries))) if entries else (None, None)
-    rows = [(request, _own_options(request)) for request in manifest.requests]
-    known = KnownVoices(db, {dict(own).get("voice", defaults.voice) for _, own in rows})
+    if manifest.problems and reading.chooses:  # A bad row may be the one that was asked for.
+        raise InputError(_report(manifest.problems))
+    wanted, warnings = choose(manifest.requests, reading)
+    requests = [request for index, request in enumerate(manifest.requests) if index in wanted]
 
     @cache  # Rows mostly share their options, so each distinct set is checked once.
-    def maker_or_problem(own: _Own) -> _JobMaker | str:
+    def maker_or_problem(own: _Own, declared: tuple[str, ...] = ()) -> _JobMaker | str:
         try:
-            return _JobMaker(defaults, own, known, stored)
+            return _JobMaker(defaults, own, declared, known, stored)
         except InputError as error:
             return str(error)
 
-    problems = [*manifest.problems, *_naming_problems(manifest.requests)]
-    shared_problems, jobs = set(), []
-    for request, own in rows:
+    problems = [*manifest.problems, *_naming_problems(requests)]
+    shared_problems, jobs, doubts = set(), [], {}
+    for request in requests:
         where = request.origin or f"job {request.id!r}"
-        if isinstance(maker := maker_or_problem(own), _JobMaker):
+        declared = _as_read(request).declared_languages
+        book = re.sub(r", chapter \d+$", "", where)
+        if isinstance(maker := maker_or_problem(_own_options(request), declared), _JobMaker):
             try:
                 jobs.append(maker.make_job(request, lexicon))
             except InputError as error:
                 problems.append(f"{where}: {error}")
+            if maker.doubt:
+                doubts[f"{book}: {maker.doubt}"] = None
         elif maker == maker_or_problem(()):  # It is in the submission's options, not in the row.
             shared_problems.add(maker)
+        elif declared:
+            shared_problems.add(f"{book}: {maker}")
         else:
             problems.append(f"{where}: {maker}")
     if problems or shared_problems or not jobs:
         raise InputError(_report([*problems, *shared_problems]))
-    book = Book(_storable(manifest.title), _storable(manifest.author), manifest.cover)
-    return Draft(jobs, book, [*manifest.warnings, *_extension_warnings(jobs)], stored)
+    return Draft(
+        jobs,
+        Book(*(text and clean(text) for text in (manifest.title, manifest.author)), manifest.cover),
+        [*doubts, *warnings, *manifest.warnings, *_extension_warnings(jobs)],
+        stored,
+        is_partial=reading.chooses,
+        passed_over=_passed_over(manifest.requests, wanted) if reading.chooses else {},
+    )
+
+
+def _passed_over(requests: Sequence[Request], wanted: set[int]) -> dict[str, int]:
+    places, chosen = {}, 0
+    for index, request in enumerate(requests):
+        if index in wanted:
+            chosen += 1
+        else:
+            places[request.id] = chosen
+    return places
 
 
 _Own = tuple[tuple[str, Any], ...]
@@ -129,20 +124,26 @@ class _JobMaker:
     """Makes the jobs that share a set of options, which it checks against their voice once."""
 
     def __init__(
-        self, defaults: Options, own: _Own, known: KnownVoices, lexicon: StoredLexicon | None
+        self,
+        defaults: Options,
+        own: _Own,
+        declared_languages: Sequence[str],
+        known: KnownVoices,
+        lexicon: StoredLexicon | None,
     ) -> None:
         options = Options.parse(defaults.model_dump(exclude_unset=True) | dict(own))
         if (voice := known.get(options.voice)) is None:
             raise InputError(known.explain_unknown(options.voice))
         _check_plan(voice, options.plan)
         _check_cloning(voice, options)
+        language, self.doubt = choose_language(voice, options, declared_languages, known)
         settings = {name: getattr(options, name) for name in FOR_WORKERS} | {
-            "language": _language(voice, options.language),
+            "language": language and parse_language(language).code,
             "speaker": find_speaker(voice, options.speaker),
         }
         if options.min_snr_db is not None and "verify" not in options.model_fields_set:
             settings["verify"] = "all"
-        self._options, self._voice = options, voice
+        self._options, self._voice = options.model_copy(update={"language": language}), voice
         self._settings = {k: v for k, v in settings.items() if v is not None and v is not False}
         self._lane = LaneKey(
             voice.name,
@@ -153,6 +154,8 @@ class _JobMaker:
             options.priority,
         )
         self._text_options = {name: getattr(options, name) for name in _FOR_TEXT}
+        if language:  # A worker is told only its code, but the rules also go by its region.
+            self._text_options["language"] = language
         if lexicon:
             self._text_options["lexicon"] = lexicon.digest
         self._identity = repr((self._lane._replace(priority=0), options.seed, self._settings))
@@ -165,7 +168,7 @@ class _JobMaker:
         return NewJob(
             name=request.id,
             text=script.text,
-            title=_storable(request.title),
+            title=request.title,
             extra=request.extra,
             lane=self._lane,
             seed=self._options.seed,
@@ -175,15 +178,16 @@ class _JobMaker:
             request_digest=hashlib.sha256(
                 f"{self._identity}{mark}{sound}{script.text}".encode()
             ).hexdigest()[:32],
-            numbering=_numbering(request),
+            numbering=_as_read(request).numbering,
+            is_chapter=_as_read(request).is_chapter,
             speed=self._options.speed,
             language=self._settings.get("language") or self._voice.language,
             text_options=self._text_options,
         )
 
 
-def _numbering(request: Request) -> Numbering | None:
-    return request.numbering if isinstance(request, NumberedRequest) else None
+def _as_read(request: Request) -> ReadRequest:
+    return request if isinstance(request, ReadRequest) else _NOT_READ
 
 
 def _check_plan(voice: Voice, plan: str | None) -> None:
@@ -206,22 +210,11 @@ def _check_cloning(voice: Voice, options: Options) -> None:
         raise InputError(f"voice {voice.name!r} keeps its recording's pace; leave out speed")
 
 
-def _language(voice: Voice, language: str | None) -> str | None:
-    """The code to tell a voice of many languages; a voice of one needs no telling."""
-    if language is None or language.lower() == "auto":
-        return None
-    code = parse_language(language).code
-    spoken = [parse_language(voice.language).code] if voice.language else voice.languages
-    if code not in spoken:
-        raise InputError(f"voice {voice.name!r} speaks {', '.join(spoken)}, not {language!r}")
-    return None if voice.language else code
-
-
 def _naming_problems(requests: Sequence[Request]) -> list[str]:
     first: dict[str, Request] = {}
     problems = []
     for request in requests:
-        if (numbering := _numbering(request)) and numbering.by_text:
+        if (numbering := _as_read(request).numbering) and numbering.by_text:
             continue  # It gets an id that is free.
         if request.id in first:
             where = f"{request.origin}: " if request.origin else ""
@@ -255,7 +248,3 @@ def _report(problems: Sequence[str]) -> str:
 
 def _file_and_row(problem: str) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(9), problem.partition(": ")[0])
-
-
-def _storable(text: str | None) -> str | None:
-    return text and _UNSTORABLE.sub("", text)

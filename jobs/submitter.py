@@ -71,6 +71,14 @@ class Terms:
         if self.add and self.replace:
             raise InputError("--add keeps a batch's other jobs, and --replace drops them; give one")
 
+    def for_draft(self, draft: Draft) -> Terms:
+        if draft.is_partial and self.replace:
+            raise InputError(
+                "--only and --skip keep a batch's other jobs, and --replace drops them; "
+                "leave it out, and delete the jobs that you do not want"
+            )
+        return replace(self, add=True) if draft.is_partial else self
+
 
 class VoiceChangedError(Exception):
     """The batch was begun with another model or recording for one of the voices."""
@@ -103,7 +111,7 @@ class Submitter:
     @contextmanager
     def preview(self, draft: Draft, batch: str | None, terms: Terms) -> Iterator[Revision]:
         """Which jobs `submit` would add, keep and drop, or why it would refuse them."""
-        name = self._name(batch)
+        name, terms = self._name(batch), terms.for_draft(draft)
         how = {"add": terms.add, "replace": terms.replace}
         with submissions.preview(self._db, name, draft, **how) as revision:
             _check(name, terms, revision)
@@ -113,7 +121,7 @@ class Submitter:
         self, draft: Draft, batch: str | None, terms: Terms, vet: Vet | None = None
     ) -> Submission:
         _ = self.celery  # A malformed URL is refused before anything is stored.
-        name = self._name(batch)
+        name, terms = self._name(batch), terms.for_draft(draft)
         if vet:
             with self.preview(draft, name, terms) as revision:
                 vet(name, revision)

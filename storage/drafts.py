@@ -72,6 +72,7 @@ class NewJob:
     language: str | None = None
     text_options: Mapping[str, Any] = field(default_factory=dict)
     """The other options that made `segments` from `text`, and the digest of their `lexicon`."""
+    is_chapter: bool = False
 
     @property
     def is_unnamed(self) -> bool:
@@ -105,6 +106,10 @@ class Draft:
     book: Book = Book()
     warnings: Sequence[str] = ()
     lexicon: StoredLexicon | None = None
+    is_partial: bool = False
+    """Its jobs were chosen from among those of its inputs, so it drops none from its batch."""
+    passed_over: Mapping[str, int] = field(default_factory=dict)
+    """The ids that were not chosen, in order, each with how many of `jobs` come before it."""
 
     @property
     def voices(self) -> set[str]:

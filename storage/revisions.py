@@ -14,7 +14,7 @@ from speechqueue.storage import bindings
 from speechqueue.storage.bindings import Binding, Models
 from speechqueue.storage.bulk import chunks
 from speechqueue.storage.database import AnyRow
-from speechqueue.storage.drafts import NewJob
+from speechqueue.storage.drafts import Draft, NewJob
 from speechqueue.storage.job_ids import Numbering, name_key, text_digest
 from speechqueue.storage.schema import STATES, jobs, lanes
 
@@ -43,12 +43,15 @@ class Revision:
     neighbours: Sequence[str]
     """The ids among them whose files could collide with the submission's."""
     bindings: Mapping[str, Binding]
+    passed_over: Sequence[tuple[int, AnyRow]]
+    """The batch's jobs that the inputs have but that were not chosen, in the inputs' order, each
+    with how many of `jobs` come before it."""
 
 
 def revise(
     connection: Connection,
     batch_id: int | None,
-    new: Sequence[NewJob],
+    draft: Draft,
     models: Mapping[str, Models],
     *,
     add: bool = False,
@@ -59,7 +62,7 @@ def revise(
     With neither, a named file that we number drops the jobs that it no longer has.
     """
     held = _HeldJobs(connection, batch_id)
-    new = _name_texts(held, new)
+    new = _name_texts(held, draft.jobs)
     names = {job.name for job in new}
     alike = held.where(jobs.c.name_key, map(name_key, names))
     known = {row.name: row for row in alike if row.name in names}
@@ -73,6 +76,9 @@ def revise(
     def kept_among(rows: Iterable[AnyRow]) -> list[str]:
         return [row.name for row in rows if row.name not in names and row.name not in dropped]
 
+    others = {
+        row.name: row for row in held.where(jobs.c.name_key, map(name_key, draft.passed_over))
+    }
     clones = {job.lane.voice: job.lane.clone_digest for job in new}
     bound = bindings.choose(connection, batch_id, models, clones)
     return Revision(
@@ -84,6 +90,9 @@ def revise(
         list_kept=lambda: kept_among(held.all()),
         neighbours=kept_among(alike),
         bindings=bound,
+        passed_over=[
+            (place, others[id]) for id, place in draft.passed_over.items() if id in others
+        ],
     )
 
 

@@ -1,11 +1,8 @@
 """Queueing a checked submission, whole or not at all."""
 
-from bisect import bisect_left
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, select
@@ -17,6 +14,7 @@ from speechqueue.storage.database import AnyRow, Clock, Database
 from speechqueue.storage.drafts import Book, Draft, LaneKey, NewJob
 from speechqueue.storage.errors import NotFoundError
 from speechqueue.storage.job_ids import Numbering, name_key, text_digest
+from speechqueue.storage.positions import find_positions
 from speechqueue.storage.revisions import PLACE, Revision, revise
 from speechqueue.storage.schema import (
     batches,
@@ -49,7 +47,7 @@ def preview(db: Database, batch: str, draft: Draft, **how: bool) -> Iterator[Rev
     """What `submit` would do just now, if no model has changed. Nothing is locked or written."""
     with db.read() as connection:
         batch_id = connection.scalar(select(batches.c.id).where(batches.c.name == batch))
-        yield revise(connection, batch_id, draft.jobs, {}, **how)
+        yield revise(connection, batch_id, draft, {}, **how)
 
 
 def submit(
@@ -66,7 +64,7 @@ def submit(
     """Revise a batch, made if need be. `check` runs under its lock, and may raise to refuse."""
     with db.write() as connection:
         batch_id, now = _open_batch(connection, batch, must_be_new)
-        revision = revise(connection, batch_id, draft.jobs, models, add=add, replace=replace)
+        revision = revise(connection, batch_id, draft, models, add=add, replace=replace)
         check(revision)
         _store_details(connection, batch_id, draft, replace)
         _note_dropped(connection, batch_id, revision)
@@ -115,7 +113,7 @@ def _store_jobs(connection: Connection, batch_id: int, revision: Revision, now: 
     places = {
         job.name: _place(job, known.get(job.name), lane_ids[job.lane], position)
         for job, position in zip(
-            revision.jobs, _find_positions(connection, batch_id, revision), strict=True
+            revision.jobs, find_positions(connection, batch_id, revision), strict=True
         )
     }
     _move(connection, [(known[name], places[name]) for name in same])
@@ -134,44 +132,6 @@ def _open_lanes(connection: Connection, batch_id: int, keys: set[LaneKey]) -> di
     missing = sorted(keys - existing().keys(), key=repr)
     insert_rows(connection, lanes, ({"batch_id": batch_id, **key._asdict()} for key in missing))
     return existing()
-
-
-def _find_positions(connection: Connection, batch_id: int, revision: Revision) -> list[int]:
-    """The jobs share out the positions that they held and fresh ones, in their new order.
-
-    So one corrected chapter stays where it was, and a whole manifest sets the whole order. Fresh
-    positions are at the end, but a file that has grown gets room behind its own last job.
-    """
-    in_batch = jobs.c.batch_id == batch_id
-    growth = _find_growth(revision) if revision.kept else {}
-    afters = sorted(growth)
-    for after in reversed(afters):
-        later = jobs.update().where(in_batch, jobs.c.position > after)
-        connection.execute(later.values(position=jobs.c.position + growth[after]))
-    shifts = [0, *accumulate(growth[after] for after in afters)]
-
-    def shifted(position: int) -> int:
-        return position + shifts[bisect_left(afters, position)]
-
-    taken = [shifted(row.position) for row in revision.known.values()]
-    taken += [shifted(after) + 1 + step for after in afters for step in range(growth[after])]
-    last = connection.scalar(select(func.max(jobs.c.position)).where(in_batch))
-    end = max([last or 0, *taken]) + 1
-    return [*sorted(taken), *range(end, end + len(revision.jobs) - len(taken))]
-
-
-def _find_growth(revision: Revision) -> dict[int, int]:
-    """The last position of each named file that the batch knows, and how many jobs it gains."""
-    last: dict[str, int] = {}
-    gained: Counter[str] = Counter()
-    for job in revision.jobs:
-        if job.numbering and not job.is_unnamed:
-            series = job.numbering.series
-            if row := revision.known.get(job.name):
-                last[series] = max(last.get(series, 0), row.position)
-            else:
-                gained[series] += 1
-    return {last[series]: count for series, count in gained.items() if series in last}
 
 
 def _place(job: NewJob, known: AnyRow | None, lane_id: int, position: int) -> Place:

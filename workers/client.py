@@ -31,7 +31,7 @@ from speechqueue.workers.local import LocalWorker
 if TYPE_CHECKING:
     from speechqueue.jobs.catalogue import VoiceInfo
     from speechqueue.jobs.export import BatchExport
-    from speechqueue.jobs.submission import Input
+    from speechqueue.jobs.manifests import Input
     from speechqueue.storage.drafts import Draft
     from speechqueue.workers.config import WorkerConfig
 

@@ -43,7 +43,7 @@ def batch_argument(help: str, required: bool) -> Decorator:
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+    return {name: value for name, value in options.items() if value not in (None, ())}
 
 
 json = switch("--json", "Print JSON, and nothing else, on standard output.", "as_json")
@@ -70,7 +70,7 @@ add = switch("--add", "Keep the batch's jobs that this submission lacks.")
 replace = switch("--replace", "Drop those jobs and their exported files, and take this order.")
 overwrite = switch("--overwrite", "Replace files that no export wrote, or that have been changed.")
 
-# Each is a flag's type, its metavar (None for a switch), and its help.
+# Each is a flag's type (list if it may be repeated), its metavar (None for a switch) and its help.
 Table = Mapping[str, tuple[Any, str | None, str]]
 
 REQUEST: Table = {
@@ -105,6 +105,15 @@ REQUEST: Table = {
     "min_snr_db": (float, "DB", "Fail a job below this SNR. Makes `--verify all` the default."),
 }
 READING: Table = {
+    "only": (
+        list,
+        "PATTERN",
+        "Take only these jobs: an id, a title or 'book/01*'. May be repeated.",
+    ),
+    "skip": (list, "PATTERN", "Take all jobs but these. May be repeated."),
+    "all_pages": (bool, None, "Also read a book's cover, contents, copyright, index and notes."),
+    "sheet": (str, "NAME", "The one sheet of a workbook to read."),
+    "skip_empty": (bool, None, "Pass over rows whose text is empty."),
     "text_column": (str, "HEADER", "The column to speak (default: text)."),
     "id_column": (str, "HEADER", "The column that names each job (default: id)."),
     "lexicon": (PATH, "FILE", "A table of words and their respellings or phonemes."),
@@ -145,7 +154,8 @@ def section(heading: str, table: Table, without: Collection[str] = ()) -> Decora
                     f"--{name.replace('_', '-')}",
                     metavar,
                     help,
-                    type=kind,
+                    type=str if kind is list else kind,
+                    multiple=kind is list,
                     is_flag=kind is bool,
                     default=None,
                     section=heading,

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from speechqueue import Client, Preview, Report, Submission
 
 _FAILURES_SHOWN = 10
+_BOOK_SECONDS = 300
+"""A text that is longer than this has its length shown, as a chapter has."""
 
 
 @click.command(cls=Command)
@@ -72,7 +74,7 @@ def render(
 @options.replace
 @switch("--wait", "Wait until the batch has finished.")
 @option("--timeout", "SECONDS", "Wait, but no longer than this.", type=click.FloatRange(min=0))
-@switch("--dry-run", "Queue nothing; show each segment as it would be spoken.")
+@switch("--dry-run", "Queue nothing; show a book's chapters, and each segment as it is spoken.")
 @options.json
 @options.request
 @options.reading
@@ -184,13 +186,18 @@ def _describe(submission: "Submission") -> str:
 
 
 def _show_previews(previews: "Sequence[Preview]", as_json: bool) -> None:
+    is_book = any(p.is_chapter or p.estimated_seconds > _BOOK_SECONDS for p in previews)
+    if is_book and not as_json:
+        from speechqueue.cli.tables import print_chapters
+
+        print_chapters(previews)
     for preview in previews:
         for warning in preview.warnings:
             warn(f"warning: {preview.id}: {warning}")
         if not as_json:
             say("\n  ".join([preview.id, *preview.segments]))
     if as_json:
-        print_json([{"id": p.id, "text": p.text, "segments": p.segments} for p in previews])
+        print_json(previews)
 
 
 def _conclude(client: "Client", report: "Report") -> None:

@@ -16,7 +16,7 @@ from speechqueue.jobs.logs import printable
 from speechqueue.wording import count
 
 if TYPE_CHECKING:
-    from speechqueue import VoiceInfo
+    from speechqueue import Preview, VoiceInfo
 
 Row = TypeVar("Row")
 
@@ -53,6 +53,22 @@ def _print(table: RenderableType) -> None:
 
 def _mebibytes(size: int | None) -> float | None:
     return None if size is None else size / 2**20
+
+
+def print_chapters(previews: "Sequence[Preview]") -> None:
+    columns: Mapping[str, Callable[[Preview], Any]] = {
+        "id": lambda p: p.id,
+        "title": lambda p: p.title,
+        "characters:,": lambda p: len(p.text),
+        "about:s": lambda p: duration(p.estimated_seconds),
+    }
+    characters = count(sum(len(p.text) for p in previews), "character")
+    hours = sum(p.estimated_seconds for p in previews) / 3600
+    jobs = count(len(previews), "chapter" if all(p.is_chapter for p in previews) else "job")
+    total = Text(
+        f"{jobs}, {characters}, about {hours:,.{1 if hours >= 1 else 2}f} hours of audio\n"
+    )
+    _print(Stack(_table(previews, columns), total))
 
 
 def print_results(rows: Sequence[Result], *, with_batch: bool) -> None:

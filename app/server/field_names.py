@@ -26,6 +26,11 @@ LABELS = {
     "min_snr_db": "Fail below SNR (dB)",
     "text_column": "Text column",
     "id_column": "Id column",
+    "sheet": "Sheet",
+    "only": "Only these jobs",
+    "skip": "Skip these jobs",
+    "skip_empty": "Skip rows with no text",
+    "all_pages": "Read all pages",
 }
 """The fields of the monitor's form."""
 
@@ -38,6 +43,12 @@ _PHRASES = [
         r", add a 'text' header or name its column with (?P<text_column>--text-column)$",
         rf": no column is named {_QUOTED}; give (?P<id_column>--id-column) one of ",
         rf": jobs are numbered; to name them by {_QUOTED}, use (?P<id_column>--id-column)$",
+        r", or pass over such rows with (?P<skip_empty>--skip-empty)$",
+        r" by its id with (?P<only>--only), or for all with (?P<all_pages>--all-pages)$",
+        r" in (?P<only>--only); the ids are ",
+        r" in (?P<skip>--skip); the ids are ",
+        r"^(?P<only>--only) and (?P<skip>--skip) keep a batch's other jobs, and "
+        r"(?P<replace>--replace) drops them; ",
         r"^(?P<add>--add) keeps a batch's other jobs, and (?P<replace>--replace) drops them; ",
         r"^(?P<min_snr_db>min_snr_db) needs a measurement; drop it, or drop "
         r"(?P<verify>verify)=none$",

@@ -6,7 +6,7 @@ Only texts, rows and uploaded bytes reach the client, never a path: it would rea
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import replace
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from fastapi import Request as HttpRequest
 from pydantic import AfterValidator, Field, ValidationError, WithJsonSchema
@@ -14,10 +14,9 @@ from starlette.datastructures import FormData
 
 from speechqueue.jobs.ids import check_id
 from speechqueue.jobs.limits import MAX_JOB_CHARACTERS, MAX_SUBMISSION_JOBS
-from speechqueue.jobs.manifests import read_upload
+from speechqueue.jobs.manifests import Input, ReadOptions, Upload
 from speechqueue.jobs.producer import Producer
 from speechqueue.jobs.request import Options, Request
-from speechqueue.jobs.submission import Input
 from speechqueue.jobs.submitter import Submission
 from speechqueue.server.errors import explain_findings
 from speechqueue.server.field_names import Naming, by_key, name_fields
@@ -29,17 +28,11 @@ PART_BYTES = 24 * MAX_JOB_CHARACTERS
 # Rows are checked by the client, which reports all that are wrong in the words of the CLI.
 _ROW = Request.model_json_schema()
 del _ROW["properties"]["origin"]
-_Job = Annotated[
-    Any, WithJsonSchema({"anyOf": [{"type": "string"}, _ROW | {"required": ["text"]}]})
-]
+_ANY_KEYS = {"required": ["text"], "additionalProperties": True}
+_Job = Annotated[Any, WithJsonSchema({"anyOf": [{"type": "string"}, _ROW | _ANY_KEYS]})]
 
 
-class Upload(NamedTuple):
-    name: str
-    data: bytes
-
-
-class _Shared(Options):
+class _Shared(Options, ReadOptions):
     batch: str | None = None
     """Submitting to the same name again renders only what has changed. Without it, a new batch."""
     add: bool = False
@@ -69,15 +62,12 @@ class FormSubmission(_Shared):
     """Plain text or SSML, which makes one job."""
     id: Annotated[str, AfterValidator(str.strip), AfterValidator(check_id)] | None = None
     """The id of the job that `text` makes. Without it, the job is numbered, as in `text-1`."""
-    text_column: str | None = None
-    """The column of a table that holds the texts, if it is not `text`."""
-    id_column: str | None = None
-    """The column of a table that holds the ids, if it is not `id`."""
 
 
 def submit_json(client: Producer, body: JsonSubmission) -> Submission:
     with _naming_fields(by_key):
-        return client.submit(body.jobs, lexicon=body.lexicon, **body.keywords())
+        submission = client.submit(body.jobs, lexicon=body.lexicon, **body.keywords())
+    return _with_fields_named(submission, by_key)
 
 
 def form_schema() -> dict[str, Any]:
@@ -85,7 +75,7 @@ def form_schema() -> dict[str, Any]:
     files = {
         "type": "array",
         "items": {"type": "string", "format": "binary"},
-        "description": "Tables, EPUBs, Markdown or plain text. A file's name gives its format.",
+        "description": "Tables, books, documents or plain text. A file's name gives its format.",
     }
     return schema | {"properties": {"file": files, **schema["properties"]}}
 
@@ -96,12 +86,14 @@ def read_form(request: HttpRequest) -> AbstractAsyncContextManager[FormData]:
 
 def read_fields(form: FormData) -> dict[str, str]:
     """All but the files. Fields that were left blank count as not given."""
-    fields = {}
-    for name, value in form.items():
+    fields: dict[str, str] = {}
+    for name, value in form.multi_items():
         if name != "file" and not isinstance(value, str):
             raise InputError(f"{name}: only `file` takes a file")
         if name != "file" and isinstance(value, str) and value.strip():
-            fields[name] = value.replace("\r\n", "\n")  # Browsers send every line's end as CRLF.
+            value = value.replace("\r\n", "\n")  # Browsers send every line's end as CRLF.
+            is_repeated = name in fields and name in ("only", "skip")
+            fields[name] = f"{fields[name]}\n{value}" if is_repeated else value
     return fields
 
 
@@ -132,15 +124,16 @@ def submit_fields(
             body = FormSubmission.model_validate(fields)
         except ValidationError as error:
             raise InputError(explain_findings(error.errors(), naming)) from None
-        inputs: list[Input] = [
-            read_upload(name, data, text_column=body.text_column, id_column=body.id_column)
-            for name, data in uploads
-        ]
+        inputs: list[Input] = [*uploads]
         if body.text:
-            inputs.append({"id": body.id, "text": body.text})
+            inputs.append(Request(id=body.id, text=body.text) if body.id else body.text)
         if not inputs:
             raise InputError("there is nothing to speak; give a text or a file")
         submission = submit(inputs, **body.keywords())
+    return _with_fields_named(submission, naming)
+
+
+def _with_fields_named(submission: Submission, naming: Naming) -> Submission:
     return replace(submission, warnings=[name_fields(w, naming) for w in submission.warnings])
 
 

@@ -13,11 +13,11 @@ from typing import Self
 
 from starlette.datastructures import FormData
 
+from speechqueue.jobs.manifests import Upload
 from speechqueue.jobs.submitter import Submission
 from speechqueue.server import submissions
 from speechqueue.server.field_names import by_label
 from speechqueue.server.service import Service
-from speechqueue.server.submissions import Upload
 from speechqueue.storage.errors import InputError
 
 MAX_CARRIED_BYTES = 32 << 20

@@ -3,12 +3,13 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from speechqueue.jobs.limits import MAX_SUBMISSION_BYTES, MAX_SUBMISSION_JOBS
+from speechqueue.jobs.limits import MAX_SUBMISSION_BYTES, MAX_SUBMISSION_JOBS, MAX_TABLE_ROWS
 from speechqueue.jobs.manifests.columns import HEADER_ROWS
 from speechqueue.jobs.manifests.source import Row, lines
+from speechqueue.storage.errors import InputError
 
 ONE_COLUMN = "\x1f"
 """A delimiter that no text holds, so that commas stay in the cell."""
@@ -38,7 +39,15 @@ def split_rows(text: str, delimiter: str) -> Iterator[Row]:
     if declared := _SEP_LINE.match(text):
         text = text[declared.end() :]
     quoted = delimiter in ",;" or _follows_quoting_rules(text, delimiter)
-    return _parse(text, delimiter, quoted=quoted)
+    return limit_rows(_parse(text, delimiter, quoted=quoted))
+
+
+def limit_rows(rows: Iterable[Row]) -> Iterator[Row]:
+    """Also those that make no job take time. The `InputError` lacks the file's name."""
+    for count, row in enumerate(rows):
+        if count == MAX_TABLE_ROWS:
+            raise InputError(f"past the limit of {MAX_TABLE_ROWS:,} rows a file; split it")
+        yield row
 
 
 def samples(text: str) -> dict[str, list[Row]]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from speechqueue.jobs.manifests import delimited
 from speechqueue.jobs.manifests.columns import HEADER_ROWS
-from speechqueue.jobs.manifests.source import Row, load
+from speechqueue.jobs.manifests.encodings import code_page_of
+from speechqueue.jobs.manifests.source import Row, load, naming
 from speechqueue.jobs.manifests.workbooks import sheets
 from speechqueue.jobs.text.lexicon import checked_entry
 from speechqueue.jobs.text.rules import word_set
@@ -40,14 +41,14 @@ class _Layout(NamedTuple):
         return checked_entry(cells[self.word], cells[self.spoken])
 
 
-def read_lexicon(path: str | Path) -> dict[str, str]:
+def read_lexicon(path: str | Path, language: str | None = None) -> dict[str, str]:
     """The entries of a CSV file or workbook. Raises one `InputError` for all of its bad rows.
 
     A header is optional. It allows a title above it, and other columns. `# ` starts a comment.
     """
     tables = {
         origin: [row for row in rows if not row.cells[0].startswith("# ")]
-        for origin, rows in read_sheets(path).items()
+        for origin, rows in read_sheets(path, language).items()
     }
     layouts = {origin: found for origin, rows in tables.items() if (found := _find_header(rows))}
     layouts = layouts or dict.fromkeys(list(tables)[:1], _Layout())
@@ -65,18 +66,19 @@ def read_lexicon(path: str | Path) -> dict[str, str]:
     return entries
 
 
-def read_sheets(path: str | Path) -> dict[str, list[Row]]:
+def read_sheets(path: str | Path, language: str | None = None) -> dict[str, list[Row]]:
     """The rows of a CSV file in any dialect, or of each sheet, by what messages call it.
 
     Empty rows are left out, and so are the empty cells to the left and right of the table.
     """
-    source = load(str(path), "")
-    if source.is_zip:
-        with source.archive() as archive:
-            tables = {f"{path}, sheet {name!r}": list(rows) for name, rows in sheets(archive)}
-    else:
-        delimiter = delimited.likeliest_delimiter(source.text)
-        tables = {str(path): list(delimited.split_rows(source.text, delimiter))}
+    source = load(str(path), "", code_page_of(language))
+    with naming(source.name):
+        if source.is_zip:
+            with source.archive() as archive:
+                tables = {f"{path}, sheet {name!r}": list(rows) for name, rows in sheets(archive)}
+        else:
+            delimiter = delimited.likeliest_delimiter(source.text)
+            tables = {str(path): list(delimited.split_rows(source.text, delimiter))}
     return {origin: _trimmed(origin, rows) for origin, rows in tables.items() if rows}
 
 

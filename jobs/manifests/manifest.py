@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from speechqueue.jobs.limits import MAX_SUBMISSION_BYTES, MAX_SUBMISSION_JOBS
-from speechqueue.jobs.request import NumberedRequest, Request
+from speechqueue.jobs.manifests.source import Source
+from speechqueue.jobs.request import ReadRequest, Request
 from speechqueue.storage.errors import InputError
 from speechqueue.storage.job_ids import Numbering
 
@@ -23,33 +24,45 @@ class Manifest:
     """From the first book among the inputs, as are `author` and `cover`."""
     author: str | None = None
     cover: bytes | None = field(default=None, repr=False)
-    _characters: int = field(default=0, init=False, repr=False)
+    _bytes: int = field(default=0, init=False, repr=False)
 
     def add(
         self, origin: str, fields: Mapping[str, Any], numbering: Numbering | None = None
     ) -> None:
         """Keep `fields` as a request, or note what is wrong. `numbering` gives a missing id."""
-        self._count(origin, len(fields["text"]))
-        kind: type[Request] = Request
+        self._count(origin, _size_bytes(fields["text"]))
         fields = {**fields, "origin": origin}
         if numbering and fields.get("id") is None:
-            kind, fields = NumberedRequest, {**fields, "id": numbering.id, "numbering": numbering}
+            fields |= {"id": numbering.id, "numbering": numbering}
         try:
-            self.requests.append(kind.parse(fields))
+            self.requests.append(ReadRequest.parse(fields))
         except InputError as error:
             self.problems.append(str(error))
+
+    def add_whole(self, source: Source, fields: Mapping[str, Any]) -> None:
+        """One job for all of the source."""
+        id = source.stem if source.is_named else None
+        self.add(source.name, {"id": id, **fields}, source.numbering("-#", 1))
+
+    def keep(self, request: Request) -> None:
+        self._count(request.origin or f"job {request.id!r}", _size_bytes(request.text))
+        self.requests.append(request)
 
     def refuse(self, origin: str, problem: str) -> None:
         self._count(origin, 0)
         self.problems.append(f"{origin}: {problem}")
 
-    def _count(self, origin: str, characters: int) -> None:
+    def _count(self, origin: str, size_bytes: int) -> None:
         """Stop at the first row past a limit, so that the rest is never parsed."""
-        self._characters += characters
+        self._bytes += size_bytes
         if len(self.requests) + len(self.problems) >= MAX_SUBMISSION_JOBS:
             limit = f"{MAX_SUBMISSION_JOBS:,} jobs"
-        elif self._characters > MAX_SUBMISSION_BYTES:  # A workbook can repeat one stored text.
+        elif self._bytes > MAX_SUBMISSION_BYTES:  # A workbook can repeat one stored text.
             limit = f"{MAX_SUBMISSION_BYTES >> 20} MB"
         else:
             return
         raise InputError(f"{origin}: past the limit of {limit} a submission; submit it in parts")
+
+
+def _size_bytes(text: str) -> int:
+    return len(text if text.isascii() else text.encode(errors="surrogatepass"))

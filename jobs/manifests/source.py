@@ -1,7 +1,6 @@
 """One input's bytes, opened as text or as an archive."""
 
 import io
-import math
 import sys
 import zipfile
 import zlib
@@ -13,16 +12,16 @@ from pathlib import Path, PurePath
 from typing import NamedTuple, NoReturn
 
 from speechqueue.jobs.limits import MAX_SUBMISSION_BYTES
+from speechqueue.jobs.manifests.encodings import WESTERN, decode, detect
 from speechqueue.storage.errors import InputError
 from speechqueue.storage.job_ids import Numbering
 
 MAX_UNPACKED_BYTES = 256 * 1024 * 1024
 
 _DOCUMENTS = {b"{\\rtf": "rich text (RTF)", b"%PDF-": "a PDF"}  # They would decode, as gibberish.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_MAX_CHAOS = 0.6  # A line of French scores up to 0.5; Greek or Russian read as Western, over 0.7.
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
-# What zipfile, the XML parsers and openpyxl raise between them on a damaged or locked archive.
+# What zipfile and the XML parsers raise between them on a damaged or locked archive.
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
     *(SyntaxError, LookupError, TypeError, ValueError),
@@ -46,6 +45,8 @@ class Source:
     data: bytes
     is_named: bool = True
     """A pipe is not: the next input that comes through it has nothing to do with this one."""
+    code_page: str = WESTERN
+    """What it is read in, if it is not Unicode."""
 
     def numbering(self, digits: str, number: int) -> Numbering:
         """For one of its jobs. `digits` follow the stem, as in `/###`."""
@@ -61,15 +62,24 @@ class Source:
         return self.data.startswith(b"PK\x03\x04")
 
     @cached_property
+    def encoding(self) -> str:
+        return detect(self.data, self.code_page)
+
+    @cached_property
     def text(self) -> str:
         for signature, kind in _DOCUMENTS.items():
             if self.data.startswith(signature):
                 raise InputError(f"{self.name}: is {kind} inside; save it as plain text")
-        return decode(self.data, self.name)
+        return decode(self.data, self.name, self.code_page, self.encoding)
 
     @contextmanager
     def archive(self) -> Iterator[zipfile.ZipFile]:
         """Open it as a zip file. Damage that the block runs into becomes an `InputError`."""
+        if self.data.startswith(_OLD_OFFICE):
+            raise InputError(
+                f"{self.name}: is locked with a password, or in the format of Office 97; "
+                "save it again as .xlsx or .docx, with no password"
+            )
         try:
             with zipfile.ZipFile(io.BytesIO(self.data)) as archive:
                 # zipfile never unpacks more than a member declares, so the sum can be trusted.
@@ -86,12 +96,23 @@ class Source:
             ) from None
 
 
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Put a file's name before an error that lacks it."""
+    try:
+        yield
+    except InputError as error:
+        if not str(error).startswith(name):
+            error.args = (f"{name}: {error}",)
+        raise
+
+
 def stem_of(path: PurePath) -> str:
     """A file's name without its extension. `Ch. 1 Dawn` has none."""
     return path.stem if path.suffix[1:].isalnum() else path.name
 
 
-def load(name: str, stem: str, bytes_left: int = MAX_SUBMISSION_BYTES) -> Source:
+def load(name: str, stem: str, code_page: str, bytes_left: int = MAX_SUBMISSION_BYTES) -> Source:
     """Read a file, or standard input for `-`."""
     is_named = name != "-" and not name.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/fd/"))
     try:
@@ -106,7 +127,7 @@ def load(name: str, stem: str, bytes_left: int = MAX_SUBMISSION_BYTES) -> Source
         refuse_file(name, error)
     if len(data) > bytes_left:
         refuse_size(name)
-    return Source(name, stem, data, is_named)
+    return Source(name, stem, data, is_named, code_page)
 
 
 def refuse_file(name: str, error: OSError) -> NoReturn:
@@ -120,21 +141,6 @@ def refuse_size(name: str) -> NoReturn:
         f"{name}: past the limit of {MAX_SUBMISSION_BYTES >> 20} MB a submission; "
         "submit it in parts"
     )
-
-
-def decode(data: bytes, name: str) -> str:
-    """The text in `data`, with every line ending as a newline."""
-    from charset_normalizer import from_bytes
-
-    readings = from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    # Its own ranking can put Windows-1252 above valid UTF-8, which no file is by accident.
-    best = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
-    gibberish = best is None or (best.encoding == "cp1252" and best.chaos > _MAX_CHAOS)
-    if gibberish or (text := str(best)).count("\0") > len(text) / 4:
-        raise InputError(f"{name}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def lines(text: str) -> Iterator[str]:

@@ -4,7 +4,7 @@ import pytest
 
 import speechqueue
 from speechqueue import InputError, Request
-from speechqueue.jobs import submission
+from speechqueue.jobs.manifests import manifest
 
 
 @pytest.fixture
@@ -70,8 +70,8 @@ def test_an_id_may_not_collide_with_one_already_in_the_batch(client):
 
 
 def test_an_endless_input_is_refused_at_the_limit(client, monkeypatch):
-    monkeypatch.setattr(submission, "MAX_SUBMISSION_JOBS", 50)
-    with pytest.raises(InputError, match="at most 50 jobs"):
+    monkeypatch.setattr(manifest, "MAX_SUBMISSION_JOBS", 50)
+    with pytest.raises(InputError, match="past the limit of 50 jobs"):
         client.submit(iter(lambda: "Again.", None))
 
 

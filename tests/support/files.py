@@ -10,14 +10,15 @@ import zipfile
 import numpy as np
 import openpyxl
 
-from speechqueue.jobs.manifests import read_upload
+from speechqueue.jobs.manifests import ReadOptions, Upload, read_inputs
 from speechqueue.storage.tracks import Piece, Track
 
 RATE = 22_050
 
 
-def read(name, content, **columns):
-    return read_upload(name, content.encode() if isinstance(content, str) else content, **columns)
+def read(name, content, language=None, **options):
+    data = content.encode() if isinstance(content, str) else content
+    return read_inputs(Upload(name, data), ReadOptions(**options), lambda _: language)
 
 
 def jobs(manifest):
@@ -51,12 +52,16 @@ def xlsx(edit=None, **sheets):
     return data.getvalue()
 
 
-def epub(pages, *, nav=None, ncx=None, cover=None, asides=(), more=None):
-    """`pages` maps file names to bodies, in reading order. `nav` and `ncx` hold the entries."""
-    files = {name: xhtml(body) for name, body in pages.items()}
+def epub(pages, *, nav=None, ncx=None, cover=None, asides=(), more=None, **parts):
+    """`pages` maps file names to bodies, in reading order. `nav` and `ncx` hold the entries.
+
+    `parts` may add markup to each page's `head`, and to the `metadata`, `guide` and `landmarks`.
+    """
+    files = {name: xhtml(body, parts.get("head", "")) for name, body in pages.items()}
     items = dict.fromkeys(pages, 'media-type="application/xhtml+xml"')
     if nav:
-        files["nav.xhtml"] = xhtml(f'<nav epub:type="toc"><ol>{nav}</ol></nav>')
+        landmarks = f'<nav epub:type="landmarks" hidden="">{parts.get("landmarks", "")}</nav>'
+        files["nav.xhtml"] = xhtml(f'<nav epub:type="toc"><ol>{nav}</ol></nav>{landmarks}')
         items["nav.xhtml"] = 'properties="nav"'
     if ncx:
         namespace = "http://www.daisy.org/z3986/2005/ncx/"
@@ -74,19 +79,20 @@ def epub(pages, *, nav=None, ncx=None, cover=None, asides=(), more=None):
     )
     files["book.opf"] = f"""<package xmlns="http://www.idpf.org/2007/opf">
         <metadata xmlns:dc="http://purl.org/dc/elements/1.1/">
-        <dc:title>The Ferry</dc:title><dc:creator>Anonymous</dc:creator>
+        <dc:title>The Ferry</dc:title><dc:creator>Anonymous</dc:creator>{parts.get("metadata", "")}
         {"" if nav else '<meta name="cover" content="cover.png"/>'}</metadata>
-        <manifest>{manifest}</manifest><spine>{spine}</spine></package>"""
+        <manifest>{manifest}</manifest><spine>{spine}</spine>
+        <guide>{parts.get("guide", "")}</guide></package>"""
     container = """<container xmlns="urn:oasis:names:tc:opendocument:xmlns:container">
         <rootfiles><rootfile full-path="OPS/book.opf"/></rootfiles></container>"""
     inside = {f"OPS/{name}": content for name, content in files.items()}
     return zipped({"META-INF/container.xml": container, **inside, **(more or {})})
 
 
-def xhtml(body):
+def xhtml(body, head=""):
     return f"""<?xml version="1.0" encoding="utf-8"?><!DOCTYPE html>
         <html xmlns="http://www.w3.org/1999/xhtml" xmlns:epub="http://www.idpf.org/2007/ops">
-        <head><title>Not spoken</title><style>p {{ margin: 0 }}</style></head>
+        <head><title>Not spoken</title><style>p {{ margin: 0 }}</style>{head}</head>
         <body>{body}</body></html>"""
 
 

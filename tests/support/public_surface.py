@@ -20,7 +20,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import speechqueue
 from speechqueue.cli import EXIT_CODES
-from speechqueue.jobs.manifests import Manifest
+from speechqueue.jobs.manifests import Upload
 from speechqueue.jobs.settings import Settings
 from speechqueue.jobs.submission import Input
 from speechqueue.server.access import Access
@@ -101,8 +101,8 @@ def _signature(name, function):
 def _type(hint):
     origin, arguments = get_origin(hint), get_args(hint)
     if origin in (Union, UnionType):
-        # Only the server has a `Manifest` to pass.
-        return " | ".join(_type(member) for member in arguments if member is not Manifest)
+        # Only the server has an `Upload` to pass.
+        return " | ".join(_type(member) for member in arguments if member is not Upload)
     if origin is Literal:
         return " | ".join(map(repr, arguments))
     if origin is abc.Callable:

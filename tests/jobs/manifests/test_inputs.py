@@ -1,9 +1,11 @@
 import io
+import json
+from pathlib import Path
 
 import pytest
 
 from speechqueue.jobs.limits import MAX_SUBMISSION_BYTES
-from speechqueue.jobs.manifests import manifest, read_inputs
+from speechqueue.jobs.manifests import ReadOptions, delimited, manifest, read_inputs
 from speechqueue.storage.errors import InputError
 from support.files import epub, jobs, read, xlsx
 
@@ -47,7 +49,7 @@ def test_a_folder_is_read_in_natural_order_without_its_litter(tmp_path):
 )
 def test_standard_input_is_known_by_its_content(content, id, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
-    assert jobs(read_inputs(["-"]))[0] == {"id": id, "text": "Hi"}
+    assert jobs(read_inputs(Path("-")))[0] == {"id": id, "text": "Hi"}
 
 
 @pytest.mark.parametrize("name", ["../../up/a.txt", "C:\\Users\\me\\a.txt"])
@@ -65,9 +67,9 @@ def test_a_file_with_nothing_in_it_is_a_problem(name, content):
 
 def test_a_path_that_cannot_be_read_is_refused_plainly(tmp_path):
     (tmp_path / "empty").mkdir()
-    (tmp_path / "a.docx").touch()
+    (tmp_path / "a.pages").touch()
     causes = {"no.csv": "no such file", "empty": "holds no file", "x" * 300: "cannot be read"}
-    for name, cause in {**causes, "a.docx": ".docx files are not read"}.items():
+    for name, cause in {**causes, "a.pages": ".pages files are not read"}.items():
         with pytest.raises(InputError, match=cause):
             read_inputs([tmp_path / name])
 
@@ -111,3 +113,101 @@ def test_an_xml_file_must_be_ssml():
     assert read("a.xml", '<?xml version="1.0"?>\n<!-- Menu -->\n<speak>Hi</speak>').problems == []
     (problem,) = read("a.xml", "<prompts><p>Hi</p></prompts>").problems
     assert problem.startswith("a.xml: is not SSML")
+
+
+@pytest.mark.parametrize("name", ["-", "a.txt"])
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        ("1\r\n00:00:01,000 --> 00:00:02,500\r\nHello.\r\n", "SRT"),
+        ("\n\n7\n0:01:01,5-->0:01:02,5\nid,text\n", "SRT"),
+        ("\ufeffWEBVTT - Film\n\n00:01.000 --> 00:02.500\nHello.\n", "WebVTT"),
+    ],
+)
+def test_subtitles_are_refused_by_name(name, content, kind):
+    with pytest.raises(InputError, match=f"is {kind} subtitles"):
+        read(name, content)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "```csv\nid,text\na,Hi\n```\n"),
+        ("a.csv", "Here is your table:\n\n```\nid;text\na;Hi\n```\nEnjoy!"),
+        ("a.jsonl", '~~~json\n{"text": "Hi"}\n~~~'),
+        ("a.csv", "```\na|Hi\nb|Bye\n```"),
+        ("-", "```csv\nid,text\na,Hi\n```\n"),
+        ("-", '```json\n[{"text": "Hi"}]\n```\n'),
+    ],
+)
+def test_a_table_inside_a_markdown_fence_names_the_fence(name, content):
+    with pytest.raises(InputError, match=r"line \d: its table is inside a Markdown fence"):
+        read(name, content)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.csv", "id,text\n" + "a,\n" * 9), ("a.csv", "id,text\n" * 9), ("a.csv", "a|Hi\n" * 9)],
+)
+def test_rows_that_make_no_job_count_towards_the_limit(name, content, monkeypatch):
+    monkeypatch.setattr(delimited, "MAX_TABLE_ROWS", 5)
+    with pytest.raises(InputError, match=r"^a.csv: past the limit of 5 rows"):
+        read(name, content, skip_empty=True)
+
+
+def test_short_rows_under_a_vast_header_are_refused():
+    header = ",".join(["text", *map(str, range(16_000))])
+    with pytest.raises(InputError, match="cells that its header names and its rows lack"):
+        read("a.csv", header + "\nHi" * 100_000)
+
+
+def test_a_fence_inside_a_cell_or_prose_is_only_text():
+    assert len(jobs(read("a.csv", 'id,text\na,"Run\n```\nls\n```\nnow"'))) == 1
+    assert len(jobs(read("a.txt", "Run this:\n```\nls\n```"))) == 1
+
+
+def test_rows_given_as_dicts_take_what_the_same_jsonl_takes():
+    rows = [
+        {"ID": 7, " Text ": " Hi ", "Sentence Pause": "0,5", "by": {"desk": 1}, "sped": 2},
+        {"id": 1.5, "text": 5, "voice": float("nan"), "MODE": "Streaming", "title": "T"},
+    ]
+    from_dicts, from_file = read_inputs(rows), read("a.jsonl", "\n".join(map(json.dumps, rows)))
+    assert jobs(from_dicts) == jobs(from_file)
+    assert jobs(from_dicts)[0]["extra"] == {"by": {"desk": 1}, "sped": 2}
+    assert from_dicts.warnings == [
+        "the requests: the column 'sped' sets no option; did you mean 'speed'?"
+    ]
+    named = read_inputs(
+        {"key": "k", "line": "Hi", "extra": {"a": 1}},
+        ReadOptions(text_column="line", id_column="key"),
+    )
+    assert jobs(named) == [{"id": "k", "text": "Hi", "extra": {"a": 1}}]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "text,by\nHi,x\n ,y\nBye,z"),
+        ("a.jsonl", '{"text": "Hi"}\n{"text": null}\n{"text": "Bye"}'),
+        ("a.xlsx", xlsx(S=[["text", "by"], ["Hi"], [None, "y"], ["Bye"]])),
+    ],
+)
+def test_rows_with_no_text_can_be_passed_over_and_keep_their_numbers(name, content):
+    assert "--skip-empty" in read(name, content).problems[0]
+    manifest = read(name, content, skip_empty=True)
+    assert [job["id"] for job in jobs(manifest)] == ["a-000001", "a-000003"]
+    assert manifest.warnings == [f"{name}: skipped 1 row with no text"]
+
+
+def test_one_sheet_can_be_chosen_and_numbers_its_own_jobs():
+    def hide(workbook):
+        workbook["Old"].sheet_state = "hidden"
+
+    content = xlsx(hide, Menu=[["text"], ["Hi"]], Old=[["text"], ["Bye"]])
+    assert jobs(read("a.xlsx", content, sheet="old")) == [{"id": "a-Old-000001", "text": "Bye"}]
+    with pytest.raises(
+        InputError, match=r"^a.xlsx: has no sheet 'New'; its sheets are 'Menu', 'Old'"
+    ):
+        read("a.xlsx", content, sheet="New")
+    with pytest.raises(InputError, match="is no workbook"):
+        read("a.csv", "text\nHi", sheet="Menu")

@@ -5,7 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speechqueue.jobs.manifests.number_formats import EPOCH_1904, format_number, format_text
+from speechqueue.jobs.manifests.workbooks.number_formats import (
+    EPOCH_1904,
+    format_number,
+    format_text,
+)
 
 ACCOUNTING = r'_("$"* #,##0.00_);_("$"* \(#,##0.00\);_("$"* "-"??_);_(@_)'
 PHONE = r"[<=9999999]###\-####;\(###\)\ ###\-####"

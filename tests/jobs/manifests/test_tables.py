@@ -115,7 +115,6 @@ def test_all_bad_rows_are_reported_by_the_number_that_a_spreadsheet_shows():
         ("id,text,Text\na,b,c\n", {}, "two columns are named 'Text'"),
         ("key,text\na,b\n", {"id_column": "name"}, "--id-column one of 'key', 'text'"),
         ("id,text\n1,Привет, как дела? Хорошо".encode("cp1251"), {}, "save it as UTF-8"),
-        ("id,text\n1,Hello".encode("utf-16-le"), {}, "save it as UTF-8"),
     ],
 )
 def test_an_ambiguous_file_is_refused_with_its_cause(content, columns, cause):
@@ -210,7 +209,7 @@ def test_json_lines_keep_ids_as_typed_and_extra_values_as_they_are():
     content += '{"id": 7, "text": "\\ud800\\u0000", "voice": null, "greedy": true}\n{"text": 5}'
     assert jobs(read("p.jsonl", content)) == [
         {"id": "1.10", "text": "a\u2028b", "speed": 2, "extra": {"tags": [1], "n": None}},
-        {"id": "7", "text": "\ud800\0", "greedy": True},
+        {"id": "7", "text": "\ufffd\ufffd", "greedy": True},
         {"id": "p-000003", "text": "5"},
     ]
 

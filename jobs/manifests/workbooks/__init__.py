@@ -14,9 +14,9 @@ from speechqueue.jobs.limits import (
     MAX_TABLE_ROWS,
     MAX_WORKBOOK_CELLS,
 )
-from speechqueue.jobs.manifests import ods, xlsx
 from speechqueue.jobs.manifests.source import Row
-from speechqueue.jobs.manifests.spreadsheet_xml import Cell, Sheet, past_limit
+from speechqueue.jobs.manifests.workbooks import ods, xlsx
+from speechqueue.jobs.manifests.workbooks.spreadsheet_xml import Cell, Sheet, past_limit
 from speechqueue.storage.errors import InputError
 
 NO_SAVED_VALUE = "a formula has no saved value; open the file in Excel or LibreOffice and save it"

@@ -14,9 +14,9 @@ from functools import lru_cache
 from xml.etree.ElementTree import Element
 
 from speechqueue.jobs.limits import MAX_TABLE_COLUMNS
-from speechqueue.jobs.manifests import number_formats
-from speechqueue.jobs.manifests.number_formats import EPOCH_1900, EPOCH_1904, ISO_DATE
-from speechqueue.jobs.manifests.spreadsheet_xml import SUPERSCRIPTS, Cell, Package, Sheet
+from speechqueue.jobs.manifests.workbooks import number_formats
+from speechqueue.jobs.manifests.workbooks.number_formats import EPOCH_1900, EPOCH_1904, ISO_DATE
+from speechqueue.jobs.manifests.workbooks.spreadsheet_xml import SUPERSCRIPTS, Cell, Package, Sheet
 from speechqueue.storage.errors import InputError
 
 _ASIAN_DATES = (*range(27, 37), *range(50, 59), *range(71, 82))

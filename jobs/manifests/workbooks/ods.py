@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from xml.etree.ElementTree import Element
 
-from speechqueue.jobs.manifests.spreadsheet_xml import SUPERSCRIPTS, Cell, Package, Sheet
+from speechqueue.jobs.manifests.workbooks.spreadsheet_xml import SUPERSCRIPTS, Cell, Package, Sheet
 from speechqueue.storage.errors import InputError
 
 _CELLS = ("table-cell", "covered-table-cell")

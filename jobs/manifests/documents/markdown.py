@@ -1,0 +1,129 @@
+"""Markdown, with the extensions that GitHub, Pandoc, MkDocs and the site generators have made."""
+
+import html
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import yaml
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from mdit_py_plugins.admon import admon_plugin
+from mdit_py_plugins.attrs import attrs_block_plugin, attrs_plugin
+from mdit_py_plugins.container import container_plugin
+from mdit_py_plugins.deflist import deflist_plugin
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+from mdit_py_plugins.footnote import footnote_plugin
+from mdit_py_plugins.front_matter import front_matter_plugin
+from mdit_py_plugins.myst_role import myst_role_plugin
+
+from speechqueue.jobs.manifests.documents.chapters import Document, whole
+from speechqueue.jobs.manifests.documents.markdown_rules import extensions_plugin
+from speechqueue.jobs.manifests.documents.markup import parse_html
+from speechqueue.jobs.manifests.documents.pages import BLOCKS, PageReader
+from speechqueue.jobs.manifests.documents.styles import Styles, sheets_of
+from speechqueue.jobs.manifests.source import Source
+
+_NEVER_CLOSED = {*BLOCKS, "br", "img", "input", "source", "td", "th", "wbr"}
+_TAG = re.compile(r"<(/?)([A-Za-z][\w:-]*)[^<>]*>")
+_TITLE = re.compile(r"""\s*(?:\{[^{}]*\}|[\w-]+)?\s*[\["]?(.*?)[\]"]?(?:\{[^{}]*\})?\s*:*\s*""")
+
+
+def read_markdown(source: Source) -> Document:
+    left_out = Counter[str]()
+    markdown = _parser()
+    text = source.text.lstrip("\n")
+    tokens = markdown.parse(text)
+    settings = _settings(tokens[0].content) if tokens and tokens[0].type == "front_matter" else {}
+    if settings is None:
+        tokens = markdown.disable("front_matter").parse(text)
+    page = markdown.renderer.render([*_shown(tokens, left_out)], markdown.options, {})
+    root = parse_html(_escape_keys(page), source.name)
+    paragraphs = PageReader(left_out).read(root, Styles(sheets_of(root)))
+    title, lang, language = ((settings or {}).get(key) for key in ("title", "lang", "language"))
+    # `language` may as well be a program's, so it counts only as a code.
+    declared = lang or (language if re.fullmatch(r"[a-z]{2}([-_]\w+)?", language or "") else None)
+    return Document(whole(paragraphs, title), left_out, [declared] if declared else [])
+
+
+def _parser() -> MarkdownIt:
+    markdown = MarkdownIt("commonmark", {"tasklists": True, "strikethrough_single_tilde": False})
+    markdown.enable(["table", "strikethrough"])
+    for plugin in (admon_plugin, attrs_block_plugin, deflist_plugin, myst_role_plugin):
+        markdown.use(plugin)
+    markdown.use(front_matter_plugin).use(extensions_plugin).use(attrs_plugin, spans=True)
+    markdown.use(footnote_plugin, move_to_end=False, always_match_refs=True)
+    markdown.use(container_plugin, "box", validate=lambda *_: True)
+    markdown.use(container_plugin, "toml", "+", validate=lambda info, _: not info.strip())
+    markdown.use(
+        dollarmath_plugin,
+        allow_space=False,
+        allow_digits=False,
+        allow_blank_lines=False,
+        double_inline=True,
+        renderer=_mathml,
+        label_renderer=lambda _: "",
+    )
+    for name, page in {
+        "footnote_ref": '<a role="doc-noteref">*</a>',
+        "footnote_reference_open": '<aside role="doc-footnote">',
+        "footnote_reference_close": "</aside>",
+    }.items():
+        markdown.add_render_rule(name, lambda *_, page=page: page)
+    markdown.add_render_rule("myst_role", lambda _, tokens, i, *__: html.escape(tokens[i].content))
+    return markdown
+
+
+def _settings(front_matter: str) -> dict[str, str] | None:
+    """Its plain values, or None if it is no front matter but prose between two rules."""
+    try:
+        found = yaml.load(front_matter, yaml.BaseLoader) or {}
+    except (yaml.YAMLError, RecursionError):
+        # Site generators forgive more than YAML does, such as a colon in a title.
+        return {} if re.match(r"(?:\s*#.*\n)*\s*[a-z][\w-]*:", front_matter) else None
+    if not isinstance(found, dict):
+        return None
+    return {key.lower(): value for key, value in found.items() if isinstance(value, str)}
+
+
+def _shown(tokens: Sequence[Token], left_out: Counter[str]) -> Iterator[Token]:
+    """Without code, settings and the labels of admonitions, but with their own titles."""
+    if tokens and tokens[0].type == "container_toml_open":
+        ends = (i for i, token in enumerate(tokens) if token.type == "container_toml_close")
+        tokens = tokens[(end + 1 if tokens[end := next(ends)].markup.startswith("+") else 0) :]
+    for index, token in enumerate(tokens):
+        opening = tokens[max(0, index - 2)]
+        if token.type == "fence":
+            left_out["code block"] += 1
+        elif opening.type == "admonition_open" and token.content == opening.meta["tag"].title():
+            left_out["admonition label"] += 1
+        else:
+            yield token
+        if token.type == "container_box_open" and (found := _TITLE.fullmatch(token.info[:400])):
+            left_out["admonition label"] += token.info.strip().isalpha()
+            yield Token("html_block", "", 0, content=f"<p>{html.escape(found[1])}</p>")
+        left_out["admonition label"] += token.meta.get("had_label", False)
+
+
+def _escape_keys(page: str) -> str:
+    """Markdown takes the key in "press <Del>" for a tag. A real one is closed somewhere."""
+    closed = {name for slash, name in _TAG.findall(page) if slash}
+
+    def escape(tag: re.Match[str]) -> str:
+        is_real = tag[2] in closed or tag[2].lower() in _NEVER_CLOSED or tag[0].endswith("/>")
+        return tag[0] if is_real else html.escape(tag[0])
+
+    return _TAG.sub(escape, page)
+
+
+def _mathml(tex: str, options: dict[str, Any]) -> str:
+    if "\\" not in tex and re.search(r"[^\W\d]{3}|^[\W\d]+$(?<![\d)}])|\d, ", tex):
+        sign = "$" * (1 + options["display_mode"])  # As in `US$7 and 8$`, which is no formula.
+        return html.escape(sign + tex + sign)
+    from latex2mathml.converter import convert
+
+    try:
+        return convert(tex)
+    except Exception:  # It has a dozen kinds of error, with no common base.
+        return "<math><merror/></math>"

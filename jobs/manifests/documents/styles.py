@@ -1,0 +1,133 @@
+"""What a page's CSS does to its text: hiding, striking, raising and breaking it."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import cssselect2
+import tinycss2
+
+from speechqueue.jobs.manifests.documents.markup import Element
+
+_Declarations = list[tuple[bool, str, str]]
+"""Whether each is `!important`, its property, and its value."""
+
+_PROPERTIES = {
+    **{name: name for name in ("display", "visibility", "float", "position", "white-space")},
+    **dict.fromkeys(("text-decoration", "text-decoration-line"), "text-decoration"),
+    "vertical-align": "vertical-align",
+}
+_BY_TAG = {
+    **{tag: {"text-decoration": "line-through"} for tag in ("del", "s", "strike")},
+    "sup": {"vertical-align": "super"},
+    "sub": {"vertical-align": "sub"},
+    "pre": {"white-space": "pre"},
+}
+_ON_SCREEN = re.compile(r"(?:^|,) ?(?:only )?(?:all|screen|amzn-kf8) ?(?:,|$)")
+_SHIFT = re.compile(r"(-?)[0.]*[1-9][\d.]*(?:%|[a-z]+)")
+
+
+class Look(NamedTuple):
+    hidden: bool = False
+    struck: bool = False
+    raised: bool = False
+    lowered: bool = False
+    own_line: bool = False
+    """It is shown as a block, though its tag may be `span`."""
+    in_margin: bool = False
+    keeps_lines: bool = False
+
+
+_PLAIN = Look()
+
+
+class Styles:
+    """The rules of some style sheets. `fetch` gives the sheet that an `@import` names."""
+
+    def __init__(self, sheets: Iterable[str], fetch: Callable[[str], str] = lambda _: "") -> None:
+        self._matcher = cssselect2.Matcher()
+        for sheet in sheets:
+            self._add_sheet(sheet, fetch)
+
+    def look(self, wrapper: cssselect2.ElementWrapper) -> Look:
+        element = wrapper.etree_element
+        found = [
+            declaration
+            for _, _, pseudo_element, declarations in self._matcher.match(wrapper)
+            if not pseudo_element
+            for declaration in declarations
+        ]
+        if inline := element.get("style"):
+            found += _declarations(inline)
+        values = _BY_TAG.get(element.tag, {})
+        if element.get("hidden") is not None:
+            values = values | {"display": "none"}
+        if found:
+            in_order = sorted(found, key=lambda declaration: declaration[0])
+            values = values | {name: value for _, name, value in in_order}
+        return _look(values, element.tag) if values else _PLAIN
+
+    def _add_sheet(self, sheet: str, fetch: Callable[[str], str] | None) -> None:
+        # The page is parsed as HTML, where a prefix is part of the attribute's name.
+        rules = tinycss2.parse_stylesheet(sheet.replace("epub|", r"epub\:"), True, True)
+        for rule in _on_screen(rules):
+            if rule.type == "qualified-rule":
+                self._add_rule(rule)
+            elif fetch and rule.type == "at-rule" and rule.lower_at_keyword == "import":
+                href = re.sub(r"""^url|[("')]""", "", _spelled(rule.prelude))
+                self._add_sheet(fetch(href), None)
+
+    def _add_rule(self, rule: Any) -> None:
+        declarations = _declarations(rule.content)
+        try:
+            selectors = cssselect2.compile_selector_list(rule.prelude) if declarations else ()
+        except cssselect2.SelectorError:
+            return  # A browser too passes over a rule that it cannot parse.
+        for selector in selectors:
+            self._matcher.add_selector(selector, declarations)
+
+
+def sheets_of(root: Element, fetch: Callable[[str], str] = lambda _: "") -> tuple[str, ...]:
+    """The text of each sheet that a page holds or links to."""
+    return tuple(
+        (element.text or "") if element.tag == "style" else fetch(element.get("href", ""))
+        for element in root.iter("style", "link")
+        if element.get("rel", "stylesheet").lower() == "stylesheet"
+        and _ON_SCREEN.search(element.get("media", "all").lower())
+    )
+
+
+def _on_screen(rules: Iterable[Any]) -> Iterator[Any]:
+    for rule in rules:
+        if rule.type != "at-rule" or rule.lower_at_keyword != "media":
+            yield rule
+        elif rule.content and _ON_SCREEN.search(_spelled(rule.prelude).lower()):
+            yield from tinycss2.parse_rule_list(rule.content, True, True)
+
+
+def _declarations(block: Any) -> _Declarations:
+    return [
+        (item.important, _PROPERTIES[item.lower_name], _spelled(item.value).lower())
+        for item in tinycss2.parse_blocks_contents(block, True, True)
+        if item.type == "declaration" and item.lower_name in _PROPERTIES
+    ]
+
+
+def _spelled(tokens: Any) -> str:
+    return " ".join(tinycss2.serialize(tokens).split())
+
+
+def _look(values: dict[str, str], tag: str) -> Look:
+    display, align = values.get("display"), values.get("vertical-align", "")
+    shift = _SHIFT.fullmatch(align)
+    in_margin = values.get("float") in ("left", "right") or values.get("position") == "absolute"
+    return Look(
+        hidden=display == "none" or values.get("visibility") in ("hidden", "collapse"),
+        struck="line-through" in values.get("text-decoration", ""),
+        # Sheets often reset the alignment of these two tags, and then move them another way.
+        raised=tag == "sup" or align == "super" or bool(shift and not shift[1]),
+        lowered=tag == "sub" or align == "sub" or bool(shift and shift[1]),
+        own_line=display in ("block", "list-item") and not in_margin,
+        in_margin=in_margin,
+        keeps_lines=values.get("white-space") in ("pre", "pre-line", "pre-wrap"),
+    )

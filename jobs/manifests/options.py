@@ -1,0 +1,39 @@
+"""How a submission's inputs are read, and which of their jobs are wanted."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from speechqueue.jobs.request import UserModel
+
+
+def _one_a_line(patterns: object) -> object:
+    """A form has one field for them all, and no id holds a newline."""
+    if isinstance(patterns, str):
+        return [line.strip() for line in patterns.splitlines() if line.strip()] or [patterns]
+    return patterns
+
+
+Patterns = Annotated[list[str] | None, BeforeValidator(_one_a_line)]
+
+
+class ReadOptions(UserModel):
+    text_column: str | None = None
+    """The column or key that holds the texts, if it is not `text`."""
+    id_column: str | None = None
+    """The column or key that holds the ids, if it is not `id`."""
+    sheet: str | None = None
+    """The one sheet of a workbook to read. Without it, every visible sheet with a text column."""
+    skip_empty: bool = False
+    """Pass over the rows whose text is empty, which are otherwise refused."""
+    only: Patterns = None
+    """Take only the jobs of these ids, titles or patterns, such as `book/01*`. The batch's other
+    jobs stay as they are."""
+    skip: Patterns = None
+    """Take all jobs but these. The batch's other jobs stay as they are."""
+    all_pages: bool = False
+    """Also read a book's cover, contents, imprint, colophon, copyright page, index and notes."""
+
+    @property
+    def chooses(self) -> bool:
+        return self.only is not None or bool(self.skip)
