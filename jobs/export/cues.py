@@ -7,7 +7,6 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from speechqueue.jobs.export.pcm import SAMPLE_BYTES
-from speechqueue.storage.drafts import Mark
 from speechqueue.storage.rollup import pause_samples
 from speechqueue.storage.tracks import Piece, Track
 
@@ -48,33 +47,35 @@ def cues(track: Track, start_seconds: float = 0) -> Iterator[Cue]:
         if words and piece.word_spans:
             spans = _word_spans(words, piece.spoken.split(), piece.word_spans)
             marks = [
-                (m.name, seconds(_locate(m, piece, words, spans, rate)[1])) for m in piece.marks
+                (name, seconds(at)) for name, _, at in _locate_marks(piece, words, spans, rate)
             ]
             whole = cue(" ".join(words), (0, samples))
             yield whole._replace(words=list(map(cue, words, spans)), marks=marks)
         elif words:
             sentences = sentences_of(" ".join(words))
             spans = _sentence_spans(sentences, piece, rate)
-            places = [(m.name, *_locate(m, piece, sentences, spans, rate)) for m in piece.marks]
+            places = list(_locate_marks(piece, sentences, spans, rate))
             for index, sentence in enumerate(map(cue, sentences, spans)):
                 marks = [(name, seconds(sample)) for name, part, sample in places if part == index]
                 yield sentence._replace(marks=marks)
         position += samples + piece.silence_after_samples
 
 
-def _locate(
-    mark: Mark, piece: Piece, parts: list[str], spans: list[Span], rate: int
-) -> tuple[int, int]:
-    """Which of the piece's timed words or sentences holds a mark, and the mark's sample."""
-    index, sample = _interpolate(piece.text, mark.offset, parts, spans)
-    if mark.pause_seconds:
-        edge = len(piece.pcm) // SAMPLE_BYTES if mark.pause_seconds > 0 else 0
-        sample = edge + pause_samples(mark.pause_seconds, rate)
-    elif piece.word_spans and mark.spoken_offset is not None:
-        # This is exact even between two readings, where the written words' times are estimates.
-        spoken = piece.spoken
-        _, sample = _interpolate(spoken, mark.spoken_offset, spoken.split(), piece.word_spans)
-    return index, sample
+def _locate_marks(
+    piece: Piece, parts: list[str], spans: list[Span], rate: int
+) -> Iterator[tuple[str, int, int]]:
+    """Each mark's name, which of the piece's timed words or sentences holds it, and its sample."""
+    spoken, latest = piece.spoken, -piece.silence_before_samples
+    for name, offset, pause_seconds, spoken_offset in piece.marks:
+        index, sample = _interpolate(piece.text, offset, parts, spans)
+        if pause_seconds:
+            edge = len(piece.pcm) // SAMPLE_BYTES if pause_seconds > 0 else 0
+            sample = edge + pause_samples(pause_seconds, rate)
+        elif piece.word_spans and spoken_offset is not None:
+            # This is exact even between two readings, where the written words' times are estimates.
+            _, sample = _interpolate(spoken, spoken_offset, spoken.split(), piece.word_spans)
+        latest = max(latest, sample)  # An estimate must not put them out of order.
+        yield name, index, latest
 
 
 def _interpolate(
