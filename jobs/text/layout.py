@@ -75,7 +75,8 @@ def _items(lines: Sequence[str]) -> Iterator[str]:
     if len(lines) < 2 or _is_bare_list(lines):
         yield from lines
         return
-    flows = _flows(lines)
+    runs_on = any(line[0].islower() or line[-1] in ",;" for line in lines)
+    flows = runs_on or _stops_only_at_the_end(lines)  # as wrapped prose and verse do
     start, listing = 0, False
     for end in range(1, len(lines)):
         line, following = lines[end - 1], lines[end]
@@ -84,9 +85,9 @@ def _items(lines: Sequence[str]) -> Iterator[str]:
             meant = after_a_pause or _is_short(line, following) or bool(_ITEM.match(lines[start]))
             listing = False
         elif line.endswith(_COLONS):
-            meant = listing = _is_lead_in(line, lines[end : end + 2], flows)
+            meant = listing = _is_lead_in(line, lines[end : end + 2], runs_on)
         elif listing:
-            meant = listing = _is_listed(line, following, flows)
+            meant = listing = _is_listed(line, runs_on)
         else:
             opens = end - 1 == start or ends_with_stop(lines[end - 2])
             meant = _may_end_item(line, following) and (
@@ -98,10 +99,8 @@ def _items(lines: Sequence[str]) -> Iterator[str]:
     yield _unwrap(lines[start:])
 
 
-def _flows(lines: Sequence[str]) -> bool:
-    """Whether sentences run on from line to line, as in wrapped prose and in verse."""
-    stops_only_at_the_end = len(lines) > 2 and [*filter(ends_with_stop, lines)] == [lines[-1]]
-    return stops_only_at_the_end or any(line[0].islower() or line[-1] in ",;" for line in lines)
+def _stops_only_at_the_end(lines: Sequence[str]) -> bool:
+    return len(lines) > 2 and [*filter(ends_with_stop, lines)] == [lines[-1]]
 
 
 def _is_bare_list(lines: Sequence[str]) -> bool:
@@ -113,17 +112,17 @@ def _is_bare_list(lines: Sequence[str]) -> bool:
     )
 
 
-def _is_lead_in(line: str, next_two: Sequence[str], flows: bool) -> bool:
+def _is_lead_in(line: str, next_two: Sequence[str], runs_on: bool) -> bool:
     """Whether a colon opens a list, and is not merely where a line was wrapped."""
     first, *others = next_two
-    return _is_short(line, first) or any(_is_listed(first, other, flows) for other in others)
+    return _is_short(line, first) or (bool(others) and _is_listed(first, runs_on))
 
 
-def _is_listed(line: str, following: str, flows: bool) -> bool:
+def _is_listed(line: str, runs_on: bool) -> bool:
     """Whether a line under a lead-in is a whole item."""
     if line.count(" ") >= 3 and line.rpartition(" ")[2] in _NEVER_LAST:
         return False
-    return len(line) < _NARROWEST_WRAP or not flows or line.endswith(";")
+    return len(line) < _NARROWEST_WRAP or not runs_on or line.endswith(";")
 
 
 def _may_end_item(line: str, following: str) -> bool:

@@ -41,14 +41,16 @@ def is_emphasis(match: Match) -> bool:
     if left.isalnum() and right.isalnum():
         in_a_word = left.isalpha() and right.isalpha()
         return in_a_word and bool(match[0] == "**" or is_opened or is_closed)
-    if (left and is_opened) or (right and is_closed and right not in ".,"):
+    if match[0] == "**" and bool(left) != bool(right):
+        return True
+    if (left and is_opened and not right.isdigit()) or (right and is_closed and right not in ".,"):
         return True
     opens = re.match(r"""["'“‘(\[*_]*[^\W\d_]""", rest) and left != ")"
     closes = re.search(r"""(?:[^\W\d_]{2}|[.,;:!?…])["'”’)\]*_]*$""", lead)
     return bool(opens or closes)
 
 
-@rule(rf"^(?:[{BULLETS}]|#{{1,6}}|>{{1,6}}(?! [$£€]?\d)) ", needs=BULLETS + "#>")
+@rule(rf"^(?:[{BULLETS}]|#{{1,6}}(?! (?:of|to|for) )|>{{1,6}}(?! [$£€]?\d)) ", needs=BULLETS + "#>")
 def line_marker(match: Match, language: Language) -> str:
     """A bullet, or the sign of a heading or a quotation."""
     return ""

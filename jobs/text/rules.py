@@ -19,7 +19,7 @@ _SENTENCE_END = re.compile(r"""["'”’»)\]*_⁰¹²³⁴-⁹ ]{0,8}$""")
 _CONTEXT_CHARACTERS = 48
 _WINDOW_CHARACTERS = 32_768
 _LONGEST_MATCH = 4096
-_LOOKALIKES = str.maketrans("‐‑‒﹣∕ʹʺ∗", "----⁄′″*")
+_LOOKALIKES = str.maketrans("‐‑‒﹣∕ʹʺ∗＊✱＃", "----⁄′″***#")
 """Rules see the usual character in place of each of these."""
 
 
@@ -92,9 +92,9 @@ def _free_matches(pattern: re.Pattern[str], text: str, covered: bytearray) -> It
         elif covered[match.start()]:
             position = covered.find(0, match.start())
         else:
-            if covered.find(1, *match.span()) < 0:
+            if match[0] and covered.find(1, *match.span()) < 0:
                 yield match
-            position = match.end()
+            position = max(match.end(), match.start() + 1)
 
 
 def _features(text: str) -> set[str]:

@@ -4,8 +4,12 @@ from speechqueue.jobs.text.english import (
     abbreviations,
     codes,
     dates,
+    fractions,
+    keypad,
+    maths,
     money,
     numbers,
+    primes,
     roman,
     symbols,
     times,
@@ -16,21 +20,29 @@ from speechqueue.jobs.text.english import (
 
 RULES = (
     *web.RULES,
+    keypad.key_sequence,
     *times.RULES,
     *dates.RULES,
+    numbers.labelled,
     *money.RULES,
+    *maths.POWER_RULES,
     *codes.RULES,
+    *primes.RULES,
     *units.RULES,
     *roman.RULES,
     *abbreviations.RULES,
+    *fractions.RULES,
+    symbols.arrow,
     *numbers.RULES,
+    *maths.RULES,
     *codes.LABEL_RULES,
     *years.RULES,
     *numbers.LAST_RULES,
     web.file_extension,
+    *keypad.RULES,
     *symbols.RULES,
 )
 """From the most particular to the most general, since the first to claim some text keeps it."""
 
-HEADING_RULES = ()
+HEADING_RULES = (roman.heading_numeral, numbers.padded_heading)
 """These go first, in a heading only."""

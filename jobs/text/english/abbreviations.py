@@ -119,6 +119,8 @@ _ANYWHERE = _either_case(_SHORT_FORMS) | {f"{k}.": v for k, v in _SHORT_FORMS_WI
     needs=[".", "/", *(name.rstrip(".") for name in _ANYWHERE)],
 )
 def short_form(match: Match, language: Language) -> str | None:
+    if match[0] == "v." and word_after(match)[:1].isdigit():
+        return None  # a verse, a volume or a version
     return _ANYWHERE.get(match[0]) or _ANYWHERE.get(match[0][:-1])
 
 
@@ -136,6 +138,8 @@ def before_a_number(match: Match, language: Language) -> str | None:
     said = BEFORE_A_NUMBER.get(match[1].lower())
     if not said or match[1] in ("C", "P") or (after(match).startswith(" I ") and said != "volume"):
         return None
+    if said == "established" and not re.match(r" ?(?:1[5-9]|20)\d\d\b", after(match)):
+        return None  # estimated
     return said.title() if match[1][0].isupper() else said
 
 

@@ -4,6 +4,7 @@ import re
 
 from speechqueue.jobs.text.english import words
 from speechqueue.jobs.text.english.abbreviations import STREET
+from speechqueue.jobs.text.english.units import is_measured
 from speechqueue.jobs.text.english.words import END, START
 from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.rules import (
@@ -17,12 +18,19 @@ from speechqueue.jobs.text.rules import (
     word_set,
 )
 
+_OPENERS = "[\"'“‘«(\\[*_`]{0,3} ?"
+_GAP = r"(?: ?[-–] ?|[ ./])"
 _PHONE_CUE = re.compile(r"(?i)\b(?:call|dial|phone|tel|fax|text|ring|mobile|number)\b\D{0,16}$")
 _DIGIT_CUE = re.compile(
     r"(?i)\b(?:(?:pin|code|passcode|password|zip|extension|ext\.?|id|ref\.?|reference|serial|isbn)"
     r"|(?:account|order|ticket|card|case|invoice|tracking|confirmation|booking|policy|phone)"
     r"(?: number| no\.| ?#)|(?:account|order|ticket|invoice)|ending(?: in| with)?"
-    r"|text \w+ to|dial|call|press|enter)(?: number)?(?: is)?:? ?#?$"
+    rf"|text \w+ to|dial|call|press|enter|type)(?: number)?(?: is)?:? ?#?{_OPENERS}$"
+    r"|\b(?:pin|otp|passcode|password|combination|(?<!dress )code)s?\b"
+    rf"(?:[^\d.]{{0,28}}(?:\b(?:is|was|be|to|as|are|reads)|[:=])|,)? ?{_OPENERS}$"
+)
+_SECRET_FOLLOWS = re.compile(
+    r"(?i)\W{0,2} (?:is|as) (?:your|the|my) [\w -]{0,24}(?:pin|code|password)"
 )
 _PAIR_CUE = re.compile(
     r"(?i)\b(?:room|rm\.?|suite|ste\.?|apartment|apt\.?|flight|gate|route|highway|boeing|box) #?$"
@@ -43,25 +51,31 @@ def digit_groups(written: str) -> str:
 
 @rule(
     r"(?<![\w+.,-])(?:"
-    r"\+\d{1,3}(?:[ .-]?\(\d{1,4}\))?(?:[ .-]?\d){6,13}"
-    r"|(?:1[ .-]?)?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}"
-    r"|\(?0[1-9]\d{1,3}\)?[ -]\d{3,6}(?:[ -]\d{3,4})?"
+    rf"\+(?!\d+\.\d+{END})\d{{1,3}}(?:{_GAP}?\(\d{{1,4}}\))?(?:[ .–-]?\d){{6,13}}"
+    rf"|(?:1{_GAP}?)?(?:\(\d{{3}}\){_GAP}?\d{{3}}{_GAP}?|\d{{3}}{_GAP}\d{{3}}{_GAP})\d{{4}}"
+    rf"|(?:\(0\d{{1,4}}\){_GAP}?|0[1-9]\d{{1,3}}[ –-])\d{{3,6}}(?:[ –-]\d{{3,4}})?"
+    rf"|\(\d{{2,4}}\){_GAP}?\d{{3,4}}[-–]\d{{4}}(?<!\d{{4}}\) .{{9}})"
     r"|\d{4}(?: \d{4}){3}"
-    r"|\d{1,6}(?:-\d{1,7}){2,7}"
+    r"|\d{1,6}(?:[-–]\d{1,7}){2,7}(?! ?=)"
     r"|\d{5}-\d{4}|\d{2,4}-\d{6,9}(?<!000)"
-    rf"){END}",
+    rf"){END}(?: ?x\d{{1,5}}\b)?",
     needs=DIGITS,
 )
-def phone_number(match: Match, language: Language) -> str:
+def phone_number(match: Match, language: Language) -> str | None:
     """Also card numbers, ISBNs and other digits in groups."""
-    return digit_groups(match[0])
+    if re.fullmatch(r"\+\d{1,3}(?: \d{3})* 000", match[0]):
+        return None
+    number, _, extension = match[0].partition("x")
+    return digit_groups(number) + f", extension {words.digits(extension)}" * bool(extension)
 
 
-@rule(rf"(?<![\w$£€.,-])(?:\d{{3}}-\d{{4}}|\d{{10}}|1-8\d\d(?=-[A-Z])){END}", needs=DIGITS)
+@rule(rf"(?<![\w$£€.,-])(?:\d{{3}}[-–]\d{{4}}|\d{{10}}|1-8\d\d(?=-[A-Z])){END}", needs=DIGITS)
 def short_phone_number(match: Match, language: Language) -> str | None:
-    """`555-0199`, but not the range `500-1000` or a round billion."""
-    is_round = re.fullmatch(r"\d\d0-[1-9]\d\d0|\d+000", match[0])
-    return None if is_round and not _PHONE_CUE.search(before(match)) else digit_groups(match[0])
+    """`555-0199`, but not the ranges `500-1000` and `125-1500 mg`, or a round billion."""
+    is_amount = re.fullmatch(r"\d\d0-[1-9]\d\d0|\d+–1\d+|\d+000", match[0]) or (
+        is_measured(match) and "-0" not in match[0]
+    )
+    return None if is_amount and not _PHONE_CUE.search(before(match)) else digit_groups(match[0])
 
 
 @rule(rf"{START}\d{{1,9}}-\d{{3,9}}{END}", needs="-")
@@ -88,8 +102,11 @@ def dotted_number(match: Match, language: Language) -> str:
 @rule(rf"(?<![\w$£€]){START}\d{{3,15}}(?: \d{{3,4}}){{0,4}}{END}", needs=DIGITS)
 def labelled_number(match: Match, language: Language) -> str | None:
     """`PIN 4821` goes digit by digit; `room 204` and `221 Baker Street` go in pairs."""
-    written, lead = match[0], before(match)[-32:]
-    if _DIGIT_CUE.search(lead):
+    written, lead = match[0], before(match)
+    is_quoted = re.search("[\"'“‘`]$", lead) and re.match("[.,]?[\"'”’`]", after(match))
+    if is_quoted and re.fullmatch(r"(?!1[89]|20)\d{4,}(?<!00)", written):
+        return words.digits(written)
+    if _DIGIT_CUE.search(lead) or _SECRET_FOLLOWS.match(after(match)):
         counts = written.endswith("0") or lead.lower().endswith("order ")
         if counts and words.is_plural(word_after(match)):
             return None

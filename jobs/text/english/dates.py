@@ -36,11 +36,16 @@ _SHORT_MONTHS = {name[:3] for name in MONTHS if name != "May"} | {"Sept"}
 _SHORT_WEEKDAYS = {name[:3] for name in _WEEKDAYS} | {"Tues", "Weds", "Thur", "Thurs"}
 SHORT_NAMES = _SHORT_MONTHS | _SHORT_WEEKDAYS
 
-_MONTH = rf"(?:{any_of(MONTHS + [name.upper() for name in MONTHS])}\b|{any_of(_SHORT_MONTHS)}\b\.?)"
+_MONTH = (
+    rf"(?:{any_of([*MONTHS, *map(str.upper, MONTHS)])}\b"
+    rf"|{any_of([*_SHORT_MONTHS, *map(str.upper, _SHORT_MONTHS)])}\b\.?)"
+)
+_ANY_CASE_MONTH = rf"(?i:{any_of([*MONTHS, *_SHORT_MONTHS])})"
 _WEEKDAY = rf"(?:{any_of(_WEEKDAYS)}\b|{any_of(_SHORT_WEEKDAYS)}\b\.?)"
-_DAY = r"(3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?(?![\w%]|[.,:/]\d{1,3}\b)"
+_DAY = r"(3[01]|[12]\d|0?[1-9])(?i:st|nd|rd|th|ˢᵗ|ⁿᵈ|ʳᵈ|ᵗʰ)?(?![\w%⁄]|[.,:/]\d{1,3}\b)"
 
 _ALSO_WORDS = word_set("Jan Mar Jun Jul Aug Mon Wed Thu Sat Sun")
+_EXPIRY_CUE = re.compile(r"(?i)\b(?:exp(?:ir\w+|\.)?|valid \w+)(?: date| on| in| is)*:? $")
 _BEFORE_A_NAME = word_set("on in every next last this until till since by from through")
 
 
@@ -55,7 +60,7 @@ def date_words(year: str, month: int, day: int, language: Language) -> str | Non
     return f"{said}, {words.in_pairs(int(year), language)}" if year else said
 
 
-@rule(r"(?<![\w/-])(\d{4})([-/.])(\d\d?)\2(\d\d?)(?:(T)(?=\d\d:)|(?![-/.]?\w))", needs="-/.")
+@rule(r"(?<![\w/-])(\d{4})([-–/.])(\d\d?)\2(\d\d?)(?:(T)(?=\d\d:)|(?![-/.]?\w))", needs="-–/.")
 def year_first_date(match: Match, language: Language) -> str | None:
     """`2026-03-04`."""
     said = date_words(match[1], int(match[3]), int(match[4]), language)
@@ -71,38 +76,94 @@ def year_last_date(match: Match, language: Language) -> str | None:
     return date_words(match[4], month, day, language) or date_words(match[4], day, month, language)
 
 
-@rule(r"(?<![\w/])(0?[1-9]|1[0-2])/(?:20)?(\d\d)(?![\w/])", needs="/")
-def month_and_year(match: Match, language: Language) -> str | None:
-    """`03/2027`, or a card that `expires 09/27`."""
-    if len(match[0]) < 6 and not re.search(
-        r"(?i)\bexp[a-z.]*(?: date| on| in| is)*:? $", before(match)
-    ):
+@rule(
+    rf"(?<![\w/.,:])(?P<day>\d\d?)(?P<gap>[-–/.]?)(?P<month>{_ANY_CASE_MONTH})"
+    r"(?:\.?(?P=gap)(?P<year>\d{4}|\d\d)|(?!\.? \d\d?\b(?!:)))(?!\w|[-/.:]\d)",
+    needs=DIGITS,
+)
+def joined_day_first(match: Match, language: Language) -> str | None:
+    """`15-Jan-2024`, `15JAN24`, `15-Jan`."""
+    return _joined(match, language) if match["year"] or not match["month"].islower() else None
+
+
+@rule(
+    rf"\b(?P<month>{_ANY_CASE_MONTH})(?:[-–/]|(?<=[a-z])\.? )(?P<day>\d\d?)(?:[-–/]|,? (?=\d{{4}}))"
+    r"(?P<year>\d{4}|\d\d)(?!\w|[-/.:,]\d)",
+    needs=DIGITS,
+)
+def joined_month_first(match: Match, language: Language) -> str | None:
+    """`Jan-15-2024`, and `jan 15, 2024`, where only the year shows that a word is a month."""
+    is_spaced = " " in match[0]
+    if is_spaced and not (match["month"].islower() and len(match["year"]) == 4):
         return None
-    return f"{MONTHS[int(match[1]) - 1]} {words.in_pairs(2000 + int(match[2]), language)}"
+    return _joined(match, language)
 
 
-@rule(r"(?<![\w/])(\d\d?)/(\d\d?)(?![\w/]| of\b)", needs="/")
+@rule(
+    rf"(?<![\w/.,:])(?P<year>\d{{4}})[-–/.](?P<month>{_ANY_CASE_MONTH})[-–/.](?P<day>\d\d?)\b",
+    needs=DIGITS,
+)
+def joined_year_first(match: Match, language: Language) -> str | None:
+    """`2024-Jan-15`."""
+    return _joined(match, language)
+
+
+def _joined(match: Match, language: Language) -> str | None:
+    month = MONTHS.index(_in_full(match["month"])) + 1
+    said = date_words(match["year"] or "", month, int(match["day"]), language)
+    return said and said.removeprefix("the " * (word_before(match).lower() == "the"))
+
+
+@rule(rf"\b({_MONTH})[-–](?=(?:\d{{4}}|\d\d)\b(?![-/.:]\d| {_MONTH}))", needs="-–")
+def joined_month(match: Match, language: Language) -> str:
+    """A spreadsheet's `Jan-24`, which may hold a day or a year."""
+    return f"{_in_full(match[1])} "
+
+
+@rule(r"(?<![\w/.,])(0?[1-9]|1[0-2])/((?:19|20)?\d\d)(?![\w/]|[.,]\d)", needs="/")
+def month_and_year(match: Match, language: Language) -> str | None:
+    """`03/2027`, or a card that `expires 9/27`; without such a sign it could be a fraction."""
+    is_padded = match[1][0] == "0" and len(match[2]) == 4
+    is_dated = len(match[2]) == 4 and word_before(match).lower() in ("since", "until", "dated")
+    if not (is_padded or is_dated or _EXPIRY_CUE.search(before(match))):
+        return None
+    year = int(match[2]) if len(match[2]) == 4 else 2000 + int(match[2])
+    return f"{MONTHS[int(match[1]) - 1]} {words.in_pairs(year, language)}"
+
+
+@rule(r"(?<![\w/.,])(\d\d?)/(\d\d?)(?![\w/]|[.,]\d| of\b)", needs="/")
 def yearless_date(match: Match, language: Language) -> str | None:
-    """`due 3/14`, which only the word before tells from a fraction."""
+    """`due 3/14`, which only its neighbours tell from the fraction in `on 1/2 acre`."""
     if word_before(match).lower() not in ("on", "due", "until", "since") or match[0] == "9/11":
+        return None
+    is_part = int(match[1]) < int(match[2]) <= 8
+    if is_part and (
+        words.may_be_noun(word_after(match)) or word_after(match) in ("a", "an", "the")
+    ):
         return None
     month, day = map(int, match.groups()[:: -1 if language.british else 1])
     return date_words("", month, day, language)
 
 
 @rule(
-    rf"(?<![\w.,:$£€]){_DAY}(?:[-–]{_DAY})?(?: of)? ({_MONTH})(?! \d\d?\b(?!:| ?[ap]\.?m))",
+    rf"(?<![\w.,:$£€]){_DAY}(?:[-–]{_DAY})?(?: of)? "
+    rf"({_MONTH}|{_ANY_CASE_MONTH}(?=,? \d{{4}}\b))"
+    r"(?!\.? (?:\d\b(?!:| ?[ap]\.?m)|\d\d, \d{4}))",
     needs=DIGITS,
 )
-def day_then_month(match: Match, language: Language) -> str:
-    """`4 March`, `the 4th of Mar.`"""
+def day_then_month(match: Match, language: Language) -> str | None:
+    """`4 March` and `the 4th of Mar.`, but not `Chapter 4 March On`."""
+    if word_before(match).lower() in words.LABELS and not re.match(r",? \d{4}", after(match)):
+        return None
     article = "" if word_before(match).lower() == "the" else "the "
     return f"{article}{_days(match[1], match[2], language)} of {_in_full(match[3])}"
 
 
 @rule(rf"\b({_MONTH}) {_DAY}(?:[-–]{_DAY})?", needs=DIGITS)
-def month_then_day(match: Match, language: Language) -> str:
-    """`March 4`, `Mar. 4-6`."""
+def month_then_day(match: Match, language: Language) -> str | None:
+    """`March 4` and `Mar. 4-6`, but not `In March 4 people left`."""
+    if word_before(match).lower() == "in" and words.is_plural(word_after(match)):
+        return None
     article = "the " if language.british else ""
     return f"{_in_full(match[1])} {article}{_days(match[2], match[3], language)}"
 
@@ -119,6 +180,16 @@ def date_span(match: Match, language: Language) -> str | None:
     return (
         " to " if re.search(rf"{_MONTH} \d[\d, a-z]{{0,9}}$|\d {_MONTH}$", before(match)) else None
     )
+
+
+@rule(
+    rf"\b(?:{any_of(map(str.upper, _SHORT_WEEKDAYS))}\b\.?(?=,? (?:\d\d? )?{_MONTH})"
+    rf"|{_MONTH}(?= \d{{4}}\b))",
+    needs=[name.upper() for name in SHORT_NAMES],
+)
+def name_in_capitals(match: Match, language: Language) -> str:
+    """`MON, JAN 15` and `JAN 2020`."""
+    return _in_full(match[0])
 
 
 @rule(rf"\b{any_of(SHORT_NAMES)}\b\.?", needs=SHORT_NAMES)
@@ -148,11 +219,16 @@ def _in_full(name: str) -> str:
 RULES = (
     year_first_date,
     year_last_date,
+    joined_year_first,
+    joined_day_first,
+    joined_month_first,
     month_and_year,
     yearless_date,
     day_then_month,
     month_then_day,
     named_span,
+    joined_month,
     date_span,
+    name_in_capitals,
     short_name,
 )

@@ -17,11 +17,10 @@ from speechqueue.jobs.text.rules import (
 _VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}
 _NUMERAL = re.compile("M{0,3}(?:CM|CD|D?C{0,3})(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})")
 
-_SMALL_NUMERALS = [
-    tens + ones
-    for tens in ("", "X", "XX", "XXX")
-    for ones in ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")
-]
+_ONES = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")
+_TENS = [ones.translate(str.maketrans("IVX", "XLC")) for ones in _ONES]
+_NUMERALS = [hundreds + tens + ones for hundreds in ("", "C") for tens in _TENS for ones in _ONES]
+_SMALL_NUMERALS = _NUMERALS[1:40]
 
 _HEADINGS = word_set(
     "act appendix article book bowl canto chap. chapter ch. class episode figure grade level "
@@ -90,14 +89,24 @@ def _is_a_word(match: Match, is_subject: bool) -> bool:
 
 
 @rule(
-    r"^[IVX]{1,7}(?=\.?\s*$|\. [A-Z])|(?<=\()(?:[ivx]{2,6}|i(?=\) ))(?=\))",
+    r"(?<!\w)(?:[IVXLC]{2,9}|[IVXL]|[ivx]{1,6})(?=\W*$|[.:)] (?![A-Z]\.)| [-–] | ?—)",
+    needs=[*_NUMERALS, *map(str.lower, _SMALL_NUMERALS)],
+)
+def heading_numeral(match: Match, language: Language) -> str | None:
+    """The numeral that opens a heading. Anywhere else, `I`, `V` and `X` are letters."""
+    value = None if re.search(r"\w", before(match)) else roman_value(match[0])
+    return words.cardinal(value, language) if value else None
+
+
+@rule(
+    r"^(?:[IVX]{2,7}(?=\.?\s*$|\. [A-Z])|[VX](?=\. (?:The|An?) ))"
+    r"|(?<=\()(?<!\w\()(?:[ivx]{2,6}|i(?=\) ))(?=\))",
     needs=["(", *_SMALL_NUMERALS],
 )
 def item_numeral(match: Match, language: Language) -> str | None:
-    """A heading that is only `XIV`, or the `(ii)` of a list."""
+    """A line that is only `XIV`, or the `(ii)` of a list."""
     value = roman_value(match[0])
-    is_a_word = match[0] == "I" and after(match)[:2] == ". "
-    return words.cardinal(value, language) if value and not is_a_word else None
+    return words.cardinal(value, language) if value else None
 
 
 @rule(r"\bWW(I{1,2}|[12])\b", needs=["WW", "WWI", "WWII"])

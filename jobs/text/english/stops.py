@@ -14,15 +14,15 @@ _SHORT_FORMS = {
     *SHORT_NAMES,
     *word_set("al ed eds trans feat ibid cit"),
 }
-_NEVER_LAST = word_set("vs Vs v e.g E.g i.e I.e cf Cf viz")
+_NEVER_LAST = word_set("vs Vs v e.g E.g i.e I.e cf Cf viz Wm Geo Chas Thos Jas")
 _ALSO_WORDS = word_set("no art fig figs chap sec ref op apt para max min") | SHORT_NAMES
 
-_LAST_WORD = re.compile(r"""(?<![^\W\d_])([A-Za-z][A-Za-z.]*)\.(["'”’]?)[^\s.!?;:]* $""")
+_LAST_WORD = re.compile(r"""(?<![A-Za-zÀ-ɏ])([A-Za-z][A-Za-z.]*)\.(["'”’]?)[^\s.!?;:]* $""")
 _GOES_ON = re.compile(
     r"(?i:[ap]\.m)\. (?:[A-Z]{1,2}[SD]?T|UTC|Eastern|Central|Pacific|\w{3,6}day(?<!Today))\b"
     r"|(?i:vol|ch)\. [IVX]+\b"
     rf"|{any_of(SHORT_NAMES)}\. {any_of(SHORT_NAMES)}"
-    r"|[ls]\. [\d½¼¾]{1,3} ?[sd]\b"
+    r"|[ls]\. [\d½¼¾]{1,3} ?[sd]\b|[lsd]\. [a-z]"
 )
 _COMPLETE = re.compile(
     r"(?:\d ?[a-z]{1,3}|\bNo|(?i:chapter|part|book|act|scene) [IVXLC]+"
@@ -35,7 +35,9 @@ _SAYS_NO = re.compile(
     r"(?i)(?:\b(?:sa(?:id|ys?|ying)|answer\w*(?: is| was)?|repl\w+|vot\w+|shout\w+|whisper\w+"
     r"|cried|me|him|them|us|you|yes or|oh|but|still|firm|flat|simply)[,:]? \W?|[\"“‘])$"
 )
-_COUNT = re.compile(r"\d[\d,.]*(?:(%|:\d\d| ?[ap]m\b| (?:of|more|others?)\b)| ([a-z]+))")
+_COUNT = re.compile(
+    r"\d[\d,.]*(?:(%|:\d\d| ?[ap]m\b| (?:of|more|others?|were|are|have)\b)| ([a-z]+))"
+)
 
 
 def stop_ends_sentence(lead: str, rest: str) -> bool | None:
@@ -63,8 +65,8 @@ def _ends_before_a_capital(name: str, lead: str, rest: str) -> bool:
     """sentencex takes `me.`, `Pa.` and others for short forms wherever they stand."""
     if name not in _UNITS and _COMPLETE.search(lead + name):
         return True
-    may_be_short = "." in name or (_is_short_form(name) and name != "in")
-    return not may_be_short and (_is_plain(name) or bool(_OPENING.match(rest)))
+    is_a_word = _is_plain(name) and not _is_short_form(name)
+    return is_a_word or ("." not in name and bool(_OPENING.match(rest)))
 
 
 def _is_a_word(name: str, lead: str, rest: str) -> bool:

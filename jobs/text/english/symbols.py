@@ -1,10 +1,22 @@
 """Signs that stand for words, and letters that Piper's phonemiser would mistake."""
 
 import re
+import unicodedata
 
-from speechqueue.jobs.text.english import words
+from speechqueue.jobs.text.english import maths, words
+from speechqueue.jobs.text.english.keypad import key_name
 from speechqueue.jobs.text.language import Language
-from speechqueue.jobs.text.rules import Match, after, any_of, before, rule, word_after, word_before
+from speechqueue.jobs.text.marks import PICTURE, is_emphasis
+from speechqueue.jobs.text.rules import (
+    NOT_ASCII,
+    Match,
+    after,
+    any_of,
+    before,
+    rule,
+    word_after,
+    word_before,
+)
 
 _SIGNS = {
     "&": "and",
@@ -13,9 +25,11 @@ _SIGNS = {
     "+": "plus",
     "−": "minus",
     "×": "times",
+    "⋅": "times",
     "÷": "divided by",
     "=": "equals",
     "==": "equals",
+    "===": "equals",
     "±": "plus or minus",
     "+/-": "plus or minus",
     "≈": "approximately",
@@ -26,6 +40,26 @@ _SIGNS = {
     "≥": "greater than or equal to",
     ">=": "greater than or equal to",
     "√": "the square root of",
+    "∛": "the cube root of",
+    "∑": "the sum of",
+    "∏": "the product of",
+    "∫": "the integral of",
+    "∂": "partial",
+    "∆": "delta",
+    "∈": "is in",
+    "∉": "is not in",
+    "⇒": "implies",
+    "⇔": "if and only if",
+    "<>": "is not equal to",
+    "′": "prime",
+    "″": "double prime",
+    "‰": "per mille",
+    "‱": "per ten thousand",
+    "⌀": "diameter",
+    "⌘": "command",
+    "^": "caret",
+    "~": "tilde",
+    "\\": "backslash",
     "∞": "infinity",
     "°": "degrees",
     "§": "section",
@@ -36,40 +70,19 @@ _SIGNS = {
     "♯": "sharp",
     "♭": "flat",
 }
-_KEY_CUE = re.compile(r"(?i)\b(?:press|dial|enter|hit|then|by|or|the)\W{1,2}$")
+_MENU_CUE = re.compile(
+    r"(?i)\b(?:go to|click|choose|select|open|tap|under|settings|file|edit|menu|home)\b|\w > "
+)
+_TAG = re.compile(r"""<(?<!\b[a-z\d]<)/?[A-Za-z][\w@.:/ ="'-]{0,80}(?<! )>|</\w{1,20}>""")
 
 
 def sign_name(sign: str, language: Language) -> str | None:
     """What a sign is called when a text is spelled out."""
-    return {"#": "hash" if language.british else "pound", "*": "star"}.get(sign) or _SIGNS.get(sign)
-
-
-@rule(r"(?<![*#])[*#](?![*#])", needs="*#")
-def phone_key(match: Match, language: Language) -> str | None:
-    """`Press *`, `the # key`, `dial *67`, `1234#`."""
-    rest = after(match)
-    is_alone = not re.match(r"\w", rest) and before(match)[-1:] in (" ", '"', "“", "'", "‘")
-    if match[0] == "#" and not rest[:1].isalnum() and before(match)[-1:].isdigit():
-        return sign_name("#", language)
-    is_code = re.match(r"\d\d\b(?!.*\*)", rest) and word_before(match).lower() in ("dial", "press")
-    is_key = is_code or (is_alone and _KEY_CUE.search(before(match)))
-    return sign_name(match[0], language) if is_key else None
-
-
-@rule(r"(?<=\d)\*(?=\d)|(?<=[\w)] )\*(?= [\w(])", needs="*")
-def product(match: Match, language: Language) -> str | None:
-    is_sum = re.search(r"(?:\d|\b\w|\)) ?$", before(match))
-    return "times" if is_sum else None
-
-
-@rule(r"(?<!#)#(?!#)", needs="#")
-def hash_sign(match: Match, language: Language) -> str | None:
-    """`C#`, `#1`, `#topic`."""
-    if re.search(r"\b[A-G]$", before(match)):
-        return "sharp"
-    if re.match(r" ?\d", after(match)):
-        return " " if word_before(match).lower() == "number" else "number"
-    return "hashtag" if after(match)[:1].isalpha() else None
+    if sign in ("*", "#"):
+        return key_name(sign, language)
+    return {"<": "less than", ">": "greater than", "|": "vertical bar"}.get(sign) or _SIGNS.get(
+        sign
+    )
 
 
 @rule(r"\b([A-Z]{1,2})&([A-Z]{1,2})\b", needs="&")
@@ -79,20 +92,65 @@ def joined_initials(match: Match, language: Language) -> str:
     return f"{said}-" if said.endswith("A") and word_after(match) else said
 
 
-@rule(r"(?<=[\w ])(?:→|[-=]>)(?= ?\w)", needs="→>")
-def arrow(match: Match, language: Language) -> str:
-    return " to "
+@rule(r"<-{1,2}>|-{1,2}>|=>|<-{1,2}(?![\d.])|[←-⇿⟵-⟿➔➜➝➞](?!\ufe0f)", needs=[*"<>", NOT_ASCII])
+def arrow(match: Match, language: Language) -> str | None:
+    """`A → B`, `press ↑`. One that opens a line is a bullet."""
+    if match[0] in _SIGNS or (not before(match) and match[0] in "→➔➜➝➞" and word_after(match)):
+        return None
+    if match[0][0] in "-=→⟶➔➜➝➞":
+        is_key = re.search(r"(?i)(?:^|\b(?:press|the|use|tap|or|and) )$", before(match))
+        return " right arrow " if is_key or not re.match(r" ?[^\s.,]", after(match)) else " to "
+    if match[0][0] == "<":
+        return " left right arrow " if match[0][-1] == ">" else " left arrow "
+    return f" {words.character_name(match[0])} "
 
 
-@rule(r"(?<= )[<>](?= )|(?<![^\s\d(])[<>](?=[$£€]?\d)", needs="<>")
-def comparison(match: Match, language: Language) -> str:
-    """`x < 5`. Between words, as in `File > Save`, it only leads to the next."""
-    if match[0] == ">" and re.match(r" [A-Z]\w", after(match)):
-        return ","
+@rule(r"(?<![<>=])(?:<<?|>>?)(?![<>=])", needs="<>")
+def comparison(match: Match, language: Language) -> str | None:
+    """`x < 5`. In `File > Save` it only leads to the next, and around `<Enter>` it is a bracket."""
+    reach = max(0, match.start() - 100), match.end() + 100
+    tags = _TAG.finditer(match.string, *reach)
+    if any(tag.start() == match.start() or tag.end() == match.end() for tag in tags):
+        return None
+    if len(match[0]) == 2:
+        said = "much less than" if match[0] == "<<" else "much greater than"
+        return _verb(match) + said if maths.is_between_operands(match) else None
+    if match[0] == ">" and re.match(r" ?[A-Z]\w", after(match)) and _MENU_CUE.search(before(match)):
+        return ", "
     return _verb(match) + ("less than" if match[0] == "<" else "greater than")
 
 
-@rule(r"~(?<![\w~]~)(?= ?[$£€]?\d)", needs="~")
+@rule(r"\|\|?", needs="|")
+def bar(match: Match, language: Language) -> str | None:
+    """`P(A|B)`, `ls | wc`. Between a table's cells, or titles, it is only a pause."""
+    lead, rest = before(match), after(match)
+    is_spaced = lead[-1:].strip() == rest[:1].strip() == ""
+    is_a_row = "|" in lead + rest or re.match(r" (?:[A-Z]\w|\W?\d)", rest)
+    if match[0] == "|" and is_spaced and is_a_row:
+        return ","
+    return " ".join(["vertical bar"] * len(match[0]))
+
+
+@rule(r"_{1,200}", needs="_")
+def underscore(match: Match, language: Language) -> str | None:
+    """`jo_smith`, and the blank in `the ___ sat`."""
+    lead, rest = before(match), after(match)
+    if len(match[0]) > 2 and not (lead[-1:].isalpha() or rest[:1].isalpha()):
+        return "blank" if lead or rest.strip() else None
+    is_inside = lead[-1:].isalnum() and rest[:1].isalnum()
+    is_alone = lead[-1:] in (" ", "(", "'", "‘") and re.match(r"[ )'’]|\.?$", rest)
+    return "underscore" if (is_inside or is_alone) and not is_emphasis(match) else None
+
+
+@rule(
+    r"(?<=\b[A-DO])[-–](?=[.,;)]|\s*$| (?!(?:and|or|to) [A-Z]-\w))|(?<= )--?(?=[a-z])", needs="-–"
+)
+def hyphen(match: Match, language: Language) -> str:
+    """The grade `A-`, and the option `--force`."""
+    return "minus" if before(match)[-1] != " " else " ".join(["dash"] * len(match[0]))
+
+
+@rule(r"[~∼](?<![\w~].)(?= ?[-−$£€]?\.?\d)", needs="~∼")
 def roughly(match: Match, language: Language) -> str:
     return "about"
 
@@ -113,6 +171,17 @@ def sign(match: Match, language: Language) -> str:
     if said.endswith("or equal to"):
         return _verb(match) + said
     return " " if word_before(match).lower() == said == "copyright" else said
+
+
+@rule(r"[^\w\s!-~‐-‧]|[$ℂ-ℸ]", needs=["$", NOT_ASCII])
+def other_sign(match: Match, language: Language) -> str | None:
+    """Any sign of mathematics or money that is left, by its name. The voice drops most of them."""
+    plain = unicodedata.normalize("NFKC", match[0])
+    if unicodedata.category(match[0]).startswith("L"):
+        return plain  # `ℝ`, `ℓ`
+    if PICTURE.match(match[0]) or unicodedata.category(match[0]) not in ("Sm", "Sc"):
+        return _SIGNS.get(plain)
+    return _SIGNS.get(plain) or words.character_name(match[0])
 
 
 @rule(r"A(?<![A-Za-z]A)(?=\d)|A(?<=\dA)(?= \w)|A(?<=[a-z\d] A)(?= [a-z])", needs="A")
@@ -139,23 +208,17 @@ def _verb(comparison: Match) -> str:
     return "is " if re.search(r"(?:\d|\b\w) $", before(comparison)) else ""
 
 
-@rule(r"(?<= [1-5])\*(?= [a-z])", needs="*")
-def star_rating(match: Match, language: Language) -> str | None:
-    return None if "*" in before(match) else "star"
-
-
 RULES = (
-    phone_key,
-    star_rating,
-    product,
-    hash_sign,
     joined_initials,
-    arrow,
     comparison,
+    bar,
+    underscore,
+    hyphen,
     roughly,
     alternatives,
     slash,
     sign,
+    other_sign,
     letter_a,
     shouted_pronoun,
 )

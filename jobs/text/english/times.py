@@ -1,4 +1,6 @@
-"""Times of day, and of races."""
+"""Times of day, and lengths of time."""
+
+import re
 
 from speechqueue.jobs.text.english import words
 from speechqueue.jobs.text.english.words import END, START
@@ -6,40 +8,67 @@ from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.rules import (
     DIGITS,
     Match,
+    after,
+    before,
     rule,
     word_after,
     word_before,
 )
 
-_HALF_DAY = r"(?: ?([AaPp])(?:[Mm]\b|\. ?[Mm]\b\.?))"
+_HALF_DAY = r"(?: ?(?P<half>[AaPp])(?:[Mm]\b|\. ?[Mm]\b\.?))"
+_CLOCK_CUE = re.compile(r"(?i)(?:\b(?:at|until|till|since)|[-/.]\d\d(?:\d\d)?,?) $|\dT$")
+_ZONE = re.compile(r" ?(?:[A-Z]{1,2}[SD]T|UTC|GMT|CET|Z)\b")
+_LENGTH_CUE = re.compile(r"(?i)\b(?:in|took|takes|last(?:s|ed)|ran|runs|duration|length):? $")
+_RATIO_CUE = re.compile(r"(?i)\b(?:ratios?|odds|scale|dilut\w+|split|mix(?:ed)?)\b")
 
 
-@rule(rf"{START}(?<!:)(1[0-2]|0?[1-9])(?:[:.]([0-5]\d)(?::00)?)?{_HALF_DAY}", needs=DIGITS)
+@rule(rf"{START}(?<!\d:)(1[0-2]|0?[1-9])(?:[:.]([0-5]\d)(?::([0-5]\d))?)?{_HALF_DAY}", needs=DIGITS)
 def twelve_hour_time(match: Match, language: Language) -> str:
-    minutes = int(match[2] or 0)
-    said = [words.number(match[1], language), words.letters(f"{match[3]}m")]
-    return f" {words.two_digits(minutes)} ".join(said) if minutes else " ".join(said)
+    hour, half_day = words.number(match[1], language), words.letters(f"{match['half']}m")
+    minutes = f" {words.two_digits(int(match[2]))}" if int(match[2] or 0) else ""
+    return f"{hour}{minutes} {half_day}{_and_seconds(match[3], language)}"
 
 
-@rule(rf"{START}(?<!\d:)(2[0-4]|[01]?\d):([0-5]\d)(?::([0-5]\d))?(?![:.]?\d)", needs=":")
-def clock_time(match: Match, language: Language) -> str:
-    """`9:05`, `14:00`. It also suits `John 3:16`."""
-    hour, minutes, seconds = (int(part or 0) for part in match.groups())
-    said = words.cardinal(hour, language)
-    if minutes:
-        said += f" {words.two_digits(minutes)}"
-    elif word_after(match) not in ("o", "noon", "midnight"):
-        said += " o'clock" if 1 <= hour <= 12 else " hundred"
-    if seconds:
-        said += f" and {words.cardinal(seconds, language)} second{'s' * (seconds > 1)}"
-    return said
+@rule(rf"{START}(?<!\d:)(\d{{1,4}}):([0-5]\d):([0-5]\d(?:\.\d{{1,9}})?)(?![:.]?\d)", needs=":")
+def hours_minutes_seconds(match: Match, language: Language) -> str:
+    """`2:05:33`. Unless it is plainly a time of day, it is read in a way that suits both."""
+    hours, minutes, seconds = match.groups()
+    if int(hours) < 24 and (_CLOCK_CUE.search(before(match)) or _ZONE.match(after(match))):
+        return _clock(int(hours), int(minutes), language) + _and_seconds(seconds, language)
+    counts = zip(match.groups(), ("hour", "minute", "second"), strict=True)
+    said = [words.counted(count, unit, language) for count, unit in counts if float(count)]
+    *larger, last = said or ["zero seconds"]
+    return f"{', '.join(larger)} and {last}" if larger else last
 
 
-@rule(rf"{START}(\d\d?):([0-5]\d)\.(\d{{1,3}}){END}", needs=":")
-def race_time(match: Match, language: Language) -> str:
-    """`3:59.4`."""
-    minutes, seconds = words.number(match[1], language), words.two_digits(int(match[2]))
-    return f"{minutes} {seconds} point {words.digits(match[3])}"
+@rule(rf"{START}(?<!\d:)(\d{{1,3}}):([0-5]\d)(?:\.(\d{{1,3}}))?(?![:.,]?\d)", needs=":")
+def clock_time(match: Match, language: Language) -> str | None:
+    """`9:05`, `14:00`. It also suits `26:30`, a race's `3:59.4` and `John 3:16`."""
+    first, second = int(match[1]), int(match[2])
+    is_ratio = _RATIO_CUE.search(f"{' '.join(before(match).split()[-3:])} {word_after(match)}")
+    if first + second == 100 or (is_ratio and word_before(match) != "at"):
+        return None
+    said = words.cardinal(first, language)
+    if match[3]:
+        return f"{said} {words.two_digits(second)} point {words.digits(match[3])}"
+    if second == 0 and (first > 24 or _LENGTH_CUE.search(before(match))):
+        return f"{said} oh oh"
+    if second == 0 and word_after(match) in ("o", "noon", "midnight"):
+        return said
+    return _clock(first, second, language)
+
+
+def _clock(hour: int, minutes: int, language: Language) -> str:
+    on_the_hour = "o'clock" if 1 <= hour <= 12 else "hundred"
+    return (
+        f"{words.cardinal(hour, language)} {words.two_digits(minutes) if minutes else on_the_hour}"
+    )
+
+
+def _and_seconds(seconds: str | None, language: Language) -> str:
+    return (
+        f" and {words.counted(seconds, 'second', language)}" if seconds and float(seconds) else ""
+    )
 
 
 @rule(rf"{START}([01]\d|2[0-3])([0-5]\d) ?(?:hours|hrs)\b", needs=["hours", "hrs"])
@@ -51,4 +80,15 @@ def military_time(match: Match, language: Language) -> str | None:
     return f"{hour} {words.two_digits(int(match[2])) if match[2] != '00' else 'hundred'} hours"
 
 
-RULES = (twelve_hour_time, clock_time, race_time, military_time)
+@rule(
+    rf"(?<![\w.,])(?:(\d\d?) ?h ?([0-5]?\d){END}(?: ?m(?:in)?)?|(\d\d?) ?m(?:in)?(?= ?\d\d? ?s\b))"
+    r"(?: ?([0-5]?\d) ?s)?\b",
+    needs=["h", "m", "min"],
+)
+def duration(match: Match, language: Language) -> str:
+    """`2h 30m` and `5m 20s`, which hold no meters."""
+    counts = {"hour": match[1], "minute": match[2] or match[3], "second": match[4]}
+    return " ".join(words.counted(count, unit, language) for unit, count in counts.items() if count)
+
+
+RULES = (twelve_hour_time, hours_minutes_seconds, clock_time, military_time, duration)

@@ -3,9 +3,10 @@
 import re
 
 from speechqueue.jobs.text.english import words
-from speechqueue.jobs.text.english.numbers import FRACTION, VULGAR_FRACTIONS, fraction_words
-from speechqueue.jobs.text.english.words import NUMBER
+from speechqueue.jobs.text.english.fractions import FRACTION, VULGAR_FRACTIONS, fraction_words
+from speechqueue.jobs.text.english.words import AMOUNT
 from speechqueue.jobs.text.language import Language
+from speechqueue.jobs.text.marks import SUPERSCRIPT_DIGITS
 from speechqueue.jobs.text.rules import (
     DIGITS,
     Match,
@@ -48,8 +49,8 @@ _TABLE = """
 
     % percent, ‰ per_mille, ppm part+_per_million, pts point+, pcs piece+,
 
-    ° º degree+, °C ºC ℃ °_C degree+_Celsius, °F ºF ℉ °_F degree+_Fahrenheit,
-    °N degree+_north, °S degree+_south, °E degree+_east, °W degree+_west
+    ° º ˚ degree+, °C ºC ˚C ℃ °_C degree+_Celsius, °F ºF ˚F ℉ °_F degree+_Fahrenheit,
+    °N °_N degree+_north, °S °_S degree+_south, °E °_E degree+_east, °W °_W degree+_west
 """
 
 
@@ -67,21 +68,28 @@ _TAKES_A_STOP = word_set("in ft yd yds mi oz lb lbs qt gal tsp tbsp sec min mins
 _PERIODS = "second minute hour day night week month year person user head gallon mile pound"
 _UNIT = any_of(_UNITS)
 _SHAPES = dict.fromkeys(("sq", "²", "2"), "square ") | dict.fromkeys(("cu", "³", "3"), "cubic ")
-_BEFORE_SECONDS = word_set("for in after every within took takes wait")
-_NOT_NOUNS = word_set("of a an the and or to in on at for per is was with by from")
+_SECONDS_CUE = re.compile(
+    r"(?i)\b(?:for|in|after|every|within|took|takes|wait|last(?:s|ed)"
+    r"|(?:timeout|delay|duration|interval|latency|time)(?: is| of| to| was|:| =)?) $"
+)
 
 
 def is_adjective(match: Match) -> bool:
     """Whether a sum or measure describes a noun, as in `a $5 bill`, and so takes no plural."""
-    following = word_after(match)
-    return word_before(match).lower() in ("a", "an") and following not in {"", *_NOT_NOUNS}
+    return word_before(match).lower() in ("a", "an") and words.may_be_noun(word_after(match))
+
+
+def is_measured(match: Match) -> bool:
+    """Whether a unit or a plural follows a number."""
+    is_unit = re.match(rf" ?(?!in\b){_UNIT}(?!\w)", after(match))
+    return bool(is_unit) or words.is_plural(word_after(match))
 
 
 @rule(
-    rf"(?<![A-Za-wyz$£€])(?:(?P<fraction>{FRACTION})|(?P<number>{NUMBER}))"
+    rf"(?<![A-Za-wyz$£€])(?:(?P<fraction>{FRACTION})|(?P<number>{AMOUNT}))"
     r"(?P<scale> (?:thousand|million|billion|trillion))?(?P<gap>[ -]?)"
     rf"(?:(?P<shape>sq|cu)\.? ?)?(?P<unit>{_UNIT})(?P<power>[²³]|(?<=m)[23])?"
-    r"(?:(?<=[%°])|(?![\w'’&]|\.\w|-[a-z]{1,2}\b|(?<=in)-\w))(?P<stop>\.(?!\.))?",
+    r"(?:(?<=[%°])|(?![\w'’&]|\.[A-Za-z\d]|-[a-z]{1,2}\b|(?<=in)-\w))(?P<stop>\.(?!\.))?",
     needs=[*DIGITS, *VULGAR_FRACTIONS],
 )
 def measure(match: Match, language: Language) -> str | None:
@@ -106,6 +114,10 @@ def measure(match: Match, language: Language) -> str | None:
 
 def _is_something_else(match: Match) -> bool:
     unit, rest = match["unit"], after(match)
+    if unit.isalpha() and len(unit) == 1 and word_before(match).lower() in words.LABELS:
+        return not match["gap"] and word_before(match).lower() != "order"  # `Figure 2g`
+    if unit == "m" and not match["gap"]:  # millions in `5m people`, and minutes in `5m ago`
+        return words.is_plural(word_after(match)) or word_after(match) in ("ago", "later")
     if unit == "in":  # `1 in 5`, `put 3 in.`
         is_inches = (match["stop"] and not ends_sentence(match)) or before(match).endswith("ft ")
         return match["gap"] == " " and not (is_inches or match["shape"] or match["power"])
@@ -113,7 +125,7 @@ def _is_something_else(match: Match) -> bool:
         return match["gap"] != " "
     if unit == "s":  # `the 1990s`, `in her 30s`
         is_seconds = match["gap"] or "." in (match["number"] or "")
-        return not is_seconds and word_before(match).lower() not in _BEFORE_SECONDS
+        return not is_seconds and not _SECONDS_CUE.search(before(match))
     return unit in ("W", "V", "L") and bool(re.match(r" (?:[A-Z][a-z]|\d)", rest))  # `12 W Main St`
 
 
@@ -128,31 +140,10 @@ def per(match: Match, language: Language) -> str | None:
     return f" per {_SHAPES.get(match[2], '')}{name}"
 
 
-@rule(r"""(?<![\w'‘.,])(\d)['’′](?: ?(\d\d?)(?:["”″]|'')|(\d\d?)\b|(?= [a-z]))""", needs="'’′")
-def height(match: Match, language: Language) -> str | None:
-    """`5'10"`."""
-    parts = [words.number(part, language) for part in match.groups() if part]
-    if len(parts) == 2:
-        return " foot ".join(parts)
-    return None if re.search(r"(?<!\w)['‘]", before(match)) else f"{parts[0]} feet"
+@rule(rf"(?<=[{SUPERSCRIPT_DIGITS}] )(?!in\b){_UNIT}(?![\w'’])", needs=SUPERSCRIPT_DIGITS)
+def unit_after_a_power(match: Match, language: Language) -> str | None:
+    """`3 × 10⁸ m`."""
+    return _UNITS[match[0]][1] if re.search(r"\b10\D{1,4} $", before(match)) else None
 
 
-@rule(rf"""(?:({FRACTION})|({NUMBER}))["”″]""", needs='"”″')
-def inches(match: Match, language: Language) -> str | None:
-    """`a 27" screen`, unless the mark closes a quotation."""
-    opened = re.search(r'(?<!\d)["“]', match.string[max(0, match.start() - 400) : match.start()])
-    if opened or not (word_after(match) or word_before(match) in ("x", "×", "by", "is")):
-        return None
-    amount = fraction_words(match[1], language) if match[1] else words.number(match[2], language)
-    singular = amount == "one" or word_before(match).lower() in ("a", "an", "the")
-    return amount and f"{amount} {'inch' if singular else 'inches'}"
-
-
-@rule(r"(?<![\w.])(\d\d?) ?h ?([0-5]?\d)(?: ?m(?:in)?)?\b", needs="h")
-def duration(match: Match, language: Language) -> str:
-    """`2h 30m`, which holds no meters."""
-    counts = zip(map(int, match.groups()), ("hour", "minute"), strict=True)
-    return " ".join(f"{words.cardinal(n, language)} {unit}{'s' * (n != 1)}" for n, unit in counts)
-
-
-RULES = (duration, measure, per, height, inches)
+RULES = (measure, unit_after_a_power, per)

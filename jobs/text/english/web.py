@@ -46,7 +46,7 @@ def bare_domain(match: Match, language: Language) -> str:
     return _address(match[0], language)
 
 
-@rule(r"\.(?<=\w\.)(?=[a-z][a-z\d]{1,3}\b)", needs=".")
+@rule(r"\.(?<=[\w*]\.)(?=[a-z][a-z\d]{1,3}\b)", needs=".")
 def file_extension(match: Match, language: Language) -> str:
     return " dot "
 

@@ -1,6 +1,7 @@
 """The ways to say a number or a run of letters. Number words come from Unicode's CLDR rules."""
 
 import re
+import unicodedata
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
@@ -120,6 +121,12 @@ def may_be_noun(word: str) -> bool:
 def letters(written: str) -> str:
     """Letters by name. The hyphens keep Piper's phonemiser from reading `A` as the article."""
     return "-".join(letter.upper() for letter in written if letter.isalpha())
+
+
+def character_name(character: str) -> str:
+    """What Unicode calls a sign, without the words that a reader would leave out."""
+    name = unicodedata.name(character, "").lower()
+    return re.sub(r"^(?:n-ary|fullwidth|small) | (?:sign|symbol|operator)$|wards\b", "", name)
 
 
 @lru_cache(maxsize=4096)

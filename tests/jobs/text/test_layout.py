@@ -54,3 +54,50 @@ def test_each_item_of_a_list_is_a_segment(text, items):
 def test_verse_follows_its_punctuation_and_not_its_lines():
     verse = "The tide came up\nAcross the sand,\nAnd took the cup\nFrom out my hand."
     assert written(verse) == [verse.replace("\n", " ")]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Bring:", "milk", "eggs"],
+        ["You will need all of these things for the walk to the coast:", "warm socks", "a map"],
+        ["Steps:", "Open the door and look around the whole room with care", "Shut it again."],
+        ["Fruit:", "ripe pears", "Greens:", "kale"],
+    ],
+)
+def test_a_lead_in_and_each_item_under_it_stand_alone(lines):
+    assert written("\n".join(lines)) == lines
+
+
+def test_a_colon_where_a_line_was_wrapped_opens_no_list():
+    text = (
+        "There was one thing that the captain would never do in a storm:\n"
+        "turn the old ferry about while there were passengers on the upper\ndeck."
+    )
+    assert written(text) == [text.replace("\n", " ")]
+
+
+@pytest.mark.parametrize("line_break", ["\u2028", "\v"])
+def test_a_meant_line_break_is_a_sentence_pause(line_break):
+    text = f"Chapter 2{line_break}40 Days at Sea, and{line_break}more\n\nEnd"
+    assert spoken(text) == ["Chapter two", "forty Days at Sea, and", "more", "End"]
+    assert pauses(text) == [0, 0.2, 0.2, 0.6]
+
+
+@pytest.mark.parametrize(
+    ("text", "titled", "said"),
+    [
+        ("I", True, ["one"]),
+        ("I", False, ["I"]),
+        ("07", True, ["seven"]),
+        ("XLII.", True, ["forty-two."]),
+        ("V: The Storm", True, ["five: The Storm"]),
+        ("I Am Here", True, ["I Am Here"]),
+        ("It ended.\n\nX\n\nIt was dark.", False, ["It ended.", "ten", "It was dark."]),
+        ("I\nV\nX", True, ["I", "V", "X"]),
+        ("W\n\nX\n\nThat is all.", False, ["W", "X", "That is all."]),
+        ("Which letter?\n\nV\n\nRight.", True, ["Which letter?", "V", "Right."]),
+    ],
+)
+def test_a_lone_numeral_is_a_number_only_in_a_heading(text, titled, said):
+    assert spoken(text, titled=titled) == said

@@ -56,3 +56,11 @@ def test_a_stray_quote_changes_no_other_sentence():
 
 def test_a_packed_segment_can_be_split_again_for_subtitles():
     assert sentences_of("Dr. Lee left.  We stayed.", "en") == ["Dr. Lee left.", "We stayed."]
+
+
+@pytest.mark.parametrize(
+    ("language", "sentence"),
+    [("zh", "今天天气很好，我们去散步。"), ("en", "Dr. Lee met J. Ross. "), ("ar", "أين البيت؟ ")],
+)
+def test_every_sentence_of_a_long_paragraph_is_split_alike(language, sentence):
+    assert written(sentence * 1000, language=language) == [sentence.strip()] * 1000
