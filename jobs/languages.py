@@ -24,7 +24,8 @@ def choose_language(
     A voice of one language needs no telling. One that nobody chose must speak the document's.
     """
     spoken = [parse_language(voice.language).code] if voice.language else voice.languages
-    written = {code: name for name in declared if (code := parse_language(name).code)}
+    written = {parse_language(name).code: name for name in declared}
+    written.pop("", None)
     chosen = options.language or next((written[code] for code in written if code in spoken), None)
     chosen = None if chosen and chosen.lower() == "auto" else chosen
     code = chosen and parse_language(chosen).code

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from speechqueue.storage.drafts import NewJob, NewSegment
 
-_LETTERS_A_SECOND = 15.0  # The default voice's pace on a novel, spaces included.
+_LETTERS_A_SECOND = 17.6  # The default voice's pace on a novel, spaces included.
 _SYLLABLE_SIGN = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 _LETTERS_A_SYLLABLE = 3.5
 

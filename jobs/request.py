@@ -141,6 +141,8 @@ class ReadRequest(Request):
     is_chapter: bool = Field(False, exclude=True)
     part: str | None = Field(None, exclude=True)
     """What its book marks it as, such as `index`, if that is not read by default."""
+    document: str = Field("", exclude=True)
+    """The name of the book or page that it is from, which may declare its languages."""
     declared_languages: tuple[str, ...] = Field((), exclude=True)
 
 

@@ -72,18 +72,17 @@ def _split(
             return str(error)
 
     problems = [*manifest.problems, *_naming_problems(requests)]
-    shared_problems, jobs, doubts = set(), [], {}
+    shared_problems, doubts, jobs = set(), set(), []
     for request in requests:
         where = request.origin or f"job {request.id!r}"
-        declared = _as_read(request).declared_languages
-        book = re.sub(r", chapter \d+$", "", where)
+        book, declared = _as_read(request).document, _as_read(request).declared_languages
         if isinstance(maker := maker_or_problem(_own_options(request), declared), _JobMaker):
             try:
                 jobs.append(maker.make_job(request, lexicon))
             except InputError as error:
                 problems.append(f"{where}: {error}")
             if maker.doubt:
-                doubts[f"{book}: {maker.doubt}"] = None
+                doubts.add(f"{book}: {maker.doubt}")
         elif maker == maker_or_problem(()):  # It is in the submission's options, not in the row.
             shared_problems.add(maker)
         elif declared:
@@ -91,11 +90,12 @@ def _split(
         else:
             problems.append(f"{where}: {maker}")
     if problems or shared_problems or not jobs:
-        raise InputError(_report([*problems, *shared_problems]))
+        raise InputError(_report([*problems, *sorted(shared_problems)]))
+    title, author = (text and clean(text) for text in (manifest.title, manifest.author))
     return Draft(
         jobs,
-        Book(*(text and clean(text) for text in (manifest.title, manifest.author)), manifest.cover),
-        [*doubts, *warnings, *manifest.warnings, *_extension_warnings(jobs)],
+        Book(title, author, manifest.cover),
+        [*sorted(doubts), *warnings, *manifest.warnings, *_extension_warnings(jobs)],
         stored,
         is_partial=reading.chooses,
         passed_over=_passed_over(manifest.requests, wanted) if reading.chooses else {},
@@ -167,7 +167,7 @@ class _JobMaker:
         mark = "" if all(s.speed == 1 for s in script.segments) else "exact speed"
         return NewJob(
             name=request.id,
-            text=script.text,
+            text=request.text,
             title=request.title,
             extra=request.extra,
             lane=self._lane,
@@ -176,7 +176,7 @@ class _JobMaker:
             segments=script.segments,
             warnings=script.warnings,
             request_digest=hashlib.sha256(
-                f"{self._identity}{mark}{sound}{script.text}".encode()
+                f"{self._identity}{mark}{sound}{request.text}".encode()
             ).hexdigest()[:32],
             numbering=_as_read(request).numbering,
             is_chapter=_as_read(request).is_chapter,

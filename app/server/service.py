@@ -7,9 +7,9 @@ from fastapi import Depends, Request
 
 from speechqueue.jobs.catalogue import VoiceInfo, list_voices
 from speechqueue.jobs.keywords import SubmitValues
+from speechqueue.jobs.manifests import Input
 from speechqueue.jobs.producer import Producer
 from speechqueue.jobs.settings import Settings
-from speechqueue.jobs.submission import Input
 from speechqueue.jobs.submitter import Submission
 from speechqueue.storage import monitor
 from speechqueue.storage.drafts import job_warnings

@@ -34,7 +34,7 @@ def _entries(
         yield f"{track.id}.{options.format}", encode(track, options)
         if options.subtitles:
             lines = subtitles([(0, track)], options.subtitles)
-            yield f"{track.id}.{options.subtitles}", (s.encode(errors="replace") for s in lines)
+            yield f"{track.id}.{options.subtitles}", (s.encode() for s in lines)
     table = io.StringIO()
     write_csv(map(vars, results.read(db, batch, {})), table)
     yield RESULTS_FILE, [codecs.BOM_UTF8, table.getvalue().encode()]

@@ -197,7 +197,7 @@ class Exporter:
             return
 
         def write(file: IO[bytes]) -> Warnings:
-            file.writelines(text.encode(errors="replace") for text in subtitles(timeline, format))
+            file.writelines(text.encode() for text in subtitles(timeline, format))
             return {}
 
         yield _File(f"{stem}.{format}", [(start, t.digest) for start, t in timeline], origin, write)

@@ -36,5 +36,5 @@ def find_collisions(ids: Iterable[str]) -> list[str]:
 
 def safe_name(text: str) -> str:
     """Any text as a plain file name, with room left for an extension."""
-    name = re.sub(r'[\x00-\x1f\x7f\ud800-\udfff/\\:*?"<>|]+', "_", text)
+    name = re.sub(r'[\x00-\x1f\x7f/\\:*?"<>|]+', "_", text)
     return name.encode()[:MAX_PART_BYTES].decode(errors="ignore").strip(". ") or "batch"

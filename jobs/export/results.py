@@ -15,7 +15,6 @@ from speechqueue.storage.results import COLUMNS
 _FIRST_COLUMNS = list(takewhile("extra".__ne__, COLUMNS))  # Every version has written these.
 _MAX_CELL_UNITS = 32_767  # UTF-16 units. Excel spills a longer cell into the rows below.
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
-_UNWRITABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
 def write_csv(
@@ -67,7 +66,7 @@ def _cell(value: object) -> object:
             return value.isoformat()
         case list() | dict():
             value = json.dumps(value, ensure_ascii=False)
-    text = _UNWRITABLE.sub("\ufffd", str(value)[: _MAX_CELL_UNITS + 1])
+    text = str(value)[: _MAX_CELL_UNITS + 1].replace("\0", "\ufffd")
     if _FORMULA.match(text):
         text = f"'{text}"
     if len(text) > _MAX_CELL_UNITS // 2:

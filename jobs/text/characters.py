@@ -1,4 +1,4 @@
-"""Characters that cannot be stored, seen or said, and the warnings that they earn."""
+"""Characters that cannot be seen or said, and the warnings that they earn."""
 
 import re
 import unicodedata
@@ -18,13 +18,6 @@ _NOT_LATIN = re.compile("[\u0400-\u1cff\u3040-\ud7ff\U00020000-\U0003ffff]{1,12}
 _WRITTEN_IN_LATIN = word_set(
     "ca cs cy da de en es eu fi fr hu id is it lb lv nl no pl pt ro sk sl sq sv sw tr vi"
 )
-
-
-def storable(text: str) -> str:
-    """PostgreSQL refuses NUL, and UTF-8 has no place for half of a surrogate pair."""
-    if not text.isascii():
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return text.replace("\0", " ")
 
 
 def legible(text: str) -> str:

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
-from speechqueue.jobs.text.characters import legible, storable
+from speechqueue.jobs.cleaning import clean
+from speechqueue.jobs.text.characters import legible
 from speechqueue.jobs.text.language import UNSPACED, Language
 from speechqueue.jobs.text.passages import Passage, Reading
 from speechqueue.storage.errors import InputError
@@ -61,7 +62,7 @@ class Lexicon:
 
 def checked_entry(word: str, spoken: str) -> tuple[str, str]:
     """An entry in the form that is matched and spoken, or an `InputError`."""
-    word, spoken = (" ".join(legible(storable(cell)).split()) for cell in (word, spoken))
+    word, spoken = (" ".join(legible(clean(cell)).split()) for cell in (word, spoken))
     if not word:
         raise InputError(f"the lexicon gives {spoken!r:.60} for an empty word")
     if not spoken:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from speechqueue.jobs.request import Options
-from speechqueue.jobs.text.characters import Unsayable, legible, storable
+from speechqueue.jobs.text.characters import Unsayable, legible
 from speechqueue.jobs.text.cuts import Stretch, cut, pack
 from speechqueue.jobs.text.language import Language, parse_language
 from speechqueue.jobs.text.layout import plain_blocks
@@ -15,7 +15,7 @@ from speechqueue.jobs.text.passages import Block, Document, Passage, has_words
 from speechqueue.jobs.text.rulebooks import rulebook
 from speechqueue.jobs.text.sentences import ends_with_stop, split_sentences
 from speechqueue.jobs.text.ssml import is_ssml, read_ssml
-from speechqueue.jobs.text.ssml_marks import distribute_marks
+from speechqueue.jobs.text.ssml.marks import distribute_marks
 from speechqueue.storage.drafts import Mark
 from speechqueue.storage.errors import InputError
 from speechqueue.storage.voices import Voice
@@ -43,8 +43,6 @@ class Segment:
 
 @dataclass(frozen=True, slots=True)
 class Script:
-    text: str
-    """The job's text as it was given, but for NUL and lone surrogates, which cannot be stored."""
     segments: Sequence[Segment]
     warnings: Sequence[str]
 
@@ -52,7 +50,7 @@ class Script:
 def prepare(
     text: str, options: Options, voice: Voice, lexicon: Lexicon | None = None, titled: bool = False
 ) -> Script:
-    """Split `text` into segments that speak at most the voice's cap of characters each.
+    """Split a cleaned `text` into segments that speak at most the voice's cap of characters each.
 
     Where no language is known, the model is to guess it, and no words are put in. Raises
     `InputError` for bad SSML, for phonemes that the voice cannot take, and for nothing to say.
@@ -60,7 +58,6 @@ def prepare(
     """
     language, cap = parse_language(voice.language or options.language), voice.segment_cap
     unsayable = Unsayable(text, language, one_alphabet=voice.has_phonemiser)
-    text = storable(text)
 
     def read_sentences(block: Block) -> Iterator[Passage]:
         rules = rulebook(language, normalize=not options.no_normalize, heading=block.is_heading)
@@ -94,7 +91,7 @@ def prepare(
         pause_after_seconds=document.closing_pause_seconds,
         marks=(*last.marks, *(Mark(mark.name, len(last.text)) for mark in unplaced)),
     )
-    return Script(text, segments, [*document.warnings, *unsayable.warnings()])
+    return Script(segments, [*document.warnings, *unsayable.warnings()])
 
 
 def _read(text: str, options: Options, language: Language, titled: bool) -> Document:

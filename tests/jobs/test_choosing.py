@@ -101,7 +101,7 @@ def test_chapters_that_are_chosen_in_any_order_stand_in_the_books(client, book, 
 def test_a_preview_estimates_its_length_by_speed_and_pauses(client, book):
     text = "word " * 300
     (usual,), (fast,) = client.dry_run(text), client.dry_run(text, speed=2)
-    assert 80 < usual.estimated_seconds < 140
+    assert 70 < usual.estimated_seconds < 100
     assert fast.estimated_seconds == pytest.approx(usual.estimated_seconds / 2, abs=0.1)
     assert not usual.is_chapter
     dawn = client.dry_run(book, paragraph_pause=30)[0]

@@ -1,5 +1,6 @@
 """Short ways to put a text through `prepare`."""
 
+from speechqueue.jobs.cleaning import clean
 from speechqueue.jobs.request import Options
 from speechqueue.jobs.text import Lexicon, prepare
 from speechqueue.storage.voices import Voice
@@ -12,7 +13,7 @@ def script(text, *, language="en_US", cap=400, family=PIPER, lexicon=None, title
     lexicon = Lexicon(lexicon) if lexicon else None
     piper = family == PIPER
     voice = Voice("v", family, language, cap, packs_sentences=not piper, has_phonemiser=piper)
-    return prepare(text, Options(**options), voice, lexicon, titled)
+    return prepare(clean(text), Options(**options), voice, lexicon, titled)
 
 
 def spoken(text, **settings):

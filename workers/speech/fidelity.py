@@ -45,7 +45,7 @@ def measure(expected: Array, audio: Array, reference: DecodeFunction) -> Fidelit
 
 def is_sampled(utterance: Utterance) -> bool:
     """The same on every worker and in every run."""
-    digest = hashlib.sha256(f"verify {utterance.seed} {utterance.text}".encode(errors="replace"))
+    digest = hashlib.sha256(f"verify {utterance.seed} {utterance.text}".encode())
     return int(digest.hexdigest(), 16) % SAMPLE_ONE_IN == 0
 
 

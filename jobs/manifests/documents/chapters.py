@@ -52,6 +52,8 @@ def add_document(document: Document, source: Source, manifest: Manifest, all_pag
         fields = {
             "text": _join(chapter.paragraphs, unread),
             "title": chapter.title,
+            "is_chapter": chapter.number is not None,
+            "document": source.name,
             "declared_languages": document.languages,
             "part": None if is_story else parts.most_common(1)[0][0],
         }
@@ -59,7 +61,6 @@ def add_document(document: Document, source: Source, manifest: Manifest, all_pag
             manifest.add_whole(source, fields)
         else:
             origin = f"{source.name}, chapter {chapter.number}"
-            fields["is_chapter"] = True
             manifest.add(origin, fields, source.numbering("/###", chapter.number))
     if not manifest.title:
         manifest.title, manifest.author = document.title, document.author

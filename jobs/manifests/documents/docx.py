@@ -61,8 +61,8 @@ def read_docx(source: Source) -> Document:
     chapters = split_at_headings(PageReader(word.left_out).read(root, Styles(())))
     # Word notes a language for every run of text, so the commonest is the document's.
     languages = [name for name, _ in word.languages.most_common(1) if name]
-    details = word.details if len(chapters) > 1 else (None, None)
-    return Document(chapters, word.left_out, languages, *details)
+    title, author = word.details if len(chapters) > 1 else (None, None)
+    return Document(chapters, word.left_out, languages, title, author)
 
 
 class _Word:

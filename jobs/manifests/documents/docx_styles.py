@@ -17,7 +17,7 @@ def attribute(element: Element, name: str, default: str = "") -> str:
 
 
 def properties(*holders: Element | None) -> Properties:
-    found = {}
+    found: Properties = {}
     for element in (child for holder in holders if holder is not None for child in holder):
         if (tag := tag_of(element)) == "lang":
             found |= {f"lang:{key.rpartition('}')[2]}": value for key, value in element.items()}

@@ -49,7 +49,7 @@ def _text(element: Element, depth: int) -> str:
         case "msqrt", _:
             return f"√{_term(_row(parts))}"
         case "mfenced", _:
-            return element.get("open", "(") + ", ".join(parts) + element.get("close", ")")
+            return f"{element.get('open', '(')}{', '.join(parts)}{element.get('close', ')')}"
     raise _TooComplexError
 
 

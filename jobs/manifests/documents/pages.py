@@ -88,7 +88,10 @@ class PageReader:
             return True
         if tag == "body":
             return False  # Some pages hide it until a script has run.
-        if look.hidden or look.struck:
+        if tag not in HEADINGS and (kind := roles.number_kind(element, look)):
+            self._leave_out(kind, element)
+            text.opens_page |= kind == "page number" and (tag in BLOCKS or not text.lead)
+        elif look.hidden or look.struck:
             self._leave_out("hidden passage" if look.hidden else "struck-out passage", element)
         elif tag in _PICTURES:
             self._read_picture(element)
@@ -96,9 +99,6 @@ class PageReader:
             formula = formula_text(element)
             self._left_out["complex formula"] += formula is None
             text.add_apart("…" if formula is None else formula)
-        elif tag not in HEADINGS and (kind := roles.number_kind(element, look)):
-            self._leave_out(kind, element)
-            text.opens_page |= kind == "page number" and (tag in BLOCKS or not text.lead)
         else:
             return tag not in BLOCKS and self._read_inline(element, look)
         return True
@@ -152,9 +152,8 @@ class PageReader:
                 part = part or (roles.NOTES if self._is_note(element) else None)
             elif not text.lead:
                 text.is_note |= self._is_note(element)
-            text.is_initial |= not text.lead and bool(
-                _INITIAL_CLASS.search(element.get("class", ""))
-            )
+            is_dropped = look.in_margin or _INITIAL_CLASS.search(element.get("class", ""))
+            text.is_initial |= bool(is_dropped) and not text.lead
         if tag == "br":
             text.break_line(always=True)
         elif tag in ("td", "th"):

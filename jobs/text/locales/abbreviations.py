@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from speechqueue.jobs.text.locales.locale import LETTER, Context, Locale, compiled, rule, spellings
 from speechqueue.jobs.text.locales.quantities import nouns_of
-from speechqueue.jobs.text.locales.table import NEVER
+from speechqueue.jobs.text.locales.tables.table import NEVER
 from speechqueue.jobs.text.rules import NOT_ASCII, Match, any_of, before
 
 _WORD_START = rf"(?<!{LETTER})(?<!{LETTER}\.)(?<!{LETTER}\.-)"

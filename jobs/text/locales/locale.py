@@ -8,18 +8,11 @@ from functools import cache, cached_property, partial
 from typing import NamedTuple, TypeVar
 
 from speechqueue.jobs.text.language import UNSPACED, Language
-from speechqueue.jobs.text.locales import chinese, cldr, french, german, russian, spanish
+from speechqueue.jobs.text.locales import cldr
 from speechqueue.jobs.text.locales.cldr import Cldr, Noun
-from speechqueue.jobs.text.locales.table import Table
+from speechqueue.jobs.text.locales.tables import TABLES
+from speechqueue.jobs.text.locales.tables.table import Table
 from speechqueue.jobs.text.rules import Match, Rule, after, before
-
-TABLES = {
-    "de": german.TABLE,
-    "es": spanish.TABLE,
-    "fr": french.TABLE,
-    "ru": russian.TABLE,
-    "zh": chinese.TABLE,
-}
 
 LETTER = rf"[^\W\d_{UNSPACED}]"
 """A pattern for a letter that would join its neighbour into one word."""

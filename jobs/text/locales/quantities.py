@@ -18,7 +18,7 @@ from speechqueue.jobs.text.locales.locale import (
 )
 from speechqueue.jobs.text.locales.numbers import FRACTION, RAISED, fraction_words
 from speechqueue.jobs.text.locales.signs import dash_words
-from speechqueue.jobs.text.locales.table import NEVER
+from speechqueue.jobs.text.locales.tables.table import NEVER
 from speechqueue.jobs.text.rules import DIGITS, NOT_ASCII, Match, any_of, before
 
 _ONE, _FEW, _MANY = Decimal(1), Decimal("1.5"), Decimal(1_000_000)

@@ -141,7 +141,7 @@ def test_results_keep_users_text_as_text(tmp_path):
         {"id": "-a", "text": "=1+1", "snr_db": -3.5, "at": moment, "warnings": ["x", "y"]},
         {
             "id": "b",
-            "text": 'é, "b"\n\ud800',
+            "text": 'é, "b"\n\0',
             "extra": {"id": " @x", "=n": ["é"], "t": "😀" * 20_000},
         },
     ]

@@ -47,11 +47,10 @@ def test_warnings_stay_short_however_much_is_unspoken():
     assert warning.endswith("and more")
 
 
-def test_nul_and_lone_surrogates_are_neither_stored_nor_spoken():
+def test_nul_and_lone_surrogates_are_not_spoken():
     result = script("One\0two \ud83d three\x01.")
-    assert result.text == "One two \ufffd three\x01."
     assert result.segments[0].spoken == "One two three."
-    assert "U+0000" in result.warnings[0]
+    assert result.warnings == ["not spoken: U+0001, \ufffd (replacement character)"]
 
 
 def test_another_alphabet_earns_a_warning_only_where_it_will_be_misread():

@@ -105,7 +105,6 @@ def test_english_is_known_by_any_of_its_names(language):
 def test_a_segment_has_both_forms_the_jobs_speed_and_no_pause_at_either_end():
     result = script("  It is\t$5. ", speed=1.5)
     [segment] = result.segments
-    assert result.text == "  It is\t$5. "
     assert (segment.text, segment.spoken, segment.speed) == (
         "It is $5.",
         "It is five dollars.",

@@ -69,7 +69,7 @@ class PiperAcoustic(ABC):
             "scales": np.array(scales, np.float32),
             "sid": np.array([self._config.speaker_number(utterance.speaker)]),
         }
-        digest = hashlib.sha256(f"{utterance.seed} {utterance.text}".encode(errors="replace"))
+        digest = hashlib.sha256(f"{utterance.seed} {utterance.text}".encode())
         random = np.random.default_rng(int(digest.hexdigest(), 16))
         return self._speak(reading, inputs, utterance.speed, random)
 

@@ -20,7 +20,6 @@ MAX_PHRASE_PHONEMES = 512
 _PHONEME_BLOCK = re.compile(r"\[\[.*?\]\]")
 _PUNCTUATION_AFTER_BLOCK = re.compile(r"\]\]([,.;:!?]+)")
 _INNER_ELLIPSIS = re.compile(r"\s*(?:…|\.{3,})(?=\s*\w)\s*")
-_UNENCODABLE = re.compile("[\0\ud800-\udfff]")
 _CODE_POINT_READINGS = re.compile("^(?:sɪmbəl|lˌɛtə).{12}")
 """How espeak begins when it reads out the number of a character that it does not know."""
 
@@ -91,7 +90,6 @@ class Phonemiser:
                 yield phonemes
 
     def _sentences(self, text: str) -> list[list[str]]:
-        text = _UNENCODABLE.sub("", text)
         if self.settings.phoneme_type == PhonemeType.ESPEAK:
             # Piper would lose both of these pauses, and run the words on either side together.
             text = _INNER_ELLIPSIS.sub(", ", text)

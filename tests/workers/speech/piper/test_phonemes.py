@@ -15,10 +15,6 @@ def test_an_ellipsis_is_a_pause(read):
     assert read("She was… Anna knew.").phrases == paused != run_on
 
 
-def test_characters_that_crash_espeak_are_dropped(read):
-    assert read("A\0 b\ud800ell.").phrases == read("A bell.").phrases
-
-
 def test_a_sentence_too_long_for_the_encoder_is_cut_between_words(read):
     reading = read("777777 " * 40)
     assert len(reading.phrases) > 1

@@ -2,7 +2,7 @@
 
 import re
 
-from speechqueue.jobs.text.locales.table import Speller, Table
+from speechqueue.jobs.text.locales.tables.table import Speller, Table
 
 _MONTH = (
     r"(?:января|февраля|марта|апреля|мая|июня|июля|августа|сентября|октября|ноября|декабря"

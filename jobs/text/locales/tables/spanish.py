@@ -1,6 +1,6 @@
 """Spanish."""
 
-from speechqueue.jobs.text.locales.table import Table
+from speechqueue.jobs.text.locales.tables.table import Table
 
 _NO_NOUN = (
     r"(?:del?|al?|y|e|o|u|en|es|el|l[aeo]s?|por|para|con|sin|contra|hasta|hacia|entre|sobre|tras"

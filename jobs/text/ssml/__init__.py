@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from xml.parsers import expat
 
 from speechqueue.jobs.request import Options
-from speechqueue.jobs.text import say_as
 from speechqueue.jobs.text.language import UNSPACED, Language, parse_language
 from speechqueue.jobs.text.marks import without_brackets
 from speechqueue.jobs.text.passages import Document, has_words
 from speechqueue.jobs.text.sentences import ends_with_stop
-from speechqueue.jobs.text.ssml_blocks import BlockBuilder
-from speechqueue.jobs.text.ssml_tags import (
+from speechqueue.jobs.text.ssml import say_as
+from speechqueue.jobs.text.ssml.blocks import BlockBuilder
+from speechqueue.jobs.text.ssml.tags import (
     UNSPOKEN_TAGS,
     Attributes,
     Namespaces,

@@ -1,6 +1,6 @@
 """German."""
 
-from speechqueue.jobs.text.locales.table import Table
+from speechqueue.jobs.text.locales.tables.table import Table
 
 _MONTH = (
     r"(?:Januar|Jänner|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November"

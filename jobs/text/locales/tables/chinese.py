@@ -2,7 +2,7 @@
 
 import re
 
-from speechqueue.jobs.text.locales.table import Speller, Table
+from speechqueue.jobs.text.locales.tables.table import Speller, Table
 
 _YEAR = r"<(?:1\d|2[01])\d\d>(?: ?[-–—~～至到/] ?\d{2,4})?"
 _MEASURE = (

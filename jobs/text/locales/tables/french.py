@@ -1,6 +1,6 @@
 """French."""
 
-from speechqueue.jobs.text.locales.table import Table
+from speechqueue.jobs.text.locales.tables.table import Table
 
 _MONTH = r"(?:janv|f[ée]vr|mars|avr|mai\b|juin|juil|août|sept|oct|nov|déc(?:embre|\b))"
 _FEMININE = (
