@@ -113,7 +113,9 @@ def _is_bare_list(lines: Sequence[str]) -> bool:
 
 
 def _is_lead_in(line: str, next_two: Sequence[str], runs_on: bool) -> bool:
-    """Whether a colon opens a list, and is not merely where a line was wrapped."""
+    """Whether a colon opens a list, and does not merely end a line of verse or of prose."""
+    if any(other.endswith(",") and other.count(" ") >= 3 for other in next_two):
+        return False
     first, *others = next_two
     return _is_short(line, first) or (bool(others) and _is_listed(first, runs_on))
 

@@ -5,7 +5,7 @@ None of them adds a word.
 
 import re
 
-from speechqueue.jobs.text.language import UNSPACED, Language
+from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.rules import NOT_ASCII, Match, after, before, ends_sentence, rule
 
 BULLETS = "-*+•◦▪‣·●○■–"
@@ -16,8 +16,9 @@ PICTURE = re.compile(
 )
 """Emoji, arrows, dingbats and private characters, which a phonemiser would name or number."""
 SUPERSCRIPT_DIGITS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-NOTE_MARK = rf"[{SUPERSCRIPT_DIGITS}]{{1,3}}(?:[,˒⁻–-][{SUPERSCRIPT_DIGITS}]{{1,3}}){{0,8}}"
-"""A pattern for the raised numbers that point to notes."""
+_NOTE_NUMBER = f"[{SUPERSCRIPT_DIGITS}]{{1,3}}"
+NOTE_MARK = f"(?:⁽?{_NOTE_NUMBER}(?:[,˒⁻–-]{_NOTE_NUMBER}){{0,8}}⁾?|[ᵃᵇᶜᵈᵉᶠᵍ])"
+"""A pattern for the raised numbers and letters that point to notes."""
 _EMPHASIS_REACH = 400
 _PICTURE_PARTS = "\ufe0e\ufe0f\u20e3\U000e0020-\U000e007f"
 _NO_BRACKETS = str.maketrans("[]", "()")
@@ -76,9 +77,12 @@ def underscores(match: Match, language: Language) -> str:
     return " " if before(match)[-1:].isalnum() and after(match)[:1].isalnum() else ""
 
 
-@rule(rf"""(?<=[.,;:!?…"'”’»。，！？]){NOTE_MARK}(?![^\W{UNSPACED}])""", needs=SUPERSCRIPT_DIGITS)
+@rule(
+    rf"""(?<=[.,;:!?…"'”’»。，！？]){NOTE_MARK}(?![{SUPERSCRIPT_DIGITS}⁄]|[A-Z][a-z]?\b)""",
+    needs=[NOT_ASCII],
+)
 def note_mark(match: Match, language: Language) -> str:
-    """After punctuation, a raised number can be no power."""
+    """After punctuation, a raised number can be no power, though it can be the mass of `¹⁴C`."""
     return ""
 
 

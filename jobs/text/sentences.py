@@ -77,7 +77,7 @@ def _ends_sentence(stop: re.Match[str], start: int, language: Language) -> bool:
         return False
     if _SPEECH_TAG.match(text, end) or _NO_OPENING.match(text, end):
         return False
-    if (verdict := _verdict(lead + tail, rest, language)) is not None:
+    if lead.endswith(".") and (verdict := _verdict(lead + tail, rest, language)) is not None:
         return verdict
     following = word[1] if (word := _NEXT_WORD.match(rest)) else ""
     if lead.endswith(("…", "...")) and following[:1].isupper() and following != "I":

@@ -77,7 +77,7 @@ def year_last_date(match: Match, language: Language) -> str | None:
 
 
 @rule(
-    rf"(?<![\w/.,:])(?P<day>\d\d?)(?P<gap>[-–/.]?)(?P<month>{_ANY_CASE_MONTH})"
+    rf"(?<![\w/.,:])(?P<day>\d\d?)(?i:st|nd|rd|th)?(?P<gap>[-–/.]?)(?P<month>{_ANY_CASE_MONTH})"
     r"(?:\.?(?P=gap)(?P<year>\d{4}|\d\d)|(?!\.? \d\d?\b(?!:)))(?!\w|[-/.:]\d)",
     needs=DIGITS,
 )

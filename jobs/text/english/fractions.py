@@ -17,7 +17,9 @@ FRACTION = (
 )
 
 _USUAL_DENOMINATORS = {2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 16, 32, 64, 100}
-_CHANCE_CUE = re.compile(r"(?i)\b(?:odds|chances?|probability|risk|scale|fraction)\b\D{0,16}$")
+_CHANCE_CUE = re.compile(
+    r"(?i)\b(?:odds|chances?|probability|risk|scale|ratio|fraction)\b\D{0,16}$"
+)
 _SCORE_CUE = re.compile(r"(?i)\b(?:g[ai]ve|got|gets?|rat(?:e|ed|ing)|scor(?:e|ed|es)|marks?)\b")
 
 
@@ -89,6 +91,12 @@ def fraction(match: Match, language: Language) -> str | None:
     return fraction_words(match[0], language)
 
 
+@rule(f"[{VULGAR_FRACTIONS}]", needs=VULGAR_FRACTIONS)
+def stray_fraction(match: Match, language: Language) -> str:
+    """`√½`."""
+    return _fraction(_terms(match[0]), language)
+
+
 @rule(r" ?[/⁄] ?", needs="/⁄")
 def over(match: Match, language: Language) -> str | None:
     """`a⁄b`, `x/2 = 3`, a blood pressure, and the season `2024/25`."""
@@ -103,4 +111,4 @@ def over(match: Match, language: Language) -> str | None:
     return " over " if re.fullmatch(r"\d{3}/\d\d", pair) else None
 
 
-RULES = (ordinal_fraction, slashed_idiom, score, fraction, over)
+RULES = (ordinal_fraction, slashed_idiom, score, fraction, stray_fraction, over)

@@ -21,19 +21,19 @@ def key_name(key: str, language: Language) -> str:
 
 @rule(
     r"(?<![\w*#])(?:[*#]{1,4}\d{1,15}(?:[*#-]{1,2}\d{1,15}){0,6}[*#]{0,3}"
-    r"|\d{1,15}(?:[*#]\d{1,15}){0,6}#)(?![\w%]|[.,:/⁄]\d)",
+    r"|\d{1,15}(?:(?:[*#]\d{1,15}){0,6}#|(?:\*\d{1,15}){1,6}))(?![\w%]|[.,:/⁄]\d)",
     needs="*#",
 )
 def key_sequence(match: Match, language: Language) -> str | None:
     """`*72`, `*#06#`, `1234#` and `press #9`, but not `*72 hours*` or `our #9 shirt`."""
-    keys = re.sub(r"^(\*+)(.+)\1$", r"\2", match[0])
-    if not re.search("[*#]", keys):
+    keys = re.sub(r"^(\*+)(.*[^*])\1$", r"\2", match[0]).removesuffix("**")
+    if not re.search("[*#]", keys) or re.fullmatch(r"#\d{5,}", keys):
         return None
     if not _KEY_CUE.search(before(match)):
         stars = _STARS.match(match.string, match.start()) if keys == match[0] else None
         if stars and not keys.endswith("#") and is_emphasis(stars):
             return None
-        if re.fullmatch(r"#[\d-]+", keys) and not _has_a_purpose(match):
+        if re.fullmatch(r"#[\d-]+|\d[\d*]+", keys) and not _has_a_purpose(match):
             return None
     said = (words.digits(key) or ("," if key == "-" else key_name(key, language)) for key in keys)
     return " ".join(said)

@@ -75,7 +75,9 @@ def superscript(match: Match, language: Language) -> str:
 
 
 def _is_note_mark(match: Match) -> bool:
-    word = re.search(r"(?<![\w/⋅·])([A-Za-zÀ-ÿ'’]{2,})\)?$|(?:%|\bin \d{4})$", before(match))
+    word = re.search(
+        r"(?<![\w/⋅·])([A-Za-zÀ-ÿ'’]{2,})\)?$|(?:%|\bin \d{4}|\(\d{4}\))$", before(match)
+    )
     if not word or not re.fullmatch(rf"{NOTE_MARK}|\w", match[0]):
         return False
     if word[1] and len(word[1]) == 2:
@@ -154,7 +156,7 @@ def subtraction(match: Match, language: Language) -> str | None:
         return None
     if re.search(rf"[{_OPERATORS}(]$", lead):
         return " minus " if in_formula(match) else None
-    if not follows_operand(match) or re.search(r"[A-Z]-$", lead + match[0]):
+    if not follows_operand(match) or re.search(r"[A-Z]-|\d-[A-Z]", lead[-1] + match[0] + rest[0]):
         return None
     is_variable = re.search(r"(?<![\w'’.])(?<!\d )[b-z]$", lead)
     is_clear = is_variable and (match[0] == " - " or rest[0].isdigit())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from speechqueue.jobs.text.english import words
 from speechqueue.jobs.text.english.fractions import fraction_words
 from speechqueue.jobs.text.english.units import is_adjective
-from speechqueue.jobs.text.english.words import AMOUNT, END, INTEGER
+from speechqueue.jobs.text.english.words import AMOUNT, INTEGER
 from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.rules import Match, after, any_of, before, rule
 
@@ -122,7 +122,8 @@ def small_change(match: Match, language: Language) -> str:
 
 @rule(
     r"(?<![\w.,])(?=[£\d¼½¾])"
-    rf"(?:(?:£ ?|(?=[\d,]{{1,9}}l\.))(?P<pounds>{INTEGER}){END}(?:l?\.|,)? ?)?"
+    rf"(?:(?:£ ?|(?=[\d,]{{1,9}}l\.))(?P<pounds>{INTEGER})(?!,?\d|\.\d++(?!s))"
+    r"(?:l?\.|,)? ?)?"
     r"(?:(?P<shillings>\d{1,3}) ?(?:s\b\.?|s(?=\d)|/[-–]|/(?=\d\d?d)))?"
     rf"(?:,? ?(?P<pence>{_PENCE}) ?d\b\.?)?"
     r"(?:(?<=[sd–-])|(?<=[sd]\.))",
@@ -134,7 +135,8 @@ def old_money(match: Match, language: Language) -> str | None:
     has_a_stop = match[0].endswith(".")
     goes_on = has_a_stop and re.match(r"[,;)]| [a-z]", after(match)) and " " not in match[0]
     is_price = "/" in match[0] or goes_on or (has_a_stop and _PRICE_CUE.search(before(match)))
-    if not parts or (len(parts) == 1 and not is_price):
+    is_a_decade = re.search(r"\b(?:the|his|her|their) $", before(match))
+    if not parts or (len(parts) == 1 and (is_a_decade or not is_price)):
         return None
     said = []
     for unit, count in parts.items():

@@ -126,7 +126,7 @@ def ratio(match: Match, language: Language) -> str:
 def decimal_comma(match: Match, language: Language) -> str:
     """`1,5 litres` and `1,5-2 kg`. With no noun it may be a list, so the comma is named."""
     is_listed = words.is_plural(word_before(match).lower())
-    measures = words.is_plural(word_after(match)) or re.match(r"[-–]\d", after(match))
+    measures = words.is_plural(word_after(match)) or re.match(r"[-–]\d| per", after(match))
     if measures and not is_listed:
         return words.number(match[0], language)
     first, second = match[0].split(",")

@@ -11,13 +11,14 @@ from speechqueue.jobs.text.rules import Match, after, before, rule, word_after, 
 _PRIMES = "'’′´‘"
 _DOUBLE = rf"""(?:["”″“]|[{_PRIMES}]{{2}})"""
 _SINGLE = rf"[{_PRIMES}](?![{_PRIMES}])"
-_SIXTIETHS = r"[0-5]?\d(?:[.,]\d{1,9})?"
+_SIXTIETHS = r"\d\d?(?:[.,]\d{1,9})?"
 _COMPASS = {"N": "north", "S": "south", "E": "east", "W": "west"}
+_ARC_CUE = re.compile(r"(?i)\b(?:arc|angles? of|latitude|longitude|parallax|declination)\b")
 _QUOTATION_REACH = 400
 
 
 @rule(
-    rf"{START}(?=\d)(?:(?P<degree>\d{{1,3}}) ?(?:[°º˚]|deg\.?),? ?)?"
+    rf"{START}(?=\d)(?:(?P<degree>\d{{1,3}}) ?(?:[°º˚]|deg\.?|degrees?),? ?)?"
     rf"(?:(?P<minute>{_SIXTIETHS}) ?{_SINGLE})?(?:,? ?(?P<second>{_SIXTIETHS}) ?{_DOUBLE})?"
     rf"""(?<=[{_PRIMES}"”″“])(?:(?<=[^\d\s]) ?(?P<compass>[NSEW])\b)?""",
     needs=_PRIMES + '"”″',
@@ -25,9 +26,9 @@ _QUOTATION_REACH = 400
 def angle(match: Match, language: Language) -> str | None:
     """`41° 24′ 12″ N`. With no degrees, `4′33″` has too many seconds for them to be inches."""
     counts = {unit: match[unit] for unit in ("degree", "minute", "second") if match[unit]}
-    if len(counts) < 2:
-        return None
-    if not (match["degree"] or match["compass"] or re.match(r"1[3-9]|[2-5]\d", match["second"])):
+    is_told = _ARC_CUE.search(f"{before(match)[-20:]} {after(match)[:12]}") and match[0][-1] in "′″"
+    has_seconds = match["compass"] or re.match(r"1[2-9]|[2-5]\d", match["second"] or "")
+    if not (is_told or (len(counts) > 1 and (match["degree"] or has_seconds))):
         return None
     said = ", ".join(words.counted(count, unit, language) for unit, count in counts.items())
     return f"{said} {_COMPASS[match['compass']]}" if match["compass"] else said
@@ -68,7 +69,7 @@ def _is_a_measure(match: Match, opening_quote: str) -> bool:
     is_size = re.match(r" ?[x×]", after(match)) or re.search(
         r"\b(?:by|is) $|[x×] ?$", before(match)
     )
-    return bool(word_after(match) or is_size)
+    return bool(word_after(match) or is_size or "/" in match[0])
 
 
 def _is_singular(match: Match, amount: str) -> bool:

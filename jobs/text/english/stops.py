@@ -22,6 +22,7 @@ _GOES_ON = re.compile(
     r"(?i:[ap]\.m)\. (?:[A-Z]{1,2}[SD]?T|UTC|Eastern|Central|Pacific|\w{3,6}day(?<!Today))\b"
     r"|(?i:vol|ch)\. [IVX]+\b"
     rf"|{any_of(SHORT_NAMES)}\. {any_of(SHORT_NAMES)}"
+    rf"|(?i:{any_of(SHORT_NAMES)})\. \d\d?,? \d{{4}}"
     r"|[ls]\. [\d½¼¾]{1,3} ?[sd]\b|[lsd]\. [a-z]"
 )
 _COMPLETE = re.compile(
@@ -58,7 +59,7 @@ def stop_ends_sentence(lead: str, rest: str) -> bool | None:
         return _is_a_word(name, lead, rest)
     if _is_short_form(name):
         return False if rest[:1].isalnum() else None
-    return True if _is_plain(name) and re.match(r"[$£€]?\d", rest) else None
+    return True if _is_plain(name) and re.match(r"[$£€]?\d|i\b", rest) else None
 
 
 def _ends_before_a_capital(name: str, lead: str, rest: str) -> bool:
@@ -88,7 +89,7 @@ def _is_a_word(name: str, lead: str, rest: str) -> bool:
 
 def _counts(rest: str) -> bool:
     """Whether a sentence could open with this number, as `5 people` and `12% of` do."""
-    count = _COUNT.match(rest)
+    count = _COUNT.match(rest.lower())
     return bool(count and (count[1] or words.is_plural(count[2])))
 
 

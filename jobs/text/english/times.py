@@ -46,7 +46,8 @@ def clock_time(match: Match, language: Language) -> str | None:
     """`9:05`, `14:00`. It also suits `26:30`, a race's `3:59.4` and `John 3:16`."""
     first, second = int(match[1]), int(match[2])
     is_ratio = _RATIO_CUE.search(f"{' '.join(before(match).split()[-3:])} {word_after(match)}")
-    if first + second == 100 or (is_ratio and word_before(match) != "at"):
+    is_a_share = first + second == 100 and first % 10 == 0 and not _LENGTH_CUE.search(before(match))
+    if is_a_share or (is_ratio and word_before(match) != "at"):
         return None
     said = words.cardinal(first, language)
     if match[3]:

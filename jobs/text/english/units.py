@@ -88,7 +88,8 @@ def is_measured(match: Match) -> bool:
 @rule(
     rf"(?<![A-Za-wyz$£€])(?:(?P<fraction>{FRACTION})|(?P<number>{AMOUNT}))"
     r"(?P<scale> (?:thousand|million|billion|trillion))?(?P<gap>[ -]?)"
-    rf"(?:(?P<shape>sq|cu)\.? ?)?(?P<unit>{_UNIT})(?P<power>[²³]|(?<=m)[23])?"
+    rf"(?:(?P<shape>sq|cu)\.? ?)?(?P<unit>{_UNIT})"
+    r"(?:(?<=in|ft)\.(?=[²³]))?(?P<power>[²³]|(?<=m)[23])?"
     r"(?:(?<=[%°])|(?![\w'’&]|\.[A-Za-z\d]|-[a-z]{1,2}\b|(?<=in)-\w))(?P<stop>\.(?!\.))?",
     needs=[*DIGITS, *VULGAR_FRACTIONS],
 )

@@ -36,8 +36,8 @@ _COMMA_IS_POINT = re.compile(f"{_WITH_A_COMMA}|{_CONTINENTAL}")
 
 DIVISIONS = word_set(
     "act appendix article book canto ch. chap. chapter class day disc episode exercise fig. figure "
-    "grade lesson level module page part phase plate psalm question round scene schedule season "
-    "section slide sonnet stage stave step table track unit verse vol. volume week"
+    "grade issue lecture lesson level module page part phase plate psalm question round scene "
+    "schedule season section slide sonnet stage stave step table track unit verse vol. volume week"
 )
 """The parts of a work or a course, which are numbered in order."""
 LABELS = DIVISIONS | word_set(

@@ -69,6 +69,11 @@ def test_a_lead_in_and_each_item_under_it_stand_alone(lines):
     assert written("\n".join(lines)) == lines
 
 
+def test_a_colon_in_verse_opens_no_list():
+    verse = "She sang it twice:\nThe tide came up the sand,\nAnd took my cup."
+    assert written(verse) == [verse.replace("\n", " ")]
+
+
 def test_a_colon_where_a_line_was_wrapped_opens_no_list():
     text = (
         "There was one thing that the captain would never do in a storm:\n"

@@ -18,6 +18,8 @@ from support.text import pauses, spoken, written
         ("ru", "Это, т. е. дом. | А. С. Пушкин жил тут. | Да."),
         ("de", "„Hallo! | Wie geht's?“, fragte er. | Am 3. Mai kam Dr. Kuhn."),
         ("fr", "« Bonjour ! | Ça va ? » dit-il. | Oui."),
+        ("zh", "今天很好。 | 我们走吧。"),
+        ("el", "Τι κάνεις; | Καλά."),
         ("hi", "यह घर है। | वह पेड़ है।"),
     ],
 )

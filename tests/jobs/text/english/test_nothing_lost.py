@@ -119,11 +119,8 @@ decimals = st.from_regex(r"[0-9]{0,3}[1-9]", fullmatch=True)
 
 def written_as(*forms, parts):
     """A text, with the strings of digits that a listener must be able to write down."""
-    return st.builds(
-        lambda form, values: (form.format(*values), [str(value) for value in values]),
-        st.sampled_from(forms),
-        st.tuples(*parts),
-    )
+    texts = st.builds(str.format, st.sampled_from(forms), *parts)
+    return texts.map(lambda text: (text, re.findall("[0-9]+", text)))
 
 
 def raised(pair):
