@@ -65,9 +65,8 @@ def print_chapters(previews: "Sequence[Preview]") -> None:
     characters = count(sum(len(p.text) for p in previews), "character")
     hours = sum(p.estimated_seconds for p in previews) / 3600
     jobs = count(len(previews), "chapter" if all(p.is_chapter for p in previews) else "job")
-    total = Text(
-        f"{jobs}, {characters}, about {hours:,.{1 if hours >= 1 else 2}f} hours of audio\n"
-    )
+    length = f"about {hours:,.1f}" if hours >= 0.1 else "under 0.1"
+    total = Text(f"{jobs}, {characters}, {length} hours of audio\n")
     _print(Stack(_table(previews, columns), total))
 
 

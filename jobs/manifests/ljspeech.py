@@ -8,6 +8,7 @@ from itertools import islice
 from speechqueue.jobs.manifests.source import Row, lines
 
 _SAMPLE_ROWS = 30
+_SAMPLE_CHARACTERS = 1 << 21
 _PREAMBLE = re.compile(r"sep=\|\n|(?:[^|\n]+\|*\n){1,5}\|*\n")  # Or a title, and an empty line.
 # Only a CSV writer quotes an id, or doubles the quotation marks inside a quoted cell.
 _CSV_QUOTING = re.compile(r'^"[^"|]+"\||\|"[^"]*(?:""[^"]*){1,200}"(?:\||$)')
@@ -38,4 +39,5 @@ def is_certain(text: str) -> bool:
 
 def _first_ids(text: str) -> list[str]:
     """With an empty one for each row that has a single cell."""
-    return [cells[0] if len(cells) > 1 else "" for _, cells in islice(rows(text), _SAMPLE_ROWS)]
+    first = islice(rows(text[:_SAMPLE_CHARACTERS]), _SAMPLE_ROWS)
+    return [cells[0] if len(cells) > 1 else "" for _, cells in first]

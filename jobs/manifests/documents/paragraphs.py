@@ -3,8 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
+from speechqueue.jobs.limits import MAX_JOB_CHARACTERS
 from speechqueue.jobs.manifests.documents.roles import NOTES
 from speechqueue.jobs.manifests.documents.scripts import with_fractions
+from speechqueue.storage.errors import InputError
 
 LINE_BREAK = "\u2028"
 """Unlike a newline, which may only wrap a line, this always makes a pause."""
@@ -41,6 +43,8 @@ class ParagraphBuilder:
         """If the paragraph turns out to be a single letter, it opens the next one."""
         self._scraps: list[str] = []
         self._initial = ""
+        self._unbroken_characters = 0
+        """Since the last place where a chapter could start."""
 
     def add(self, text: str | None, keeps_lines: bool = False) -> None:
         if not text:
@@ -89,9 +93,19 @@ class ParagraphBuilder:
             self._initial = text
         elif any(map(str.isalnum, text)):
             part = part or (NOTES if self.is_note and not level else None)
-            self.paragraphs.append(Paragraph(text, level, part, self.anchors, self.opens_page))
+            self._keep(Paragraph(text, level, part, self.anchors, self.opens_page))
             self.anchors, self.opens_page = [], False
         self._scraps, self.lead, self.is_note, self.is_initial = [], "", False, False
+
+    def _keep(self, paragraph: Paragraph) -> None:
+        if paragraph.level or paragraph.anchors or paragraph.part:
+            self._unbroken_characters = 0
+        self._unbroken_characters += len(paragraph.text)
+        if self._unbroken_characters > MAX_JOB_CHARACTERS:  # The rest would take long to read.
+            raise InputError(
+                f"a chapter is past the limit of {MAX_JOB_CHARACTERS:,} characters a job; split it"
+            )
+        self.paragraphs.append(paragraph)
 
     def _append(self, text: str) -> None:
         if text:

@@ -76,6 +76,8 @@ def number_kind(element: Element, look: Look) -> str | None:
 
     Only its text can settle that: books also put `pagebreak` on a block that starts a new page.
     """
+    if not (element.attrib or look.in_margin):
+        return None
     declared, classes = roles_of(element)
     roles = [*declared, *classes]
     is_page = any(map(_PAGE_ROLE.fullmatch, roles))

@@ -46,17 +46,14 @@ class Styles:
 
     def __init__(self, sheets: Iterable[str], fetch: Callable[[str], str] = lambda _: "") -> None:
         self._matcher = cssselect2.Matcher()
+        self._has_rules = False
         for sheet in sheets:
             self._add_sheet(sheet, fetch)
 
     def look(self, wrapper: cssselect2.ElementWrapper) -> Look:
         element = wrapper.etree_element
-        found = [
-            declaration
-            for _, _, pseudo_element, declarations in self._matcher.match(wrapper)
-            if not pseudo_element
-            for declaration in declarations
-        ]
+        matches = self._matcher.match(wrapper) if self._has_rules else ()
+        found = [each for _, _, pseudo, block in matches if not pseudo for each in block]
         if inline := element.get("style"):
             found += _declarations(inline)
         values = _BY_TAG.get(element.tag, {})
@@ -85,6 +82,7 @@ class Styles:
             return  # A browser too passes over a rule that it cannot parse.
         for selector in selectors:
             self._matcher.add_selector(selector, declarations)
+            self._has_rules = True
 
 
 def sheets_of(root: Element, fetch: Callable[[str], str] = lambda _: "") -> tuple[str, ...]:

@@ -60,11 +60,22 @@ def test_until_empty_is_exit_1_when_it_leaves_jobs_that_it_cannot_run(cli, tiny_
     assert "still has 1 job waiting" in cli("worker", "--until-empty", code=1).stderr
 
 
+def test_a_books_dry_run_starts_with_its_chosen_chapters(cli):
+    book = EXAMPLES / "recipes/ferry.epub"
+    shown = cli("submit", "--dry-run", book, "--only", "ferry/001", "--only", "home").stdout
+    assert [line.split() for line in shown.splitlines()[:4]] == [
+        ["id", "title", "characters", "about"],
+        ["ferry/001", "The", "Quay", "110", "0:00:08"],
+        ["ferry/003", "Home", "32", "0:00:02"],
+        ["2", "chapters,", "142", "characters,", "under", "0.1", "hours", "of", "audio"],
+    ]
+
+
 def test_a_dry_run_shows_the_spoken_segments_and_queues_nothing(cli):
     text = "It costs $5. Pay now."
-    assert cli.json("submit", "--dry-run", "--text", text) == [
-        {"id": "text-1", "text": text, "segments": ["It costs five dollars.", "Pay now."]}
-    ]
+    (job,) = cli.json("submit", "--dry-run", "--text", text)
+    assert (job["id"], job["text"]) == ("text-1", text)
+    assert job["segments"] == ["It costs five dollars.", "Pay now."]
     assert cli.json("results") == []
 
 

@@ -16,7 +16,9 @@ def test_commands_on_a_batch(cli, tiny_config):
     assert_has(cli.json("render", *text, "--out", "out"), "batch submission status exported")
     assert_has(cli.json("submit", *text), SUBMISSION)
     assert_has(cli.json("submit", *text, "--wait"), f"{SUBMISSION} status")
-    assert_has(cli.json("submit", *text, "--dry-run")[0], "id text segments")
+    assert_has(
+        cli.json("submit", *text, "--dry-run")[0], "id text segments title estimated_seconds"
+    )
     assert_has(cli.json("status"), "counts batches workers")
     assert_has(cli.json("export", "b", "--out", "out"), "written skipped warnings")
     assert_has(cli.json("cancel", "b"), "cancelled")

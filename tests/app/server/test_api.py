@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from speechqueue.storage.commits import Failed
+from support.files import epub
 from support.queue import claim, finish, job, queue, rendered
 from support.server import serving
 from support.services import PostgreSQL
@@ -224,3 +225,25 @@ def test_health_follows_the_database_and_the_broker(monkeypatch, broker):
             page = site.get("/", headers={"Accept": "text/html"})
             assert page.status_code == 503
             assert "cannot use the database" in page.text and "sesame" not in page.text
+
+
+def test_jobs_are_chosen_and_messages_name_the_fields(site):
+    pages = {"0.xhtml": '<p role="doc-cover">Cover.</p>', "1.xhtml": "A.", "2.xhtml": "B."}
+    book = {"file": ("a.epub", epub(pages | {"3.xhtml": "C."}))}
+
+    def post(**fields):
+        return site.post("/v1/manifests", data={"voice": "v", "batch": "b", **fields}, files=book)
+
+    (warning,) = post(skip=["a/002", "a/003"]).json()["warnings"]
+    assert warning.endswith("by its id with only, or for all with all_pages")
+    assert post(only="a/001\r\na/002").json()["kept"] == 1
+    assert "'a/9' in only; the ids" in post(only="a/9").json()["error"]["message"]
+    rows = [
+        {"Key": 7, "Line": "Hi.", "by": "me"},
+        {"Key": 8, "Line": ""},
+        {"Key": 9, "Line": "No."},
+    ]
+    site.submit(*rows, text_column="line", id_column="key", skip_empty=True, skip=["9"])
+    results = site.json("/v1/results")["results"]
+    assert [row["id"] for row in results] == ["a/001", "a/002", "a/004", "7"]
+    assert results[-1]["extra"] == {"by": "me"}

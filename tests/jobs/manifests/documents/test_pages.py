@@ -228,6 +228,11 @@ def test_broken_markup_loses_no_text():
         read("a.html", "<font>word " * 3000)
 
 
+def test_an_endless_chapter_is_refused_as_it_is_read():
+    with pytest.raises(InputError, match=r"^a.html: a chapter is past the limit of 2,000,000"):
+        read("a.html", f"<p>{'word ' * 1000}" * 500)
+
+
 def titles(body):
     return [(job["id"], job.get("title")) for job in jobs(read("a.html", body))]
 
