@@ -5,13 +5,14 @@ import unicodedata
 from collections.abc import Iterable
 
 from speechqueue.jobs.text.language import Language
-from speechqueue.jobs.text.marks import PICTURE
+from speechqueue.jobs.text.marks import NOTE_MARK, PICTURE
 from speechqueue.jobs.text.passages import Passage
 from speechqueue.jobs.text.rules import word_set
 
 _MAX_EXAMPLES = 10
 
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
+_NOTE_MARK = re.compile(rf"{NOTE_MARK}|\[\d.*")
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]{0,40}[mK]")
 _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _NOT_LATIN = re.compile("[\u0400-\u1cff\u3040-\ud7ff\U00020000-\U0003ffff]{1,12}|[Ͱ-Ͽἀ-῿]{2,12}")
@@ -36,12 +37,12 @@ class Unsayable:
         _keep(self._unspoken, _CONTROL.findall(text))
 
     def note(self, sentence: Passage) -> None:
-        if sentence.text.isascii():
-            return
         for start, end, words in sentence.readings:
             if words.isspace():
                 _keep(self._unspoken, PICTURE.findall(sentence.text, start, end))
-        if self._latin_only:
+            elif not words and _NOTE_MARK.fullmatch(sentence.text, start, end):
+                _keep(self._unspoken, [sentence.text[start:end]])
+        if self._latin_only and not sentence.text.isascii():
             covered = sentence.covered()
             runs = _NOT_LATIN.finditer(sentence.text)
             _keep(self._foreign, (run[0] for run in runs if not covered[run.start()]))
@@ -65,6 +66,8 @@ def _keep(examples: dict[str, None], found: Iterable[str]) -> None:
 
 
 def _describe(character: str) -> str:
+    if _NOTE_MARK.fullmatch(character):
+        return f"{character} (a note's mark)"
     name = unicodedata.name(character, "").lower()
     return f"{character} ({name})" if name else f"U+{ord(character):04X}"
 

@@ -78,8 +78,9 @@ def underscores(match: Match, language: Language) -> str:
 
 
 @rule(
-    rf"""(?<=[.,;:!?…"'”’»。，！？]){NOTE_MARK}(?![{SUPERSCRIPT_DIGITS}⁄]|[A-Z][a-z]?\b)""",
-    needs=[NOT_ASCII],
+    rf"""(?<=[.,;:!?…"'”’»。，！？])(?:(?:\[\d{{1,3}}\]){{1,9}}"""
+    rf"|{NOTE_MARK}(?![{SUPERSCRIPT_DIGITS}⁄]|[A-Z][a-z]?\b))",
+    needs=[NOT_ASCII, "["],
 )
 def note_mark(match: Match, language: Language) -> str:
     """After punctuation, a raised number can be no power, though it can be the mass of `¹⁴C`."""
@@ -112,6 +113,6 @@ def pictures(match: Match, language: Language) -> str:
     return " "
 
 
-OPENING_RULES = (line_marker, decoration)
+OPENING_RULES = (line_marker, decoration, note_mark)
 """These go before a language's own rules, which would read `#` and `+` as words."""
-CLOSING_RULES = (asterisks, underscores, note_mark, brackets, ellipsis, dash, pictures)
+CLOSING_RULES = (asterisks, underscores, brackets, ellipsis, dash, pictures)

@@ -71,7 +71,9 @@ def _ends_sentence(stop: re.Match[str], start: int, language: Language) -> bool:
     tail, rest = text[stop.end("stop") : end], text[end : end + _CONTEXT_CHARACTERS]
     if stop["dash"]:
         return True
-    if not tail.endswith(" "):  # as in Chinese, but not in `ASP.NET`
+    if not tail.endswith(" "):  # as in Chinese, but not in `ASP.NET` or `１２．５`
+        if re.search(r"\d．$", lead) and rest[:1].isdecimal():
+            return False
         return bool(_UNSPACED.search(lead[-3:])) and _sentencex_splits(lead, rest, language)
     if _ITEM_NUMBER.fullmatch(text, start, end):
         return False

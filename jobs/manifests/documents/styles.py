@@ -8,14 +8,17 @@ import cssselect2
 import tinycss2
 
 from speechqueue.jobs.manifests.documents.markup import Element
+from speechqueue.jobs.text.rules import word_set
 
 _Declarations = list[tuple[bool, str, str]]
 """Whether each is `!important`, its property, and its value."""
 
 _PROPERTIES = {
-    **{name: name for name in ("display", "visibility", "float", "position", "white-space")},
-    **dict.fromkeys(("text-decoration", "text-decoration-line"), "text-decoration"),
-    "vertical-align": "vertical-align",
+    name: name.removesuffix("-line")
+    for name in word_set(
+        "bottom display float font-size position text-decoration text-decoration-line top "
+        "vertical-align visibility white-space"
+    )
 }
 _BY_TAG = {
     **{tag: {"text-decoration": "line-through"} for tag in ("del", "s", "strike")},
@@ -24,7 +27,8 @@ _BY_TAG = {
     "pre": {"white-space": "pre"},
 }
 _ON_SCREEN = re.compile(r"(?:^|,) ?(?:only )?(?:all|screen|amzn-kf8) ?(?:,|$)")
-_SHIFT = re.compile(r"(-?)[0.]*[1-9][\d.]*(?:%|[a-z]+)")
+_LENGTH = re.compile(r"(-?)[0.]*[1-9][\d.]*(?:%|[a-z]+)")
+_SMALL = re.compile(r"0?\.\d+r?em|\d\d?(?:\.\d+)?%|\d(?:\.\d+)?p[tx]|.*small.*")
 
 
 class Look(NamedTuple):
@@ -117,15 +121,26 @@ def _spelled(tokens: Any) -> str:
 
 def _look(values: dict[str, str], tag: str) -> Look:
     display, align = values.get("display"), values.get("vertical-align", "")
-    shift = _SHIFT.fullmatch(align)
+    shift = _shift(values) if _SMALL.fullmatch(values.get("font-size", "")) else 0
     in_margin = values.get("float") in ("left", "right") or values.get("position") == "absolute"
     return Look(
         hidden=display == "none" or values.get("visibility") in ("hidden", "collapse"),
         struck="line-through" in values.get("text-decoration", ""),
         # Sheets often reset the alignment of these two tags, and then move them another way.
-        raised=tag == "sup" or align == "super" or bool(shift and not shift[1]),
-        lowered=tag == "sub" or align == "sub" or bool(shift and shift[1]),
+        raised=tag == "sup" or align == "super" or shift > 0,
+        lowered=tag == "sub" or align == "sub" or shift < 0,
         own_line=display in ("block", "list-item") and not in_margin,
         in_margin=in_margin,
         keeps_lines=values.get("white-space") in ("pre", "pre-line", "pre-wrap"),
     )
+
+
+def _shift(values: dict[str, str]) -> int:
+    """1 if a length moves it up from the line, -1 if down, and otherwise 0."""
+    moves = {"vertical-align": 1}
+    if values.get("position") == "relative":
+        moves |= {"top": -1, "bottom": 1}
+    for name, direction in moves.items():
+        if length := _LENGTH.fullmatch(values.get(name, "")):
+            return -direction if length[1] else direction
+    return 0

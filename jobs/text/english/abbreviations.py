@@ -26,29 +26,40 @@ TITLES = _table("""
     Drs Doctors, Prof Professor, Rev Reverend, Fr Father, Hon Honorable, Pres President,
     Gov Governor, Sen Senator, Rep Representative, Gen General, Col Colonel, Maj Major,
     Capt Captain, Cmdr Commander, Lt Lieutenant, Sgt Sergeant, Cpl Corporal, Pvt Private,
-    Adm Admiral, Det Detective, Insp Inspector, Supt Superintendent, St Saint, Mt Mount, Ft Fort
+    Adm Admiral, Det Detective, Insp Inspector, Supt Superintendent, St Saint, Mt Mount, Ft Fort,
+    Lieut Lieutenant, Brig Brigadier, Cdr Commander, Ens Ensign, Spc Specialist, Ofc Officer,
+    Pfc Private First Class, Amb Ambassador, Atty Attorney, Msgr Monsignor, Mons Monsieur,
+    Sens Senators, Reps Representatives, Profs Professors, Rt Right, Sts Saints,
+    Wm William, Geo George, Chas Charles, Thos Thomas, Jas James, Robt Robert, Benj Benjamin
 """)
 _TITLES_WITHOUT_A_STOP = word_set("Mr Mrs Ms Messrs Mme Mlle Dr Prof Capt Lt Sgt St Mt")
 STREETS = _table("""
     St Street, Dr Drive, Ave Avenue, Rd Road, Blvd Boulevard, Ln Lane, Ct Court, Pl Place,
-    Sq Square, Hwy Highway, Pkwy Parkway
+    Sq Square, Hwy Highway, Pkwy Parkway, Ter Terrace, Cir Circle, Expy Expressway, Fwy Freeway,
+    Tpke Turnpike, Trl Trail, Plz Plaza
 """)
 _SHORT_FORMS = _table("""
     etc et cetera, vs versus, approx approximately, dept department, Jr Junior, Sr Senior,
     Esq Esquire, Inc Incorporated, Ltd Limited, Corp Corporation, Bros Brothers, govt government,
     yr year, yrs years, hrs hours, mins minutes, wks weeks,
     misc miscellaneous, appt appointment, acct account, qty quantity, avg average, Ph.D P-H-D,
-    e.g for example, i.e that is, a.k.a also known as, w/o without, c/o care of, N/A not applicable
+    e.g for example, i.e that is, a.k.a also known as, w/o without, c/o care of, N/A not applicable,
+    &c et cetera, Ctrl Control, Cmd Command, Esc Escape, amt amount, pmt payment, Bldg Building,
+    Intl International, Natl National, Mfg Manufacturing, Mgr Manager, Rte Route, pkg package
 """)
 _SHORT_FORMS_WITH_A_STOP = _table("""
     Co Company, cf compare, viz namely, incl including, excl excluding, esp especially,
-    Assn Association, Univ University, Tel Telephone, Attn Attention, Asst Assistant, v versus
+    Assn Association, Univ University, Tel Telephone, Attn Attention, Asst Assistant, v versus,
+    ea each, bal balance, Assoc Associate, Dist District, Hosp Hospital, Ctr Center, Mtn Mountain,
+    Cos Companies, Jct Junction, doz dozen
 """)
 BEFORE_A_NUMBER = _table("""
     no number, nos numbers, fig figure, figs figures, vol volume, vols volumes, ch chapter,
     chap chapter, p page, pp pages, para paragraph, sec section, art article, eq equation,
     op opus, ext extension, apt apartment, ste suite, rm room, ref reference, tel telephone,
-    c circa, ca circa, est established, max maximum, min minimum, ver version, ep episode
+    c circa, ca circa, est established, max maximum, min minimum, ver version, ep episode,
+    pt part, sect section, subd subdivision, bk book, pg page, hwy highway,
+    lat latitude, lon longitude, elev elevation
 """)
 _STATES = _table("""
     Ala Alabama, Ariz Arizona, Ark Arkansas, Calif California, Colo Colorado, Conn Connecticut,
@@ -58,7 +69,9 @@ _STATES = _table("""
     Pa Pennsylvania, Tenn Tennessee, Vt Vermont, Va Virginia, Wash Washington, Wis Wisconsin,
     Wyo Wyoming
 """)
-_COMPASS = _table("N North, S South, E East, W West")
+_COMPASS = _table(
+    "N North, S South, E East, W West, NE Northeast, NW Northwest, SE Southeast, SW Southwest"
+)
 _SAINTS = word_set(
     "Andrew Andrews Anne Anthony Augustine Bernard Catherine Clair Francis George Helena Helens "
     "James John Johns Joseph Jude Laurent Lawrence Louis Lucia Luke Mark Martin Mary Michael "
@@ -74,7 +87,9 @@ _NO_STREET = re.compile(
 
 def is_street(name: str, lead: str, rest: str) -> bool:
     """Tell `Elm St.` from `St. Paul`, and `12 Oak Dr.` from `Dear Dr. Lee`."""
-    if not re.search(r"(?:\b[A-Z][\w']*|\d(?:st|nd|rd|th)) $", lead) or _NO_STREET.search(lead):
+    if not re.search(r"(?:\b[A-Z][\w']*|\bJr\.|\d(?:st|nd|rd|th)) $", lead) or _NO_STREET.search(
+        lead
+    ):
         return False
     following = re.match(r" ([A-Z]\w*)", rest)
     if name not in TITLES or not following or re.search(r"\d\w? (?:[A-Z][\w.]* ){1,3}$", lead):
@@ -93,10 +108,13 @@ def state(match: Match, language: Language) -> str | None:
     return _STATES[match[1]] if word_before(match)[:1].isupper() else None
 
 
-@rule(r"(?<=\d )([NSEW])\b\.?(?= [A-Z\d])", needs="NSEW")
+@rule(rf"(?<= )({any_of(_COMPASS)})\b\.?", needs=_COMPASS)
 def compass_point(match: Match, language: Language) -> str | None:
-    """`12 N. Main St.`"""
-    return _COMPASS[match[1]] if re.match(rf"(?: \w+){{1,2}} {STREET}", after(match)) else None
+    """`12 N. Main St.`, `W. 57th St.`, `Ohio Ave. NW`."""
+    street = re.match(rf" (?=[A-Z\d])(\d)?(?:\w+ ){{1,2}}{STREET}", after(match))
+    leads = street and (street[1] or before(match)[-2:-1].isdigit())
+    follows = len(match[1]) == 2 and re.search(rf"{STREET}\.? $", before(match))
+    return _COMPASS[match[1]] if leads or follows else None
 
 
 @rule(rf"\b({any_of(TITLES)}|MRS?|DR)\b(\.?)", needs=[*TITLES, "MR", "MRS", "DR"])
@@ -116,12 +134,18 @@ _ANYWHERE = _either_case(_SHORT_FORMS) | {f"{k}.": v for k, v in _SHORT_FORMS_WI
 
 @rule(
     rf"(?<![\w./]){any_of(_ANYWHERE)}(?![\w/])\.?(?!\.\.)",
-    needs=[".", "/", *(name.rstrip(".") for name in _ANYWHERE)],
+    needs=[".", "/", "&", *(name.rstrip(".") for name in _ANYWHERE)],
 )
 def short_form(match: Match, language: Language) -> str | None:
     if match[0] == "v." and word_after(match)[:1].isdigit():
         return None  # a verse, a volume or a version
     return _ANYWHERE.get(match[0]) or _ANYWHERE.get(match[0][:-1])
+
+
+@rule(r"(?:(?<=\()|(?<=[,;] ))([bdr])\.(?= [12]\d{3}\b)", needs="bdr")
+def life_event(match: Match, language: Language) -> str:
+    """`(b. 1812, d. 1870)`."""
+    return {"b": "born", "d": "died", "r": "reigned"}[match[1]]
 
 
 @rule(r"\bw/(?= )", needs="/")
@@ -153,4 +177,14 @@ def initials(match: Match, language: Language) -> str | None:
     return f"{said}-" if said.endswith("A") and word_after(match) else said
 
 
-RULES = (street, state, compass_point, title, short_form, with_, before_a_number, initials)
+RULES = (
+    street,
+    state,
+    compass_point,
+    title,
+    short_form,
+    life_event,
+    with_,
+    before_a_number,
+    initials,
+)

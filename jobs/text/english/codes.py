@@ -33,7 +33,8 @@ _SECRET_FOLLOWS = re.compile(
     r"(?i)\W{0,2} (?:is|as) (?:your|the|my) [\w -]{0,24}(?:pin|code|password)"
 )
 _PAIR_CUE = re.compile(
-    r"(?i)\b(?:room|rm\.?|suite|ste\.?|apartment|apt\.?|flight|gate|route|highway|boeing|box) #?$"
+    r"(?i)\b(?:room|rm\.?|suite|ste\.?|apartment|apt\.?|flight|gate|route|rte\.?|highway|hwy\.?"
+    r"|interstate|boeing|box|(?-i:Form|Unit|Train|Model)) #?$"
 )
 _NUMBERED_THINGS = word_set("version python section figure fig. table clause")
 _STREET_FOLLOWS = re.compile(rf"[A-Z]? (?:[A-Z][\w.]{{0,20}} |\d+\w\w ){{1,3}}{STREET}")

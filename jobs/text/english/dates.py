@@ -46,6 +46,7 @@ _DAY = r"(3[01]|[12]\d|0?[1-9])(?i:st|nd|rd|th|ˢᵗ|ⁿᵈ|ʳᵈ|ᵗʰ)?(?![\w%
 
 _ALSO_WORDS = word_set("Jan Mar Jun Jul Aug Mon Wed Thu Sat Sun")
 _EXPIRY_CUE = re.compile(r"(?i)\b(?:exp(?:ir\w+|\.)?|valid \w+)(?: date| on| in| is)*:? $")
+_BEFORE_A_DATE = word_set("on due until till since through thru dated effective")
 _BEFORE_A_NAME = word_set("on in every next last this until till since by from through")
 
 
@@ -134,7 +135,9 @@ def month_and_year(match: Match, language: Language) -> str | None:
 @rule(r"(?<![\w/.,])(\d\d?)/(\d\d?)(?![\w/]|[.,]\d| of\b)", needs="/")
 def yearless_date(match: Match, language: Language) -> str | None:
     """`due 3/14`, which only its neighbours tell from the fraction in `on 1/2 acre`."""
-    if word_before(match).lower() not in ("on", "due", "until", "since") or match[0] == "9/11":
+    cue = word_before(match).lower().rstrip(",")
+    is_dated = cue in _BEFORE_A_DATE or cue.title().rstrip(".") in (*_WEEKDAYS, *_SHORT_WEEKDAYS)
+    if not is_dated or match[0] == "9/11":
         return None
     is_part = int(match[1]) < int(match[2]) <= 8
     if is_part and (

@@ -86,6 +86,9 @@ def score(match: Match, language: Language) -> str | None:
 
 @rule(FRACTION, needs="/⁄" + VULGAR_FRACTIONS)
 def fraction(match: Match, language: Language) -> str | None:
+    *whole, top, bottom = _terms(match[0])
+    if not whole and top > bottom and re.search(r"(?i)\bodds\b", before(match) + after(match)):
+        return f"{words.cardinal(top, language)} to {words.cardinal(bottom, language)}"
     if word_after(match) in ("of", "chance", "scale") or _CHANCE_CUE.search(before(match)):
         return _fraction(_terms(match[0]), language)
     return fraction_words(match[0], language)
@@ -102,6 +105,8 @@ def over(match: Match, language: Language) -> str | None:
     """`a⁄b`, `x/2 = 3`, a blood pressure, and the season `2024/25`."""
     if "⁄" in match[0]:
         return " over "
+    if re.search(r"\bf$", before(match)) and re.match(r"\d", after(match)):
+        return None if maths.in_formula(match) else " "  # a lens's `f/2.8`
     if maths.in_formula(match) and maths.is_between_operands(match):
         return " divided by " if " " in match[0] else " over "
     first, second = re.search(r"[\d/]*$", before(match)), re.match(r"[\d/]*", after(match))

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from speechqueue.jobs.text.english import words
+from speechqueue.jobs.text.english.dates import MONTHS
 from speechqueue.jobs.text.english.words import END, INTEGER, NUMBER, START
 from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.rules import (
@@ -65,6 +66,13 @@ def item_number(match: Match, language: Language) -> str:
 @rule(rf"(?<![A-Za-z]){START}({INTEGER})(?i:st|nd|rd|th|ˢᵗ|ⁿᵈ|ʳᵈ|ᵗʰ)(s?)\b", needs=DIGITS)
 def ordinal(match: Match, language: Language) -> str:
     return words.ordinal(int(match[1].replace(",", "")), language) + match[2]
+
+
+@rule(r"(?<=[a-z] )([2-9]?[23])d\b(?= of | [A-Z]|,? 1[6-9]\d\d| inst| ult)", needs="d")
+def old_ordinal(match: Match, language: Language) -> str | None:
+    """`the 23d of May`, `May 2d, 1862`."""
+    is_dated = word_before(match) == "the" or word_before(match) in MONTHS
+    return words.ordinal(int(match[1]), language) if is_dated else None
 
 
 @rule(rf"(?:(?<![\w)%°.–−$£€′″-])|(?<=\d[-–]))[-–−](?={_VALUE})", needs="-–−")
@@ -165,5 +173,5 @@ def number_sign(match: Match, language: Language) -> str:
     return words.cardinal(int(unicodedata.numeric(match[0])), language)
 
 
-RULES = (item_number, ordinal, minus, span, scaled, ratio)
+RULES = (item_number, ordinal, old_ordinal, minus, span, scaled, ratio)
 LAST_RULES = (count, decimal_comma, stray_digits, stray_separator, number_sign)

@@ -5,16 +5,17 @@ import re
 from speechqueue.jobs.text.english import abbreviations, words
 from speechqueue.jobs.text.english.abbreviations import BEFORE_A_NUMBER, STREETS, TITLES
 from speechqueue.jobs.text.english.dates import SHORT_NAMES
+from speechqueue.jobs.text.english.units import TAKES_A_STOP
 from speechqueue.jobs.text.rules import any_of, word_set
 
-_UNITS = word_set("in ft yd mi oz lb lbs qt gal tsp tbsp sq cu fl min mins hr hrs yrs")
+_UNITS = TAKES_A_STOP | word_set("sq cu fl")
 _SHORT_FORMS = {
     *(name.lower() for name in abbreviations.NAMES),
     *_UNITS,
     *SHORT_NAMES,
     *word_set("al ed eds trans feat ibid cit"),
 }
-_NEVER_LAST = word_set("vs Vs v e.g E.g i.e I.e cf Cf viz Wm Geo Chas Thos Jas")
+_NEVER_LAST = word_set("vs Vs v e.g E.g i.e I.e cf Cf viz")
 _ALSO_WORDS = word_set("no art fig figs chap sec ref op apt para max min") | SHORT_NAMES
 
 _LAST_WORD = re.compile(r"""(?<![A-Za-zÀ-ɏ])([A-Za-z][A-Za-z.]*)\.(["'”’]?)[^\s.!?;:]* $""")

@@ -23,31 +23,42 @@ from speechqueue.jobs.text.rules import (
 # Signs, then a name, with `_` for a space. The plural adds `s` at the `+`, or follows a `/`.
 _TABLE = """
     nm nanometer+, µm μm micrometer+, mm millimeter+, cm centimeter+, m meter+, km kilometer+,
-    in inch/inches, ft foot/feet, yd yds yard+, mi mile+, ha hectare+,
+    in inch/inches, ft foot/feet, yd yds yard+, mi mile+, nmi nautical_mile+, ha hectare+,
+    AU astronomical_unit+, ly light-year+, Å angstrom+,
 
     µg μg mcg microgram+, mg milligram+, g gram+, kg kilogram+, oz ounce+, lb lbs pound+, st stone,
+    ng nanogram+, mol mole+, mmol millimole+, µmol μmol micromole+, IU international_unit+,
 
     ml mL milliliter+, cl centiliter+, dl dL deciliter+, l L liter+, cc cubic_centimeter+,
-    fl_oz fl._oz fluid_ounce+, qt quart+, gal gallon+, tsp teaspoon+, tbsp Tbsp tablespoon+,
+    fl_oz fl._oz fluid_ounce+, qt quart+, gal gallon+, tsp teaspoon+, tbsp Tbsp tbs Tbs tablespoon+,
+    µL μL microliter+, bbl barrel+, bu bushel+, doz dozen, pkg package+, ct count,
 
     ns nanosecond+, µs μs microsecond+, ms millisecond+, s sec secs second+, min mins minute+,
     h hr hrs hour+, wk wks week+, mo mos month+, yr yrs year+,
 
-    mph mile+_per_hour, kph kmh kilometer+_per_hour, kts knot+, mpg mile+_per_gallon,
-    rpm revolution+_per_minute, bpm beat+_per_minute, fps frame+_per_second,
+    mph MPH mile+_per_hour, kph kmh kilometer+_per_hour, kt kts knot+, mpg MPG mile+_per_gallon,
+    wpm word+_per_minute, gpm gallon+_per_minute, cfm cubic_foot_per_minute/cubic_feet_per_minute,
+    rpm RPM revolution+_per_minute, bpm beat+_per_minute, fps frame+_per_second,
     Hz hertz, kHz kilohertz, MHz megahertz, GHz gigahertz, dB decibel+,
 
-    mV millivolt+, V volt+, kV kilovolt+, mA milliamp+, mAh milliamp_hour+, Ω ohm+,
+    mV millivolt+, V volt+, kV kilovolt+, mA milliamp+, mAh milliamp_hour+, Ah amp_hour+,
+    Ω ohm+, kΩ kilohm+, MΩ megohm+, µF μF microfarad+, pF picofarad+, lm lumen+, mSv millisievert+,
+    VAC volt+_A-C, VDC volt+_D-C,
+    eV electron_volt+, MeV mega-electron_volt+, GeV giga-electron_volt+,
     mW milliwatt+, W watt+, kW kilowatt+, MW megawatt+, GW gigawatt+, hp horsepower,
-    Wh watt_hour+, kWh kilowatt_hour+, MWh megawatt_hour+, kJ kilojoule+, Nm newton_meter+,
+    Wh watt_hour+, kWh kilowatt_hour+, MWh megawatt_hour+, kJ kilojoule+, Nm N·m N-m newton_meter+,
+    GWh gigawatt_hour+, TWh terawatt_hour+, MJ megajoule+, kN kilonewton+,
+    ft-lb ft-lbs ft·lb ft.-lb foot-pound+, lb-ft pound-foot/pound-feet, in-lb in-lbs inch-pound+,
     cal calorie+, kcal kilocalorie+, Pa pascal+, hPa hectopascal+, kPa kilopascal+,
-    psi pound+_per_square_inch, mmHg millimeter+_of_mercury,
+    psi PSI pound+_per_square_inch, MPa megapascal+, atm atmosphere+, mbar millibar+,
+    mmHg mm_Hg millimeter+_of_mercury, inHg inch_of_mercury/inches_of_mercury,
 
     kB KB kb kilobyte+, MB megabyte+, GB gigabyte+, TB terabyte+, Mb megabit+, Gb gigabit+,
     KiB kibibyte+, MiB mebibyte+, GiB gibibyte+, px pixel+, MP megapixel+, dpi dot+_per_inch,
     kbps kilobit+_per_second, Mbps megabit+_per_second, Gbps gigabit+_per_second,
 
-    % percent, ‰ per_mille, ppm part+_per_million, pts point+, pcs piece+,
+    % percent, ‰ per_mille, ppm part+_per_million, ppb part+_per_billion, pts point+, pcs piece+,
+    bps B-P-S, pct percent,
 
     ° º ˚ degree+, °C ºC ˚C ℃ °_C degree+_Celsius, °F ºF ˚F ℉ °_F degree+_Fahrenheit,
     °N °_N degree+_north, °S °_S degree+_south, °E °_E degree+_east, °W °_W degree+_west
@@ -64,8 +75,14 @@ def _parse(table: str) -> dict[str, tuple[str, str]]:
 
 
 _UNITS = _parse(_TABLE)
-_TAKES_A_STOP = word_set("in ft yd yds mi oz lb lbs qt gal tsp tbsp sec min mins hr hrs yr yrs mo")
-_PERIODS = "second minute hour day night week month year person user head gallon mile pound"
+TAKES_A_STOP = word_set(
+    "in ft yd yds mi oz lb lbs qt gal tsp tbsp Tbsp tbs Tbs doz pkg ct bu sec min mins hr hrs "
+    "yr yrs mo mos wk wks"
+)
+_PERIODS = word_set(
+    "second minute hour day night week month year person user head gallon mile pound share barrel "
+    "ounce ton acre unit"
+)
 _UNIT = any_of(_UNITS)
 _SHAPES = dict.fromkeys(("sq", "²", "2"), "square ") | dict.fromkeys(("cu", "³", "3"), "cubic ")
 _SECONDS_CUE = re.compile(
@@ -88,7 +105,7 @@ def is_measured(match: Match) -> bool:
 @rule(
     rf"(?<![A-Za-wyz$£€])(?:(?P<fraction>{FRACTION})|(?P<number>{AMOUNT}))"
     r"(?P<scale> (?:thousand|million|billion|trillion))?(?P<gap>[ -]?)"
-    rf"(?:(?P<shape>sq|cu)\.? ?)?(?P<unit>{_UNIT})"
+    rf"(?:(?P<shape>sq|cu)\.?[ -]?)?(?P<unit>{_UNIT})"
     r"(?:(?<=in|ft)\.(?=[²³]))?(?P<power>[²³]|(?<=m)[23])?"
     r"(?:(?<=[%°])|(?![\w'’&]|\.[A-Za-z\d]|-[a-z]{1,2}\b|(?<=in)-\w))(?P<stop>\.(?!\.))?",
     needs=[*DIGITS, *VULGAR_FRACTIONS],
@@ -109,7 +126,7 @@ def measure(match: Match, language: Language) -> str | None:
     is_part = match["fraction"] and " and " not in amount
     singular = amount == "one" or is_part or match["gap"] == "-" or is_adjective(match)
     shape = _SHAPES.get(match["shape"] or match["power"], "")
-    stop = "." if match["stop"] and match["unit"] not in _TAKES_A_STOP else ""
+    stop = "." if match["stop"] and match["unit"] not in TAKES_A_STOP else ""
     return f"{amount} {shape}{one if singular else many}{stop}"
 
 
@@ -127,10 +144,13 @@ def _is_something_else(match: Match) -> bool:
     if unit == "s":  # `the 1990s`, `in her 30s`
         is_seconds = match["gap"] or "." in (match["number"] or "")
         return not is_seconds and not _SECONDS_CUE.search(before(match))
-    return unit in ("W", "V", "L") and bool(re.match(r" (?:[A-Z][a-z]|\d)", rest))  # `12 W Main St`
+    # `12 W Main St`, and an oil's `5W-30`
+    return unit in ("W", "V", "L") and bool(
+        re.match(rf" (?:[A-Z][a-z]|\d)|-\d++(?! ?{unit})", rest)
+    )
 
 
-@rule(rf"/({_UNIT}|{any_of(_PERIODS.split())})([²³]?)(?![\w/])", needs="/")
+@rule(rf"/({_UNIT}|{any_of(_PERIODS)})([²³]?)(?![\w/])", needs="/")
 def per(match: Match, language: Language) -> str | None:
     """The end of `60 km/h` or `$9/month`."""
     if not re.search(r"\d ?[^\W\d]{0,7}$|\b(?:km|m|mg)$", before(match)):
@@ -141,10 +161,11 @@ def per(match: Match, language: Language) -> str | None:
     return f" per {_SHAPES.get(match[2], '')}{name}"
 
 
-@rule(rf"(?<=[{SUPERSCRIPT_DIGITS}] )(?!in\b){_UNIT}(?![\w'’])", needs=SUPERSCRIPT_DIGITS)
-def unit_after_a_power(match: Match, language: Language) -> str | None:
-    """`3 × 10⁸ m`."""
-    return _UNITS[match[0]][1] if re.search(r"\b10\D{1,4} $", before(match)) else None
+@rule(rf"(?<=[\d{SUPERSCRIPT_DIGITS}] )(?!in\b){_UNIT}(?![\w'’])", needs=[*SUPERSCRIPT_DIGITS, "/"])
+def unit_after_a_term(match: Match, language: Language) -> str | None:
+    """`3 × 10⁸ m`, `50/60 Hz`."""
+    is_a_pair = len(match[0]) > 1 and re.search(r"\d/\d+ $", before(match))
+    return _UNITS[match[0]][1] if is_a_pair or re.search(r"\b10\D{1,4} $", before(match)) else None
 
 
-RULES = (measure, unit_after_a_power, per)
+RULES = (measure, unit_after_a_term, per)

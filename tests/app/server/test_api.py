@@ -243,7 +243,7 @@ def test_jobs_are_chosen_and_messages_name_the_fields(site):
         {"Key": 8, "Line": ""},
         {"Key": 9, "Line": "No."},
     ]
-    site.submit(*rows, text_column="line", id_column="key", skip_empty=True, skip=["9"])
+    site.submit(*rows, voice="v", text_column="line", id_column="key", skip_empty=True, skip=["9"])
     results = site.json("/v1/results")["results"]
     assert [row["id"] for row in results] == ["a/001", "a/002", "a/004", "7"]
     assert results[-1]["extra"] == {"by": "me"}

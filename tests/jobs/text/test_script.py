@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from speechqueue.jobs.cleaning import clean
 from speechqueue.storage.errors import InputError
 from support.text import PIPER, QWEN, script, spoken, written
 
@@ -42,7 +43,7 @@ def test_splitting_loses_repeats_and_reorders_no_words(text, language, cap, fami
     awkward | st.text(st.characters(max_codepoint=0x2FF), max_size=60), languages, caps, families
 )
 def test_any_text_fits_the_cap_and_keeps_its_subtitles(text, language, cap, family):
-    text = f"Go {text}"
+    text = clean(f"Go {text}")
     segments = script(text, language=language, cap=cap, family=family).segments
     assert letters_and_digits("".join(s.text for s in segments)) == letters_and_digits(text)
     for segment in segments:

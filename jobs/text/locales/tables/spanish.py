@@ -143,7 +143,7 @@ TABLE = Table(
     phrases={
         r"(?<=\d)['’](?=\d\d?(?![\d\"″]))": "coma",
         r"\bs\.(?= [IVX]+\b)": "siglo",
-        r"(?<=[a-zé] )D\.(?= [A-Z][a-zé]+ [A-Z])": "don",
+        r"(?<=[a-zé] )D\.(?= [A-Z][a-zé]+ [A-Z])|\bD\.(?= \w+ y D(?:ña\.|\.?ª))": "don",
     },
     inner_stop=r"\bs\.",
     corrections={

@@ -13,6 +13,7 @@ CSS = """<style>
 .gone, div > .deep, [epub|type~="x"] { display: none }
 .gone.back { display: block }
 .up { vertical-align: super } .old { text-decoration: red line-through }
+.nudged { font-size: 0.58em; position: relative; top: -0.33em }
 .side { float: right } .verse span { display: block } .cap { float: left; display: block }
 .ink::after { display: none } @media print { .ink { display: none } } a:::b { display: none }
 </style>"""
@@ -158,6 +159,9 @@ def test_a_page_reads_as_it_is_shown(page, body, text, left_out):
     ("body", "text"),
     [
         ("10<sup>6</sup> cells", "10⁶ cells"),
+        ('10<span class="nudged">6</span>', "10⁶"),
+        ('O<i style="font-size: 75%; vertical-align: -2px">2</i>', "O₂"),
+        ('<b style="font-size: 3em; vertical-align: 2px">1</b>984', "1984"),
         ('2<span class="up">10</span> and 10<sup>−3</sup>', "2¹⁰ and 10⁻³"),
         ("5 m<sup>2</sup>, (x+1)<sup>2</sup>, mol<sup>-1</sup>", "5 m², (x+1)², mol⁻¹"),
         (
