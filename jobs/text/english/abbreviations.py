@@ -59,6 +59,7 @@ BEFORE_A_NUMBER = _table("""
     op opus, ext extension, apt apartment, ste suite, rm room, ref reference, tel telephone,
     c circa, ca circa, est established, max maximum, min minimum, ver version, ep episode,
     pt part, sect section, subd subdivision, bk book, pg page, hwy highway,
+    prop proposition, amdt amendment, ord ordinance, exh exhibit, tbl table,
     lat latitude, lon longitude, elev elevation
 """)
 _STATES = _table("""
@@ -146,6 +147,11 @@ def short_form(match: Match, language: Language) -> str | None:
 def life_event(match: Match, language: Language) -> str:
     """`(b. 1812, d. 1870)`."""
     return {"b": "born", "d": "died", "r": "reigned"}[match[1]]
+
+
+@rule(r"\b[Nn][º°]\.?(?= ?\d)", needs="º°")
+def numero(match: Match, language: Language) -> str:
+    return "number"
 
 
 @rule(r"\bw/(?= )", needs="/")

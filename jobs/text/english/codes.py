@@ -36,6 +36,7 @@ _PAIR_CUE = re.compile(
     r"(?i)\b(?:room|rm\.?|suite|ste\.?|apartment|apt\.?|flight|gate|route|rte\.?|highway|hwy\.?"
     r"|interstate|boeing|box|(?-i:Form|Unit|Train|Model)) #?$"
 )
+_SUBJECT = re.compile(r"\b[A-Z][a-z]+(?:ogy|try|ics|ory|phy|ish|ing|ence) $")
 _NUMBERED_THINGS = word_set("version python section figure fig. table clause")
 _STREET_FOLLOWS = re.compile(rf"[A-Z]? (?:[A-Z][\w.]{{0,20}} |\d+\w\w ){{1,3}}{STREET}")
 _STATE_PRECEDES = re.compile(r"[a-z],? [A-Z]{2} $")
@@ -66,6 +67,8 @@ def phone_number(match: Match, language: Language) -> str | None:
     """Also card numbers, ISBNs and other digits in groups."""
     if re.fullmatch(r"\+\d{1,3}(?: \d{3})* 000", match[0]):
         return None
+    if re.fullmatch(r"(?:[1-9]\d?[-–]){2,3}[1-9]\d?", match[0]):  # a lock's, a team's or a plan's
+        return ", ".join(words.number(part, language) for part in re.split("[-–]", match[0]))
     number, _, extension = match[0].partition("x")
     return digit_groups(number) + f", extension {words.digits(extension)}" * bool(extension)
 
@@ -116,7 +119,8 @@ def labelled_number(match: Match, language: Language) -> str | None:
         return None
     if len(written) == 5 and _STATE_PRECEDES.search(lead):
         return words.digits(written)
-    if _PAIR_CUE.search(lead) or _STREET_FOLLOWS.match(after(match)):
+    is_a_course = re.fullmatch("[1-4]0[1-9]", written) and _SUBJECT.search(lead)
+    if is_a_course or _PAIR_CUE.search(lead) or _STREET_FOLLOWS.match(after(match)):
         return _name(written, language)
     return None
 
@@ -129,7 +133,8 @@ def part_number(match: Match, language: Language) -> str | None:
     """The digits of `A380`, `XK-4471` or `1080p`."""
     if after(match)[:1] in ("K", "M"):
         return None  # thousands or millions
-    if re.search(r"[A-Za-z]{2}-?$", before(match)) and not match[0].endswith("00"):
+    is_a_year = re.fullmatch(r"(?:19|20)\d\d", match[0]) and re.search("[FC]Y$", before(match))
+    if re.search(r"[A-Za-z]{2}-?$", before(match)) and not (is_a_year or match[0].endswith("00")):
         return words.digits(match[0])
     return _name(match[0], language)
 

@@ -87,6 +87,8 @@ def score(match: Match, language: Language) -> str | None:
 @rule(FRACTION, needs="/⁄" + VULGAR_FRACTIONS)
 def fraction(match: Match, language: Language) -> str | None:
     *whole, top, bottom = _terms(match[0])
+    if word_after(match) == "past" and not whole and top == 1 and bottom in (2, 4):
+        return "half" if bottom == 2 else "quarter"
     if not whole and top > bottom and re.search(r"(?i)\bodds\b", before(match) + after(match)):
         return f"{words.cardinal(top, language)} to {words.cardinal(bottom, language)}"
     if word_after(match) in ("of", "chance", "scale") or _CHANCE_CUE.search(before(match)):

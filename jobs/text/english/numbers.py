@@ -32,6 +32,7 @@ _ENDS_A_VALUE = re.compile(
     r"(?:[\d%°¼-¾⅐-⅞$£€′″]|\d[a-z]{2,3}|\d[kKMBgm]|0s|\d ?(?i:[ap]\.?m\.?)|°[CF]|noon)$"
 )
 _SCORE_CUE = re.compile(r"(?i)\b(?:w[io]ns?|los[et]|beat|led|drew|score[ds]?|vote[ds]?|ended)\b")
+_RECORD_CUE = re.compile(r"\b(?:record (?:of|is|to)) \d\d?$")
 _SCRIPTURE = word_set(
     "Genesis Exodus Leviticus Numbers Deuteronomy Joshua Judges Ruth Samuel Kings Chronicles Ezra "
     "Job Psalm Psalms Proverbs Ecclesiastes Isaiah Jeremiah Ezekiel Daniel Matthew Mark Luke John "
@@ -94,6 +95,8 @@ def span(match: Match, language: Language) -> str | None:
     first, second = re.search(r"(\S*) ?(?<!\S)(\d+)$", lead), re.match(r"\d+\b(?![.,:]\d)", rest)
     if not (first and second):
         return " to "
+    if _RECORD_CUE.search(lead) or re.match(r"\d+ record\b", rest):
+        return " and "
     if first[2] == second[0] == "50":
         return " "
     if " " in match[0] and first[1].lower() in words.LABELS:

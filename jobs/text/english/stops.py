@@ -16,7 +16,7 @@ _SHORT_FORMS = {
     *word_set("al ed eds trans feat ibid cit"),
 }
 _NEVER_LAST = word_set("vs Vs v e.g E.g i.e I.e cf Cf viz")
-_ALSO_WORDS = word_set("no art fig figs chap sec ref op apt para max min") | SHORT_NAMES
+_ALSO_WORDS = word_set("no prop art fig figs chap sec ref op apt para max min") | SHORT_NAMES
 
 _LAST_WORD = re.compile(r"""(?<![A-Za-zÀ-ɏ])([A-Za-z][A-Za-z.]*)\.(["'”’]?)[^\s.!?;:]* $""")
 _GOES_ON = re.compile(

@@ -32,6 +32,7 @@ _TABLE = """
     ml mL milliliter+, cl centiliter+, dl dL deciliter+, l L liter+, cc cubic_centimeter+,
     fl_oz fl._oz fluid_ounce+, qt quart+, gal gallon+, tsp teaspoon+, tbsp Tbsp tbs Tbs tablespoon+,
     µL μL microliter+, bbl barrel+, bu bushel+, doz dozen, pkg package+, ct count,
+    c cup+, ga gauge,
 
     ns nanosecond+, µs μs microsecond+, ms millisecond+, s sec secs second+, min mins minute+,
     h hr hrs hour+, wk wks week+, mo mos month+, yr yrs year+,
@@ -41,7 +42,8 @@ _TABLE = """
     rpm RPM revolution+_per_minute, bpm beat+_per_minute, fps frame+_per_second,
     Hz hertz, kHz kilohertz, MHz megahertz, GHz gigahertz, dB decibel+,
 
-    mV millivolt+, V volt+, kV kilovolt+, mA milliamp+, mAh milliamp_hour+, Ah amp_hour+,
+    A amp+, mV millivolt+, V volt+, kV kilovolt+, mA milliamp+, mAh milliamp_hour+,
+    Ah amp_hour+,
     Ω ohm+, kΩ kilohm+, MΩ megohm+, µF μF microfarad+, pF picofarad+, lm lumen+, mSv millisievert+,
     VAC volt+_A-C, VDC volt+_D-C,
     eV electron_volt+, MeV mega-electron_volt+, GeV giga-electron_volt+,
@@ -77,7 +79,7 @@ def _parse(table: str) -> dict[str, tuple[str, str]]:
 _UNITS = _parse(_TABLE)
 TAKES_A_STOP = word_set(
     "in ft yd yds mi oz lb lbs qt gal tsp tbsp Tbsp tbs Tbs doz pkg ct bu sec min mins hr hrs "
-    "yr yrs mo mos wk wks"
+    "c ga yr yrs mo mos wk wks"
 )
 _PERIODS = word_set(
     "second minute hour day night week month year person user head gallon mile pound share barrel "
@@ -89,16 +91,25 @@ _SECONDS_CUE = re.compile(
     r"(?i)\b(?:for|in|after|every|within|took|takes|wait|last(?:s|ed)"
     r"|(?:timeout|delay|duration|interval|latency|time)(?: is| of| to| was|:| =)?) $"
 )
+_DETERMINERS = word_set("the this each its his her our their your my")
+_NO_NOUN = re.compile(
+    r"\w+(?:ed|ing|ly)|I|you|s?he|it|they|has|had|would|went|took|left|spent|paid|lost|due|back"
+    r"|between|into|over|down|up|ahead|away|must|can|could|should|may|might|goes|came|comes"
+)
+_ELECTRIC = re.compile(r"(?i)\b(?:fuse|breaker|circuit|current|outlet|charg|draws?|volt)|\d ?V\b")
 
 
 def is_adjective(match: Match) -> bool:
     """Whether a sum or measure describes a noun, as in `a $5 bill`, and so takes no plural."""
-    return word_before(match).lower() in ("a", "an") and words.may_be_noun(word_after(match))
+    lead, noun = word_before(match).lower(), word_after(match)
+    # After `the`, a verb may follow as well: `the $5 remaining`, `the 5 km took an hour`.
+    is_clear = lead in ("a", "an") or (lead in _DETERMINERS and not _NO_NOUN.fullmatch(noun))
+    return (is_clear or bool(re.fullmatch(r"\d[x×]", lead))) and words.may_be_noun(noun)
 
 
 def is_measured(match: Match) -> bool:
     """Whether a unit or a plural follows a number."""
-    is_unit = re.match(rf" ?(?!in\b){_UNIT}(?!\w)", after(match))
+    is_unit = re.match(rf" ?(?!in\b|[Ac]\b){_UNIT}(?!\w)", after(match))
     return bool(is_unit) or words.is_plural(word_after(match))
 
 
@@ -139,6 +150,10 @@ def _is_something_else(match: Match) -> bool:
     if unit == "in":  # `1 in 5`, `put 3 in.`
         is_inches = (match["stop"] and not ends_sentence(match)) or before(match).endswith("ft ")
         return match["gap"] == " " and not (is_inches or match["shape"] or match["power"])
+    if unit == "A":  # `seat 12A`
+        return not _ELECTRIC.search(before(match) + rest)
+    if unit == "c":  # cents in `5c`, and light's speed in `0.5 c`
+        return not (match["gap"] == " " and match["stop"] and re.match(" [a-z]", rest))
     if unit == "st":  # `21st`
         return match["gap"] != " "
     if unit == "s":  # `the 1990s`, `in her 30s`
@@ -155,13 +170,18 @@ def per(match: Match, language: Language) -> str | None:
     """The end of `60 km/h` or `$9/month`."""
     if not re.search(r"\d ?[^\W\d]{0,7}$|\b(?:km|m|mg)$", before(match)):
         return None
+    if match[1] in ("A", "c"):
+        return None
     name = _UNITS[match[1]][0] if match[1] in _UNITS else match[1]
     if name == "second":
         return " per second" + " squared" * bool(match[2])
     return f" per {_SHAPES.get(match[2], '')}{name}"
 
 
-@rule(rf"(?<=[\d{SUPERSCRIPT_DIGITS}] )(?!in\b){_UNIT}(?![\w'’])", needs=[*SUPERSCRIPT_DIGITS, "/"])
+@rule(
+    rf"(?<=[\d{SUPERSCRIPT_DIGITS}] )(?!in\b|[Ac]\b){_UNIT}(?![\w'’])",
+    needs=[*SUPERSCRIPT_DIGITS, "/"],
+)
 def unit_after_a_term(match: Match, language: Language) -> str | None:
     """`3 × 10⁸ m`, `50/60 Hz`."""
     is_a_pair = len(match[0]) > 1 and re.search(r"\d/\d+ $", before(match))

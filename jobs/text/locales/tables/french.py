@@ -118,6 +118,7 @@ TABLE = Table(
         "env.": "environ",
         "tél.": "téléphone",
     },
+    phrases={r"(?<=[a-zà] )Me(?= [A-ZÉ][a-zé])": "Maître"},
     short_forms={
         "etc.": "et cetera",
         "av. J.-C.": "avant Jésus-Christ",
