@@ -68,9 +68,13 @@ def _add_examples(schema: dict[str, Any], voice: str) -> None:
                 body["example"] = example
             else:  # Swagger UI makes up a value for each field of a form that has no example.
                 for name, field in body["schema"]["properties"].items():
-                    field["example"] = example.get(name, [] if "items" in field else "")
+                    field["example"] = example.get(name, [] if _is_list(field) else "")
                     if name in example and field.get("default") != example[name]:
                         field.pop("default", None)  # It would be sent in the example's place.
+
+
+def _is_list(field: dict[str, Any]) -> bool:
+    return any("items" in kind for kind in field.get("anyOf", [field]))
 
 
 def _require_token(schema: dict[str, Any]) -> None:

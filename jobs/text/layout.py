@@ -117,6 +117,8 @@ def _is_lead_in(line: str, next_two: Sequence[str], runs_on: bool) -> bool:
     if any(other.endswith(",") and other.count(" ") >= 3 for other in next_two):
         return False
     first, *others = next_two
+    if first[0] in '“‘"' and first.rstrip(".,;!?")[-1:] not in '”’"':  # a speech that goes on
+        return False
     return _is_short(line, first) or (bool(others) and _is_listed(first, runs_on))
 
 

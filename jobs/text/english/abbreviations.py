@@ -183,6 +183,11 @@ def initials(match: Match, language: Language) -> str | None:
     return f"{said}-" if said.endswith("A") and word_after(match) else said
 
 
+@rule(r"(?<=\d(?:st|nd|rd|th) )edn?\.", needs=["ed", "edn"])
+def edition(match: Match, language: Language) -> str:
+    return "edition"
+
+
 RULES = (
     street,
     state,
@@ -190,6 +195,8 @@ RULES = (
     title,
     short_form,
     life_event,
+    edition,
+    numero,
     with_,
     before_a_number,
     initials,

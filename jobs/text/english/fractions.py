@@ -68,7 +68,10 @@ def ordinal_fraction(match: Match, language: Language) -> str:
     return _fraction(_terms(match[1]), language, fourth="fourth")
 
 
-@rule(rf"{START}(?<!/)\b(?:24/7(?:/365)?|9/11|50/50|20/20)\b{END}(?!/)", needs="/")
+@rule(
+    rf"{START}(?<!/)\b(?:24/7(?:/365)?|9/11|50/50|20/20|20/\d{{2,3}}(?= vision))\b{END}(?!/)",
+    needs="/",
+)
 def slashed_idiom(match: Match, language: Language) -> str | None:
     if maths.in_formula(match):
         return None

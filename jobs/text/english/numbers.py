@@ -126,6 +126,12 @@ def scaled(match: Match, language: Language) -> str | None:
     return f"{words.number(match[1], language)} {_SCALES[match[2]]}"
 
 
+@rule(r"(?<![\w.,])[123](?= ([A-Z]\w+) \d{1,3}:\d)", needs=":")
+def book_of_scripture(match: Match, language: Language) -> str | None:
+    """`2 Timothy 4:7`."""
+    return words.ordinal(int(match[0]), language) if match[1] in _SCRIPTURE else None
+
+
 @rule(r"(?<=\d)(?:[:∶]| [:∶] )(?=\d)", needs=":∶")
 def ratio(match: Match, language: Language) -> str:
     """`16:9`, but not `Psalm 23:1`."""
@@ -176,5 +182,5 @@ def number_sign(match: Match, language: Language) -> str:
     return words.cardinal(int(unicodedata.numeric(match[0])), language)
 
 
-RULES = (item_number, ordinal, old_ordinal, minus, span, scaled, ratio)
+RULES = (item_number, ordinal, old_ordinal, minus, span, scaled, book_of_scripture, ratio)
 LAST_RULES = (count, decimal_comma, stray_digits, stray_separator, number_sign)

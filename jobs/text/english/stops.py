@@ -38,7 +38,7 @@ _SAYS_NO = re.compile(
     r"|cried|me|him|them|us|you|yes or|oh|but|still|firm|flat|simply)[,:]? \W?|[\"“‘])$"
 )
 _COUNT = re.compile(
-    r"\d[\d,.]*(?:(%|:\d\d| ?[ap]m\b| (?:of|more|others?|were|are|have)\b)| ([a-z]+))"
+    r"\d(?:[\d,.]*\d)?(?:(%|:\d\d| ?[ap]m\b| (?:of|more|others?|were|are|have)\b)| ([a-z]+))"
 )
 
 

@@ -63,6 +63,7 @@ _TABLE = """
     bps B-P-S, pct percent,
 
     ° º ˚ degree+, °C ºC ˚C ℃ °_C degree+_Celsius, °F ºF ˚F ℉ °_F degree+_Fahrenheit,
+    K kelvin,
     °N °_N degree+_north, °S °_S degree+_south, °E °_E degree+_east, °W °_W degree+_west
 """
 
@@ -79,7 +80,7 @@ def _parse(table: str) -> dict[str, tuple[str, str]]:
 _UNITS = _parse(_TABLE)
 TAKES_A_STOP = word_set(
     "in ft yd yds mi oz lb lbs qt gal tsp tbsp Tbsp tbs Tbs doz pkg ct bu sec min mins hr hrs "
-    "c ga yr yrs mo mos wk wks"
+    "c ga secs yr yrs mo mos wk wks"
 )
 _PERIODS = word_set(
     "second minute hour day night week month year person user head gallon mile pound share barrel "
@@ -104,12 +105,13 @@ def is_adjective(match: Match) -> bool:
     lead, noun = word_before(match).lower(), word_after(match)
     # After `the`, a verb may follow as well: `the $5 remaining`, `the 5 km took an hour`.
     is_clear = lead in ("a", "an") or (lead in _DETERMINERS and not _NO_NOUN.fullmatch(noun))
+    is_clear |= bool(re.fullmatch(r"(?:bill|note|coin|stamp)s?", noun))
     return (is_clear or bool(re.fullmatch(r"\d[x×]", lead))) and words.may_be_noun(noun)
 
 
 def is_measured(match: Match) -> bool:
     """Whether a unit or a plural follows a number."""
-    is_unit = re.match(rf" ?(?!in\b|[Ac]\b){_UNIT}(?!\w)", after(match))
+    is_unit = re.match(rf" ?(?!in\b|[AcK]\b){_UNIT}(?!\w)", after(match))
     return bool(is_unit) or words.is_plural(word_after(match))
 
 
@@ -150,6 +152,8 @@ def _is_something_else(match: Match) -> bool:
     if unit == "in":  # `1 in 5`, `put 3 in.`
         is_inches = (match["stop"] and not ends_sentence(match)) or before(match).endswith("ft ")
         return match["gap"] == " " and not (is_inches or match["shape"] or match["power"])
+    if unit == "K":  # thousands in `10K` and `10 K run`
+        return match["gap"] != " " or words.may_be_noun(word_after(match))
     if unit == "A":  # `seat 12A`
         return not _ELECTRIC.search(before(match) + rest)
     if unit == "c":  # cents in `5c`, and light's speed in `0.5 c`
@@ -170,7 +174,7 @@ def per(match: Match, language: Language) -> str | None:
     """The end of `60 km/h` or `$9/month`."""
     if not re.search(r"\d ?[^\W\d]{0,7}$|\b(?:km|m|mg)$", before(match)):
         return None
-    if match[1] in ("A", "c"):
+    if match[1] in ("A", "c", "K"):
         return None
     name = _UNITS[match[1]][0] if match[1] in _UNITS else match[1]
     if name == "second":
@@ -179,7 +183,7 @@ def per(match: Match, language: Language) -> str | None:
 
 
 @rule(
-    rf"(?<=[\d{SUPERSCRIPT_DIGITS}] )(?!in\b|[Ac]\b){_UNIT}(?![\w'’])",
+    rf"(?<=[\d{SUPERSCRIPT_DIGITS}] )(?!in\b|[AcK]\b){_UNIT}(?![\w'’])",
     needs=[*SUPERSCRIPT_DIGITS, "/"],
 )
 def unit_after_a_term(match: Match, language: Language) -> str | None:
@@ -188,4 +192,9 @@ def unit_after_a_term(match: Match, language: Language) -> str | None:
     return _UNITS[match[0]][1] if is_a_pair or re.search(r"\b10\D{1,4} $", before(match)) else None
 
 
-RULES = (measure, unit_after_a_term, per)
+@rule(rf"(?<= per )(?!in\b){_UNIT}(?![\w'’])", needs=["per"])
+def unit_after_per(match: Match, language: Language) -> str | None:
+    return _UNITS[match[0]][0] if len(match[0]) > 1 else None
+
+
+RULES = (measure, unit_after_a_term, unit_after_per, per)

@@ -57,6 +57,8 @@ def _address(written: str, language: Language) -> str:
 
 
 def _part(part: str, language: Language) -> str:
+    if re.fullmatch(r"(?:19|20)\d\d", part):
+        return words.in_pairs(int(part), language)
     if part.isdecimal():
         return (
             words.number(part, language)

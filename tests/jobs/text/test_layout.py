@@ -69,8 +69,14 @@ def test_a_lead_in_and_each_item_under_it_stand_alone(lines):
     assert written("\n".join(lines)) == lines
 
 
-def test_a_colon_in_verse_opens_no_list():
-    verse = "She sang it twice:\nThe tide came up the sand,\nAnd took my cup."
+@pytest.mark.parametrize(
+    "verse",
+    [
+        "She sang it twice:\nThe tide came up the sand,\nAnd took my cup.",
+        "Said the pilot:\n“We\nsail at\ndawn.”",
+    ],
+)
+def test_a_colon_in_verse_opens_no_list(verse):
     assert written(verse) == [verse.replace("\n", " ")]
 
 

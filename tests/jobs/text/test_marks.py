@@ -58,3 +58,10 @@ def test_another_alphabet_earns_a_warning_only_where_it_will_be_misread():
     assert not script("Say привет.", lexicon={"привет": "preevyet"}).warnings
     assert not script("Say привет.", family="qwen3_tts").warnings
     assert not script("Скажи привет.", language="ru").warnings
+
+
+@pytest.mark.parametrize("mark", ["¹²", "[12]", "[3][4]"])
+def test_a_note_mark_after_a_stop_is_silent_and_named(mark):
+    result = script(f"It ended.{mark} Then a[12] began.")
+    assert [segment.spoken for segment in result.segments] == ["It ended.", "Then a(twelve) began."]
+    assert result.warnings == [f"not spoken: {mark} (a note's mark)"]

@@ -118,7 +118,6 @@ TABLE = Table(
         "env.": "environ",
         "tél.": "téléphone",
     },
-    phrases={r"(?<=[a-zà] )Me(?= [A-ZÉ][a-zé])": "Maître"},
     short_forms={
         "etc.": "et cetera",
         "av. J.-C.": "avant Jésus-Christ",

@@ -9,7 +9,7 @@ _MONTH = (
 _FEMININE = (
     r"(?:(?:Milli(?:on|arde)|Person|Frau|Nacht|Zahl|Mark|Liga|Auflage|Etage|Klasse|Runde|Reihe)"
     r"|(?i:\w*(?:stunde|minute|sekunde|woche|tonne|seite|tasse|flasche|prise|dose|karte|meile"
-    r"|kalorie|krone|rupie|[^r]ung|heit|keit|tion)))\b"
+    r"|kalorie|krone|rupie|[^r]ung|heit|keit|schaft|tion)))\b"
 )
 _RANKED = (
     rf"(?:{_MONTH}|(?:Platz|Rang|Stock|Geburtstag|Spieltag|Advent|Weltkrieg|Versuch|Teil|Preis|Tag"
@@ -28,6 +28,11 @@ _KING = (
 )
 _QUEEN = r"(?:Elisabeth|Elizabeth|Katharina|Maria|Margrethe|Isabella|(?:Königin|Zarin) \w+)"
 _PART = r"(?:Kapitel|Band|Teil|Buch|Akt|Abschnitt|Artikel|Anhang|Klasse|Stufe|Phase|Typ|Szene)"
+_OPENER = (
+    r"Der|Die|Das|De[mn]|Eine?|Er|Sie|Es|Ich|Du|Wir|Ihr|Man|Dann|Danach|Da|Dort|Hier|Aber|Doch"
+    r"|Und|Oder|So|Nun|Jetzt|Heute|Als|Wenn|Wer|Was|Wie|Im|In|Am|An|Auf|Mit|Nach|Bei|Für|Von"
+    r"|Zu[mr]?|Bitte|Diese?[rs]?|Seine?|Ihre|Alle|Auch|Damit|Deshalb|Später|Bis|Ab|Um|Noch|Nur"
+)
 
 TABLE = Table(
     cardinals={
@@ -54,6 +59,7 @@ TABLE = Table(
         rf"{_ORDINAL}{_LATER} ?{_RANKED}": "{ordinal-r}",
         rf"{_ORDINAL}{_LATER} {_FEMININE}": "{ordinal}",
         rf"\b(?i:{_POSSESSIVE}) {_ORDINAL} \w|\bals {_ORDINAL} [a-zäöü]": "{ordinal-r}",
+        rf"\b[A-ZÄÖÜ]\w+s <\d{{1,3}}>\. (?!(?:{_OPENER})\b)[A-ZÄÖÜ]": "{ordinal-r}",
         r"^\W*<\d\d?>\. ": "{ordinal-n}s",
         r"<\d{1,3}>\.(?:,| [a-zäöü]| ?[-–/] ?\d)": "{ordinal}",
     },
@@ -187,11 +193,7 @@ TABLE = Table(
         r"\bFr\.(?=,? \d\d?(?:\.\d\d?\.|\. [A-Z]|:\d))": "Freitag",
         r"\bFr\.(?=,? \d\d?[-–\d.: ]{0,12}(?:bis [\d.:]{1,5} )?Uhr)": "Freitag",
     },
-    opener=(
-        r"Der|Die|Das|De[mn]|Eine?|Er|Sie|Es|Ich|Du|Wir|Ihr|Man|Dann|Danach|Da|Dort|Hier|Aber|Doch"
-        r"|Und|Oder|So|Nun|Jetzt|Heute|Als|Wenn|Wer|Was|Wie|Im|In|Am|An|Auf|Mit|Nach|Bei|Für|Von"
-        r"|Zu[mr]?|Bitte|Diese?[rs]?|Seine?|Ihre|Alle|Auch|Damit|Deshalb|Später|Bis|Ab|Um|Noch|Nur"
-    ),
+    opener=_OPENER,
     capital_nouns=True,
     inner_stop=r"\b(?:Mo|Di|Mi|Do|Fr|Sa|med|phil|jur|rer|nat)\.|[a-zß]str\.|(?<![\d.])\d\d?\.\d\d?\.",
     corrections={r"\bein(?=(?:hundert|tausend)stel)": ""},
