@@ -12,10 +12,16 @@ def example(kind):
 
 
 def test_the_table_of_readings_is_true():
-    table = PAGE.partition("## English")[2].partition("###")[0]
+    table = PAGE.partition("## English")[2].partition("\n## ")[0]
     rows = re.findall(r"\| `(.+)` \| `(.+)` \|", table)
     assert len(rows) > 10
     assert [spoken(text) for text, _ in rows] == [[reading] for _, reading in rows]
+
+
+def test_the_table_of_other_languages_is_true():
+    rows = re.findall(r"\| ([a-z]{2}\w*) \| `(.+)` \| `(.+)` \|", PAGE)
+    assert len(rows) > 10
+    assert [spoken(text, language=code) for code, text, _ in rows] == [[row[2]] for row in rows]
 
 
 def test_the_example_lexicon_works(tmp_path):

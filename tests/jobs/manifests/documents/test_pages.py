@@ -176,8 +176,8 @@ def test_a_page_reads_as_it_is_shown(page, body, text, left_out):
         ("3<sup>1</sup>/<sub>2</sub> cups", "3 1⁄2 cups"),
         ("$9<sup>99</sup> for <sup>14</sup>C", "$9.99 for 14 C"),
         (
-            "in 1931<sup>4</sup> it shut.<sup>5</sup> Looms<sup>2</sup> fell (they say)<sup>3</sup>",
-            "in 1931 it shut. Looms fell (they say)",
+            "in 1931<sup>4</sup> it shut.<sup>5</sup> Loom<sup>2</sup> (they say)<sup>3</sup>",
+            "in 1931 it shut. Loom (they say)",
         ),
     ],
 )
