@@ -2,6 +2,7 @@
 
 import html
 import re
+import tomllib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -26,6 +27,7 @@ from speechqueue.jobs.manifests.documents.styles import Styles, sheets_of
 from speechqueue.jobs.manifests.source import Source
 
 _NEVER_CLOSED = {*BLOCKS, "br", "img", "input", "source", "td", "th", "wbr"}
+_OPENING_COMMENTS = re.compile(r"(?s)\A(?>[ \t]*(?:<!--.*?-->[ \t]*)?\n)*+")
 _TAG = re.compile(r"<(/?)([A-Za-z][\w:-]*)[^<>]*>")
 _TITLE = re.compile(r"""\s*(?:\{[^{}]*\}|[\w-]+)?\s*[\["]?(.*?)[\]"]?(?:\{[^{}]*\})?\s*:*\s*""")
 
@@ -33,10 +35,12 @@ _TITLE = re.compile(r"""\s*(?:\{[^{}]*\}|[\w-]+)?\s*[\["]?(.*?)[\]"]?(?:\{[^{}]*
 def read_markdown(source: Source) -> Document:
     left_out = Counter[str]()
     markdown = _parser()
-    text = source.text.lstrip("\n")
+    text = _OPENING_COMMENTS.sub("", source.text)
     tokens = markdown.parse(text)
-    settings = _settings(tokens[0].content) if tokens and tokens[0].type == "front_matter" else {}
-    if settings is None:
+    settings = _settings(tokens[0], text) if tokens else None
+    if settings is not None:
+        tokens = tokens[next(i for i, token in enumerate(tokens) if _ends_block(token)) + 1 :]
+    elif tokens and tokens[0].type == "front_matter":
         tokens = markdown.disable("front_matter").parse(text)
     page = markdown.renderer.render([*_shown(tokens, left_out)], markdown.options, {})
     root = parse_html(_escape_keys(page), source.name)
@@ -53,7 +57,7 @@ def _parser() -> MarkdownIt:
     for plugin in (admon_plugin, attrs_block_plugin, deflist_plugin, myst_role_plugin):
         markdown.use(plugin)
     markdown.use(front_matter_plugin).use(extensions_plugin).use(attrs_plugin, spans=True)
-    markdown.use(footnote_plugin, move_to_end=False, always_match_refs=True)
+    markdown.use(footnote_plugin, inline=False, move_to_end=False, always_match_refs=True)
     markdown.use(container_plugin, "box", validate=lambda *_: True)
     markdown.use(container_plugin, "toml", "+", validate=lambda info, _: not info.strip())
     markdown.use(
@@ -75,23 +79,29 @@ def _parser() -> MarkdownIt:
     return markdown
 
 
-def _settings(front_matter: str) -> dict[str, str] | None:
-    """Its plain values, or None if it is no front matter but prose between two rules."""
+def _settings(first: Token, text: str) -> dict[str, str] | None:
+    """The plain values of the front matter, or None if the text opens with none."""
     try:
-        found = yaml.load(front_matter, yaml.BaseLoader) or {}
-    except (yaml.YAMLError, RecursionError):
+        if first.type == "front_matter":
+            found = yaml.load(first.content, yaml.BaseLoader) or {}
+        elif first.type == "container_toml_open" and first.map:
+            found = tomllib.loads("\n".join(text.split("\n")[1 : first.map[1]]))
+        else:
+            return None
+    except (yaml.YAMLError, tomllib.TOMLDecodeError, RecursionError):
         # Site generators forgive more than YAML does, such as a colon in a title.
-        return {} if re.match(r"(?:\s*#.*\n)*\s*[a-z][\w-]*:", front_matter) else None
-    if not isinstance(found, dict):
-        return None
+        return {} if re.match(r"(?:\s*#.*\n)*\s*[a-z][\w-]*:", first.content) else None
+    if not isinstance(found, dict) or (found and all(" " in key for key in found)):
+        return None  # It is prose between two rules.
     return {key.lower(): value for key, value in found.items() if isinstance(value, str)}
 
 
+def _ends_block(token: Token) -> bool:
+    return token.level == 0 and token.nesting <= 0
+
+
 def _shown(tokens: Sequence[Token], left_out: Counter[str]) -> Iterator[Token]:
-    """Without code, settings and the labels of admonitions, but with their own titles."""
-    if tokens and tokens[0].type == "container_toml_open":
-        ends = (i for i, token in enumerate(tokens) if token.type == "container_toml_close")
-        tokens = tokens[(end + 1 if tokens[end := next(ends)].markup.startswith("+") else 0) :]
+    """Without code and the labels of admonitions, but with their own titles."""
     for index, token in enumerate(tokens):
         opening = tokens[max(0, index - 2)]
         if token.type == "fence":

@@ -1,6 +1,7 @@
 """A markdown-it plugin for the common extensions that no maintained plugin reads safely.
 
 `mdit-py-plugins` has superscripts and subscripts, but would take `x^2+y^2` and `3~5,7~9` for them.
+Its inline notes take minutes on a long run of `^[`.
 """
 
 import html
@@ -16,13 +17,17 @@ from mdit_py_plugins.attrs.parse import ParseError, parse
 
 _INLINE = {
     "superscript": (r"\^([^\s^\[]{1,20})\^(?![\w(])", "<sup>{}</sup>"),
+    "note": (
+        r"\^\[((?:[^\[\]]{1,2000}+|\[[^\[\]]{0,200}\]){1,20})\]",
+        '<i role="doc-footnote">{}</i>',
+    ),
     "subscript": (r"(?<=[A-Za-z)])~([A-Za-z\d+-]{1,8})~(?!~)", "<sub>{}</sub>"),
     "single_tilde": (r"(?<![\w~])~([^\s~](?:[^~\n]{0,200}[^\s~])?)~(?![\w~$£€])", "<s>{}</s>"),
     "highlight": (r"(?<![\w=])==([^\s=](?:[^=\n]{0,400}[^\s=])?)==(?![\w=])", "{}"),
     "picture": (r"!\[\[([^\[\]\n]{1,200})\]\]", "<img>"),
     "contents": (r"^(\[TOC\]|\[\[_?(?i:toc)_?\]\])$", ""),
     "wiki_link": (r"\[\[(?:[^\[\]|\n]{1,200}\|)?([^\[\]|\n]{1,200})\]\](?!\()", "{}"),
-    "shortcode": (r"(\{\{[<%][^{}]{0,400}[>%]\}\}|\{%[^{}]{0,400}%\})", ""),
+    "shortcode": (r"(\{\{[<%][^{}]{0,400}+(?<=[>%])\}\}|\{%[^{}]{0,400}+(?<=%)\})", ""),
     "inline_attributes": (r"(\{: ?[#.][^{}\n]{0,200}\})", ""),
     "abbreviation": (r"(?m)^(\*\[[^\]\n]{1,40}\]:.*)", ""),
     "emoji": (r"(?<![\w:]):([a-z][a-z_]{2,30}|[-+]1):(?![\w:])", "<img>"),
@@ -44,10 +49,10 @@ def extensions_plugin(markdown: MarkdownIt) -> None:
 def _read_inline(
     rules: list[tuple[re.Pattern[str], str]], state: StateInline, silent: bool
 ) -> bool:
-    for pattern, page in rules:
+    for pattern, page in rules if state.src[state.pos] in "^~=![{*:" else ():
         if found := pattern.match(state.src, state.pos, state.posMax):
             if not silent:
-                is_markdown = "{}" in page and "*" in found[1]
+                is_markdown = page == "{}" and "*" in found[1]
                 words = state.md.renderInline(found[1]) if is_markdown else html.escape(found[1])
                 state.push("html_inline", "", 0).content = page.format(words)
             state.pos = found.end()

@@ -24,7 +24,9 @@ BLOCKS = {
 }
 _NOT_SHOWN = {"case", "noscript", "rp", "rt", "script", "select", "style", "template", "title"}
 _PICTURES = {"audio", "canvas", "iframe", "img", "object", "svg", "video"}
-_INITIAL = re.compile(r"(?i)(?:(?:drop ?cap|initial|letter|capital)\W+)*([\"'“‘«„]?[^\W\d_])")
+_INITIAL = re.compile(
+    r"(?i)(?:.{0,30}\b(?:drop ?cap|initial|letter|capital)\W{1,3}?)?([\"'“‘«„]?[^\W\d_])[”\"]?"
+)
 _INITIAL_CLASS = re.compile(r"drop-?cap|initial")
 _MAX_NOTE_CHARACTERS = 3000
 

@@ -30,7 +30,9 @@ PARTS = {
 _PART_CLASSES = {
     "contents": re.compile(r"toc|table-?of-?contents"),
     "copyright": re.compile(r"copyright-?page|pg-boilerplate"),
-    NOTES: re.compile(r"(?:mso|sd)?(?:foot|end|side|margin)-?notes?(?:-?(?:text|item))?"),
+    NOTES: re.compile(
+        r"(?:mso|sd)?(?:foot|end|side|margin)-?notes?(?:-?(?:text|item|\d))?|ft?n(?:ote)?"
+    ),
 }
 _MARK_ROLE = re.compile(
     r"noteref|fnanchor|fnref|backlink|(?:mso|sd)?(?:foot|end)note-?(?:ref|back|link|anc)\w*"
@@ -38,6 +40,7 @@ _MARK_ROLE = re.compile(
 _PAGE_ROLE = re.compile(
     r"(?:x-ebookmaker-)?(?:page|pg)-?(?:break|num|number|no|nr|mark|marker)?|pb|folio|newpage"
 )
+_PAGE_ID = re.compile(r"(?i)(?:page|pg)[-_]?(\w+)")
 _LINE_ROLE = re.compile(r"(?:line|l|verse|v)-?(?:num|number|no|nr)|ln")
 _NUMBER = re.compile(
     r"(?i)\W{0,2}(?:(?:page|pg|p|seite|s|folio|fol|line|l)\b\.? ?|p(?=\d))?"
@@ -80,7 +83,8 @@ def number_kind(element: Element, look: Look) -> str | None:
         return None
     declared, classes = roles_of(element)
     roles = [*declared, *classes]
-    is_page = any(map(_PAGE_ROLE.fullmatch, roles))
+    anchor = _PAGE_ID.fullmatch(element.get("id", ""))
+    is_page = any(map(_PAGE_ROLE.fullmatch, roles)) or (anchor and anchor[1] == label_of(element))
     if not (is_page or look.in_margin or any(map(_LINE_ROLE.fullmatch, roles))):
         return None
     label = label_of(element)
@@ -111,7 +115,7 @@ def is_note_mark(element: Element, look: Look, lead: str) -> bool:
         or _SET_APART.fullmatch(label)
         or _NOTE_LINK.search(href)
         or (lead.endswith("[") and (element.tail or "").startswith("]"))
-        or (_GLUED.search(lead) and not label.isalpha())
+        or (_GLUED.search(lead) and not (label.isalpha() and lead[-1].isalpha()))
     )
 
 

@@ -7,17 +7,17 @@ from speechqueue.jobs.text.rules import word_set
 _RAISED = dict(zip("0123456789+-−–n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻ⁿ", strict=True))
 _LOWERED = dict(zip("0123456789", "₀₁₂₃₄₅₆₇₈₉", strict=True))
 
-_ORDINAL_ENDINGS = word_set("d e st nd rd th er re es ers ère ème eme nde te o a os as ro do")
+_ORDINAL_ENDINGS = word_set("d e er re es ers ère ème eme nde te o a os as ro do")
 _SHORT_WORDS = "I|am|at|be|by|do|go|he|is|it|me|no|of|on|so|to|up|us|we|er|es|zu|an|il|en|le"
 _BASE = re.compile(
-    r"\d$(?<!\b1[5-9]\d\d)(?<!\b20\d\d)"  # A number, but not a year.
+    r"[\d⁰¹²³⁴-⁹⁻]$(?<!\b1[5-9]\d\d)(?<!\b20\d\d)"  # A number, but not a year.
     rf"|(?<![^\W\d])(?!(?:{_SHORT_WORDS})$)(?:[A-Za-zµΑ-ωм]{{1,2}}|[кс]м|sin|cos|tan|log|sec)$"
     r"|\((?![^()]*[^\W\d]{3})[^()]*\)$"  # A sum in brackets, but not a remark.
 )
 _PRICE = re.compile(r"[$£€] ?\d[\d,]*\.?$")
 _ISOTOPE = re.compile(r"(?:[CFHKNPSU]|O(?! [A-Z])|Ar|Co|Cs|Pb|Pu|Ra|Sr|Tc|Th)\b")
 _NOTE_MARK = re.compile(r"[*†‡§¶‖]+|\[.*\]|\(?\w{1,3}\)|\d+(?:[,;–-] ?\d+)*[a-z]?,?|[a-z]|[ivx]+")
-_FRACTION = re.compile("([⁰¹²³⁴-⁹]+) ?[/⁄] ?([₀-₉]+)")
+_FRACTION = re.compile("([⁰¹²³⁴-⁹]{1,9}) ?[/⁄] ?([₀-₉]{1,9})")
 _LEVELLED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇₈₉", "0123456789" * 2)
 
 
@@ -30,7 +30,9 @@ def read_raised(text: str, lead: str, rest: str) -> str | None:
             return text if lead.endswith(".") else f".{text}"
         if not lead[-1:].strip() and _ISOTOPE.match(rest):
             return f"{text} "
-    if text in _ORDINAL_ENDINGS and re.search(r"(?:\d\.?|\b[IVXL]+|\b[Nn]\.?)$", lead):
+    if text in ("st", "nd", "rd", "th"):
+        return text
+    if text in _ORDINAL_ENDINGS and re.search(r"(?:(?<!\d{3})\d\.?|\b[IVXL]+|\b[Nn]\.?)$", lead):
         return {"o": "º", "a": "ª"}.get(text, text)
     if text.isalpha() and re.search(r"\b(?:[A-Z]|y)$", lead) and text not in "ijkmnxyT":
         return text  # `Mr`, `Mme`, `ye`

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import cssselect2
@@ -27,6 +29,9 @@ _BY_TAG = {
     "pre": {"white-space": "pre"},
 }
 _ON_SCREEN = re.compile(r"(?:^|,) ?(?:only )?(?:all|screen|amzn-kf8) ?(?:,|$)")
+_SELECTOR = re.compile(r"(?:[^,(]|\([^()]*\))+")
+_SLOW_TO_MATCH = re.compile(r"~(?!=)|:nth-(?:last-)?of-type|:has\(|(?:(?<![>+ ]) (?![>+])\S++){4}")
+"""These look at all of an element's siblings, or at every choice among its ancestors."""
 _LENGTH = re.compile(r"(-?)[0.]*[1-9][\d.]*(?:%|[a-z]+)")
 _SMALL = re.compile(r"0?\.\d+r?em|\d\d?(?:\.\d+)?%|\d(?:\.\d+)?p[tx]|.*small.*")
 
@@ -80,13 +85,13 @@ class Styles:
 
     def _add_rule(self, rule: Any) -> None:
         declarations = _declarations(rule.content)
-        try:
-            selectors = cssselect2.compile_selector_list(rule.prelude) if declarations else ()
-        except cssselect2.SelectorError:
-            return  # A browser too passes over a rule that it cannot parse.
-        for selector in selectors:
-            self._matcher.add_selector(selector, declarations)
-            self._has_rules = True
+        written = _SELECTOR.findall(_spelled(rule.prelude)) if declarations else ()
+        # A browser too passes over a selector that it cannot parse.
+        with suppress(cssselect2.SelectorError):
+            for text in filterfalse(_SLOW_TO_MATCH.search, written):
+                for selector in cssselect2.compile_selector_list(text):
+                    self._matcher.add_selector(selector, declarations)
+                    self._has_rules = True
 
 
 def sheets_of(root: Element, fetch: Callable[[str], str] = lambda _: "") -> tuple[str, ...]:

@@ -88,6 +88,9 @@ def text(markdown):
         ("\n---\nog:title: A: b\n...\nBees dance.", "Bees dance."),
         ("---\ntitle: Bees: a life\n---\nBees dance.", "Bees dance."),
         ('+++\n# settings\ntitle = "Bees"\n+++\nBees dance.', "Bees dance."),
+        ("<!-- Ours -->\n---\ntitle: Bees\n---\nBees dance.", "Bees dance."),
+        ("+++\n\nBees dance.\n\n+++\n\nThey rest.", "Bees dance. ¶ They rest."),
+        ("---\nPart One: Bees\n---\nThey dance.", "Part One: Bees ¶ They dance."),
         ("---\n\nBees dance.\n\n---\n\nThey rest.", "Bees dance. ¶ They rest."),
     ],
 )
