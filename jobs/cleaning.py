@@ -12,4 +12,4 @@ def clean(text: str) -> str:
 
         # A line at a time, since a file may have been joined from two.
         text = "\n".join(map(fix_encoding, fix_surrogates(text).split("\n")))
-    return text.replace("\0", "\ufffd")
+    return text.replace("\0", " ")

@@ -112,8 +112,7 @@ class PageReader:
             self._leave_out("note mark", element)
             self._follow(element)
             if text.lead.endswith("[") and (element.tail or "").startswith("]"):
-                text.take_back()
-                element.tail = element.tail[1:]
+                text.drop_brackets()
         elif is_note and text.lead:
             self._leave_out("note paragraph", element)
         elif (look.raised or look.lowered) and (label := roles.label_of(element)):

@@ -42,13 +42,14 @@ class ParagraphBuilder:
         self.is_initial = False
         """If the paragraph turns out to be a single letter, it opens the next one."""
         self._scraps: list[str] = []
-        self._initial = ""
+        self._initial = self._unwanted = ""
         self._unbroken_characters = 0
         """Since the last place where a chapter could start."""
 
     def add(self, text: str | None, keeps_lines: bool = False) -> None:
         if not text:
             return
+        text, self._unwanted = text.removeprefix(self._unwanted), ""
         text = (_SPACES_IN_A_LINE if keeps_lines else _SPACES).sub(" ", text.replace("\xad", ""))
         if self._initial and text.strip():
             text = _with_initial(self._initial, text)
@@ -66,11 +67,10 @@ class ParagraphBuilder:
         else:
             self._initial = letter
 
-    def take_back(self) -> None:
-        """Remove the last character."""
-        last = self._scraps.pop()
-        self.lead = self.lead[: -len(last)]
-        self._append(last[:-1])
+    def drop_brackets(self) -> None:
+        """Remove the `[` before a mark, and the `]` that is about to be added."""
+        self._take_back()
+        self._unwanted = "]"
 
     def break_line(self, *, always: bool) -> None:
         if always or self.lead:
@@ -80,7 +80,7 @@ class ParagraphBuilder:
     def end_cell(self) -> None:
         if last := self.lead.rstrip()[-1:]:
             while self.lead.endswith(" "):
-                self.take_back()
+                self._take_back()
             self._append(" " if last in ".,;:!?" else ", ")
 
     def end_paragraph(self, level: int, part: str | None) -> None:
@@ -106,6 +106,12 @@ class ParagraphBuilder:
                 f"a chapter is past the limit of {MAX_JOB_CHARACTERS:,} characters a job; split it"
             )
         self.paragraphs.append(paragraph)
+
+    def _take_back(self) -> None:
+        """Remove the last character."""
+        last = self._scraps.pop()
+        self.lead = self.lead[: -len(last)]
+        self._append(last[:-1])
 
     def _append(self, text: str) -> None:
         if text:

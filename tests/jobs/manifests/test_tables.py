@@ -209,7 +209,7 @@ def test_json_lines_keep_ids_as_typed_and_extra_values_as_they_are():
     content += '{"id": 7, "text": "\\ud800\\u0000", "voice": null, "greedy": true}\n{"text": 5}'
     assert jobs(read("p.jsonl", content)) == [
         {"id": "1.10", "text": "a\u2028b", "speed": 2, "extra": {"tags": [1], "n": None}},
-        {"id": "7", "text": "\ufffd\ufffd", "greedy": True},
+        {"id": "7", "text": "\ufffd ", "greedy": True},
         {"id": "p-000003", "text": "5"},
     ]
 
