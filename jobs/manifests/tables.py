@@ -38,7 +38,7 @@ class TableReader:
     def read_delimited(self) -> None:
         name, text = self._source.name, self._source.text
         if found := find_header(text, self.columns):
-            self._read_table(name, delimited.split_rows(text, found[0]), found[1].number)
+            self._read_table(name, list(delimited.split_rows(text, found[0])), found[1].number)
         elif ljspeech.is_likely(text) and self.columns == Columns():
             self.read_ljspeech()
         elif text.strip():
@@ -99,7 +99,8 @@ class TableReader:
 
     def read_json(self) -> None:
         """Read one object a line, or one list of objects."""
-        for origin, record in json_lines.records(self._source):
+        # All are decoded first, since that is the quick way to find that there are too many.
+        for origin, record in list(json_lines.records(self._source)):
             if isinstance(record, str):
                 self._manifest.refuse(origin, record)
             else:

@@ -105,7 +105,7 @@ def test_a_preview_estimates_its_length_by_speed_and_pauses(client, book):
     assert fast.estimated_seconds == pytest.approx(usual.estimated_seconds / 2, abs=0.1)
     assert not usual.is_chapter
     dawn = client.dry_run(book, paragraph_pause=30)[0]
-    assert (dawn.title, dawn.is_chapter, round(dawn.estimated_seconds)) == ("Dawn", True, 31)
+    assert (dawn.title, dawn.is_chapter, dawn.estimated_seconds) == ("Dawn", True, 30.5)
 
 
 @pytest.fixture

@@ -46,6 +46,7 @@ _NUMBER = re.compile(
     r"(?i)\W{0,2}(?:(?:page|pg|p|seite|s|folio|fol|line|l)\b\.? ?|p(?=\d))?"
     r"(?:\d{1,5}[a-z]?|[ivxlc]{1,8})\W{0,2}"
 )
+_IN_FIVES = re.compile(r"\d{0,4}[05]")
 _SIGN = r"(?:[*†‡§¶‖]{1,3}|(?i:(?:foot)?note |fn ?)?\d{1,4}[a-z]?|[a-zA-Z]|[ivx]{1,5})"
 _MARK = re.compile(rf"[\[({{]?{_SIGN}[\])}}]?(?:[,;–-]? ?[\[({{]?{_SIGN}[\])}}]?(?<![a-z])){{0,9}}")
 _SET_APART = re.compile(r"[\[{].*[\]}]|[*†‡‖]+|[⁰¹²³⁴-⁹]+")
@@ -85,14 +86,15 @@ def number_kind(element: Element, look: Look) -> str | None:
     roles = [*declared, *classes]
     anchor = _PAGE_ID.fullmatch(element.get("id", ""))
     is_page = any(map(_PAGE_ROLE.fullmatch, roles)) or (anchor and anchor[1] == label_of(element))
-    if not (is_page or look.in_margin or any(map(_LINE_ROLE.fullmatch, roles))):
+    is_line = any(map(_LINE_ROLE.fullmatch, roles))
+    label = label_of(element) if is_page or is_line or look.in_margin else None
+    if label is None:
         return None
-    label = label_of(element)
     if is_page:
-        is_marker = label is not None and "pagebreak" in declared and element.tag in ("a", "span")
-        return "page number" if is_marker or label == "" or _is_number(label) else None
-    # In a margin, a letter is more likely to open a chapter than to be a Roman numeral.
-    return "line number" if label and _is_number(label) and not label.isalpha() else None
+        is_marker = "pagebreak" in declared and element.tag in ("a", "span")
+        return "page number" if is_marker or not label or _NUMBER.fullmatch(label) else None
+    # A margin also holds prices, and a first letter. Lines are numbered there in fives.
+    return "line number" if (_NUMBER if is_line else _IN_FIVES).fullmatch(label) else None
 
 
 def is_note_mark(element: Element, look: Look, lead: str) -> bool:
@@ -133,7 +135,3 @@ def label_of(element: Element) -> str | None:
         if len(label) > _LONGEST_LABEL:
             return None
     return " ".join(label.split())
-
-
-def _is_number(label: str | None) -> bool:
-    return bool(label and _NUMBER.fullmatch(label))

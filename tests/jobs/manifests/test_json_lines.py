@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from speechqueue.jobs.manifests import json_lines, manifest
+from speechqueue.jobs.manifests import json_lines
 from speechqueue.jobs.manifests.columns import Columns
 from speechqueue.jobs.manifests.source import Source
 from speechqueue.storage.errors import InputError
@@ -18,9 +18,9 @@ ROW = '{"text":"a"}'
     ["[" + f"{ROW}," * 50, f"{ROW}\n" * 50, '{\n"text":"a"}' * 50],
     ids=["list", "lines", "jq"],
 )
-def test_nothing_is_decoded_past_the_limit_of_jobs(content, monkeypatch):
-    monkeypatch.setattr(manifest, "MAX_SUBMISSION_JOBS", 10)
-    with pytest.raises(InputError, match="11: past the limit of 10 jobs"):
+def test_nothing_is_decoded_past_the_limit_of_rows(content, monkeypatch):
+    monkeypatch.setattr(json_lines, "MAX_TABLE_ROWS", 10)
+    with pytest.raises(InputError, match="11: past the limit of 10 rows"):
         read("p.json", content + "not JSON")
 
 

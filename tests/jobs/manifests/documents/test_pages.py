@@ -66,6 +66,8 @@ def test_a_note_mark_never_joins_a_number(page, mark):
         '第<a href="#c">4</a>章',
         'Ask <a class="footnote-link" href="#c">the keeper</a>.',
         '<span class="line">1914</span> <span class="inline">5</span>',
+        'Soup <span class="side">$5</span> and bread <span class="side">12</span>',
+        '<span class="cap">1</span>984',
         '<span class="pagebreak">Then it rained.</span>',
     ],
 )
