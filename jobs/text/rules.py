@@ -65,6 +65,8 @@ class Rulebook:
         readings = []
         for place in sorted({place for need in present for place in self._places[need]}):
             rule = self._rules[place]
+            if len(text) <= _WINDOW_CHARACTERS and not rule.pattern.search(text):
+                continue  # Most rules find nothing, and this is the quickest way to learn that.
             for match in _free_matches(rule.pattern, text, covered):
                 start, end = match.span()
                 words = rule.read(match, language)

@@ -85,12 +85,13 @@ def prepare(
         segments += _segments(fitted, marks, block.speed, pause_seconds, options)
     if not segments:
         raise InputError(_nothing_to_say(text))
-    last = segments[-1]
-    segments[-1] = replace(
-        last,
-        pause_after_seconds=document.closing_pause_seconds,
-        marks=(*last.marks, *(Mark(mark.name, len(last.text)) for mark in unplaced)),
-    )
+    if unplaced or document.closing_pause_seconds:
+        last = segments[-1]
+        segments[-1] = replace(
+            last,
+            pause_after_seconds=document.closing_pause_seconds,
+            marks=(*last.marks, *(Mark(mark.name, len(last.text)) for mark in unplaced)),
+        )
     return Script(segments, [*document.warnings, *unsayable.warnings()])
 
 
