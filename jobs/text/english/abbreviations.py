@@ -70,7 +70,7 @@ _STATES = _table("""
     Pa Pennsylvania, Tenn Tennessee, Vt Vermont, Va Virginia, Wash Washington, Wis Wisconsin,
     Wyo Wyoming
 """)
-_COMPASS = _table(
+COMPASS = _table(
     "N North, S South, E East, W West, NE Northeast, NW Northwest, SE Southeast, SW Southwest"
 )
 _SAINTS = word_set(
@@ -109,13 +109,13 @@ def state(match: Match, language: Language) -> str | None:
     return _STATES[match[1]] if word_before(match)[:1].isupper() else None
 
 
-@rule(rf"(?<= )({any_of(_COMPASS)})\b\.?", needs=_COMPASS)
+@rule(rf"(?<= )({any_of(COMPASS)})\b\.?", needs=COMPASS)
 def compass_point(match: Match, language: Language) -> str | None:
     """`12 N. Main St.`, `W. 57th St.`, `Ohio Ave. NW`."""
     street = re.match(rf" (?=[A-Z\d])(\d)?(?:\w+ ){{1,2}}{STREET}", after(match))
     leads = street and (street[1] or before(match)[-2:-1].isdigit())
     follows = len(match[1]) == 2 and re.search(rf"{STREET}\.? $", before(match))
-    return _COMPASS[match[1]] if leads or follows else None
+    return COMPASS[match[1]] if leads or follows else None
 
 
 @rule(rf"\b({any_of(TITLES)}|MRS?|DR)\b(\.?)", needs=[*TITLES, "MR", "MRS", "DR"])

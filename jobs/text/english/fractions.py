@@ -45,11 +45,17 @@ def _terms(written: str) -> list[int]:
 
 def _fraction(terms: list[int], language: Language, fourth: str = "quarter") -> str:
     """With an ordinal where that is clear: `twenty thirds` would sound like `23rds`."""
-    *whole, top, bottom = terms
-    count = words.cardinal(top, language)
+    *_, top, bottom = terms
     is_round = re.fullmatch(r"100+", str(bottom)) or (top == 1 and re.match(r".0+$", str(bottom)))
     is_clear = top < 20 or (top % 10 != 0 and top < bottom)
-    if bottom < 2 or not is_clear or not (bottom < 100 or is_round):
+    return in_words(terms, language, is_clear and bool(bottom < 100 or is_round), fourth)
+
+
+def in_words(terms: list[int], language: Language, ordinal: bool, fourth: str = "quarter") -> str:
+    """Any whole number, then the numerator and the denominator: as an `ordinal`, or with `over`."""
+    *whole, top, bottom = terms
+    count = words.cardinal(top, language)
+    if bottom < 2 or not ordinal:
         said = f"{count} over {words.cardinal(bottom, language)}"
     else:
         part = {2: "half", 4: fourth}.get(bottom) or words.ordinal(bottom, language)

@@ -5,7 +5,16 @@ import unicodedata
 from collections.abc import Mapping
 
 from speechqueue.jobs.text import english
-from speechqueue.jobs.text.english import abbreviations, codes, dates, roman, symbols, web, words
+from speechqueue.jobs.text.english import (
+    abbreviations,
+    codes,
+    dates,
+    fractions,
+    roman,
+    symbols,
+    web,
+    words,
+)
 from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.marks import without_brackets
 from speechqueue.jobs.text.passages import Passage, Reading
@@ -13,7 +22,6 @@ from speechqueue.jobs.text.rules import Rulebook
 
 _RULES = Rulebook(*english.RULES)
 _FRACTION = r"([-−]?)(?:(\d{1,9}) ?[-+ ] ?)?(\d{1,9}) ?[/⁄] ?(\d{1,9})"
-_QUADRANTS = {"NE": "Northeast", "NW": "Northwest", "SE": "Southeast", "SW": "Southwest"}
 _COUNTABLE_UNIT = re.compile(
     r"(?:[a-z]+)?(?:met(?:er|re)|lit(?:er|re)|gram|byte|watt|volt|second|spoon)"
     r"|foot|inch|yard|mile|acre|ounce|pound|ton|cup|pint|quart|gallon|degree|minute|hour|day"
@@ -65,20 +73,9 @@ def fraction(text: str, language: Language) -> str:
     found = re.fullmatch(_FRACTION, _with_plain_fractions(text))
     if not found:
         return by_rules(text, language)
-    top, bottom = int(found[3]), int(found[4])
-    count = words.cardinal(top, language)
-    if bottom < 2 or (bottom > 100 and bottom not in (1000, 1_000_000)):
-        said = f"{count} over {words.cardinal(bottom, language)}"
-    else:
-        nth = words.ordinal(bottom, language).removeprefix("one ")
-        part = {2: "half", 4: "quarter"}.get(bottom, nth)
-        if top != 1:
-            part = "halves" if bottom == 2 else f"{part}s"
-        elif found[2]:
-            count = "an" if part.startswith("e") else "a"
-        said = f"{count} {part}"
-    whole = f"{words.cardinal(int(found[2]), language)} and " if found[2] else ""
-    return "minus " * len(found[1]) + whole + said
+    terms = [int(term) for term in found.groups()[1:] if term]
+    is_ordinal = terms[-1] <= 100 or terms[-1] in (1000, 1_000_000)
+    return "minus " * len(found[1]) + fractions.in_words(terms, language, is_ordinal)
 
 
 def _with_plain_fractions(text: str) -> str:
@@ -136,6 +133,6 @@ def address(text: str, language: Language) -> str:
     text = street + comma + rest
     readings = []
     for pair in re.finditer(r"\b[A-Z]{2}\b", text):
-        quadrant = _QUADRANTS.get(pair[0]) if pair.start() < len(street) else None
+        quadrant = abbreviations.COMPASS.get(pair[0]) if pair.start() < len(street) else None
         readings.append(Reading(*pair.span(), quadrant or words.letters(pair[0])))
     return without_brackets(_RULES.apply(Passage(text, readings), language).spoken())
