@@ -1,13 +1,18 @@
 """Wording that the command line and the monitor share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def first_few(items: Sequence[str], most: int, show: Callable[[str], str] = str) -> str:
+    """The first items, and how many more there are."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(show, items[:most])) + more
+
+
 def some_of(names: Sequence[str], most: int = 10) -> str:
     """The first names, quoted, and how many more there are."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more
+    return first_few(names, most, repr)

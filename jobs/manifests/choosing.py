@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 from fnmatch import translate
+from functools import cached_property
 
 from speechqueue.jobs.manifests.options import ReadOptions
 from speechqueue.jobs.request import ReadRequest, Request
 from speechqueue.storage.errors import InputError
-from speechqueue.wording import some_of
+from speechqueue.wording import first_few, some_of
 
 _PAGES_NAMED = 20
 
@@ -26,9 +27,8 @@ def choose(requests: Sequence[Request], options: ReadOptions) -> tuple[set[int],
     for pattern in options.skip or ():
         wanted -= finder.find(pattern, "--skip")
     skipped = [f"{requests[index].id} ({parts[index]})" for index in sorted(wanted & unasked)]
-    more = f" and {len(skipped) - _PAGES_NAMED:,} more" if skipped[_PAGES_NAMED:] else ""
     warning = (
-        f"skipped {', '.join(skipped[:_PAGES_NAMED])}{more}; "
+        f"skipped {first_few(skipped, _PAGES_NAMED)}; "
         "ask for one by its id with --only, or for all with --all-pages"
     )
     if requests and not wanted - unasked:
@@ -39,13 +39,16 @@ def choose(requests: Sequence[Request], options: ReadOptions) -> tuple[set[int],
 class _Finder:
     def __init__(self, requests: Sequence[Request]) -> None:
         self._requests = requests
-        self._by_id: dict[str, set[int]] = {}
+
+    @cached_property
+    def _by_id(self) -> dict[str, set[int]]:
+        indexes: dict[str, set[int]] = {}
+        for index, request in enumerate(self._requests):
+            indexes.setdefault(request.id, set()).add(index)
+        return indexes
 
     def find(self, pattern: str, flag: str) -> set[int]:
         """The request of that id; or else those whose ids fit; or else those whose titles do."""
-        if not self._by_id:
-            for index, request in enumerate(self._requests):
-                self._by_id.setdefault(request.id, set()).add(index)
         if pattern in self._by_id:
             return self._by_id[pattern]
         fits = re.compile(translate(pattern), re.IGNORECASE).match

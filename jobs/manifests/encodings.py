@@ -71,9 +71,8 @@ def detect(data: bytes, code_page: str) -> str:
     return found or "utf-8"  # It takes a terminal's colour codes for binary data.
 
 
-def decode(data: bytes, name: str, code_page: str, encoding: str | None = None) -> str:
+def decode(data: bytes, name: str, code_page: str, encoding: str) -> str:
     """The text, with every line ending as a newline. `encoding` is what `detect` gave."""
-    encoding = encoding or detect(data, code_page)
     if encoding in (*UNICODE, code_page):
         with suppress(UnicodeDecodeError):
             return data.decode(_codec(encoding)).replace("\r\n", "\n").replace("\r", "\n")

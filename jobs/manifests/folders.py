@@ -9,6 +9,7 @@ from speechqueue.jobs.manifests.formats import FORMATS, WHAT_IS_READ
 from speechqueue.jobs.manifests.manifest import Manifest
 from speechqueue.jobs.manifests.source import refuse_file, stem_of
 from speechqueue.storage.errors import InputError
+from speechqueue.wording import first_few
 
 
 def files_of(name: str, manifest: Manifest) -> list[tuple[str, str]]:
@@ -27,8 +28,7 @@ def files_of(name: str, manifest: Manifest) -> list[tuple[str, str]]:
     if not any(wanted.values()):
         raise InputError(f"{name}: holds no file to read; {WHAT_IS_READ}")
     if skipped := [str(path.relative_to(name)) for path in paths if not wanted[path]]:
-        more = f" and {len(skipped) - 5:,} more" if len(skipped) > 5 else ""
-        manifest.warnings.append(f"{name}: skipped {', '.join(skipped[:5])}{more}")
+        manifest.warnings.append(f"{name}: skipped {first_few(skipped, 5)}")
     return [(str(p), p.relative_to(name).with_suffix("").as_posix()) for p in paths if wanted[p]]
 
 

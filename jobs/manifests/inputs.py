@@ -17,6 +17,7 @@ from speechqueue.jobs.manifests.source import Source, load, naming, refuse_size,
 from speechqueue.jobs.manifests.tables import TableReader
 from speechqueue.jobs.request import Request
 from speechqueue.storage.errors import InputError
+from speechqueue.storage.job_ids import TEXTS
 
 
 class Upload(NamedTuple):
@@ -44,7 +45,8 @@ def read_inputs(
     if isinstance(inputs, str | os.PathLike | Request | Mapping | Upload):
         inputs = [inputs]
     options, manifest = options or ReadOptions(), Manifest()
-    loose = TableReader(Source("the requests", "text", b"", is_named=False), options, manifest)
+    no_file = Source("the requests", TEXTS.removesuffix("-#"), b"", is_named=False)
+    loose = TableReader(no_file, options, manifest, digits="-#")
     bytes_left = MAX_SUBMISSION_BYTES
     for number, item in enumerate(inputs, 1):
         if isinstance(item, os.PathLike | Upload):

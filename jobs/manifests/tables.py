@@ -25,12 +25,15 @@ _LAYOUTS_DOUBTED = 100
 class TableReader:
     """Adds the rows of one source to a manifest."""
 
-    def __init__(self, source: Source, options: ReadOptions, manifest: Manifest) -> None:
+    def __init__(
+        self, source: Source, options: ReadOptions, manifest: Manifest, digits: str = "-######"
+    ) -> None:
+        """`digits` follow the source's stem in the ids that we number."""
         self.columns = Columns(options.text_column, options.id_column)
         self._source = source
         self._options = options
         self._manifest = manifest
-        self._digits = "-######" if source.data else "-#"
+        self._digits = digits
         self._rows_seen = self._empty_rows = 0
         self._layouts: dict[tuple[str, ...], Layout] = {}
         self._warned: set[str] = set()

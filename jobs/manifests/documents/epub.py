@@ -12,7 +12,7 @@ from speechqueue.jobs.manifests.documents.chapters import (
     heading_of,
 )
 from speechqueue.jobs.manifests.documents.epub_package import Entry, Package
-from speechqueue.jobs.manifests.documents.markup import parse_html
+from speechqueue.jobs.manifests.documents.markup import languages_of, parse_html
 from speechqueue.jobs.manifests.documents.pages import Link, PageReader, resolve
 from speechqueue.jobs.manifests.documents.paragraphs import Paragraph
 from speechqueue.jobs.manifests.documents.styles import Styles, sheets_of
@@ -25,7 +25,8 @@ def read_epub(source: Source) -> Document:
         book = Package(archive, source.name, source.code_page)
         pages = _Pages(book, source.name)
         chapters = _chapters(book, pages, source.name)
-        outside = [path for path in book.asides if _Pages(book, source.name).read(path)]
+        asides = _Pages(book, source.name)  # What it leaves out is not counted.
+        outside = [path for path in book.asides if asides.read(path)]
         languages = book.languages or pages.languages[:1]
         details = book.title, book.author, book.cover()
         return Document(chapters, pages.left_out, languages, *details, outside)
@@ -41,7 +42,7 @@ class _Pages:
 
     def read(self, path: str) -> list[Paragraph]:
         root = parse_html(self._book.text(path), f"{self._name}, {path}")
-        self.languages += root.xpath("@lang | @*[name() = 'xml:lang']")
+        self.languages += languages_of(root)
         sheets = sheets_of(root, lambda href: self._book.style_sheet(resolve(href, path).path))
         return self._reader.read(root, self._styles(sheets), path)
 

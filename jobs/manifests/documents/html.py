@@ -3,7 +3,12 @@
 from collections import Counter
 
 from speechqueue.jobs.manifests.documents.chapters import Document, split_at_headings
-from speechqueue.jobs.manifests.documents.markup import decode_page, parse_html, words_of
+from speechqueue.jobs.manifests.documents.markup import (
+    decode_page,
+    languages_of,
+    parse_html,
+    words_of,
+)
 from speechqueue.jobs.manifests.documents.pages import PageReader
 from speechqueue.jobs.manifests.documents.styles import Styles, sheets_of
 from speechqueue.jobs.manifests.source import Source
@@ -13,7 +18,7 @@ def read_html(source: Source) -> Document:
     root = parse_html(decode_page(source.data, source.name, source.code_page), source.name)
     left_out = Counter[str]()
     chapters = split_at_headings(PageReader(left_out).read(root, Styles(sheets_of(root))))
-    languages = root.xpath("@lang | @*[name() = 'xml:lang']")[:1]
+    languages = languages_of(root)[:1]
     if len(chapters) < 2:
         return Document(chapters, left_out, languages)
     authors = root.xpath("head/meta[@name = 'author' or @name = 'dc.creator']/@content")

@@ -52,7 +52,7 @@ def read_markdown(source: Source) -> Document:
 
 
 def _parser() -> MarkdownIt:
-    markdown = MarkdownIt("commonmark", {"tasklists": True, "strikethrough_single_tilde": False})
+    markdown = MarkdownIt("commonmark", {"tasklists": True})
     markdown.enable(["table", "strikethrough"])
     for plugin in (admon_plugin, attrs_block_plugin, deflist_plugin, myst_role_plugin):
         markdown.use(plugin)

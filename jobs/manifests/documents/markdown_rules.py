@@ -6,8 +6,6 @@ Its inline notes take minutes on a long run of `^[`.
 
 import html
 import re
-from collections.abc import Callable
-from functools import partial
 from itertools import pairwise
 
 from markdown_it import MarkdownIt
@@ -33,6 +31,9 @@ _INLINE = {
     "emoji": (r"(?<![\w:]):([a-z][a-z_]{2,30}|[-+]1):(?![\w:])", "<img>"),
 }
 """A pattern for each, and the HTML that takes its place."""
+_RULES = [(re.compile(pattern), page) for pattern, page in _INLINE.values()]
+_OPENERS = "^~=![{*:"
+"""The characters that those patterns start with."""
 
 _ALERT = re.compile(r"\[![\w-]+\][-+]?[ \t]*(.*)\n?")
 """GitHub's, which markdown-it knows, and Obsidian's, which may have any label and a title."""
@@ -41,15 +42,13 @@ _ALERT = re.compile(r"\[![\w-]+\][-+]?[ \t]*(.*)\n?")
 def extensions_plugin(markdown: MarkdownIt) -> None:
     markdown.core.ruler.after("block", "heading_attributes", _drop_heading_attributes)
     markdown.core.ruler.after("block", "alert_labels", _drop_alert_labels)
-    rules = [(re.compile(pattern), page) for pattern, page in _INLINE.values()]
-    rule: Callable[[StateInline, bool], bool] = partial(_read_inline, rules)
-    markdown.inline.ruler.before("strikethrough", "extensions", rule)
+    markdown.inline.ruler.before("strikethrough", "extensions", _read_inline)
 
 
-def _read_inline(
-    rules: list[tuple[re.Pattern[str], str]], state: StateInline, silent: bool
-) -> bool:
-    for pattern, page in rules if state.src[state.pos] in "^~=![{*:" else ():
+def _read_inline(state: StateInline, silent: bool) -> bool:
+    if state.src[state.pos] not in _OPENERS:
+        return False
+    for pattern, page in _RULES:
         if found := pattern.match(state.src, state.pos, state.posMax):
             if not silent:
                 is_markdown = page == "{}" and "*" in found[1]

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from lxml import etree
 
 from speechqueue.jobs.limits import MAX_PAGE_BYTES, MAX_PAGE_TAGS
-from speechqueue.jobs.manifests.encodings import decode, known_encoding
+from speechqueue.jobs.manifests.encodings import decode, detect, known_encoding
 from speechqueue.storage.errors import InputError
 
 Element: TypeAlias = Any
@@ -34,7 +34,8 @@ def decode_page(data: bytes, name: str, code_page: str) -> str:
     """A page that is not Unicode is in the encoding that it declares, or else in `code_page`."""
     check_size(len(data), name)
     declared = _DECLARED_ENCODING.search(data, 0, 1024)
-    return decode(data, name, (declared and known_encoding(declared[1].decode())) or code_page)
+    code_page = (declared and known_encoding(declared[1].decode())) or code_page
+    return decode(data, name, code_page, detect(data, code_page))
 
 
 def parse_html(page: str, name: str) -> Element:
@@ -69,3 +70,8 @@ def tag_of(element: Element) -> str:
 
 def words_of(element: Element | None) -> str:
     return "" if element is None else " ".join("".join(element.itertext()).split())
+
+
+def languages_of(root: Element) -> list[str]:
+    """Those that an HTML page declares for all of itself."""
+    return list(root.xpath("@lang | @*[name() = 'xml:lang']"))
