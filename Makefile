@@ -22,14 +22,11 @@ test-tools: $(VENV)/installed-dev
 	.ci/install-qwen-oracle
 	$(BIN)/speechqueue convert --setup
 
-# mypy and import-linter cannot follow the package-dir mapping, so they read a tree of symlinks.
 lint: $(VENV)/installed-dev
-	rm -rf build/lint && mkdir -p build/lint/speechqueue
-	ln -s $(abspath $(filter-out app/__pycache__,$(wildcard app/*)) jobs storage workers) build/lint/speechqueue
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
-	PYTHONPATH=build/lint $(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache
 
 benchmark: $(VENV)/installed-dev
 	.ci/install-programs

@@ -25,9 +25,9 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import speechqueue
 from speechqueue.jobs.live import LiveJob
-from speechqueue.storage import claims, lanes, states
-from speechqueue.storage.database import Database
-from speechqueue.workers import slot
+from speechqueue.storage.db.database import Database
+from speechqueue.storage.queue import claims, lanes, states
+from speechqueue.workers.slot import slot
 from support import queue
 from support.commands import Cli
 from support.piper_voice import make_tiny_voice

@@ -13,10 +13,10 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from speechqueue.speech.families.piper.graph_info import MAX_SEGMENT_FRAMES
+from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.records import Utterance
 from speechqueue.storage.voices import Voice
-from speechqueue.workers.speech.parts import Slot
-from speechqueue.workers.speech.piper.survey import MAX_SEGMENT_FRAMES
-from speechqueue.workers.speech.records import Utterance
 from support.commands import Cli
 from support.speech import route
 

@@ -13,13 +13,13 @@ import numpy as np
 import onnxruntime
 from beside_peers import VOICES
 
-from speechqueue.workers.speech.piper.config import locate
-from speechqueue.workers.speech.piper.graphs.cut import find_cut
-from speechqueue.workers.speech.piper.graphs.decoder import decoder_stages
-from speechqueue.workers.speech.piper.graphs.flow import flow_stage
-from speechqueue.workers.speech.piper.graphs.layers import read_decoder
-from speechqueue.workers.speech.piper.graphs.source import Source
-from speechqueue.workers.speech.piper.stages import Extent, Stage
+from speechqueue.speech.families.piper.config import locate
+from speechqueue.speech.families.piper.graphs.cut import find_cut
+from speechqueue.speech.families.piper.graphs.decoder import decoder_stages
+from speechqueue.speech.families.piper.graphs.flow import flow_stage
+from speechqueue.speech.families.piper.graphs.layers import read_decoder
+from speechqueue.speech.families.piper.graphs.source import Source
+from speechqueue.speech.families.piper.stages import Extent, Stage
 
 _FRAMES, _CHANNELS = 256, 192
 _WHOLE = Extent(reach=0, rate=256, chunk=_FRAMES)

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from speechqueue.workers.speech.engines.rknn_file import read_header
+from speechqueue.speech.engines.rknn_file import read_header
 from support import qwen
 from support.qwen_engines import simulate
 

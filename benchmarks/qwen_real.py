@@ -18,16 +18,16 @@ from word_error import word_error
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from speechqueue import InputError
-from speechqueue.jobs.cloning import read_reference
+from speechqueue.jobs.voices.cloning import read_reference
+from speechqueue.speech.decoding.functions import Stateful, decode
+from speechqueue.speech.errors import SpeechError
+from speechqueue.speech.families.qwen3 import open_weights
+from speechqueue.speech.families.qwen3.cloning.clone import encode_clip
+from speechqueue.speech.families.qwen3.config import LANGUAGES
+from speechqueue.speech.families.qwen3.talker import frame_cap
+from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.records import Model, Utterance
 from speechqueue.workers.config import locate
-from speechqueue.workers.speech.decode_functions import Stateful, decode
-from speechqueue.workers.speech.errors import SpeechError
-from speechqueue.workers.speech.parts import Slot
-from speechqueue.workers.speech.qwen3 import open_weights
-from speechqueue.workers.speech.qwen3.cloning import encode_clip
-from speechqueue.workers.speech.qwen3.config import LANGUAGES
-from speechqueue.workers.speech.qwen3.talker import frame_cap
-from speechqueue.workers.speech.records import Model, Utterance
 from support import qwen
 from support.qwen import snr_db
 

@@ -20,8 +20,8 @@ import soundfile
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from speechqueue.workers.speech.parts import Slot
-from speechqueue.workers.speech.records import Utterance
+from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.records import Utterance
 from support import qwen
 from support.commands import Cli
 

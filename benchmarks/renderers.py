@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from speechqueue.workers.speech.piper.config import locate
+from speechqueue.speech.families.piper.config import locate
 
 COMMAND = [sys.executable, "-m", "speechqueue"]
 CORES = len(os.sched_getaffinity(0))

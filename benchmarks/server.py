@@ -20,7 +20,7 @@ from time import perf_counter
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from speechqueue.storage import workers
-from speechqueue.storage.commits import Failed
+from speechqueue.storage.queue.commits import Failed
 from support.commands import Cli
 from support.queue import HOLDER, claim, finish, job, open_database, queue, rendered
 from support.server import Site, start_server

@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 from celery import Celery
 from kombu.exceptions import KombuError
 
-from speechqueue.storage.errors import InputError, SpeechQueueError
+from speechqueue.domain.errors import InputError, SpeechQueueError
 
 WAKE_TASK = "speechqueue.wake"
 

@@ -8,18 +8,19 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain, count
 
-from speechqueue.jobs.export import ExportOptions, encode, encode_stream
-from speechqueue.jobs.export.pcm import joined
+from speechqueue.domain.errors import NotFoundError, SpeechQueueError
+from speechqueue.jobs.output import ExportOptions, encode, encode_stream
+from speechqueue.jobs.output.audio.pcm import joined
 from speechqueue.jobs.request import DEFAULT_VOICE, Request
-from speechqueue.jobs.status import Waiting, WorkerStatus, read_status
-from speechqueue.jobs.submission import draft
-from speechqueue.jobs.submitter import Submitter, Terms, VoiceChangedError
-from speechqueue.jobs.waiting import LISTENER_PATIENCE, Patience
-from speechqueue.storage import batches, tracks
-from speechqueue.storage.database import Database
-from speechqueue.storage.errors import NotFoundError, SpeechQueueError
-from speechqueue.storage.states import OPEN
-from speechqueue.storage.tracks import Piece
+from speechqueue.jobs.submitting.drafting import draft
+from speechqueue.jobs.submitting.submitter import Submitter, Terms, VoiceChangedError
+from speechqueue.jobs.watching.status import Waiting, WorkerStatus, read_status
+from speechqueue.jobs.watching.waiting import LISTENER_PATIENCE, Patience
+from speechqueue.storage.db.database import Database
+from speechqueue.storage.queue import batches
+from speechqueue.storage.queue.states import OPEN
+from speechqueue.storage.reports import tracks
+from speechqueue.storage.reports.tracks import Piece
 
 PRIORITY = 100
 

@@ -15,11 +15,11 @@ from pydantic import (
     model_validator,
 )
 
+from speechqueue.domain.errors import InputError
+from speechqueue.domain.job_ids import Numbering
+from speechqueue.domain.limits import MAX_JOB_CHARACTERS, MAX_PAUSE_SECONDS
 from speechqueue.jobs.cleaning import clean
 from speechqueue.jobs.ids import check_id
-from speechqueue.jobs.limits import MAX_JOB_CHARACTERS, MAX_PAUSE_SECONDS
-from speechqueue.storage.errors import InputError
-from speechqueue.storage.job_ids import Numbering
 
 DEFAULT_VOICE = "en_US-ljspeech-medium"
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from speechqueue.storage.database import default_file
-from speechqueue.storage.errors import InputError
+from speechqueue.domain.errors import InputError
+from speechqueue.storage.db.database import default_file
 
 _MAX_LEASE_SECONDS = 86_400
 

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from sqlalchemy import exists, select
 
-from speechqueue.storage.database import Clock, Database, now
-from speechqueue.storage.schema import sessions
+from speechqueue.storage.db.database import Clock, Database, now
+from speechqueue.storage.db.schema import sessions
 
 
 def begin(db: Database, key: str, lifetime: timedelta) -> None:

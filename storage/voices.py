@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields
 
 from sqlalchemy import ColumnElement, select, true
 
-from speechqueue.storage.bulk import chunks, upsert
-from speechqueue.storage.database import Database
-from speechqueue.storage.schema import lanes, reference_clips, voices
+from speechqueue.storage.db.bulk import chunks, upsert
+from speechqueue.storage.db.database import Database
+from speechqueue.storage.db.schema import lanes, reference_clips, voices
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 from sqlalchemy import Connection, func, select, text
 
 from speechqueue.storage import migrations
-from speechqueue.storage.bulk import upsert
-from speechqueue.storage.database import AnyRow, Clock, Database, now
-from speechqueue.storage.schema import failed_engines, obstacles, workers
+from speechqueue.storage.db.bulk import upsert
+from speechqueue.storage.db.database import AnyRow, Clock, Database, now
+from speechqueue.storage.db.schema import failed_engines, obstacles, workers
 
 APPLICATION = "speechqueue worker"
 """The name of workers' sessions in PostgreSQL."""

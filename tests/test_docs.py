@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import text
 
 import speechqueue
-from speechqueue.storage.commits import Failed
+from speechqueue.storage.queue.commits import Failed
 from speechqueue.workers.config import VoiceConfig, WorkerConfig, load_config
 from support import queue
 from support.command_reference import reference

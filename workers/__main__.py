@@ -15,11 +15,11 @@ def main() -> None:
     # Ctrl-C during the imports is the command's affair.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.disable()  # Imports make little garbage, and looking for it takes a quarter of their time.
+    from speechqueue.domain.errors import SpeechQueueError
     from speechqueue.jobs.logs import log_to_stderr
     from speechqueue.jobs.settings import Settings
-    from speechqueue.storage.errors import SpeechQueueError
     from speechqueue.workers.config import WorkerConfig
-    from speechqueue.workers.worker import Worker
+    from speechqueue.workers.supervisor.worker import Worker
 
     gc.freeze()
     gc.enable()

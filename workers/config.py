@@ -8,12 +8,12 @@ from typing import Any, Literal, Self, Unpack
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from speechqueue.domain.errors import InputError
 from speechqueue.jobs.keywords import WorkerValues
 from speechqueue.jobs.request import Name, explain
-from speechqueue.storage.errors import InputError
-from speechqueue.workers.speech.errors import PlanError
-from speechqueue.workers.speech.plan import Plan, parse_plan
-from speechqueue.workers.speech.records import Model
+from speechqueue.speech.errors import PlanError
+from speechqueue.speech.plan import Plan, parse_plan
+from speechqueue.speech.records import Model
 
 
 class VoiceConfig(BaseModel):

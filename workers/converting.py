@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from speechqueue.storage.errors import InputError, SpeechQueueError
+from speechqueue.domain.errors import InputError, SpeechQueueError
+from speechqueue.speech.conversion import environment
+from speechqueue.speech.conversion.build import Order, Outcome, build, open_graph
+from speechqueue.speech.engines import open_engine
+from speechqueue.speech.engines.fitting import group_frames
+from speechqueue.speech.engines.rknn import TARGETS
+from speechqueue.speech.errors import ModelError, SpeechError
+from speechqueue.speech.families import family_of, open_weights
+from speechqueue.speech.families.weights import Weights
+from speechqueue.speech.files.file import File
+from speechqueue.speech.records import Model
 from speechqueue.workers.config import WorkerConfig, locate
-from speechqueue.workers.speech.conversion import environment
-from speechqueue.workers.speech.conversion.build import Order, Outcome, build, open_graph
-from speechqueue.workers.speech.engines import open_engine
-from speechqueue.workers.speech.engines.rknn import TARGETS
-from speechqueue.workers.speech.errors import ModelError, SpeechError
-from speechqueue.workers.speech.families import family_of, open_weights
-from speechqueue.workers.speech.files import File
-from speechqueue.workers.speech.records import Model
-from speechqueue.workers.speech.roles import group_frames
-from speechqueue.workers.speech.weights import Weights
 
 DEFAULT_SIZE = 64
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
+from speechqueue.speech.files.file import File
+from speechqueue.speech.route import Route
 from speechqueue.workers.keys import engine_of
-from speechqueue.workers.speech.files import File
-from speechqueue.workers.speech.route import Route
 
 
 @dataclass(frozen=True)

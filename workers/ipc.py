@@ -6,7 +6,7 @@ import socket
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from speechqueue.jobs.status import SlotStatus
+from speechqueue.jobs.watching.status import SlotStatus
 from speechqueue.workers.engine_files import EngineFiles
 
 

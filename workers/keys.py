@@ -3,8 +3,8 @@
 import hashlib
 import json
 
-from speechqueue.workers.speech.records import Utterance
-from speechqueue.workers.speech.route import Route
+from speechqueue.speech.records import Utterance
+from speechqueue.speech.route import Route
 
 
 def _digest(*parts: object) -> str:

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from speechqueue.storage import lanes
-from speechqueue.storage.database import Database
-from speechqueue.storage.errors import DatabaseError
-from speechqueue.storage.lanes import Lane
+from speechqueue.domain.errors import DatabaseError
+from speechqueue.speech.plan import Plan, parse_plan
+from speechqueue.speech.records import Model
+from speechqueue.storage.db.database import Database
+from speechqueue.storage.queue import lanes
+from speechqueue.storage.queue.lanes import Lane
 from speechqueue.workers.config import WorkerConfig
-from speechqueue.workers.speech.plan import Plan, parse_plan
-from speechqueue.workers.speech.records import Model
 from speechqueue.workers.voices import voice_for
 
 URGENT_CHECK_SECONDS = 0.5

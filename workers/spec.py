@@ -9,12 +9,12 @@ from itertools import count
 
 from speechqueue.jobs import processes
 from speechqueue.jobs.settings import Settings
+from speechqueue.speech.families import FAMILIES
+from speechqueue.speech.plan import Plan
 from speechqueue.storage import voices, workers
-from speechqueue.storage.database import Database
+from speechqueue.storage.db.database import Database
 from speechqueue.workers.config import WorkerConfig
 from speechqueue.workers.scheduling import Scheduler
-from speechqueue.workers.speech.families import FAMILIES
-from speechqueue.workers.speech.plan import Plan
 from speechqueue.workers.voices import register_voices
 
 _NPU_CORES = 3

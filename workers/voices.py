@@ -5,17 +5,17 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from speechqueue.domain.errors import InputError
 from speechqueue.jobs.request import check_name
+from speechqueue.speech.errors import MissingPackageError, ModelError
+from speechqueue.speech.families import check_host, read_traits
+from speechqueue.speech.families.identity import digest_model
+from speechqueue.speech.records import Model
 from speechqueue.storage import voices
-from speechqueue.storage.database import Database
-from speechqueue.storage.errors import InputError
-from speechqueue.storage.lanes import Lane
+from speechqueue.storage.db.database import Database
+from speechqueue.storage.queue.lanes import Lane
 from speechqueue.storage.voices import Voice
 from speechqueue.workers.config import VoiceConfig, WorkerConfig, locate
-from speechqueue.workers.speech.errors import MissingPackageError, ModelError
-from speechqueue.workers.speech.families import check_host, read_traits
-from speechqueue.workers.speech.identity import digest_model
-from speechqueue.workers.speech.records import Model
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +99,7 @@ def add_voice(
     db: Database, name: str, model: str, recording: Path | bytes | None, transcript: str | None
 ) -> Voice:
     """Give a model a name, and with a recording a voice to clone. `model` may be a known voice."""
-    from speechqueue.jobs.cloning import read_reference
+    from speechqueue.jobs.voices.cloning import read_reference
 
     name = check_name("voice", name).strip()
     known = voices.read_some(db, {name, model})

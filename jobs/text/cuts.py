@@ -9,9 +9,9 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from speechqueue.domain.errors import InputError
 from speechqueue.jobs.text.language import UNSPACED
 from speechqueue.jobs.text.passages import Passage
-from speechqueue.storage.errors import InputError
 
 _CLAUSE_ENDS = (
     re.compile(r"""[;:.!?…]["'”’)]* |[；：]|(?<![‘“(])(?:—|--) ?| [-–] """),

@@ -4,11 +4,11 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
+from speechqueue.domain.errors import InputError
 from speechqueue.jobs.cleaning import clean
 from speechqueue.jobs.text.characters import legible
 from speechqueue.jobs.text.language import UNSPACED, Language
 from speechqueue.jobs.text.passages import Passage, Reading
-from speechqueue.storage.errors import InputError
 
 MAX_WORD_CHARACTERS = 200
 

@@ -9,8 +9,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from speechqueue.domain.jobs import Mark
 from speechqueue.jobs.text.language import UNSPACED
-from speechqueue.storage.drafts import Mark
 
 _SAYABLE = re.compile(r"[^\W_]|\[\[|[$%&+=@£¥€]")
 _TWO_LETTERS = re.compile(rf"[^\W{UNSPACED}]{{2}}")

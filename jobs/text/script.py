@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from speechqueue.domain.errors import InputError
+from speechqueue.domain.jobs import Mark
 from speechqueue.jobs.request import Options
 from speechqueue.jobs.text.characters import Unsayable, legible
 from speechqueue.jobs.text.cuts import Stretch, cut, pack
@@ -16,8 +18,6 @@ from speechqueue.jobs.text.rulebooks import rulebook
 from speechqueue.jobs.text.sentences import ends_with_stop, split_sentences
 from speechqueue.jobs.text.ssml import is_ssml, read_ssml
 from speechqueue.jobs.text.ssml.marks import distribute_marks
-from speechqueue.storage.drafts import Mark
-from speechqueue.storage.errors import InputError
 from speechqueue.storage.voices import Voice
 
 _CLAUSE_PAUSE_SECONDS = 0.1

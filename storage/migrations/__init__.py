@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, func, inspect, select, text
 
-from speechqueue.storage.errors import DatabaseError, SchemaError
+from speechqueue.domain.errors import DatabaseError, SchemaError
 
 VERSION = "0003"
 

@@ -12,10 +12,10 @@ import psycopg
 import pytest
 
 import speechqueue
+from speechqueue.domain.errors import DatabaseError
 from speechqueue.jobs import processes
 from speechqueue.jobs.settings import Settings
-from speechqueue.storage import claims
-from speechqueue.storage.errors import DatabaseError
+from speechqueue.storage.queue import claims
 from speechqueue.workers.config import load_config
 from speechqueue.workers.local import LocalWorker
 from support.fleet import Cable, rigged

@@ -11,10 +11,10 @@ import onnx
 
 import speechqueue
 from speechqueue.jobs import processes
-from speechqueue.storage.claims import MAX_ATTEMPTS
-from speechqueue.workers.speech.plan import Plan
-from speechqueue.workers.speech.records import Model
-from speechqueue.workers.speech.route import Route
+from speechqueue.speech.plan import Plan
+from speechqueue.speech.records import Model
+from speechqueue.speech.route import Route
+from speechqueue.storage.queue.claims import MAX_ATTEMPTS
 from support.fleet import Cable, ask, rigged, rows
 from support.services import PostgreSQL, eventually
 

@@ -5,7 +5,7 @@ from itertools import groupby
 import pytest
 
 import speechqueue
-from speechqueue.storage import lanes
+from speechqueue.storage.queue import lanes
 from support.fleet import rows
 from support.npu import make_board
 from support.piper_voice import make_tiny_voice

@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import speechqueue
-from speechqueue.storage.database import Database
+from speechqueue.storage.db.database import Database
 from support.fleet import ask, rows
 from support.services import eventually
 from support.slots import HandWorker

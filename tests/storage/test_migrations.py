@@ -9,9 +9,11 @@ from alembic.migration import MigrationContext
 from alembic.operations import Operations
 from sqlalchemy import text
 
-from speechqueue.storage import migrations, results, schema
-from speechqueue.storage.database import Database
-from speechqueue.storage.errors import DatabaseError, SchemaError
+from speechqueue.domain.errors import DatabaseError, SchemaError
+from speechqueue.storage import migrations
+from speechqueue.storage.db import schema
+from speechqueue.storage.db.database import Database
+from speechqueue.storage.reports import results
 from support.queue import claim, finish, job, open_database, queue, rendered
 from support.samples import read_rows
 

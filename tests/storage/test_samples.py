@@ -10,9 +10,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import speechqueue
-from speechqueue.storage import claims, schema
-from speechqueue.storage.database import Database
+from speechqueue.storage.db import schema
+from speechqueue.storage.db.database import Database
 from speechqueue.storage.migrations import VERSION
+from speechqueue.storage.queue import claims
 from support.samples import VIEWS, connect, read_as_a_user, read_rows
 from support.slots import HandWorker
 

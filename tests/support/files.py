@@ -10,8 +10,8 @@ import zipfile
 import numpy as np
 import openpyxl
 
-from speechqueue.jobs.manifests import ReadOptions, Upload, read_inputs
-from speechqueue.storage.tracks import Piece, Track
+from speechqueue.jobs.inputs import ReadOptions, Upload, read_inputs
+from speechqueue.storage.reports.tracks import Piece, Track
 
 RATE = 22_050
 

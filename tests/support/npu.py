@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from speechqueue.workers.speech.cache import read_entry
+from speechqueue.speech.files.cache import read_entry
 from support.commands import Cli
 from support.piper_voice import make_tiny_voice
 

@@ -10,11 +10,11 @@ import onnxruntime
 from onnx import helper
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
-from speechqueue.workers.speech.decode_functions import Stateful, decode
-from speechqueue.workers.speech.parts import Slot
-from speechqueue.workers.speech.piper.graphs.cut import find_cut
-from speechqueue.workers.speech.piper.graphs.source import Source
-from speechqueue.workers.speech.piper.graphs.writer import Writer
+from speechqueue.speech.decoding.functions import Stateful, decode
+from speechqueue.speech.engines.graph_writer import Writer
+from speechqueue.speech.families.piper.graphs.cut import find_cut
+from speechqueue.speech.families.piper.graphs.source import Source
+from speechqueue.speech.memory.parts import Slot
 from support.speech import route, snr_db
 
 _NOISE = 0.5

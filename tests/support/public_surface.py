@@ -20,18 +20,18 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import speechqueue
 from speechqueue.cli import EXIT_CODES
-from speechqueue.jobs.manifests import Upload
+from speechqueue.jobs.inputs import Upload
 from speechqueue.jobs.settings import Settings
-from speechqueue.jobs.submission import Input
+from speechqueue.jobs.submitting.drafting import Input
 from speechqueue.server.access import Access
+from speechqueue.server.api.metrics import get_metrics
 from speechqueue.server.application import make_app
-from speechqueue.server.metrics import get_metrics
 from speechqueue.server.service import Service
+from speechqueue.speech.engines import IMPLS
+from speechqueue.speech.families import FAMILIES
+from speechqueue.speech.plan import ROLES
 from speechqueue.storage import workers
 from speechqueue.workers.config import VoiceConfig, WorkerConfig
-from speechqueue.workers.speech.engines import IMPLS
-from speechqueue.workers.speech.families import FAMILIES
-from speechqueue.workers.speech.plan import ROLES
 from support import queue
 from support.command_reference import every_command
 

@@ -2,10 +2,12 @@
 
 from types import SimpleNamespace
 
-from speechqueue.storage import claims, commits, lanes, submissions, voices, workers
-from speechqueue.storage.clips import NewClip
-from speechqueue.storage.database import Database
-from speechqueue.storage.drafts import Draft, LaneKey, NewJob
+from speechqueue.domain.jobs import Draft, LaneKey, NewJob
+from speechqueue.storage import voices, workers
+from speechqueue.storage.db.database import Database
+from speechqueue.storage.queue import claims, commits, lanes
+from speechqueue.storage.queue.clips import NewClip
+from speechqueue.storage.submitting import submissions
 
 RATE = 1000
 HOLDER = claims.Holder("board", "board-id", "elsewhere/1/1", lease_seconds=60)

@@ -16,14 +16,14 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from speechqueue.workers.speech.acoustic import End, Frames, Start
-from speechqueue.workers.speech.cache import read_entry
-from speechqueue.workers.speech.errors import SpeechError
-from speechqueue.workers.speech.parts import Slot
-from speechqueue.workers.speech.qwen3 import open_weights
-from speechqueue.workers.speech.qwen3.cloning import encode_clip
-from speechqueue.workers.speech.qwen3.sampling import Sampler
-from speechqueue.workers.speech.records import Model, ReferenceClip, Utterance
+from speechqueue.speech.errors import SpeechError
+from speechqueue.speech.families.acoustic import End, Frames, Start
+from speechqueue.speech.families.qwen3 import open_weights
+from speechqueue.speech.families.qwen3.cloning.clone import encode_clip
+from speechqueue.speech.families.qwen3.sampling import Sampler
+from speechqueue.speech.files.cache import read_entry
+from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.records import Model, ReferenceClip, Utterance
 
 SCRIPTS = Path(__file__).with_name("qwen_oracle")
 BUILD = Path(__file__).parents[2] / "build"
@@ -213,4 +213,4 @@ def run_away_with_seed(doomed_seed, monkeypatch):
     def choose(config, end_token, text, seed, greedy):
         return (Deaf if seed == doomed_seed else Sampler)(config, end_token, text, seed, greedy)
 
-    monkeypatch.setattr("speechqueue.workers.speech.qwen3.talker.Sampler", choose)
+    monkeypatch.setattr("speechqueue.speech.families.qwen3.talker.Sampler", choose)

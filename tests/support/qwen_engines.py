@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from speechqueue.workers.speech.conversion.toolkit import Placement, compile_graph
-from speechqueue.workers.speech.decode_functions import Stateful, Window, decode
-from speechqueue.workers.speech.parts import Slot
-from speechqueue.workers.speech.steps import graph_step
+from speechqueue.speech.conversion.toolkit import Placement, compile_graph
+from speechqueue.speech.decoding.functions import Stateful, Window, decode
+from speechqueue.speech.decoding.steps import graph_step
+from speechqueue.speech.memory.parts import Slot
 from support.qwen import snr_db
 
 SIZES = 64, 16

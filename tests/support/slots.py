@@ -7,7 +7,7 @@ from speechqueue.jobs.settings import Settings
 from speechqueue.storage import workers
 from speechqueue.workers.config import load_config
 from speechqueue.workers.ipc import Activity
-from speechqueue.workers.slot import Slot
+from speechqueue.workers.slot.slot import Slot
 from speechqueue.workers.spec import WorkerSpec
 from speechqueue.workers.voices import register_voices, served_voices
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from speechqueue.workers.speech.errors import SpeechError
-from speechqueue.workers.speech.fidelity import measure
-from speechqueue.workers.speech.loader import Loader
-from speechqueue.workers.speech.plan import Plan, parse_plan
-from speechqueue.workers.speech.records import Model, Utterance
-from speechqueue.workers.speech.route import Route
+from speechqueue.speech.decoding.fidelity import measure
+from speechqueue.speech.errors import SpeechError
+from speechqueue.speech.plan import Plan, parse_plan
+from speechqueue.speech.records import Model, Utterance
+from speechqueue.speech.rendering.loader import Loader
+from speechqueue.speech.route import Route
 
 SENTENCE = "The ferry leaves at nine, if the fog has lifted."
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import onnx
 import pytest
 
-from speechqueue.storage.errors import InputError, SpeechQueueError
+from speechqueue.domain.errors import InputError, SpeechQueueError
+from speechqueue.speech.conversion import build, environment
+from speechqueue.speech.conversion.toolkit import Simulator
+from speechqueue.speech.engines.rknn_file import read_header
 from speechqueue.workers.config import WorkerConfig
 from speechqueue.workers.converting import Options, convert_voice
-from speechqueue.workers.speech.conversion import build, environment
-from speechqueue.workers.speech.conversion.toolkit import Simulator
-from speechqueue.workers.speech.engines.rknn_file import read_header
 from support.piper_voice import make_tiny_voice
 
 

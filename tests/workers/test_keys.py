@@ -2,8 +2,8 @@
 
 from types import SimpleNamespace
 
+from speechqueue.speech.records import Utterance
 from speechqueue.workers.keys import clip_key
-from speechqueue.workers.speech.records import Utterance
 
 ROUTE = SimpleNamespace(model_digest="model", decode_function="offline", precision="fp32")
 

@@ -6,17 +6,17 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
+from speechqueue.domain.errors import InputError, SpeechQueueError
 from speechqueue.jobs.broker import make_app, ping
 from speechqueue.jobs.settings import Settings
-from speechqueue.storage.database import Database
-from speechqueue.storage.errors import InputError, SpeechQueueError
+from speechqueue.speech.memory import usage as memory
+from speechqueue.speech.memory.parts import MIB
+from speechqueue.storage.db.database import Database
 from speechqueue.workers import host
 from speechqueue.workers.config import WorkerConfig, load_config
 from speechqueue.workers.doctor.board import check_board
 from speechqueue.workers.doctor.checks import Check
 from speechqueue.workers.doctor.voices import check_voice
-from speechqueue.workers.speech import memory
-from speechqueue.workers.speech.parts import MIB
 
 
 def examine(settings: Settings) -> Iterator[Check]:

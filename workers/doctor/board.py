@@ -7,10 +7,10 @@ from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+from speechqueue.speech.conversion.environment import SDK_VERSION
+from speechqueue.speech.engines import rknn
 from speechqueue.workers import host
 from speechqueue.workers.doctor.checks import Check
-from speechqueue.workers.speech.conversion.environment import SDK_VERSION
-from speechqueue.workers.speech.engines import rknn
 
 ADVISED_DRIVER = "0.9.8"
 

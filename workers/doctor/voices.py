@@ -8,26 +8,21 @@ from time import perf_counter
 from typing import Any
 
 from speechqueue.jobs.request import Options
+from speechqueue.speech.child_process import run_in_child
+from speechqueue.speech.conversion.step_check import Trial
+from speechqueue.speech.decoding.fidelity import FLOORS_DB
+from speechqueue.speech.engines import Engine, open_engine
+from speechqueue.speech.engines.fitting import engine_part, group_frames
+from speechqueue.speech.errors import MissingPackageError, ModelError, RefusalError, SpeechError
+from speechqueue.speech.families import open_weights
+from speechqueue.speech.files.file import File
+from speechqueue.speech.memory.parts import MIB, Slot
+from speechqueue.speech.plan import Plan
+from speechqueue.speech.records import Model
+from speechqueue.speech.rendering.loader import Loader
+from speechqueue.speech.route import Route
 from speechqueue.workers.config import VoiceConfig
 from speechqueue.workers.doctor.checks import Check
-from speechqueue.workers.speech.child_process import run_in_child
-from speechqueue.workers.speech.conversion.trial import Trial
-from speechqueue.workers.speech.engines import Engine, open_engine
-from speechqueue.workers.speech.errors import (
-    MissingPackageError,
-    ModelError,
-    RefusalError,
-    SpeechError,
-)
-from speechqueue.workers.speech.families import open_weights
-from speechqueue.workers.speech.fidelity import FLOORS_DB
-from speechqueue.workers.speech.files import File
-from speechqueue.workers.speech.loader import Loader
-from speechqueue.workers.speech.parts import MIB, Slot
-from speechqueue.workers.speech.plan import Plan
-from speechqueue.workers.speech.records import Model
-from speechqueue.workers.speech.roles import engine_part, group_frames
-from speechqueue.workers.speech.route import Route
 
 _MORE_MEMORY = "stop other programs, lower min_free_memory_mb or choose a smaller model"
 _REPORT = (

@@ -1,22 +1,8 @@
 """English read as a person would read it. Each module holds the rules for one kind of thing."""
 
-from speechqueue.jobs.text.english import (
-    abbreviations,
-    codes,
-    dates,
-    fractions,
-    keypad,
-    maths,
-    money,
-    numbers,
-    primes,
-    roman,
-    symbols,
-    times,
-    units,
-    web,
-    years,
-)
+from speechqueue.jobs.text.english import abbreviations, codes, keypad, numbers, roman, symbols, web
+from speechqueue.jobs.text.english.calendar import dates, times, years
+from speechqueue.jobs.text.english.quantities import fractions, maths, money, primes, units
 
 RULES = (
     *web.RULES,

@@ -3,7 +3,7 @@
 import re
 
 from speechqueue.jobs.text.english import words
-from speechqueue.jobs.text.english.dates import MONTHS
+from speechqueue.jobs.text.english.calendar.dates import MONTHS
 from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.rules import (
     Match,

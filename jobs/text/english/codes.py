@@ -4,7 +4,7 @@ import re
 
 from speechqueue.jobs.text.english import words
 from speechqueue.jobs.text.english.abbreviations import STREET
-from speechqueue.jobs.text.english.units import is_measured
+from speechqueue.jobs.text.english.quantities.units import is_measured
 from speechqueue.jobs.text.english.words import END, START
 from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.rules import (

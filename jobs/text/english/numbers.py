@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from speechqueue.jobs.text.english import words
-from speechqueue.jobs.text.english.dates import MONTHS
+from speechqueue.jobs.text.english.calendar.dates import MONTHS
 from speechqueue.jobs.text.english.words import END, INTEGER, NUMBER, START
 from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.rules import (

@@ -4,8 +4,8 @@ import re
 
 from speechqueue.jobs.text.english import abbreviations, words
 from speechqueue.jobs.text.english.abbreviations import BEFORE_A_NUMBER, STREETS, TITLES
-from speechqueue.jobs.text.english.dates import SHORT_NAMES
-from speechqueue.jobs.text.english.units import TAKES_A_STOP
+from speechqueue.jobs.text.english.calendar.dates import SHORT_NAMES
+from speechqueue.jobs.text.english.quantities.units import TAKES_A_STOP
 from speechqueue.jobs.text.rules import any_of, word_set
 
 _UNITS = TAKES_A_STOP | word_set("sq cu fl")

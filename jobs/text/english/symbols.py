@@ -3,8 +3,9 @@
 import re
 import unicodedata
 
-from speechqueue.jobs.text.english import maths, words
+from speechqueue.jobs.text.english import words
 from speechqueue.jobs.text.english.keypad import key_name
+from speechqueue.jobs.text.english.quantities import maths
 from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.marks import PICTURE, is_emphasis
 from speechqueue.jobs.text.rules import (

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
+from speechqueue.domain.errors import InputError
 from speechqueue.jobs.request import Options
 from speechqueue.jobs.text.language import UNSPACED, Language, parse_language
 from speechqueue.jobs.text.marks import without_brackets
@@ -22,7 +23,6 @@ from speechqueue.jobs.text.ssml.tags import (
     speed_of,
     voice_of,
 )
-from speechqueue.storage.errors import InputError
 
 MAX_DEPTH = 32
 

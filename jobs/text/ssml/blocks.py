@@ -2,11 +2,11 @@
 
 import re
 
-from speechqueue.jobs.limits import MAX_PAUSE_SECONDS
+from speechqueue.domain.errors import InputError
+from speechqueue.domain.jobs import Mark
+from speechqueue.domain.limits import MAX_PAUSE_SECONDS
 from speechqueue.jobs.text.passages import Block, Document, Passage, Reading, has_words
 from speechqueue.jobs.text.sentences import ends_with_stop
-from speechqueue.storage.drafts import Mark
-from speechqueue.storage.errors import InputError
 
 _CLOSING_PUNCTUATION = re.compile(r"[.,;:!?…)”’。，！？]+")
 

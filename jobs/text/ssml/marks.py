@@ -4,9 +4,9 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 
+from speechqueue.domain.jobs import Mark
 from speechqueue.jobs.text.cuts import Stretch
 from speechqueue.jobs.text.passages import Passage, sayable_offsets
-from speechqueue.storage.drafts import Mark
 
 
 def distribute_marks(

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable
 
+from speechqueue.domain.errors import InputError
 from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.marks import without_brackets
 from speechqueue.jobs.text.ssml import say_as_english as english
 from speechqueue.jobs.text.ssml import say_as_locales as elsewhere
-from speechqueue.storage.errors import InputError
 
 CENSORED_KINDS = ("expletive", "bleep")
 

@@ -5,16 +5,9 @@ import unicodedata
 from collections.abc import Mapping
 
 from speechqueue.jobs.text import english
-from speechqueue.jobs.text.english import (
-    abbreviations,
-    codes,
-    dates,
-    fractions,
-    roman,
-    symbols,
-    web,
-    words,
-)
+from speechqueue.jobs.text.english import abbreviations, codes, roman, symbols, web, words
+from speechqueue.jobs.text.english.calendar import dates
+from speechqueue.jobs.text.english.quantities import fractions
 from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.marks import without_brackets
 from speechqueue.jobs.text.passages import Passage, Reading

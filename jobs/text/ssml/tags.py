@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from speechqueue.domain.errors import InputError
 from speechqueue.jobs.request import Options
-from speechqueue.storage.errors import InputError
 
 Attributes = Mapping[str, str]
 

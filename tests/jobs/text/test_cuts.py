@@ -1,6 +1,6 @@
 import pytest
 
-from speechqueue.storage.errors import InputError
+from speechqueue.domain.errors import InputError
 from support.text import QWEN, pauses, script, spoken, written
 
 

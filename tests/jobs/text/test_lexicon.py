@@ -1,8 +1,8 @@
 import pytest
 
-from speechqueue.jobs.manifests import read_lexicon
+from speechqueue.domain.errors import InputError
+from speechqueue.jobs.inputs import read_lexicon
 from speechqueue.jobs.text import Lexicon
-from speechqueue.storage.errors import InputError
 from support.files import xlsx
 from support.text import PIPER, QWEN, script, spoken, written
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from speechqueue.domain.errors import InputError
 from speechqueue.jobs.cleaning import clean
-from speechqueue.storage.errors import InputError
 from support.text import PIPER, QWEN, script, spoken, written
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)

@@ -21,10 +21,12 @@ from datetime import timedelta
 from pathlib import Path
 
 import speechqueue
-from speechqueue.storage import claims, failed_engines, lanes, schema, sessions, voices, workers
-from speechqueue.storage.claims import Holder
-from speechqueue.storage.database import Database
+from speechqueue.storage import sessions, voices, workers
+from speechqueue.storage.db import schema
+from speechqueue.storage.db.database import Database
 from speechqueue.storage.migrations import VERSION
+from speechqueue.storage.queue import claims, failed_engines, lanes
+from speechqueue.storage.queue.claims import Holder
 from support.files import epub, picture
 from support.piper_voice import make_tiny_voice
 from support.samples import VIEWS, connect, read_as_a_user, read_rows

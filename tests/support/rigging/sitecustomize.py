@@ -18,11 +18,11 @@ from functools import partial
 from pathlib import Path
 
 from speechqueue.jobs import processes
-from speechqueue.storage import commits
+from speechqueue.speech.errors import EngineRunError
+from speechqueue.speech.families.piper.acoustic import PiperAcoustic
+from speechqueue.storage.queue import commits
 from speechqueue.workers import host
-from speechqueue.workers.slot import Slot
-from speechqueue.workers.speech.errors import EngineRunError
-from speechqueue.workers.speech.piper.acoustic import PiperAcoustic
+from speechqueue.workers.slot.slot import Slot
 
 del os.environ["PYTHONPATH"]  # The worker's own helper programs stay as they are.
 

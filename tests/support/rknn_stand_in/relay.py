@@ -7,8 +7,8 @@ import platform
 import sys
 from dataclasses import replace
 
-from speechqueue.workers.speech.engines import open_engine
-from speechqueue.workers.speech.parts import Slot
+from speechqueue.speech.engines import open_engine
+from speechqueue.speech.memory.parts import Slot
 
 
 class Relay:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from speechqueue.workers.speech.acoustic import End, Frames, Start
-from speechqueue.workers.speech.families import Traits
-from speechqueue.workers.speech.files import File
-from speechqueue.workers.speech.parts import MIB, Part
-from speechqueue.workers.speech.steps import DECODER_DIGEST_KEY, Signature, Step, Tensor
+from speechqueue.speech.decoding.steps import DECODER_DIGEST_KEY, Signature, Step, Tensor
+from speechqueue.speech.families import Traits
+from speechqueue.speech.families.acoustic import End, Frames, Start
+from speechqueue.speech.files.file import File
+from speechqueue.speech.memory.parts import MIB, Part
 
 HOP = 80
 

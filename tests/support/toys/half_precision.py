@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from speechqueue.workers.speech.engines import Engine
-from speechqueue.workers.speech.steps import Signature, Tensor
+from speechqueue.speech.decoding.steps import Signature, Tensor
+from speechqueue.speech.engines import Engine
 
 
 def open_engine(file):

@@ -1,9 +1,9 @@
 import pytest
 
+from speechqueue.speech.memory import usage as memory
+from speechqueue.speech.memory.parts import MIB
 from speechqueue.workers.config import VoiceConfig
 from speechqueue.workers.doctor.voices import check_voice
-from speechqueue.workers.speech import memory
-from speechqueue.workers.speech.parts import MIB
 from support import qwen
 from support.speech import new_loader, route
 

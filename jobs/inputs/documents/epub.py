@@ -1,0 +1,106 @@
+"""An EPUB's chapters, as its table of contents divides them."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+
+from speechqueue.domain.errors import InputError
+from speechqueue.domain.limits import MAX_JOB_CHARACTERS
+from speechqueue.jobs.inputs.documents.chapters import PART_OF_A_BOOK, Chapter, Document, heading_of
+from speechqueue.jobs.inputs.documents.epub_package import Entry, Package
+from speechqueue.jobs.inputs.documents.pages.markup import languages_of, parse_html
+from speechqueue.jobs.inputs.documents.pages.paragraphs import Paragraph
+from speechqueue.jobs.inputs.documents.pages.reader import Link, PageReader, resolve
+from speechqueue.jobs.inputs.documents.pages.styles import Styles, sheets_of
+from speechqueue.jobs.inputs.source import Source
+
+
+def read_epub(source: Source) -> Document:
+    with source.archive() as archive:
+        book = Package(archive, source.name, source.code_page)
+        pages = _Pages(book, source.name)
+        chapters = _chapters(book, pages, source.name)
+        asides = _Pages(book, source.name)  # What it leaves out is not counted.
+        outside = [path for path in book.asides if asides.read(path)]
+        languages = book.languages or pages.languages[:1]
+        details = book.title, book.author, book.cover()
+        return Document(chapters, pages.left_out, languages, *details, outside)
+
+
+class _Pages:
+    def __init__(self, book: Package, name: str) -> None:
+        self.left_out = Counter[str]()
+        self.languages: list[str] = []
+        self._book, self._name = book, name
+        self._reader = PageReader(self.left_out)
+        self._styles = cache(lambda sheets: Styles(sheets, book.style_sheet_named))
+
+    def read(self, path: str) -> list[Paragraph]:
+        root = parse_html(self._book.text(path), f"{self._name}, {path}")
+        self.languages += languages_of(root)
+        sheets = sheets_of(root, lambda href: self._book.style_sheet(resolve(href, path).path))
+        return self._reader.read(root, self._styles(sheets), path)
+
+
+def _chapters(book: Package, pages: _Pages, name: str) -> list[Chapter]:
+    """One file may hold several chapters, and one chapter may run over several files."""
+    titles, marks = dict(_chapter_starts(book.contents())), book.marked_pages()
+    chapters: list[Chapter] = []
+    navigation: list[tuple[int, Chapter]] = []
+    characters = 0
+    for path in book.reading_order:
+        paragraphs = pages.read(path)
+        if path == book.navigation_page:
+            for paragraph in paragraphs:
+                paragraph.part = "contents"
+            # It takes no number from the chapters, since it is in the reading order of few books.
+            navigation = [(len(chapters), Chapter(None, paragraphs, 0))] if paragraphs else []
+            continue
+        starts = _places(titles, path, paragraphs)
+        _mark(paragraphs, _places(marks, path, paragraphs), starts)
+        for index, paragraph in enumerate(paragraphs):
+            if index in starts or (index == 0 and (paragraph.level or not titles or not chapters)):
+                title = starts.get(index) or heading_of(paragraph)
+                chapters.append(Chapter(title, number=len(chapters) + 1))
+                characters = 0
+            chapters[-1].paragraphs.append(paragraph)
+            characters += 0 if paragraph.part else len(paragraph.text)
+        if characters > MAX_JOB_CHARACTERS:  # Its other files need not be read.
+            raise InputError(
+                f"{name}, chapter {len(chapters)}: past the limit of {MAX_JOB_CHARACTERS:,} "
+                "characters a job; split it"
+            )
+    for place, chapter in navigation:
+        chapters.insert(place, chapter)
+    return chapters
+
+
+def _places(links: Mapping[Link, str], path: str, page: Sequence[Paragraph]) -> dict[int, str]:
+    """The values of the links that lead into a page, by the index of their paragraph."""
+    return {
+        index: value
+        for index, paragraph in enumerate(page)
+        for anchor in ([""] if index == 0 else []) + paragraph.anchors
+        if (value := links.get(Link(path, anchor)))
+    }
+
+
+def _mark(page: Sequence[Paragraph], marks: Mapping[int, str], starts: Mapping[int, str]) -> None:
+    """What the book marks as its cover or index runs to the next chapter, file or like heading."""
+    part, level = None, 0
+    for index, paragraph in enumerate(page):
+        if index in marks:
+            part, level = marks[index], paragraph.level or (0 if marks[index] == "index" else 6)
+        elif index in starts or 0 < paragraph.level <= level:
+            part = None
+        paragraph.part = paragraph.part or part
+
+
+def _chapter_starts(entries: list[Entry]) -> Iterator[tuple[Link, str]]:
+    """An entry inside its parent's file is a section of it, unless the parent is a whole part."""
+    for entry in entries:
+        yield entry.link, entry.title
+        holds_chapters = len(entries) == 1 or PART_OF_A_BOOK.match(entry.title)
+        for link, title in _chapter_starts(entry.children):
+            if holds_chapters or link.path != entry.link.path:
+                yield link, title

@@ -1,0 +1,77 @@
+"""A page's markup as a tree of elements, within the limits of one page."""
+
+import re
+import zipfile
+from typing import Any, TypeAlias
+
+from lxml import etree
+
+from speechqueue.domain.errors import InputError
+from speechqueue.domain.limits import MAX_PAGE_BYTES, MAX_PAGE_TAGS
+from speechqueue.jobs.inputs.encodings import decode, detect, known_encoding
+
+Element: TypeAlias = Any
+"""lxml's, which has no type annotations."""
+
+_DECLARED_ENCODING = re.compile(rb"""(?i)<[^<>]*\b(?:charset|encoding) ?= ?["']?([\w-]+)""")
+_END_OF_PAGE = re.compile(r"(?i)</(?:body|html) *>")
+
+
+def read_member(archive: zipfile.ZipFile, path: str, name: str) -> bytes:
+    """One page of a book. Its size is checked before it is unpacked."""
+    check_size(archive.getinfo(path).file_size, f"{name}, {path}")
+    return archive.read(path)
+
+
+def check_size(size_bytes: int, name: str) -> None:
+    if size_bytes > MAX_PAGE_BYTES:
+        raise InputError(
+            f"{name}: past the limit of {MAX_PAGE_BYTES >> 20} MB a page of markup; split it"
+        )
+
+
+def decode_page(data: bytes, name: str, code_page: str) -> str:
+    """A page that is not Unicode is in the encoding that it declares, or else in `code_page`."""
+    check_size(len(data), name)
+    declared = _DECLARED_ENCODING.search(data, 0, 1024)
+    code_page = (declared and known_encoding(declared[1].decode())) or code_page
+    return decode(data, name, code_page, detect(data, code_page))
+
+
+def parse_html(page: str, name: str) -> Element:
+    """Takes XHTML too, and mends broken markup. Prefixes stay in names, as in `epub:type`."""
+    parser = etree.HTMLParser(
+        encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True, collect_ids=False
+    )
+    # Browsers show what follows the end of the body, but the parser would drop it.
+    root = _parse(_END_OF_PAGE.sub("", page).encode() + b"<p>", parser, name)
+    if parser.error_log.filter_types(etree.ErrorTypes.ERR_RESOURCE_LIMIT):
+        raise InputError(f"{name}: its tags are nested too deeply to be read; close them")
+    return root
+
+
+def parse_xml(data: bytes, name: str) -> Element:
+    """Entities are never expanded, and nothing is fetched."""
+    parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
+    return _parse(data, parser, name)
+
+
+def _parse(data: bytes, parser: Any, name: str) -> Element:
+    if data.count(b"<") > MAX_PAGE_TAGS:
+        raise InputError(f"{name}: past the limit of {MAX_PAGE_TAGS:,} tags a page; split it")
+    return etree.fromstring(data, parser)
+
+
+def tag_of(element: Element) -> str:
+    """Without its namespace or prefix. An entity that was not expanded has none."""
+    tag = element.tag
+    return tag.rpartition("}")[2].rpartition(":")[2] if isinstance(tag, str) else ""
+
+
+def words_of(element: Element | None) -> str:
+    return "" if element is None else " ".join("".join(element.itertext()).split())
+
+
+def languages_of(root: Element) -> list[str]:
+    """Those that an HTML page declares for all of itself."""
+    return list(root.xpath("@lang | @*[name() = 'xml:lang']"))

@@ -1,0 +1,46 @@
+"""The files that a path stands for."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from speechqueue.domain.errors import InputError
+from speechqueue.domain.wording import first_few
+from speechqueue.jobs.inputs.formats import FORMATS, WHAT_IS_READ
+from speechqueue.jobs.inputs.manifest import Manifest
+from speechqueue.jobs.inputs.source import refuse_file, stem_of
+
+
+def files_of(name: str, manifest: Manifest) -> list[tuple[str, str]]:
+    """The path and stem of each file that `name` stands for."""
+    if name == "-":
+        return [(name, "stdin")]
+    if not os.path.isdir(name):  # noqa: PTH112  Path's own raises on a name that is too long.
+        return [(name, stem_of(Path(name)))]
+    paths = sorted(_walk(name), key=_natural_order)
+    # A folder that was exported into holds results and subtitles, which are not inputs.
+    wanted = {
+        path: path.suffix.lower() in FORMATS.keys() - {".json", ".xml"}
+        and path.name != "results.csv"
+        for path in paths
+    }
+    if not any(wanted.values()):
+        raise InputError(f"{name}: holds no file to read; {WHAT_IS_READ}")
+    if skipped := [str(path.relative_to(name)) for path in paths if not wanted[path]]:
+        manifest.warnings.append(f"{name}: skipped {first_few(skipped, 5)}")
+    return [(str(p), p.relative_to(name).with_suffix("").as_posix()) for p in paths if wanted[p]]
+
+
+def _walk(folder: str) -> Iterator[Path]:
+    """Every file but hidden ones, and those that office programs and archivers leave behind."""
+    litter = (".", "~$", "__MACOSX")
+    for parent, folders, files in os.walk(folder, onerror=lambda e: refuse_file(e.filename, e)):
+        folders[:] = [name for name in folders if not name.startswith(litter)]
+        yield from (Path(parent, name) for name in files if not name.startswith(litter))
+
+
+def _natural_order(path: Path) -> list[str]:
+    """Puts `chapter 2` before `chapter 10`."""
+    parts = (*path.parent.parts, path.stem, path.suffix)
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part.casefold()) for part in parts]

@@ -1,0 +1,1 @@
+"""Reading tables: CSV, workbooks, LJSpeech and JSON Lines."""

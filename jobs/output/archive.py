@@ -1,0 +1,71 @@
+"""A batch as a zip, made while it is sent, so that neither memory nor disk has to hold it."""
+
+import codecs
+import io
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+from zipfile import ZipFile, ZipInfo
+
+from speechqueue.domain.errors import InputError
+from speechqueue.jobs.output.audio.encoding import encode
+from speechqueue.jobs.output.audio.formats import ExportOptions
+from speechqueue.jobs.output.names import RESULTS_FILE
+from speechqueue.jobs.output.results import write_csv
+from speechqueue.jobs.output.subtitles import subtitles
+from speechqueue.storage.db.database import Database
+from speechqueue.storage.reports import results, tracks
+from speechqueue.storage.reports.tracks import Track
+
+_Entry = tuple[str, Iterable[bytes]]
+
+
+def zip_batch(db: Database, batch: str, options: ExportOptions) -> Iterator[bytes]:
+    """The done jobs and `results.csv`, named as an export names them. Errors come at the call."""
+    if options.format == "m4b":
+        raise InputError("a zip holds a file a job; make an audiobook with `speechqueue export`")
+    return _zip(_entries(db, batch, tracks.read_tracks(db, batch), options))
+
+
+def _entries(
+    db: Database, batch: str, done: Sequence[Track], options: ExportOptions
+) -> Iterator[_Entry]:
+    for track in done:
+        yield f"{track.id}.{options.format}", encode(track, options)
+        if options.subtitles:
+            lines = subtitles([(0, track)], options.subtitles)
+            yield f"{track.id}.{options.subtitles}", (s.encode() for s in lines)
+    table = io.StringIO()
+    write_csv(map(vars, results.read(db, batch, {})), table)
+    yield RESULTS_FILE, [codecs.BOM_UTF8, table.getvalue().encode()]
+
+
+def _zip(entries: Iterable[_Entry]) -> Iterator[bytes]:
+    sink: Any = _Sink()
+    with ZipFile(sink, "w") as archive:
+        for name, chunks in entries:
+            entry = ZipInfo(name, time.localtime()[:6])
+            entry.external_attr = 0o644 << 16
+            with archive.open(entry, "w", force_zip64=True) as file:  # Its size is not yet known.
+                for chunk in chunks:
+                    file.write(chunk)
+                    yield sink.drain()
+    yield sink.drain()
+
+
+class _Sink:
+    """It has no `tell`, so `ZipFile` writes each size after the data, and never goes back."""
+
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+
+    def write(self, data: bytes) -> int:
+        self._parts.append(bytes(data))
+        return len(data)
+
+    def flush(self) -> None:
+        """`drain` is what empties it."""
+
+    def drain(self) -> bytes:
+        written, self._parts = b"".join(self._parts), []
+        return written

@@ -1,0 +1,1 @@
+"""Turning stored samples into the bytes of an audio file."""

@@ -1,0 +1,51 @@
+"""The one encoder behind every format but plain PCM."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import IO, Self
+
+from speechqueue.jobs.output.audio.formats import Format
+from speechqueue.jobs.output.audio.pcm import SAMPLE_BYTES
+
+_MAX_BITS_PER_SAMPLE = 4  # At low rates, a codec cannot spend its usual bit rate.
+
+
+class Encoder:
+    """Writes PCM into an empty file on disk, or a stream. Only a file's header gets the length."""
+
+    def __init__(self, file: IO[bytes], format: Format, rate: int) -> None:
+        import av
+
+        # Without `bitexact`, Ogg takes a random serial number and no two exports are equal.
+        options = {"fflags": "+bitexact", "flush_packets": "0" if file.seekable() else "1"}
+        options.update(format.container_options)
+        # Through a Python file, PyAV would print a traceback for each write to a full disk.
+        target = f"/dev/fd/{file.fileno()}" if file.seekable() else file
+        self.container = av.open(target, "w", format.container, container_options=options)
+        stream = self.container.add_stream(format.codec, rate, layout="mono")
+        assert isinstance(stream, av.AudioStream)
+        if format.bits_per_second:
+            stream.bit_rate = min(format.bits_per_second, rate * _MAX_BITS_PER_SAMPLE)
+        self._stream = stream
+        self._rate = rate
+        self._samples = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        with self.container:
+            if error is None:
+                self.container.mux(self._stream.encode(None))
+
+    def write(self, chunks: Iterable[bytes]) -> None:
+        import av
+
+        for chunk in filter(None, chunks):
+            frame = av.AudioFrame("s16", "mono", len(chunk) // SAMPLE_BYTES)
+            frame.planes[0].update(chunk)
+            frame.sample_rate = self._rate
+            frame.time_base = Fraction(1, self._rate)
+            frame.pts = self._samples
+            self._samples += frame.samples
+            self.container.mux(self._stream.encode(frame))

@@ -1,0 +1,126 @@
+"""Exporting a stored batch: at once, or bit by bit while it renders."""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from speechqueue.domain.errors import DatabaseError, NotFoundError, NotReadyError
+from speechqueue.domain.jobs import Book
+from speechqueue.jobs.output.audio.formats import ExportOptions
+from speechqueue.jobs.output.audio.pcm import SAMPLE_BYTES
+from speechqueue.jobs.output.exporter import Exported, Exporter
+from speechqueue.jobs.output.growing import GrowingTrack
+from speechqueue.jobs.watching.status import BatchStatus
+from speechqueue.storage.db.database import Database
+from speechqueue.storage.queue import batches
+from speechqueue.storage.reports import results, tracks
+from speechqueue.storage.reports.results import Filter
+from speechqueue.storage.reports.tracks import Piece, Track
+from speechqueue.storage.submitting.revisions import Revision
+
+_LONG_JOB_SEGMENTS = 20
+_LEFT_TO_FINISH = DatabaseError, NotFoundError, NotReadyError
+
+
+class BatchExport:
+    """Call `catch_up` while the batch renders, so that little is left for `finish`."""
+
+    def __init__(
+        self, db: Database, batch: str, out: Path, options: ExportOptions, overwrite: bool = False
+    ) -> None:
+        self._db, self._batch = db, batches.true_name(db, batch)
+        book = batches.read_book(db, batch)
+        self._exporter = Exporter(out, options, self._batch, book, overwrite)
+        # Loudness needs a whole job before its first sample, and an audiobook the whole batch.
+        self._can_start_early = options.loudness is None and options.format != "m4b"
+        self._growing: dict[str, Generator[None, None, None]] = {}
+        self._caught_up_at: datetime | None = None
+
+    def check(self) -> None:
+        """Refuse if the done jobs' files would replace any that are not ours."""
+        done = tracks.read_tracks(self._db, self._batch)
+        self._exporter.check([t.id for t in done], lambda ids: (t for t in done if t.id in ids))
+
+    def catch_up(self, status: BatchStatus) -> None:
+        """Write the jobs that have finished lately, and what there is of one long job."""
+        self._grow()
+        with suppress(*_LEFT_TO_FINISH):
+            if status.done:
+                now = self._db.now()
+                for track in tracks.read_tracks(self._db, self._batch, self._caught_up_at):
+                    if track.id not in self._growing:
+                        self._exporter.add(track)
+                self._caught_up_at = now
+            jobs_are_long = status.segments >= _LONG_JOB_SEGMENTS * status.jobs
+            has_audio = status.segments_left < status.segments
+            if jobs_are_long and has_audio and self._can_start_early and not self._growing:
+                first: Filter = {"state": "running" if status.running else "queued"}
+                for job in results.read(self._db, self._batch, first, limit=1):
+                    growing = GrowingTrack(self._db, self._batch, job.id)
+                    self._growing[job.id] = self._exporter.add_growing(growing)
+
+    def finish(self, on_progress: Callable[[float, float], None] | None = None) -> Exported:
+        """Write every done job that is not current yet, and `results.csv`."""
+        self._grow()
+        self.close()
+        done = tracks.read_tracks(self._db, self._batch)
+        rows = map(vars, results.read(self._db, self._batch, {}))
+        dropped = batches.read_dropped(self._db, self._batch)
+        metered = _metered(done, on_progress) if on_progress else done
+        return self._exporter.finish(metered, rows, dropped)
+
+    def close(self) -> None:
+        """Remove the partial file of a job that has not finished."""
+        while self._growing:
+            self._growing.popitem()[1].close()
+
+    def _grow(self) -> None:
+        for id, writing in list(self._growing.items()):
+            try:
+                next(writing)
+            except (StopIteration, *_LEFT_TO_FINISH):
+                del self._growing[id]
+
+
+def check_before_render(
+    db: Database, out: Path, options: ExportOptions, overwrite: bool, batch: str, revision: Revision
+) -> None:
+    """Refuse a folder that cannot be written, or where the batch would replace others' files."""
+
+    def stored(ids: set[str]) -> list[Track]:
+        """The batch's audio so far; or else that of the same job in another batch."""
+        done = []
+        with suppress(NotFoundError):
+            done = tracks.read_tracks(db, batch)
+        if options.format == "m4b":
+            return done
+        own = [track for track in done if track.id in ids]
+        missing = ids - {track.id for track in own}
+        return own + tracks.read_twins(db, [job for job in revision.jobs if job.name in missing])
+
+    try:
+        book = batches.read_book(db, batch)
+    except NotFoundError:
+        book = Book()
+    ids = [job.name for job in revision.jobs] + (revision.list_kept() if revision.kept else [])
+    Exporter(out, options, batch, book, overwrite).check(ids, stored)
+
+
+def _metered(done: Sequence[Track], on_progress: Callable[[float, float], None]) -> Iterator[Track]:
+    """The same tracks, which report how far they have been read."""
+    total_seconds = sum(track.samples / track.sample_rate for track in done)
+
+    def pieces(track: Track, seconds: float) -> Iterator[Piece]:
+        for piece in track.pieces():
+            yield piece
+            silence = piece.silence_before_samples + piece.silence_after_samples
+            samples = silence + len(piece.pcm) // SAMPLE_BYTES
+            on_progress(seconds := seconds + samples / track.sample_rate, total_seconds)
+
+    start = 0.0
+    for track in done:
+        yield replace(track, pieces=partial(pieces, track, start))
+        start += track.samples / track.sample_rate

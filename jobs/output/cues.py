@@ -1,0 +1,178 @@
+"""When each sentence, each of the user's words and each mark is heard."""
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from speechqueue.jobs.output.audio.pcm import SAMPLE_BYTES
+from speechqueue.storage.queue.rollup import pause_samples
+from speechqueue.storage.reports.tracks import Piece, Track
+
+Span = tuple[int, int]
+"""The first and past-the-last sample, within a piece."""
+
+_WINDOW_SECONDS = 0.01
+_QUIET_POWER = 0.003  # Of the piece's mean: 25 dB below it.
+_DISTANCE_COST = 0.15  # A pause one second further from where it was expected must be this longer.
+
+
+class Cue(NamedTuple):
+    text: str
+    """The user's own words."""
+    start_seconds: float
+    end_seconds: float
+    words: Sequence["Cue"] = ()
+    marks: Sequence[tuple[str, float]] = ()
+    """The name of each, and its second. One in a pause lies outside the cue's own time."""
+
+
+def cues(track: Track, start_seconds: float = 0) -> Iterator[Cue]:
+    """A cue for each sentence. Times come from counted samples, so they never drift."""
+    from speechqueue.jobs.text import sentences_of
+
+    position, rate = 0, track.sample_rate
+
+    def seconds(sample: int) -> float:
+        return start_seconds + (position + sample) / rate
+
+    def cue(text: str, span: Span) -> Cue:
+        return Cue(text, seconds(span[0]), seconds(span[1]))
+
+    for piece in track.pieces():
+        position += piece.silence_before_samples
+        samples = len(piece.pcm) // SAMPLE_BYTES
+        words = piece.text.split()
+        if words and piece.word_spans:
+            spans = _word_spans(words, piece.spoken.split(), piece.word_spans)
+            marks = [
+                (name, seconds(at)) for name, _, at in _locate_marks(piece, words, spans, rate)
+            ]
+            whole = cue(" ".join(words), (0, samples))
+            yield whole._replace(words=list(map(cue, words, spans)), marks=marks)
+        elif words:
+            sentences = sentences_of(" ".join(words))
+            spans = _sentence_spans(sentences, piece, rate)
+            places = list(_locate_marks(piece, sentences, spans, rate))
+            for index, sentence in enumerate(map(cue, sentences, spans)):
+                marks = [(name, seconds(sample)) for name, part, sample in places if part == index]
+                yield sentence._replace(marks=marks)
+        position += samples + piece.silence_after_samples
+
+
+def _locate_marks(
+    piece: Piece, parts: list[str], spans: list[Span], rate: int
+) -> Iterator[tuple[str, int, int]]:
+    """Each mark's name, which of the piece's timed words or sentences holds it, and its sample."""
+    spoken, latest = piece.spoken, -piece.silence_before_samples
+    for name, offset, pause_seconds, spoken_offset in piece.marks:
+        index, sample = _interpolate(piece.text, offset, parts, spans)
+        if pause_seconds:
+            edge = len(piece.pcm) // SAMPLE_BYTES if pause_seconds > 0 else 0
+            sample = edge + pause_samples(pause_seconds, rate)
+        elif piece.word_spans and spoken_offset is not None:
+            # This is exact even between two readings, where the written words' times are estimates.
+            _, sample = _interpolate(spoken, spoken_offset, spoken.split(), piece.word_spans)
+        latest = max(latest, sample)  # An estimate must not put them out of order.
+        yield name, index, latest
+
+
+def _interpolate(
+    text: str, offset: int, parts: list[str], spans: Sequence[Sequence[int]]
+) -> tuple[int, int]:
+    """The first of the text's timed `parts` to end after `offset`, and the sample for `offset`."""
+    end = 0
+    for index, (part, (first, last)) in enumerate(zip(parts, spans, strict=True)):
+        start = text.index(part, end)
+        end = start + len(part)
+        if offset < end:
+            said, whole = (_length(re.sub(r"\W", "", text[start:stop])) for stop in (offset, end))
+            return index, first + (last - first) * said // max(1, whole)
+    return len(parts) - 1, spans[-1][1]
+
+
+def _sentence_spans(sentences: list[str], piece: Piece, rate: int) -> list[Span]:
+    """Part the sentences at the longest pause near where their lengths say that each ends."""
+    samples = len(piece.pcm) // SAMPLE_BYTES
+    pauses = _pauses(piece.pcm, rate) if len(sentences) > 1 else []
+    spans, start = [], 0
+    for index in range(len(sentences) - 1):
+        expected = start + round((samples - start) * _shares(sentences[index:])[1])
+        end, next_start = max(
+            [(expected, expected), *(pause for pause in pauses if pause[0] > start)],
+            key=lambda p: p[1] - p[0] - _DISTANCE_COST * abs((p[0] + p[1]) / 2 - expected),
+        )
+        spans.append((start, end))
+        start = next_start
+    return [*spans, (start, samples)]
+
+
+def _pauses(pcm: bytes, rate: int) -> list[Span]:
+    """The quiet stretches between the first sound and the last."""
+    import numpy as np
+
+    window = round(_WINDOW_SECONDS * rate)
+    audio = np.frombuffer(pcm, "<i2").astype(np.float32)
+    power = np.square(np.pad(audio, (0, -len(audio) % window))).reshape(-1, window).mean(axis=1)
+    loud = np.flatnonzero(power > _QUIET_POWER * power.mean()).tolist()
+    return [((a + 1) * window, b * window) for a, b in pairwise(loud) if b > a + 1]
+
+
+def _word_spans(words: list[str], spoken: list[str], spans: Sequence[Sequence[int]]) -> list[Span]:
+    """Carry the spoken words' spans over to the written ones, such as `$5.50`.
+
+    Words that are spoken as written anchor the two lists; those in between share what is left.
+    """
+    matcher = SequenceMatcher(None, _bare(words), _bare(spoken), autojunk=False)
+    timed: list[Span] = []
+    added_from = None
+    for kind, start, stop, spoken_start, spoken_stop in matcher.get_opcodes():
+        heard = [(span[0], span[1]) for span in spans[spoken_start:spoken_stop]]
+        if not heard:  # An emoji or a dash takes no time.
+            moment = timed[-1][1] if timed else spans[0][0]
+            timed += [(moment, moment)] * (stop - start)
+        elif kind == "equal":
+            timed += heard
+        elif kind == "replace":
+            timed += _share_out(words[start:stop], spoken[spoken_start:spoken_stop], heard)
+        elif timed:  # Such as the "dollars" that follows "million" in `$5 million`.
+            timed[-1] = (timed[-1][0], heard[-1][1])
+        else:
+            added_from = heard[0][0]
+    if added_from is not None:
+        timed[0] = (added_from, timed[0][1])
+    return timed
+
+
+def _share_out(words: list[str], spoken: list[str], heard: list[Span]) -> list[Span]:
+    """Give each word its share of `heard`, in whole spoken words if each then gets one."""
+    shares = _shares(words)
+    ends = (_end(word, spoken, share) for word, share in zip(words[:-1], shares[1:-1], strict=True))
+    edges = [0, *ends, len(heard)]
+    if all(first < stop for first, stop in pairwise(edges)):
+        return [(heard[first][0], heard[stop - 1][1]) for first, stop in pairwise(edges)]
+    start, end = heard[0][0], heard[-1][1]
+    return list(pairwise(start + round(share * (end - start)) for share in shares))
+
+
+def _end(word: str, spoken: list[str], share: float) -> int:
+    """How many spoken words have passed when `word` ends. A comma stays at its word's end."""
+    expected = share * len(spoken)
+    marked = [n for n, said in enumerate(spoken[:-1], 1) if word[-1] == said[-1] == ","]
+    return min(marked, key=lambda n: abs(n - expected), default=round(expected))
+
+
+def _shares(texts: list[str]) -> list[float]:
+    """Where each text starts and the last ends, from 0 to 1."""
+    totals = list(accumulate(map(_length, texts), initial=0))
+    return [total / totals[-1] for total in totals]
+
+
+def _length(text: str) -> int:
+    """About how many letters are spoken for it. A digit or a sign is a whole word."""
+    return len(text) + 4 * len(re.findall(r"[\d$£€%&@]", text))
+
+
+def _bare(words: list[str]) -> list[str]:
+    return [re.sub(r"[\W_]", "", word).casefold() or word for word in words]

@@ -1,0 +1,1 @@
+"""Keeping an export folder current, without harming the files that are not ours."""

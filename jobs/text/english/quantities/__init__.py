@@ -1,0 +1,1 @@
+"""Rules for amounts: money, measures, fractions and formulas."""

@@ -1,0 +1,1 @@
+"""Finding, checking and cloning the voices that jobs name."""

@@ -1,0 +1,143 @@
+"""Finding voices by name: in the database, which Piper's catalogue on the hub tops up."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from speechqueue.domain.errors import SpeechQueueError
+from speechqueue.jobs.text.language import parse_language
+from speechqueue.storage import voices
+from speechqueue.storage.db.database import Database
+from speechqueue.storage.voices import Voice
+
+
+class CatalogueError(SpeechQueueError):
+    """Piper's catalogue is neither cached nor reachable."""
+
+
+@dataclass(frozen=True)
+class VoiceInfo:
+    """What users are told of a voice."""
+
+    name: str
+    """What a job gives as its `voice`."""
+    family: str
+    """The kind of model, such as `piper_tts`."""
+    language: str | None
+    """Such as `en_US`; None for a voice that speaks many."""
+    languages: Sequence[str]
+    """The codes that a voice of many languages takes."""
+    speakers: Sequence[str]
+    """Their names, by index. Empty for a voice of one speaker."""
+    plans: Sequence[str]
+    """Every plan that a worker has offered for it."""
+    clone_digest: str | None
+    """Identifies the reference clip of a cloned voice."""
+
+
+def describe_voice(voice: Voice) -> VoiceInfo:
+    return VoiceInfo(*(getattr(voice, field.name) for field in fields(VoiceInfo)))
+
+
+def list_voices(db: Database, language: str | None = None) -> list[VoiceInfo]:
+    """The voices that the database knows. The hub is not asked."""
+    known = voices.read_all(db).values()
+    return [describe_voice(voice) for voice in known if not language or speaks(voice, language)]
+
+
+def load_catalogue(db: Database) -> None:
+    """Add Piper's hub voices to the database, from the hub if it answers and else its cache."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        path = hf_hub_download("rhasspy/piper-voices", "voices.json")
+    except Exception as error:  # The hub client lets its HTTP library's own errors through.
+        raise CatalogueError("Piper's catalogue of voices could not be downloaded") from error
+    _add_voices(db, Path(path))
+
+
+def _load_cached_catalogue(db: Database) -> None:
+    """Reads the hub's cache by its documented layout, as its downloader is slow to import."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    copies = Path(HF_HUB_CACHE).glob("models--rhasspy--piper-voices/snapshots/*/voices.json")
+    if newest := max(copies, key=lambda path: path.stat().st_mtime, default=None):
+        _add_voices(db, newest)
+
+
+def _add_voices(db: Database, path: Path) -> None:
+    entries = json.loads(path.read_bytes())
+    voices.add_from_catalogue(db, [_voice(name, entry) for name, entry in entries.items()])
+
+
+def _voice(name: str, entry: dict[str, Any]) -> Voice:
+    numbers = entry["speaker_id_map"]
+    speakers = sorted(numbers, key=numbers.get)
+    language = entry["language"]["code"]
+    return Voice(name, "piper_tts", language, speakers=speakers, model=name)
+
+
+class KnownVoices:
+    """The voices that one submission names. The catalogue is loaded only for an unknown one."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._found: dict[str, Voice | None] = {}
+        self._loaders = [_load_cached_catalogue, load_catalogue]
+        self._caveat = ""
+
+    def get(self, name: str) -> Voice | None:
+        while name not in self._found:
+            voice = voices.read_some(self._db, [name]).get(name)
+            if voice or not self._load_more():
+                self._found[name] = voice
+        return self._found[name]
+
+    def suggest(self, language: str) -> str | None:
+        """A voice for it: of the same region if there is one, and of one speaker and fair speed."""
+        wanted = parse_language(language)
+        while True:
+            fitting = [v for v in voices.read_all(self._db).values() if speaks(v, wanted.code)]
+            if fitting or not self._load_more():
+                break
+
+        def rank(voice: Voice) -> tuple[bool, ...]:
+            is_local = parse_language(voice.language).region == (wanted.region or wanted.code)
+            return is_local, voice.name.endswith("-medium"), not voice.speakers
+
+        return max(fitting, key=rank).name if fitting else None
+
+    def _load_more(self) -> bool:
+        """Try the next source of the catalogue. False if there is none left."""
+        if not self._loaders:
+            return False
+        try:
+            self._loaders.pop(0)(self._db)
+        except CatalogueError as error:
+            self._caveat = f" ({error})"
+        return True
+
+    def explain_unknown(self, name: str) -> str:
+        hint = (
+            nearest(name, voices.read_all(self._db)) or "; a worker or `voices add` makes one known"
+        )
+        return f"unknown voice {name!r}{self._caveat}{hint} (`speechqueue voices` lists them)"
+
+
+def speaks(voice: Voice, language: str) -> bool:
+    """For `de`, `German` or `en_GB`."""
+    wanted, own = parse_language(language), parse_language(voice.language)
+    return wanted.code in voice.languages or (
+        wanted.code == own.code and wanted.region in ("", own.region)
+    )
+
+
+def nearest(name: str, known: Collection[str]) -> str:
+    """A "did you mean" clause for a message, or nothing."""
+    by_lowercase = {candidate.lower(): candidate for candidate in known}
+    matches = get_close_matches(name.lower(), by_lowercase, n=1)
+    matches += [candidate for candidate in by_lowercase if name.lower() in candidate]
+    return f"; did you mean {by_lowercase[matches[0]]!r}?" if matches else ""

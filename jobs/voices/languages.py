@@ -1,0 +1,54 @@
+"""Which language a job is spoken in, and whether its voice suits what its document declares."""
+
+from collections.abc import Sequence
+
+from speechqueue.domain.errors import InputError
+from speechqueue.jobs.request import Options, Request
+from speechqueue.jobs.text.language import parse_language
+from speechqueue.jobs.voices.catalogue import KnownVoices
+from speechqueue.storage.voices import Voice
+
+
+def find_language(known: KnownVoices, defaults: Options, request: Request | None) -> str | None:
+    """That of a request, or of the submission, as far as it is known before they are checked."""
+    own = request or defaults
+    voice = known.get(own.voice if "voice" in own.model_fields_set else defaults.voice)
+    return (voice and voice.language) or own.language or defaults.language
+
+
+def choose_language(
+    voice: Voice, options: Options, declared: Sequence[str], known: KnownVoices
+) -> tuple[str | None, str | None]:
+    """The language to tell a voice of many languages, and a warning if the document's is another.
+
+    A voice of one language needs no telling. One that nobody chose must speak the document's.
+    """
+    spoken = [parse_language(voice.language).code] if voice.language else voice.languages
+    written = {parse_language(name).code: name for name in declared}
+    written.pop("", None)
+    chosen = options.language or next((written[code] for code in written if code in spoken), None)
+    chosen = None if chosen and chosen.lower() == "auto" else chosen
+    code = chosen and parse_language(chosen).code
+    if chosen and code not in spoken:
+        raise InputError(f"voice {voice.name!r} speaks {', '.join(spoken)}, not {chosen!r}")
+    told = None if voice.language else chosen
+    if not written or not written.keys().isdisjoint([code] if code else spoken):
+        return told, None
+    first = next(iter(written))
+    mismatch = f"it is written in {_in_english(first)}, but "
+    if options.model_fields_set.isdisjoint(("voice", "language")):
+        example = known.suggest(written[first])
+        raise InputError(
+            f"{mismatch}the default voice speaks {_in_english(spoken[0])}; name a voice"
+            f"{f' such as {example!r}' if example else ''} "
+            f"(`speechqueue voices --language {first}` lists them)"
+        )
+    if code or voice.language:
+        return told, f"{mismatch}is spoken as {_in_english(code or spoken[0])} by {voice.name!r}"
+    return told, f"{mismatch}voice {voice.name!r} does not speak that"
+
+
+def _in_english(code: str) -> str:
+    from babel import Locale
+
+    return str(Locale("en").languages.get(code, repr(code)))

@@ -1,0 +1,121 @@
+"""A conversion, stage by stage: write the step graph, lint, check, compile and simulate."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import onnx
+
+from speechqueue.speech.conversion.lint import lint
+from speechqueue.speech.conversion.step_check import Trial
+from speechqueue.speech.conversion.toolkit import Placement, compile_graph
+from speechqueue.speech.decoding.fidelity import FLOORS_DB
+from speechqueue.speech.decoding.steps import Layout, graph_step
+from speechqueue.speech.engines import Engine
+from speechqueue.speech.engines.fitting import engine_part, open_fitting
+from speechqueue.speech.engines.rknn_file import read_header
+from speechqueue.speech.errors import EngineCheckError
+from speechqueue.speech.families.weights import Weights
+from speechqueue.speech.memory.parts import Slot
+
+# On boards, a few thousand were harmless and 800,000 meant noise.
+HARMLESS_REGTASK_LINES = 5_000
+MOST_REGTASK_LINES = 100_000
+
+
+@dataclass(frozen=True)
+class Order:
+    """What to build. The graph and the engine are in one folder, unless the graph is given."""
+
+    size: int
+    graph: Path
+    graph_is_given: bool
+    engine: Path | None
+    target: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    graph_snr_db: float
+    warnings: tuple[str, ...]
+    simulator_snr_db: float | None = None
+    placement: Placement | None = None
+
+    @property
+    def unproven(self) -> bool:
+        """The compiler overflowed more registers than in any engine known to work."""
+        return self.placement is not None and self.placement.regtask_lines > HARMLESS_REGTASK_LINES
+
+
+def open_graph(weights: Weights, path: Path) -> Engine:
+    """Raises `ModelError` unless the file is a step graph that fits these weights."""
+    return open_fitting("onnx", path.absolute(), weights.layout, "the graph")
+
+
+def build(weights: Weights, order: Order, on_stage: Callable[[str], None]) -> Outcome:
+    """Files take their names only when every check has passed; until then old ones stand."""
+    folder = (order.engine or order.graph).absolute().parent
+    with TemporaryDirectory(prefix=".converting-", dir=folder) as scratch:
+        graph = order.graph if order.graph_is_given else Path(scratch, "step.onnx")
+        engine = Path(scratch, "step.rknn")
+        if not order.graph_is_given:
+            on_stage(f"writing the step graph for {order.size} frames")
+            weights.write_step_graph(order.size, graph)
+
+        on_stage("checking the step graph")
+        warnings = _lint(graph)
+        trial = Trial(weights, order.size)
+        opened = open_graph(weights, graph)
+        outcome = Outcome(_check_graph(opened, weights.layout, trial), warnings)
+        if order.engine:
+            on_stage(f"compiling for {order.target}")
+            layout = weights.layout
+            with compile_graph(graph, engine, order.target, layout.decoder_digest) as simulator:
+                _check_engine(engine, opened, simulator.placement)
+                on_stage(f"simulating {trial.frame_count} frames")
+                snr_db = trial.snr_db(graph_step(simulator, layout, order.size))
+            _require(snr_db, FLOORS_DB["fp16"], "in the simulator, the engine")
+            outcome = replace(outcome, simulator_snr_db=snr_db, placement=simulator.placement)
+            engine.replace(order.engine)
+        if not order.graph_is_given:
+            graph.replace(order.graph)
+    return outcome
+
+
+def _lint(graph: Path) -> tuple[str, ...]:
+    findings = lint(onnx.load(graph, format="protobuf"))
+    if fatal := [str(finding) for finding in findings if finding.fatal]:
+        raise EngineCheckError(f"the step graph would fail on a board: {'; '.join(fatal)}")
+    return tuple(map(str, findings))
+
+
+def _check_graph(graph: Engine, layout: Layout, trial: Trial) -> float:
+    with closing(engine_part(graph, layout).load(Slot())) as step:
+        snr_db = trial.snr_db(step)
+    _require(snr_db, FLOORS_DB[graph.precision], "the step graph")
+    return snr_db
+
+
+def _check_engine(path: Path, graph: Engine, placement: Placement) -> None:
+    """Faults that the simulator cannot show, since it never reads the engine's file."""
+    if placement.regtask_lines > MOST_REGTASK_LINES:
+        raise EngineCheckError(
+            f"the compiler overflowed the NPU's registers {placement.regtask_lines:,} times "
+            "(REGTASK), which gives noise on a board; use a smaller --codes-length"
+        )
+    built, due = (
+        [(tensor.name, tensor.shape) for tensor in (*signature.inputs, *signature.outputs)]
+        for signature in (read_header(path).signature, graph.signature)
+    )
+    if built != due:
+        raise EngineCheckError(f"the compiler changed the inputs and outputs from {due} to {built}")
+
+
+def _require(snr_db: float, floor_db: float, subject: str) -> None:
+    if snr_db < floor_db:
+        raise EngineCheckError(
+            f"{subject} reaches {snr_db:.1f} dB against a whole decode of this voice, "
+            f"below the floor of {floor_db:g} dB"
+        )

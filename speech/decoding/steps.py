@@ -1,0 +1,118 @@
+"""The step-graph convention, which every family and engine shares.
+
+A step graph decodes B frames. Its inputs are the family's own, then `cache_in`. Its outputs are
+the audio, then `cache_out`. The cache is float32, all zeros at the start, and its size does not
+depend on B, so one engine can go on from another.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speechqueue.speech.errors import SegmentError
+
+Array = NDArray[Any]
+"""Frames are [time, channels]. Audio is flat float32, from -1 to 1."""
+
+DECODER_DIGEST_KEY = "speechqueue.decoder_digest"
+"""The ONNX metadata entry in which a step graph names the weights that it was built from."""
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class Signature:
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+
+
+class Layout(Protocol):
+    """How one model's frames go into its step graphs, and how the audio comes out."""
+
+    @property
+    def sample_rate(self) -> int: ...
+
+    @property
+    def samples_per_frame(self) -> int: ...
+
+    @property
+    def delay_samples(self) -> int:
+        """How far a step's audio lags behind its frames."""
+
+    @property
+    def context_frames(self) -> int:
+        """The frames that the window function decodes again before each event's own."""
+
+    @property
+    def window_is_exact(self) -> bool:
+        """Whether that context covers all that the decoder sees, so all functions agree."""
+
+    @property
+    def decoder_digest(self) -> str:
+        """Names the decoder's weights."""
+
+    def signature(self, size: int) -> Signature:
+        """The inputs and outputs of the step graph with B = `size`."""
+
+    def inputs(self, frames: Array, size: int, position: int, speaker: Array | None) -> list[Array]:
+        """Every input but the cache, for 0 to `size` frames that start at frame `position`."""
+
+
+class Context(Protocol):
+    """A loaded step graph. One thread runs it at a time."""
+
+    def run(self, inputs: Sequence[Array]) -> Sequence[Array]:
+        """Inputs and outputs are in the signature's order. Raises `EngineRunError`."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Step:
+    """A loaded decoder, as the decode functions see it."""
+
+    size: int
+    """B: the most frames in one run."""
+    run: Callable[[Array, Any, Array | None, bool], tuple[Array, Any]]
+    """`(frames, state, speaker, last) -> (audio, state)`; the first state is None.
+
+    The audio follows on from the run before, and no state is changed in place. Once `last` is
+    true, the audio may go past the end, or stop short until the step is run with no frames.
+    """
+    close: Callable[[], None] = lambda: None
+
+
+def graph_step(context: Context, layout: Layout, size: int, *, padded: bool = True) -> Step:
+    """Drive a step graph with B = `size`; or, if not `padded`, one that takes any B up to it."""
+    cache = layout.signature(size).inputs[-1]
+    hop, delay = layout.samples_per_frame, layout.delay_samples
+
+    def run(
+        frames: Array, state: tuple[int, Array] | None, speaker: Array | None, last: bool
+    ) -> tuple[Array, tuple[int, Array]]:
+        position, cache_in = state or (0, np.zeros(cache.shape, np.float32))
+        group = size if padded else len(frames)
+        audio, cache_out = context.run([*layout.inputs(frames, group, position, speaker), cache_in])
+        if (audio.size, cache_out.size) != (group * hop, cache.size):
+            raise SegmentError(
+                f"the engine returned {audio.size} samples and a cache of {cache_out.size}, "
+                f"where {group * hop} and {cache.size} were due"
+            )
+        start = max(0, delay - position * hop)
+        stop = (group if last else len(frames)) * hop
+        return audio.reshape(-1)[start:stop], (position + group, cache_out.reshape(cache.shape))
+
+    return Step(size, run, context.close)

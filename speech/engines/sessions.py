@@ -1,0 +1,91 @@
+"""ONNX Runtime sessions, set up one way for every family."""
+
+import platform
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+import onnxruntime
+
+from speechqueue.speech.decoding.steps import Array
+from speechqueue.speech.errors import EngineRunError, ModelError
+
+RUNTIME_VERSIONS = {"onnxruntime": onnxruntime.__version__}
+
+
+class Session:
+    """A loaded graph. It is also a `Context`."""
+
+    def __init__(
+        self, path: Path, threads: int, *, optimised: bool = False, spin: bool = False
+    ) -> None:
+        """`optimised` says that `optimise` wrote the file, so that work is not done again.
+
+        With `spin`, threads keep their cores between a run's nodes. That suits many small nodes,
+        but starves a session that runs at the same time.
+        """
+        options = _options(threads)
+        options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
+        if optimised:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        self._session = _open(path, options)
+        self.input_names: list[str] = [tensor.name for tensor in self._session.get_inputs()]
+
+    def run(self, inputs: Sequence[Array]) -> Sequence[Array]:
+        return self.run_named(dict(zip(self.input_names, inputs, strict=True)))
+
+    def run_named(self, inputs: Mapping[str, Array]) -> Sequence[Array]:
+        """Inputs that the graph does not take are left out."""
+        try:
+            outputs: list[Array] = self._session.run(
+                None, {name: inputs[name] for name in self.input_names}
+            )
+        except Exception as error:  # The runtime's errors have no other common base.
+            raise EngineRunError(f"ONNX Runtime failed: {error}") from error
+        return outputs
+
+    def close(self) -> None:
+        del self._session
+
+
+def optimise(source: Path, target: Path) -> None:
+    """Save the graph as the runtime would run it. It suits only hosts of this `runtime_key`.
+
+    The weights go beside it, packed as they are used. The runtime maps that file and copies
+    nothing, so all slots of a host share one copy in memory.
+    """
+    options = _options(threads=1)
+    options.optimized_model_filepath = str(target)
+    configure = options.add_session_config_entry
+    configure("session.optimized_model_external_initializers_file_name", f"{target.stem}.weights")
+    configure("session.save_external_prepacked_constant_initializers", "1")
+    _open(source, options)
+
+
+@cache
+def runtime_key() -> tuple[str, ...]:
+    """What an optimised graph depends on: the runtime's version and the CPU's instruction sets."""
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    features = next((line for line in lines if line.startswith(("flags", "Features"))), "")
+    return onnxruntime.__version__, platform.machine(), features
+
+
+def _options(threads: int) -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    # A pattern is planned for each new input length and never used again.
+    options.enable_mem_pattern = False
+    # An idle session's threads would spin on the cores that the next session needs.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return options
+
+
+def _open(path: Path, options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession:
+    try:
+        # Its fallback would print to standard output, and try the same provider again.
+        return onnxruntime.InferenceSession(
+            path, options, providers=["CPUExecutionProvider"], enable_fallback=False
+        )
+    except Exception as error:
+        raise ModelError(f"cannot open model {path}: {error}") from error

@@ -1,0 +1,109 @@
+"""The model families. A new one is a module in this package and a line in `FAMILIES`.
+
+Importing a family's module loads no runtime. It has four functions:
+
+    claims(source: str) -> bool            whether a hub name or path has this family's form
+    describe(model: Model) -> Traits       from the model's config alone
+    find_files(model: Model, download: bool) -> list[Path]
+                                           those of `Weights.files`, in the same order
+    open_weights(model: Model) -> Weights  downloads what is not yet on disk
+
+It may have two more:
+
+    check_host(model: Model) -> None       from the config alone; raises `MissingPackageError`
+    revision(files: list[Path]) -> str     joins the model's digest, where a change to our code has
+                                           changed what these files say
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, NotRequired, TypedDict
+
+from speechqueue.speech.records import DecodeFunction, Model
+
+if TYPE_CHECKING:
+    from speechqueue.speech.families.weights import Weights
+
+
+class Traits(TypedDict):
+    """What a producer must know of a model to split and check text for it.
+
+    They become the fields of `storage.voices.Voice`, which explains each and has the defaults.
+    """
+
+    family: str
+    language: str | None
+    languages: NotRequired[Sequence[str]]
+    speakers: NotRequired[Sequence[str]]
+    segment_cap: NotRequired[int]
+    packs_sentences: NotRequired[bool]
+    has_phonemiser: NotRequired[bool]
+    clones: NotRequired[bool]
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    module_name: str
+    decoder: str
+    """The plan's component that takes engines."""
+    cpu_components: tuple[str, ...] = ()
+    """The other components that a plan may name."""
+    default_threads: int = 1
+    streams_with: DecodeFunction = "stateful"
+    """The function that the built-in decoder streams with."""
+    max_bundle_size: int = 1
+
+    @property
+    def components(self) -> tuple[str, ...]:
+        return self.decoder, *self.cpu_components
+
+    @property
+    def batched(self) -> bool:
+        """It steps a bundle together, while another thread decodes."""
+        return self.max_bundle_size > 1
+
+    @property
+    def module(self) -> ModuleType:
+        return import_module(f"{__package__}.{self.module_name}")
+
+
+FAMILIES = {
+    family.name: family
+    for family in (
+        # The first that claims a model has it. Between them, these two claim every name and path.
+        Family("piper_tts", "piper", "decoder", ("duration_encoder", "duration_flows")),
+        Family(
+            "qwen3_tts",
+            "qwen3",
+            "speech_decoder",
+            default_threads=4,
+            streams_with="window",
+            max_bundle_size=16,
+        ),
+    )
+}
+
+
+def family_of(model: Model) -> Family:
+    return next(family for family in FAMILIES.values() if family.module.claims(model.source))
+
+
+def read_traits(model: Model) -> Traits:
+    """Reads only the model's config: no weights are downloaded and no runtime is imported."""
+    traits: Traits = family_of(model).module.describe(model)
+    return traits
+
+
+def check_host(model: Model) -> None:
+    """Raise a `ModelError` if this host could not run the model. No weights are downloaded."""
+    if check := getattr(family_of(model).module, "check_host", None):
+        check(model)
+
+
+def open_weights(model: Model) -> "Weights":
+    check_host(model)
+    weights: Weights = family_of(model).module.open_weights(model)
+    return weights

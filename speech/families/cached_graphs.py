@@ -1,0 +1,45 @@
+"""A model's graphs, which a child process writes into the cache and each slot loads from there."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from speechqueue.speech.child_process import run_in_child
+from speechqueue.speech.errors import ModelError
+from speechqueue.speech.files.cache import ALL_FILES, Value, read_entry
+from speechqueue.speech.files.checksums import find_damage
+from speechqueue.speech.files.file import File
+from speechqueue.speech.memory.parts import Slot
+
+
+@dataclass(frozen=True)
+class CachedGraphs:
+    entry: Path
+    sources: Sequence[File]
+    """The files that they are built from."""
+    writer: str
+    """The function for `run_in_child`. It takes the `arguments`, and then the folder to fill."""
+    arguments: Sequence[object]
+    writer_bytes: int
+    """The most memory that its process takes."""
+
+    @property
+    def build_bytes(self) -> int:
+        """For `Part`. It reads no graph, so `load` may yet find one damaged, and ask for room."""
+        return self.writer_bytes if find_damage(self.entry, prefixes=()) else 0
+
+    def load(
+        self, slot: Slot, read: Callable[[Path], Value], prefixes: tuple[str, ...] = ALL_FILES
+    ) -> Value:
+        """What `read` loads from their folder. See `read_entry`."""
+
+        def build(folder: Path) -> None:
+            slot.on_build(self.writer_bytes)
+            run_in_child(self.writer, *self.arguments, folder, on_progress=slot.on_progress)
+            for file in self.sources:
+                if not file.is_current():
+                    raise ModelError(f"{file.path} changed while it was being loaded")
+
+        value, snapshot = read_entry(self.entry, build, read, slot.on_progress, prefixes)
+        slot.on_cache_read(snapshot)
+        return value

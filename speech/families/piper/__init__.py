@@ -1,0 +1,42 @@
+"""Piper voices: a phonemiser, a VITS acoustic model and a HiFi-GAN decoder in one ONNX file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from speechqueue.speech.families import Traits
+from speechqueue.speech.families.piper.config import locate, locate_files, read_config
+from speechqueue.speech.families.piper.requirements import check_phonemiser
+from speechqueue.speech.records import Model
+
+if TYPE_CHECKING:
+    from speechqueue.speech.families.weights import Weights
+
+
+def claims(source: str) -> bool:
+    return source.endswith(".onnx") or ("/" not in source and not Path(source).is_dir())
+
+
+def describe(model: Model) -> Traits:
+    config = read_config(locate(model.source, ".onnx.json"))
+    return Traits(family="piper_tts", language=config.language, speakers=config.speakers)
+
+
+def check_host(model: Model) -> None:
+    check_phonemiser(read_config(locate(model.source, ".onnx.json")))
+
+
+def revision(files: Sequence[Path]) -> str:
+    """Sets a case-folded voice apart from its stored clips in which capitals went unsaid."""
+    _, config = files
+    return "case-folded" if read_config(config).case_folds else ""
+
+
+def find_files(model: Model, download: bool) -> list[Path]:
+    return locate_files(model.source, download)
+
+
+def open_weights(model: Model) -> "Weights":
+    from speechqueue.speech.families.piper.weights import Voice
+
+    return Voice(model)

@@ -1,0 +1,147 @@
+"""Piper's acoustic model: text to frames, with all noise drawn from the seed and the text."""
+
+import hashlib
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from speechqueue.speech.decoding.steps import Array
+from speechqueue.speech.engines.sessions import Session
+from speechqueue.speech.errors import EngineRunError, SegmentError
+from speechqueue.speech.families.acoustic import End, Frames, Start, Tick
+from speechqueue.speech.families.piper.config import Config
+from speechqueue.speech.families.piper.graph_info import MAX_SEGMENT_FRAMES
+from speechqueue.speech.families.piper.phonemes import Phonemiser, Reading
+from speechqueue.speech.families.piper.stages import Stage
+from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.records import Utterance
+
+_NOISE_POOL_SIZE = 2**19 - 1
+
+
+class Passage(NamedTuple):
+    frames: Array
+    speaker: Array | None
+    end: End
+
+
+class _Pace(NamedTuple):
+    """Moves frames from the voice's own pace to a speed."""
+
+    speed: float
+    onset: int
+    """The frame where the first word starts. Rounding counts from there, not from the silence
+    before it, so that even one short word is within half a frame of its due length."""
+
+    def place(self, frames: Array) -> Array:
+        """Where each of these frames starts at the speed."""
+        from_onset: Array = np.floor((frames - self.onset) / self.speed + 0.5).astype(np.int64)
+        return from_onset - math.floor(0.5 - self.onset / self.speed)
+
+
+class PiperAcoustic(ABC):
+    bundle_size = 1
+
+    def __init__(self, config: Config, session: Session, slot: Slot) -> None:
+        self._config = config
+        self._phonemiser = Phonemiser(config)
+        self._session = session
+        self._slot = slot
+
+    def generate(self, utterances: Sequence[Utterance]) -> Iterator[Tick]:
+        for index, utterance in enumerate(utterances):
+            try:
+                frames, speaker, end = self.speak(utterance)
+            except (SegmentError, EngineRunError) as error:
+                yield [(index, error)]
+            else:
+                start = Start(utterance.seed, speaker=speaker)
+                yield [(index, start), (index, Frames(frames)), (index, end)]
+
+    def speak(self, utterance: Utterance) -> Passage:
+        reading = self._phonemiser.read(utterance.text)
+        settings = self._phonemiser.settings
+        scales = [settings.noise_scale, settings.length_scale, settings.noise_w_scale]
+        inputs = {
+            "scales": np.array(scales, np.float32),
+            "sid": np.array([self._config.speaker_number(utterance.speaker)]),
+        }
+        digest = hashlib.sha256(f"{utterance.seed} {utterance.text}".encode())
+        random = np.random.default_rng(int(digest.hexdigest(), 16))
+        return self._speak(reading, inputs, utterance.speed, random)
+
+    def close(self) -> None:
+        self._session.close()
+
+    @abstractmethod
+    def _speak(
+        self, reading: Reading, inputs: dict[str, Array], speed: float, random: np.random.Generator
+    ) -> Passage: ...
+
+    def _run(self, ids: list[int], noise: Array, inputs: dict[str, Array]) -> Sequence[Array]:
+        self._slot.on_progress()
+        text = {"input": np.array([ids]), "input_lengths": np.array([len(ids)])}
+        return self._session.run_named({**inputs, **text, "noise": noise})
+
+
+class CutAcoustic(PiperAcoustic):
+    """The text encoder and the flow.
+
+    Both always work at the voice's own pace, and a speed drops or repeats the flow's frames. Given
+    phonemes much shorter than it was trained on, the flow slurs them.
+    """
+
+    def __init__(self, config: Config, encoder: Session, slot: Slot, flow: Stage) -> None:
+        super().__init__(config, encoder, slot)
+        self._flow = flow
+
+    def _speak(
+        self, reading: Reading, inputs: dict[str, Array], speed: float, random: np.random.Generator
+    ) -> Passage:
+        latents, starts = [], [0]  # The frame at which each id starts, at the voice's own pace.
+        pace = None
+        for ids in reading.phrases:
+            noise = random.standard_normal((1, 2, len(ids)), np.float32)
+            mean, log_scale, lengths, *speakers = self._run(ids, noise, inputs)
+            speaker = speakers[0] if speakers else None
+            first, count = starts[-1], lengths.sum()
+            if not max(count, (first + count) / speed) <= MAX_SEGMENT_FRAMES:
+                raise SegmentError(
+                    f"the segment would last over {MAX_SEGMENT_FRAMES:,} frames, about three "
+                    "minutes; split its text into sentences, or raise the speed"
+                )
+            repeats = lengths.reshape(-1).astype(np.int64)
+            starts += (first + np.cumsum(repeats)).tolist()
+            pace = pace or _Pace(speed, onset=int(repeats[: reading.word_ids[0][0]].sum()))
+            prior = np.repeat(np.exp(log_scale[0].T) * inputs["scales"][0], repeats, axis=0)
+            prior *= random.standard_normal(prior.shape, np.float32)
+            prior += np.repeat(mean[0].T, repeats, axis=0)
+            latent = self._flow.run(prior, 0, len(prior), speaker)
+            copies = np.diff(pace.place(np.arange(first, starts[-1] + 1)))
+            latents.append(np.repeat(latent, copies, axis=0))
+        assert pace is not None
+        starts = pace.place(np.array(starts)).tolist()
+        words = tuple((starts[first], starts[stop]) for first, stop in reading.word_ids)
+        return Passage(np.concatenate(latents), speaker, End(reading.warnings, words))
+
+
+class UncutAcoustic(PiperAcoustic):
+    """A voice that runs as one graph. Each of its frames is one sample."""
+
+    def _speak(
+        self, reading: Reading, inputs: dict[str, Array], speed: float, random: np.random.Generator
+    ) -> Passage:
+        warnings = reading.warnings
+        if "speed" in self._session.input_names:
+            inputs["speed"] = np.array(speed, np.float32)
+        elif speed != 1:
+            inputs["scales"][1] /= speed
+            warnings += ("the voice rounds its durations in its own way, so the speed is inexact",)
+        pieces = [
+            self._run(ids, random.standard_normal(_NOISE_POOL_SIZE, np.float32), inputs)[0]
+            for ids in reading.phrases
+        ]
+        return Passage(np.concatenate(pieces, axis=None)[:, None], None, End(warnings))

@@ -1,0 +1,144 @@
+"""Text to phoneme ids, through the phonemiser that the voices were trained on."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from importlib.metadata import version
+from typing import NamedTuple
+
+from piper import PhonemeType, PiperConfig, PiperVoice
+
+from speechqueue.speech.errors import MissingPackageError, ModelError, SegmentError
+from speechqueue.speech.families.piper.config import Config
+from speechqueue.speech.families.piper.requirements import fetch_downloads
+from speechqueue.speech.families.piper.words import align_words, is_foreign
+
+MAX_PHRASE_PHONEMES = 512
+"""The encoder's memory grows with the square of this. A segment of prose stays below it."""
+
+_PHONEME_BLOCK = re.compile(r"\[\[.*?\]\]")
+_PUNCTUATION_AFTER_BLOCK = re.compile(r"\]\]([,.;:!?]+)")
+_INNER_ELLIPSIS = re.compile(r"\s*(?:…|\.{3,})(?=\s*\w)\s*")
+_CODE_POINT_READINGS = re.compile("^(?:sɪmbəl|lˌɛtə).{12}")
+"""How espeak begins when it reads out the number of a character that it does not know."""
+
+
+class Reading(NamedTuple):
+    phrases: list[list[int]]
+    """The ids of each pass through the encoder."""
+    word_ids: list[tuple[int, int]]
+    """The first and past-the-last id of each word, counted through all phrases."""
+    warnings: tuple[str, ...]
+
+
+class Phonemiser:
+    def __init__(self, config: Config) -> None:
+        self._language = config.language
+        self._case_folds = config.case_folds
+        if config.phoneme_type not in list(PhonemeType):
+            raise _needs_newer_piper(f"phoneme_type {config.phoneme_type!r}")
+        download_dir = fetch_downloads(config)
+        try:
+            self.settings = PiperConfig.from_dict(
+                config.fields | {"phoneme_type": config.phoneme_type}
+            )
+            self._piper = PiperVoice(session=None, config=self.settings, download_dir=download_dir)
+            self._piper.phonemize("a")
+            self._empty_ids = self._piper.phonemes_to_ids([])
+        except (ImportError, KeyError, OSError, ValueError, RuntimeError) as error:
+            if str(error).startswith("Failed to set voice"):
+                raise _needs_newer_piper(f"espeak voice {config.espeak_voice!r}") from error
+            raise ModelError(f"cannot start the voice's phonemiser: {error!r}") from error
+        self._read_word = lru_cache(maxsize=8192)(self._read_alone)
+        self._ids_of = lru_cache(maxsize=None)(self._look_up)
+
+    def read(self, text: str) -> Reading:
+        phrases: list[list[int]] = []
+        phonemes: list[str] = []
+        spans: list[tuple[int, int]] = []
+        offset = 0
+        for phrase in self._phrases(text):
+            ids = self._empty_ids[:-1]
+            for phoneme in phrase:
+                start = offset + len(ids)
+                ids += self._ids_of(phoneme)
+                spans.append((start, offset + len(ids)))
+            phrases.append(ids + self._empty_ids[-1:])
+            offset += len(phrases[-1])
+            phonemes += [*phrase, " "]
+            spans.append((offset, offset))
+        if not any(phoneme[0].isalnum() for phoneme in phonemes):
+            raise SegmentError(f"the voice can say nothing of {text!r:.80}")
+        # Each word of a [[phoneme block]] gets brackets of its own.
+        words = _PHONEME_BLOCK.sub(lambda block: "]] [[".join(block[0].split()), text).split()
+        readings = [self._read_word(word) for word in words]
+        word_ids = [
+            (spans[first][0], spans[stop - 1][1] if stop > first else spans[first][0])
+            for first, stop in align_words(readings, phonemes)
+        ]
+        return Reading(phrases, word_ids, self._warnings(words, readings))
+
+    def _phrases(self, text: str) -> Iterator[list[str]]:
+        for sentence in self._sentences(text):
+            phonemes = [phoneme for phoneme in sentence if phoneme in self.settings.phoneme_id_map]
+            while len(phonemes) > MAX_PHRASE_PHONEMES:
+                stop = _last_pause(phonemes[:MAX_PHRASE_PHONEMES])
+                yield phonemes[:stop]
+                phonemes = phonemes[stop:]
+            if phonemes:
+                yield phonemes
+
+    def _sentences(self, text: str) -> list[list[str]]:
+        if self.settings.phoneme_type == PhonemeType.ESPEAK:
+            # Piper would lose both of these pauses, and run the words on either side together.
+            text = _INNER_ELLIPSIS.sub(", ", text)
+            text = _PUNCTUATION_AFTER_BLOCK.sub(r"\1]]", text)
+        elif self._case_folds:
+            text = unicodedata.normalize("NFD", text).translate(self._case_folds)
+        return self._piper.phonemize(text)
+
+    def _read_alone(self, word: str) -> tuple[str, ...]:
+        return tuple(phoneme for sentence in self._sentences(word) for phoneme in sentence)
+
+    def _look_up(self, phoneme: str) -> list[int]:
+        """The phoneme's ids with their padding, but without those that start and end a phrase."""
+        return self._piper.phonemes_to_ids([phoneme])[len(self._empty_ids) - 1 : -1]
+
+    def _warnings(self, words: Sequence[str], readings: Sequence[Sequence[str]]) -> tuple[str, ...]:
+        unsaid = [
+            repr(word)
+            for word, reading in zip(words, readings, strict=True)
+            if not self._can_say(word, reading)
+        ]
+        return (f"the voice cannot say {', '.join(dict.fromkeys(unsaid))}",) if unsaid else ()
+
+    def _can_say(self, word: str, reading: Sequence[str]) -> bool:
+        known = self.settings.phoneme_id_map
+        if any(phoneme not in known and not _is_punctuation(phoneme) for phoneme in reading):
+            return False
+        if word.isascii() or word.startswith("[["):
+            return True
+        if not reading:
+            return _is_punctuation(word)
+        return self.settings.phoneme_type != PhonemeType.ESPEAK or not (
+            is_foreign(word, self._language) or _CODE_POINT_READINGS.match("".join(reading))
+        )
+
+
+def _needs_newer_piper(what: str) -> MissingPackageError:
+    problem = f"the voice needs the {what}, which piper-tts {version('piper-tts')} lacks"
+    return MissingPackageError(problem, "--upgrade 'piper-tts<2'")
+
+
+def _is_punctuation(text: str) -> bool:
+    return all(unicodedata.category(character).startswith("P") for character in text)
+
+
+def _last_pause(phonemes: Sequence[str]) -> int:
+    """Where to end a phrase: after a clause in its second half, or else after a word."""
+    for marks in (",;:", " "):
+        for index in range(len(phonemes) - 1, len(phonemes) // 2, -1):
+            if phonemes[index] in marks:
+                return index + 1
+    return len(phonemes)

@@ -1,0 +1,1 @@
+"""Encoding the recording that a cloned voice imitates."""

@@ -1,0 +1,61 @@
+"""What the talker needs to know of a reference clip."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from speechqueue.speech.decoding.steps import Array
+from speechqueue.speech.errors import SegmentError
+from speechqueue.speech.families.qwen3.checkpoint import Checkpoint
+from speechqueue.speech.families.qwen3.cloning.speaker_encoder import embed_speaker
+from speechqueue.speech.families.qwen3.cloning.speech_encoder import encode_speech
+from speechqueue.speech.families.qwen3.config import SAMPLE_RATE
+from speechqueue.speech.files.cache import cache_entry, read_entry
+from speechqueue.speech.records import ReferenceClip
+
+MIN_CLIP_SECONDS = 0.1
+MAX_CLIP_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Clone:
+    speaker: Array
+    """The speaker embedding."""
+    transcript: str
+    frames: Array
+    """The clip as [frames, 16] codes. Without a transcript there are none."""
+
+
+def encode_clip(
+    checkpoint: Checkpoint, clip: ReferenceClip, on_progress: Callable[[], None] = lambda: None
+) -> Clone:
+    """A host encodes a clip once for each model, and keeps the result on disk."""
+    transcript = (clip.transcript or "").strip()
+
+    def encode(folder: Path) -> None:
+        audio = _samples(clip)
+        frames = np.zeros((0, checkpoint.config.talker_config.num_code_groups), np.int64)
+        if transcript:
+            frames = encode_speech(checkpoint, audio, on_progress)
+        np.savez(folder / "clone.npz", speaker=embed_speaker(checkpoint, audio), frames=frames)
+
+    def read(folder: Path) -> Clone:
+        with np.load(folder / "clone.npz") as saved:
+            return Clone(saved["speaker"], transcript, saved["frames"])
+
+    key = clip.digest, [file.digest for file in checkpoint.files.values()]
+    clone, _ = read_entry(cache_entry("qwen3-clones", key), encode, read, on_progress)
+    return clone
+
+
+def _samples(clip: ReferenceClip) -> Array:
+    audio = np.frombuffer(clip.pcm, "<i2").astype(np.float32) / 32768
+    seconds = len(audio) / clip.sample_rate
+    if clip.sample_rate != SAMPLE_RATE or not MIN_CLIP_SECONDS <= seconds <= MAX_CLIP_SECONDS:
+        raise SegmentError(
+            f"the reference clip is {seconds:.2f} s at {clip.sample_rate} Hz; it must be "
+            f"{MIN_CLIP_SECONDS} to {MAX_CLIP_SECONDS} s at {SAMPLE_RATE} Hz"
+        )
+    return audio

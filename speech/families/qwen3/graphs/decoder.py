@@ -1,0 +1,249 @@
+"""The speech decoder as a step graph.
+
+It keeps to what audio.cpp found to work on boards: keys join their history through selection
+matrices, the mask is a constant -100 on relative positions, unwritten cache slots are masked from
+a count, and cos and sin are taken here from reduced angles.
+"""
+
+import functools
+import math
+from pathlib import Path
+
+import numpy as np
+
+from speechqueue.speech.decoding.steps import DECODER_DIGEST_KEY, Array
+from speechqueue.speech.families.qwen3.checkpoint import Checkpoint, Tensors, codebook
+from speechqueue.speech.families.qwen3.graphs.graph import Graph
+from speechqueue.speech.families.qwen3.layout import DILATIONS, Qwen3Layout, cache_shapes
+
+_MASKED = -100.0
+
+
+def write_step_graph(checkpoint: Checkpoint, size: int, path: Path) -> None:
+    """One file that takes exactly `size` frames, as an engine does."""
+    graph, layout = Graph(path, opset=17, spill=False), Qwen3Layout.of(checkpoint)
+    _Builder(graph, layout, size, fixed=True).build(checkpoint.codec / "decoder")
+    graph.save({DECODER_DIGEST_KEY: layout.decoder_digest})
+
+
+def write_built_in(source: str, size: int, folder: str) -> None:
+    """Write `decoder.onnx`, which takes any number of frames up to `size`."""
+    checkpoint = Checkpoint(source)
+    graph = Graph(Path(folder, "decoder.onnx"), opset=17, spill=True)
+    _Builder(graph, Qwen3Layout.of(checkpoint), size, fixed=False).build(
+        checkpoint.codec / "decoder"
+    )
+    graph.save()
+
+
+class _Builder:
+    """Convolutions work on [1, channels, 1, time], and linear layers on [time, channels]."""
+
+    def __init__(self, graph: Graph, layout: Qwen3Layout, size: int, fixed: bool) -> None:
+        self.graph, self.op = graph, graph.op
+        self.config = layout.config
+        self.size, self.fixed = size, fixed
+        self.signature, doubled = layout.signature(size), layout.signature(2 * size)
+        self.shapes = {
+            tensor.name: [
+                length if fixed or length == other else f"{tensor.name}_length"
+                for length, other in zip(tensor.shape, twin.shape, strict=True)
+            ]
+            for tensor, twin in zip(
+                self.signature.inputs + self.signature.outputs,
+                doubled.inputs + doubled.outputs,
+                strict=True,
+            )
+        }
+        self.cache_shapes = cache_shapes(self.config)
+        self.cache_out: list[str] = []
+
+    def build(self, tensors: Tensors) -> None:
+        for tensor in self.signature.inputs:
+            self.graph.input(tensor.name, tensor.dtype, self.shapes[tensor.name])
+        x = self.to_image(self.dequantise(tensors / "quantizer"), self.config.codebook_dim)
+        x = self.convolve(x, tensors / "pre_conv")
+        x = self.transformer(self.to_rows(x), tensors / "pre_transformer")
+        x = self.to_image(x, self.config.latent_dim)
+        for index, ratio in enumerate(self.config.upsampling_ratios):
+            x = self.upsample(x, tensors / "upsample" / index / 0, ratio)
+            x = self.op("Add", x, self.convnext(x, tensors / "upsample" / index / 1))
+        audio = self.op("Clip", self.vocoder(x, tensors / "decoder"), -1.0, 1.0)
+        values = self.op("Reshape", audio, [-1]), self.op("Concat", *self.cache_out, axis=0)
+        for value, tensor in zip(values, self.signature.outputs, strict=True):
+            self.graph.output(value, tensor.name, tensor.dtype, self.shapes[tensor.name])
+
+    def dequantise(self, tensors: Tensors) -> str:
+        """The first codebook has a projection of its own, and the rest share one."""
+        rest = range(1, self.config.num_quantizers)
+        first = self.look_up(tensors / "rvq_first", range(1))
+        return self.op("Add", first, self.look_up(tensors / "rvq_rest", rest))
+
+    def look_up(self, tensors: Tensors, rows: range) -> str:
+        vectors = []
+        for index, row in enumerate(rows):
+            table = codebook(tensors / "vq.layers" / index / "_codebook", "embedding_sum")
+            codes = self.op("Reshape", self.graph.slice("audio_codes", 1, row, row + 1), [-1])
+            vectors.append(self.op("Gather", table, codes, axis=0))
+        total = functools.reduce(functools.partial(self.op, "Add"), vectors)
+        return self.op("MatMul", total, tensors["output_proj.weight"][..., 0].T)
+
+    def transformer(self, x: str, tensors: Tensors) -> str:
+        attention = _Attention(self)
+        x = self.linear(x, tensors / "input_proj")
+        for index in range(self.config.num_hidden_layers):
+            layer = tensors / "layers" / index
+            change = attention(self.rms_norm(x, layer / "input_layernorm"), layer / "self_attn")
+            x = self.op("Add", x, self.op("Mul", change, layer["self_attn_layer_scale.scale"]))
+            normed = self.rms_norm(x, layer / "post_attention_layernorm")
+            gate = self.linear(normed, layer / "mlp.gate_proj")
+            gate = self.op("Mul", gate, self.op("Sigmoid", gate))
+            inner = self.op("Mul", gate, self.linear(normed, layer / "mlp.up_proj"))
+            change = self.linear(inner, layer / "mlp.down_proj")
+            x = self.op("Add", x, self.op("Mul", change, layer["mlp_layer_scale.scale"]))
+        return self.linear(self.rms_norm(x, tensors / "norm"), tensors / "output_proj")
+
+    def convnext(self, x: str, tensors: Tensors) -> str:
+        x = self.to_rows(self.convolve(x, tensors / "dwconv", groups=self.config.latent_dim))
+        scale, shift = tensors["norm.weight"], tensors["norm.bias"]
+        x = self.op("LayerNormalization", x, scale, shift, axis=-1, epsilon=1e-6)
+        x = self.linear(x, tensors / "pwconv1")
+        gate = self.op("Add", self.op("Erf", self.op("Div", x, math.sqrt(2))), 1.0)
+        x = self.linear(self.op("Mul", self.op("Mul", x, gate), 0.5), tensors / "pwconv2")
+        return self.to_image(self.op("Mul", x, tensors["gamma"]), self.config.latent_dim)
+
+    def vocoder(self, x: str, tensors: Tensors) -> str:
+        x = self.convolve(x, tensors / 0)
+        for index, rate in enumerate(self.config.upsample_rates, 1):
+            block = tensors / index / "block"
+            x = self.upsample(self.snake(x, block / 0), block / 1, rate)
+            for number, dilation in enumerate(DILATIONS, 2):
+                unit = block / number
+                inner = self.convolve(self.snake(x, unit / "act1"), unit / "conv1", dilation)
+                inner = self.convolve(self.snake(inner, unit / "act2"), unit / "conv2")
+                x = self.op("Add", inner, x)
+        end = len(self.config.upsample_rates) + 1
+        return self.convolve(self.snake(x, tensors / end), tensors / (end + 1))
+
+    def snake(self, x: str, tensors: Tensors) -> str:
+        alpha, beta = (np.exp(tensors[name]).reshape(1, -1, 1, 1) for name in ("alpha", "beta"))
+        wave = self.op("Sin", self.op("Mul", x, alpha))
+        return self.op("Add", x, self.op("Mul", self.op("Mul", wave, wave), 1 / (beta + 1e-9)))
+
+    def convolve(self, x: str, tensors: Tensors, dilation: int = 1, groups: int = 1) -> str:
+        weight = tensors["conv.weight"][:, :, None]
+        if weight.shape[-1] > 1:
+            x, _ = self.with_tail(x)
+        return self.op(
+            "Conv",
+            *(x, weight, tensors["conv.bias"]),
+            kernel_shape=weight.shape[2:],
+            dilations=[1, dilation],
+            group=groups,
+        )
+
+    def upsample(self, x: str, tensors: Tensors, rate: int) -> str:
+        """The tail's own samples were voiced a step ago, and the overhang will be in the next."""
+        weight = tensors["conv.weight"][:, :, None]
+        x, tail_steps = self.with_tail(x)
+        x = self.op(
+            "ConvTranspose",
+            *(x, weight, tensors["conv.bias"]),
+            kernel_shape=weight.shape[2:],
+            strides=[1, rate],
+        )
+        overhang = weight.shape[-1] - rate
+        return self.graph.slice(x, 3, tail_steps * rate, -overhang or None)
+
+    def with_tail(self, x: str) -> tuple[str, int]:
+        """Put the last step's tail before `x`, and keep this step's."""
+        tail, shape = self.recall()
+        x = self.op("Concat", tail, x, axis=3)
+        self.keep(self.graph.slice(x, 3, -shape[-1]))
+        return x, shape[-1]
+
+    def recall(self) -> tuple[str, tuple[int, ...]]:
+        """The next piece of `cache_in`, and its shape. `keep` gives its successor."""
+        *before, shape = self.cache_shapes[: len(self.cache_out) + 1]
+        start = sum(map(math.prod, before))
+        piece = self.graph.slice("cache_in", 0, start, start + math.prod(shape))
+        return self.op("Reshape", piece, list(shape)), shape
+
+    def keep(self, piece: str) -> None:
+        self.cache_out.append(self.op("Reshape", piece, [-1]))
+
+    def linear(self, x: str, tensors: Tensors) -> str:
+        x = self.op("MatMul", x, tensors["weight"].T)
+        return self.op("Add", x, tensors["bias"]) if "bias" in tensors else x
+
+    def rms_norm(self, x: str, tensors: Tensors) -> str:
+        power = self.op("ReduceMean", self.op("Pow", x, 2.0), axes=[-1])
+        root = self.op("Sqrt", self.op("Add", power, self.config.rms_norm_eps))
+        return self.op("Mul", self.op("Div", x, root), tensors["weight"])
+
+    def to_image(self, x: str, channels: int) -> str:
+        return self.op("Reshape", self.op("Transpose", x, perm=[1, 0]), [1, channels, 1, -1])
+
+    def to_rows(self, x: str) -> str:
+        return self.op(
+            "Transpose", self.op("Reshape", x, [self.config.latent_dim, -1]), perm=[1, 0]
+        )
+
+
+class _Attention:
+    """Sliding-window attention over the cache's slots and the step's frames, for every layer."""
+
+    def __init__(self, builder: _Builder) -> None:
+        self.builder, self.op = builder, builder.op
+        self.slots = slots = builder.config.sliding_window - 1
+        size = builder.size
+
+        angles = self.op("Concat", "freqs_in", "freqs_in", axis=1)
+        self.cos, self.sin = self.op("Cos", angles), self.op("Sin", angles)
+        self.place_old = self.fitted(np.eye(slots + size, slots), slots, None)
+        self.place_new = self.fitted(np.eye(slots + size, size, -slots), slots, 0)
+
+        age = np.arange(size)[:, None] + slots - np.arange(slots + size)
+        window = self.fitted(np.where((age >= 0) & (age <= slots), 0, _MASKED), 0, slots)
+        # The real slots are the last `cache_valid`. A frame's own column is never above zero.
+        countdown = self.fitted(slots - np.arange(slots + size)[None], None, slots)
+        unwritten = self.op("Clip", self.op("Sub", countdown, "cache_valid"), 0.0, 1.0)
+        self.mask = self.op("Add", window, self.op("Mul", unwritten, _MASKED))
+
+    def __call__(self, x: str, tensors: Tensors) -> str:
+        config = self.builder.config
+        q, k, v = (self.heads(x, tensors / f"{name}_proj") for name in "qkv")
+        keys, values = self.with_history(self.rotated(k)), self.with_history(v)
+        scores = self.op("MatMul", self.rotated(q), self.op("Transpose", keys, perm=[0, 2, 1]))
+        scores = self.op("Add", self.op("Mul", scores, config.head_dim**-0.5), self.mask)
+        x = self.op("MatMul", self.op("Softmax", scores, axis=-1), values)
+        x = self.op("Transpose", x, perm=[1, 0, 2])
+        x = self.op("Reshape", x, [-1, config.num_attention_heads * config.head_dim])
+        return self.builder.linear(x, tensors / "o_proj")
+
+    def heads(self, x: str, tensors: Tensors) -> str:
+        shape = [-1, self.builder.config.num_attention_heads, self.builder.config.head_dim]
+        x = self.op("Reshape", self.builder.linear(x, tensors), shape)
+        return self.op("Transpose", x, perm=[1, 0, 2])
+
+    def rotated(self, x: str) -> str:
+        graph, half = self.builder.graph, self.builder.config.head_dim // 2
+        low, high = graph.slice(x, 2, 0, half), graph.slice(x, 2, half)
+        turned = self.op("Concat", self.op("Mul", high, -1.0), low, axis=2)
+        return self.op("Add", self.op("Mul", x, self.cos), self.op("Mul", turned, self.sin))
+
+    def with_history(self, new: str) -> str:
+        old, _ = self.builder.recall()
+        placed = self.op("MatMul", self.place_old, old), self.op("MatMul", self.place_new, new)
+        joined = self.op("Add", *placed)
+        self.builder.keep(self.builder.graph.slice(joined, 1, -self.slots))
+        return joined
+
+    def fitted(self, matrix: Array, *spare: int | None) -> str:
+        """A constant for the largest step, cut to the frames at hand plus `spare` on each axis."""
+        value = self.builder.graph.constant(matrix.astype(np.float32))
+        for axis, extra in enumerate(spare):
+            if extra is not None and not self.builder.fixed:
+                stop = self.op("Add", self.op("Shape", "freqs_in", end=1), [extra])
+                value = self.op("Slice", value, [0], stop, [axis])
+        return value

@@ -1,0 +1,220 @@
+"""The acoustic model: steps a bundle of segments through the talker and the code predictor.
+
+One pass of the talker gives each segment the first code of its next frame, and 15 passes of the
+predictor give the rest. Every pass reads all its weights, so segments share that cost.
+"""
+
+import unicodedata
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from speechqueue.speech.decoding.steps import Array
+from speechqueue.speech.errors import SegmentError
+from speechqueue.speech.families.acoustic import End, Frames, Start, Tick
+from speechqueue.speech.families.qwen3.checkpoint import Checkpoint
+from speechqueue.speech.families.qwen3.cloning.clone import encode_clip
+from speechqueue.speech.families.qwen3.prompt import Embedder, Prompt
+from speechqueue.speech.families.qwen3.sampling import Sampler
+from speechqueue.speech.families.qwen3.transformer import Cache, Transformer
+from speechqueue.speech.records import Utterance
+
+SEEDS_TRIED = 3
+MAX_FRAMES = 2048
+MAX_POSITIONS = MAX_FRAMES + 768
+"""The most that one segment puts in the KV cache: its frames, after those of a 60 s clip."""
+
+_PROMPT_STEPS = 64
+"""A prompt is fed in pieces of this many, since a pass's working memory grows with its steps."""
+
+
+def frame_cap(text: str) -> int:
+    """Over twice the frames that the text should take. A digit or an ideograph is a whole word."""
+    words = sum(c.isdigit() or unicodedata.east_asian_width(c) in "WF" for c in text)
+    return min(MAX_FRAMES, 40 + 2 * len(text) + 8 * words)
+
+
+def cache_positions(bundle_size: int) -> int:
+    """The KV cache of a bundle: room for any one segment, and for more short ones."""
+    return MAX_POSITIONS + 128 * (bundle_size - 1)
+
+
+@dataclass(frozen=True)
+class _Request:
+    """An utterance that is ready for the talker, and the seed to try."""
+
+    index: int
+    utterance: Utterance
+    seed: int
+    prompt: Prompt
+    prefix: Array | None
+    frame_cap: int
+    reserved_positions: int
+    """The room in the KV cache that it waits for."""
+
+
+@dataclass
+class _Row:
+    """A request in progress, and what the talker's last pass gave it."""
+
+    request: _Request
+    sampler: Sampler
+    hidden: Array
+    logits: Array
+    first_codes: list[int] = field(default_factory=list)
+
+    @property
+    def positions(self) -> int:
+        return len(self.request.prompt.opening) + len(self.first_codes)
+
+
+class Talker:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        talker: Transformer,
+        predictor: Transformer,
+        bundle_size: int,
+        on_progress: Callable[[], None],
+    ) -> None:
+        self.bundle_size = bundle_size
+        self.checkpoint = checkpoint
+        self._config = checkpoint.config.talker_config
+        self.embedder = Embedder(checkpoint)
+        self.talker, self.predictor = talker, predictor
+        self._on_progress = on_progress
+
+    def generate(self, utterances: Sequence[Utterance]) -> Iterator[Tick]:
+        """A segment joins the bundle as soon as the cache has room for its likely length."""
+        waiting: deque[_Request] = deque()
+        for index, utterance in enumerate(utterances):
+            try:
+                waiting.append(self._prepare(index, utterance))
+            except SegmentError as error:
+                yield [(index, error)]
+
+        cache = self.talker.cache(self.bundle_size, MAX_POSITIONS)
+        rows: list[_Row] = []
+        while waiting or rows:
+            while waiting and self._has_room(rows, waiting[0]):
+                yield self._open(cache, rows, waiting.popleft())
+            if endings := self._choose_first_codes(cache, rows, waiting):
+                yield endings
+            while sum(row.positions for row in rows) > cache_positions(self.bundle_size):
+                _put_back_newest(cache, rows, waiting)
+            if rows:
+                yield self._step(cache, rows)
+
+    def close(self) -> None:
+        del self.talker, self.predictor, self.embedder
+
+    def _prepare(self, index: int, utterance: Utterance) -> _Request:
+        if utterance.clone is None:
+            raise SegmentError(
+                "a Qwen3-TTS voice needs a reference clip: add one with "
+                "`speechqueue voices add NAME --model MODEL --reference CLIP`"
+            )
+        _refuse_piper_settings(utterance)
+        clone = encode_clip(self.checkpoint, utterance.clone, self._on_progress)
+        prompt = self.embedder.prompt(utterance.text, utterance.language, clone)
+        prefix = clone.frames if len(clone.frames) else None
+        cap = frame_cap(utterance.text)
+        likely_positions = len(prompt.opening) + cap // 2
+        return _Request(index, utterance, utterance.seed, prompt, prefix, cap, likely_positions)
+
+    def _has_room(self, rows: list[_Row], request: _Request) -> bool:
+        taken = sum(max(row.positions, row.request.reserved_positions) for row in rows)
+        free = cache_positions(self.bundle_size) - taken
+        return len(rows) < self.bundle_size and request.reserved_positions <= free
+
+    def _open(self, cache: Cache, rows: list[_Row], request: _Request) -> Tick:
+        """Feed the prompt into the first free row."""
+        opening = request.prompt.opening[None]
+        for start in range(0, opening.shape[1], _PROMPT_STEPS):
+            [hidden], [logits] = cache.feed(opening[:, start : start + _PROMPT_STEPS], len(rows))
+            self._on_progress()
+        text, greedy = request.utterance.text, request.utterance.greedy
+        end_token = self._config.codec_eos_token_id
+        sampler = Sampler(self.checkpoint.generation, end_token, text, request.seed, greedy)
+        rows.append(_Row(request, sampler, hidden, logits))
+        return [(request.index, Start(request.seed, request.prefix))]
+
+    def _choose_first_codes(self, cache: Cache, rows: list[_Row], waiting: deque[_Request]) -> Tick:
+        """Start each row's next frame, or end the row."""
+        endings: list[tuple[int, End | SegmentError]] = []
+        for place, row in reversed(list(enumerate(rows))):
+            request = row.request
+            if not np.isfinite(row.logits).all():
+                endings.append((request.index, SegmentError("the talker's output is not a number")))
+            elif (code := row.sampler.first_code(row.logits, row.first_codes)) is None:
+                endings.append((request.index, End()))
+            elif len(row.first_codes) < request.frame_cap:
+                row.first_codes.append(code)
+                continue
+            elif row.sampler.is_random and request.seed + 1 < request.utterance.seed + SEEDS_TRIED:
+                waiting.appendleft(replace(request, seed=request.seed + 1))
+            else:
+                endings.append((request.index, _runaway(row)))
+            _remove(cache, rows, place)
+        return endings
+
+    def _step(self, cache: Cache, rows: list[_Row]) -> Tick:
+        """Finish each row's frame, and feed it back with the next step of its text."""
+        frames = self._predict(rows)
+        text = np.stack([row.request.prompt.text_at(len(row.first_codes) - 1) for row in rows])
+        hidden, logits = cache.feed((self.embedder.frames(frames) + text)[:, None])
+        for place, row in enumerate(rows):
+            row.hidden, row.logits = hidden[place], logits[place]
+        return [(row.request.index, Frames(frames[[place]])) for place, row in enumerate(rows)]
+
+    def _predict(self, rows: list[_Row]) -> Array:
+        """The predictor starts afresh for each frame, from the talker's hidden state."""
+        groups = self._config.num_code_groups
+        cache = self.predictor.cache(len(rows), groups)
+        frames = np.zeros((len(rows), groups), np.int64)
+        frames[:, 0] = [row.first_codes[-1] for row in rows]
+        steps = [np.stack([row.hidden for row in rows])]
+        for head in range(groups - 1):
+            steps.append(self.embedder.codes(head, frames[:, head]))
+            _, logits = cache.feed(np.stack(steps, axis=1), head=head)
+            frames[:, head + 1] = [row.sampler.later_code(logits[i]) for i, row in enumerate(rows)]
+            steps.clear()
+        return frames
+
+
+def _remove(cache: Cache, rows: list[_Row], place: int) -> None:
+    """The last row fills the gap."""
+    cache.move(len(rows) - 1, place)
+    rows[place] = rows[-1]
+    rows.pop()
+
+
+def _put_back_newest(cache: Cache, rows: list[_Row], waiting: deque[_Request]) -> None:
+    """The speech is slower than was reserved for. One row starts over when its whole cap fits."""
+    place = min(range(len(rows)), key=lambda place: len(rows[place].first_codes))
+    request = rows[place].request
+    most_positions = len(request.prompt.opening) + request.frame_cap
+    waiting.appendleft(replace(request, reserved_positions=most_positions))
+    _remove(cache, rows, place)
+
+
+def _refuse_piper_settings(utterance: Utterance) -> None:
+    if utterance.speed != 1:
+        raise SegmentError("Qwen3-TTS has no speed setting: it follows its reference clip's pace")
+    if utterance.speaker is not None:
+        raise SegmentError("Qwen3-TTS has no speakers to choose from: add a voice for each clip")
+    if "[[" in utterance.text:
+        raise SegmentError("Qwen3-TTS cannot read [[phonemes]]: spell the word as it sounds")
+
+
+def _runaway(row: _Row) -> SegmentError:
+    request = row.request
+    how, fix = "with greedy sampling, which no seed changes", "turn greedy off"
+    if row.sampler.is_random:
+        how, fix = f"with seeds {request.utterance.seed} to {request.seed}", "try another seed"
+    return SegmentError(
+        f"runaway: the speech had not ended after {request.frame_cap} frames, {how}; "
+        f"reword the text or {fix}"
+    )

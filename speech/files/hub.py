@@ -1,0 +1,62 @@
+"""Files from the Hugging Face hub. It is not asked about what is here, so a board works offline."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from speechqueue.speech.errors import ModelError
+
+
+def fetch(repository: str, names: Sequence[str], download: bool = True) -> Path:
+    """A folder that has all these files from one commit, downloaded if this host has none."""
+    if found := _find_snapshot(repository, names):
+        return found
+    if not download:
+        raise ModelError(f"{names[-1]} has not been downloaded from {repository}")
+    return _download(repository, names)
+
+
+def _find_snapshot(repository: str, names: Sequence[str]) -> Path | None:
+    """The newest that has them all.
+
+    The client's own lookup sees only the commit that it last heard of, so it loses every older
+    file as soon as one is downloaded from a newer commit. It is also slow to import.
+    """
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    snapshots = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}").glob("snapshots/*")
+    whole = [folder for folder in snapshots if all((folder / name).is_file() for name in names)]
+    return max(whole, key=lambda folder: (folder / names[0]).lstat().st_mtime_ns, default=None)
+
+
+def _download(repository: str, names: Sequence[str]) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    commit = None
+    for name in names:
+        try:
+            path = Path(hf_hub_download(repository, name, revision=commit))
+        except Exception as error:  # The client lets its HTTP library's own errors through.
+            raise ModelError(
+                f"cannot download {name} from {repository}: {_explain(error)}"
+            ) from error
+        snapshot = path.parents[name.count("/")]
+        commit = snapshot.name
+    return snapshot
+
+
+def _explain(error: BaseException) -> str:
+    """The client's messages start with a status code, or blame the connection for any refusal."""
+    from huggingface_hub import errors
+
+    if isinstance(error, errors.LocalEntryNotFoundError):
+        error = error.__cause__ or error
+    match error:
+        case errors.GatedRepoError():
+            return "it is gated; accept its terms on the Hugging Face hub, and set HF_TOKEN"
+        case errors.RepositoryNotFoundError():
+            return "the Hugging Face hub has no such model; for a private one, set HF_TOKEN"
+        case errors.RemoteEntryNotFoundError():
+            return "it has no such file"
+        case errors.OfflineModeIsEnabled():
+            return "HF_HUB_OFFLINE is set, and this host has no copy"
+    return " ".join(str(error).split()) or type(error).__name__

@@ -1,0 +1,1 @@
+"""The memory guard, and the prices and measurements that it works from."""

@@ -1,0 +1,1 @@
+"""Loading a route, and rendering segments with it."""

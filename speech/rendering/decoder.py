@@ -1,0 +1,204 @@
+"""A route's loaded decoder: it runs the decode function on its engines, and checks their audio."""
+
+import logging
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from time import perf_counter
+
+import numpy as np
+
+from speechqueue.speech.decoding.fidelity import FLOORS_DB, find_fault, is_sampled, measure
+from speechqueue.speech.decoding.functions import Function, Stateful, Stream, Window, decode
+from speechqueue.speech.decoding.steps import Array, Step
+from speechqueue.speech.errors import EngineCheckError, SegmentError
+from speechqueue.speech.families import FAMILIES
+from speechqueue.speech.families.acoustic import Start
+from speechqueue.speech.records import DecodeFunction, Fidelity, Utterance
+from speechqueue.speech.route import Route
+
+log = logging.getLogger(__name__)
+
+_KEPT_PREFIXES = 4
+_GROUP_NAMES = {"main": "group", "first": "first_group", "window": "window_group"}
+
+
+def state_bytes(route: Route) -> int:
+    """Caches outside the engines: one for each kept prefix and segment, and two for a check."""
+    cache = route.weights.layout.signature(1).inputs[-1]
+    return 4 * cache.size * (_KEPT_PREFIXES + FAMILIES[route.family].max_bundle_size + 2)
+
+
+class Decoding:
+    """One utterance on its way through a decode function, with what that has cost.
+
+    `feed` and `finish` may run on the decoder's thread, so they keep an error and do not raise it.
+    """
+
+    def __init__(
+        self,
+        function: Function,
+        start: Start,
+        primed: dict[bytes, Stream],
+        on_step: Callable[[], float],
+    ) -> None:
+        """`primed` keeps streams that have decoded a prefix. `on_step` returns the time."""
+        self.start = start
+        self.decoder_seconds = 0.0
+        self.decoder_steps = 0
+        self.steps_used: set[Step] = set()
+        self.first_audio_at = 0.0
+        self.error: Exception | None = None
+        self._function, self._primed, self._on_step = function, primed, on_step
+        self._stream: Stream | None = None
+        self._frames: list[Array] = []
+        self._pieces: list[Array] = []
+
+    def feed(self, frames: Array) -> None:
+        self._frames.append(frames)
+        self._advance(lambda stream: stream.add(frames))
+
+    def finish(self) -> None:
+        self._advance(Stream.end)
+        self._stream = None
+        if not self._pieces:
+            self.error = self.error or SegmentError("the voice made no audio")
+
+    def frames(self) -> Array:
+        return self._frames[0] if len(self._frames) == 1 else np.concatenate(self._frames)
+
+    def audio(self) -> Array:
+        if len(self._pieces) > 1:
+            self._pieces = [np.concatenate(self._pieces)]
+        return self._pieces[0]
+
+    def _advance(self, change: Callable[[Stream], Stream]) -> None:
+        if self.error is None:
+            try:
+                self._stream = self._drain(change(self._stream or self._begin()))
+            except Exception as error:
+                self.error = error
+
+    def _begin(self) -> Stream:
+        prefix = self.start.prefix
+        stream = self._function.start(prefix, self.start.speaker)
+        if prefix is None:
+            return stream
+        key = prefix.tobytes()
+        stream = self._primed.pop(key) if key in self._primed else self._drain(stream)
+        self._primed[key] = stream
+        if len(self._primed) > _KEPT_PREFIXES:
+            del self._primed[next(iter(self._primed))]
+        return stream
+
+    def _drain(self, stream: Stream) -> Stream:
+        while True:
+            began = perf_counter()
+            advance = self._function.advance(stream)
+            if advance is None:
+                return stream
+            stream = advance.stream
+            self.decoder_seconds += perf_counter() - began
+            self.decoder_steps += 1
+            self.steps_used.add(advance.step)
+            now = self._on_step()
+            if len(advance.audio):
+                self.first_audio_at = self.first_audio_at if self._pieces else now
+                self._pieces.append(advance.audio)
+
+
+class Decoder:
+    def __init__(
+        self,
+        route: Route,
+        steps: Mapping[str, Step],
+        reference: Callable[[], AbstractContextManager[Step | None]],
+        on_progress: Callable[[], None],
+    ) -> None:
+        self.on_progress = on_progress
+        self._route, self._steps, self._reference = route, steps, reference
+        self._layout = route.weights.layout
+        self._function = self._choose_function()
+        self._primed: dict[bytes, Stream] = {}
+        self._passed: set[Step] = set()
+
+    def begin(self, start: Start, now: Callable[[], float]) -> Decoding:
+        def on_step() -> float:
+            self.on_progress()
+            return now()
+
+        return Decoding(self._function, start, self._primed, on_step)
+
+    def needs_check(self, decoding: Decoding, utterance: Utterance, is_sound: bool) -> bool:
+        """Unsound audio is checked too, since the fault may be the engine's and not the text's."""
+        if utterance.verify != "sample":
+            return utterance.verify == "all"
+        untried = not decoding.steps_used <= self._passed
+        return untried or not is_sound or is_sampled(utterance)
+
+    def check(self, decoding: Decoding, wanted: DecodeFunction | None) -> Fidelity | None:
+        """Judge the engines against their own function, and measure against the `wanted` one."""
+        own = self._route.decode_function
+        with self._reference() as reference:
+            if reference is None:
+                return None
+            fidelity = self._measure(decoding, reference, own)
+            self._judge(decoding, fidelity)
+            if wanted and self._is_window(wanted) != self._is_window(own):
+                return self._measure(decoding, reference, wanted)
+        return replace(fidelity, reference=wanted or own)
+
+    def log_cost(self, decoding: Decoding) -> None:
+        if not log.isEnabledFor(logging.INFO):
+            return
+        route = self._route
+        figures = {_GROUP_NAMES[role]: step.size for role, step in self._steps.items()}
+        figures |= {
+            "steps": decoding.decoder_steps,
+            "compute_ms": round(1000 * decoding.decoder_seconds),
+        }
+        prefix = f"{route.family}.{FAMILIES[route.family].decoder}.{route.impl}"
+        log.info("%s", " ".join(f"{prefix}.{name}={value}" for name, value in figures.items()))
+
+    def _choose_function(self) -> Function:
+        route, layout, main = self._route, self._layout, self._steps["main"]
+        if route.decode_function == "window":
+            return Window(layout, self._steps.get("window", main), route.frames_per_event)
+        if route.decode_function == "offline":
+            return Stateful(layout, main)
+        if route.engines:
+            return Stateful(layout, main, self._steps.get("first"))
+        # The built-in decoder takes any B, so it is its own `first`.
+        size = min(main.size, layout.context_frames + route.frames_per_event)
+        return Stateful(layout, main, replace(main, size=size))
+
+    def _is_window(self, name: DecodeFunction) -> bool:
+        """Whether that function differs from a whole decode."""
+        return name == "window" and not self._layout.window_is_exact
+
+    def _measure(self, decoding: Decoding, reference: Step, name: DecodeFunction) -> Fidelity:
+        function: Function = Stateful(self._layout, reference)
+        if self._is_window(name):
+            function = Window(self._layout, reference, self._route.frames_per_event)
+        start = decoding.start
+        expected = decode(
+            function, decoding.frames(), start.prefix, start.speaker, self.on_progress
+        )
+        if fault := find_fault(expected):
+            raise SegmentError(f"the voice made {fault}")
+        return measure(expected, decoding.audio(), name)
+
+    def _judge(self, decoding: Decoding, fidelity: Fidelity) -> None:
+        engines = self._route.engines
+        used = [engines[role] for role in self._route.roles_used]
+        precision = min((e.precision for e in used), key=FLOORS_DB.__getitem__, default="fp32")
+        if fidelity.snr_db >= FLOORS_DB[precision]:
+            self._passed |= decoding.steps_used
+            return
+        self._passed.clear()
+        names = " + ".join(dict.fromkeys(str(engine.file.path) for engine in used))
+        raise EngineCheckError(
+            f"{names or 'the built-in decoder'} scored {fidelity.snr_db:.1f} dB against the "
+            f"{fidelity.reference} reference, below the {precision} floor of "
+            f"{FLOORS_DB[precision]:.0f} dB"
+        )

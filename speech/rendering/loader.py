@@ -1,0 +1,204 @@
+"""A slot's loaded models: what the guard admits is what is loaded, each part once."""
+
+import ctypes
+import logging
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import Any
+
+from speechqueue.speech.decoding.steps import Step
+from speechqueue.speech.engines.fitting import engine_part
+from speechqueue.speech.errors import RefusalError
+from speechqueue.speech.families import FAMILIES
+from speechqueue.speech.families.acoustic import Acoustic
+from speechqueue.speech.files.cache import Snapshot
+from speechqueue.speech.memory import usage as memory
+from speechqueue.speech.memory.guard import Guard
+from speechqueue.speech.memory.parts import Part, Slot
+from speechqueue.speech.rendering.decoder import Decoder, state_bytes
+from speechqueue.speech.rendering.pipeline import Pipeline
+from speechqueue.speech.route import Route
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Needs:
+    """The parts that one route needs."""
+
+    acoustic: Part[Acoustic]
+    roles: Mapping[str, Part[Step]]
+    reference: Part[Step] | None
+    """Always priced, but loaded only when a check needs it."""
+    states: Part[Any]
+    """Only priced: the decoder's caches."""
+
+    @property
+    def resident(self) -> list[Part[Any]]:
+        return [self.acoustic, *self.roles.values()]
+
+    @property
+    def parts(self) -> set[Part[Any]]:
+        return {*self.resident, self.states, *([self.reference] if self.reference else [])}
+
+
+class Loader:
+    """One for each slot, made in the slot's own process."""
+
+    def __init__(
+        self, slot: int, threads: int | None, min_free_bytes: int, on_progress: Callable[[], None]
+    ) -> None:
+        self._number, self._threads, self._on_progress = slot, threads, on_progress
+        self._guard = Guard(min_free_bytes)
+        self._needs: dict[Route, _Needs] = {}
+        """The least recently used comes first."""
+        self._pipelines: dict[Route, Pipeline] = {}
+        self._loaded: dict[Part[Any], Any] = {}
+        self._snapshots: dict[Part[Any], list[Snapshot]] = {}
+        """The cache entries that each part was loaded from."""
+
+    @property
+    def estimated_bytes(self) -> int:
+        return self._guard.estimated_bytes
+
+    @property
+    def peak_rss_bytes(self) -> int:
+        """Since a model was last unloaded."""
+        return memory.peak_rss_bytes()
+
+    def loaded(self) -> list[Route]:
+        return list(self._pipelines)
+
+    def load(self, route: Route, verify: bool) -> Pipeline:
+        """Raises `RefusalError` or `ModelError`. Other routes may be unloaded to make room."""
+        self._unload_changed()
+        needs = self._needs.get(route)
+        if needs and (needs.reference or not verify):
+            self._needs[route] = self._needs.pop(route)
+            self._pipelines[route].load_seconds = 0.0
+            return self._pipelines[route]
+        started = perf_counter()
+        for stale in [other for other in self._needs if other != route and not other.is_current()]:
+            self.unload(stale)
+        needs = self._needs[route] = self._admit(route, verify)
+        fresh = any(part not in self._loaded for part in needs.resident)
+        try:
+            if route not in self._pipelines:
+                self._pipelines[route] = self._assemble(route, needs)
+        except BaseException:
+            self.unload(route)
+            raise
+        self._guard.report()
+        self._pipelines[route].load_seconds = perf_counter() - started if fresh else 0.0
+        return self._pipelines[route]
+
+    def price_bytes(self, route: Route) -> int:
+        """What `estimated_bytes` would be with that route loaded for verified work.
+
+        It raises as `load` would, but loads nothing.
+        """
+        self._admit(route, verify=True)
+        estimated_bytes = self.estimated_bytes
+        self._guard.keep_only(self._parts())
+        return estimated_bytes
+
+    def unload(self, route: Route) -> None:
+        """Release the route's parts, but for those that another loaded route shares."""
+        self._needs.pop(route, None)
+        if pipeline := self._pipelines.pop(route, None):
+            pipeline.close()
+        kept = self._parts()
+        for part in self._loaded.keys() - kept:
+            self._loaded.pop(part).close()
+            del self._snapshots[part]
+        _return_free_memory()
+        memory.reset_peak_rss()
+        self._guard.keep_only(kept)
+
+    def _unload_changed(self) -> None:
+        """Weights are mapped from the cache, so a write to their file changes a loaded graph."""
+        for part, snapshots in list(self._snapshots.items()):
+            changed = [snapshot.entry for snapshot in snapshots if not snapshot.is_current()]
+            if changed and part in self._loaded:
+                log.warning("the cache entry %s has changed or gone; loading it again", changed[0])
+                for route in [route for route, needs in self._needs.items() if part in needs.parts]:
+                    self.unload(route)
+
+    def _parts(self) -> set[Part[Any]]:
+        return {part for needs in self._needs.values() for part in needs.parts}
+
+    def _admit(self, route: Route, verify: bool) -> _Needs:
+        """Unload idle routes until the largest bundle fits; only then settle for a smaller one."""
+        choices = self._choices(route, verify)
+        while True:
+            try:
+                parts = self._parts() | choices[0].parts
+                build_bytes = max(part.build_bytes for part in choices[0].parts)
+                self._guard.admit(parts, 0 if route in self._needs else build_bytes)
+                return choices[0]
+            except RefusalError:
+                if idle := next((other for other in self._needs if other != route), None):
+                    self.unload(idle)
+                elif not (choices := choices[1:]):
+                    raise
+
+    def _choices(self, route: Route, verify: bool) -> list[_Needs]:
+        """One for each bundle size, largest first; or only the size that is loaded."""
+        weights = route.weights
+        reference = weights.reference() if verify else None
+        if loaded := self._needs.get(route):  # Perhaps from a copy of the model, with other parts.
+            return [replace(loaded, reference=reference)]
+        roles = {role: engine_part(each, weights.layout) for role, each in route.engines.items()}
+        roles = roles or {"main": weights.decoder()}
+        states = Part[Any]((roles["main"], "states"), _never_loaded, state_bytes(route))
+        acoustics = weights.acoustic()
+        acoustics = [part for part in acoustics if part in self._loaded] or acoustics
+        return [_Needs(acoustic, roles, reference, states) for acoustic in acoustics]
+
+    def _assemble(self, route: Route, needs: _Needs) -> Pipeline:
+        for part in needs.resident:
+            self._get(part, route)
+        steps = {role: self._loaded[part] for role, part in needs.roles.items()}
+        decoder = Decoder(route, steps, lambda: self._reference(route), self._on_progress)
+        return Pipeline(route, self._loaded[needs.acoustic], decoder, self._guard.report)
+
+    @contextmanager
+    def _reference(self, route: Route) -> Iterator[Step | None]:
+        part = self._needs[route].reference
+        if part is None:
+            yield None
+        elif part in self._loaded or not any(e.npu_bytes for e in route.engines.values()):
+            yield self._get(part, route)
+        else:
+            with closing(part.load(self._slot(route))) as step:
+                yield step
+
+    def _get(self, part: Part[Any], route: Route) -> Any:
+        if part not in self._loaded:
+            self._on_progress()
+            snapshots: list[Snapshot] = []
+            slot = replace(self._slot(route), on_cache_read=snapshots.append)
+            self._loaded[part], self._snapshots[part] = part.load(slot), snapshots
+            _return_free_memory()
+        return self._loaded[part]
+
+    def _slot(self, route: Route) -> Slot:
+        default = min(FAMILIES[route.family].default_threads, len(os.sched_getaffinity(0)))
+        return Slot(self._number, self._threads or default, self._on_progress, self._admit_build)
+
+    def _admit_build(self, build_bytes: int) -> None:
+        """Damage to a cached graph shows only as it is loaded, after its route was admitted."""
+        self._guard.admit(self._parts(), build_bytes)
+
+
+def _never_loaded(slot: Slot) -> None:
+    raise AssertionError
+
+
+def _return_free_memory() -> None:
+    """glibc keeps freed memory for the process, where no other slot could count on it."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

@@ -1,0 +1,41 @@
+"""An utterance's frames as bytes, so that several decoders can be given the very same ones."""
+
+import io
+from collections.abc import Iterable
+from zipfile import BadZipFile
+
+import numpy as np
+
+from speechqueue.speech.decoding.steps import Array
+from speechqueue.speech.errors import SegmentError, SpeechError
+from speechqueue.speech.families.acoustic import End, Event, Frames, Start
+
+
+def pack_frames(events: Iterable[Event], model_digest: str) -> bytes:
+    """Run one utterance to its end, and raise the error that ends it, if one does."""
+    start, frames = Start(0), list[Array]()
+    for event in events:
+        match event:
+            case Start():
+                start, frames = event, []
+            case Frames():
+                frames.append(event.frames)
+            case SpeechError():
+                raise event
+    if not frames:
+        raise SegmentError("the voice made no audio")
+    fields = {**vars(start), "frames": np.concatenate(frames), "model_digest": model_digest}
+    archive = io.BytesIO()
+    np.savez(archive, **{name: value for name, value in fields.items() if value is not None})
+    return archive.getvalue()
+
+
+def unpack_frames(packed: bytes, model_digest: str) -> list[Event]:
+    try:
+        fields = np.load(io.BytesIO(packed), allow_pickle=False)
+        if fields["model_digest"] != model_digest:
+            return [SegmentError("the stored frames were made by another model")]
+        start = Start(int(fields["seed"]), fields.get("prefix"), fields.get("speaker"))
+        return [start, Frames(fields["frames"]), End()]
+    except (ValueError, KeyError, EOFError, BadZipFile):
+        return [SegmentError("the stored frames are damaged")]

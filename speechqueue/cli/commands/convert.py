@@ -1,0 +1,95 @@
+"""`convert`."""
+
+import json
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from speechqueue.cli import options
+from speechqueue.cli.completion import voice_names
+from speechqueue.cli.options import PATH, option, switch
+from speechqueue.cli.output import print_json, say, warn
+from speechqueue.cli.sections import Command
+from speechqueue.domain.wording import count
+
+if TYPE_CHECKING:
+    from speechqueue.workers.converting import Conversion
+
+
+@click.command(cls=Command)
+@click.argument(
+    "voice",
+    required=False,
+    help="A configured voice, a hub name or a path.",
+    shell_complete=voice_names,
+)
+@option(
+    "--codes-length",
+    "B",
+    "The frames in a step, from 1 to 1024 (default: 64).",
+    type=click.IntRange(1, 1024),
+)
+@option("--target", "CHIP", "The chip to compile for (default: rk3588).", default="rk3588")
+@option(
+    "--output",
+    "FILE",
+    "X.rknn also writes X.onnx; X.onnx is the step graph alone (default: VOICE-b64.rknn).",
+    type=PATH,
+)
+@option("--onnx", "FILE", "Compile this step graph, not a new one.", type=PATH)
+@switch("--skip-rknn", "Write and check the step graph, and stop.")
+@switch("--setup", "Install Rockchip's compiler, and stop. It needs no VOICE.")
+@options.config
+@options.json
+def convert(
+    voice: str | None,
+    codes_length: int | None,
+    target: str,
+    output: Path | None,
+    onnx: Path | None,
+    skip_rknn: bool,
+    setup: bool,
+    config: Path | None,
+    as_json: bool,
+) -> None:
+    """Build a voice's decoder into an engine for the NPU.
+
+    It checks the engine against a whole decode, and prints a plan to paste into the configuration.
+    """
+    from speechqueue.jobs.settings import Settings
+    from speechqueue.workers.config import load_config
+    from speechqueue.workers.converting import Options, convert_voice, set_up_compiler
+
+    if setup:
+        python = set_up_compiler()
+        print_json({"python": python}) if as_json else say(f"the compiler is ready: {python}")
+        return
+    if voice is None:
+        raise click.UsageError("Name a VOICE, or give --setup.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that drafts are removed.
+    asked = Options(codes_length, target.lower(), output, onnx, skip_rknn)
+    conversion = convert_voice(voice, load_config(Settings.load(config=config).config), asked, warn)
+    print_json(conversion.report()) if as_json else _show(conversion)
+
+
+def _show(conversion: "Conversion") -> None:
+    order, outcome = conversion.order, conversion.outcome
+    say(f"step graph  {order.graph}, B={order.size}")
+    say(f"check       {outcome.graph_snr_db:.1f} dB against a whole decode")
+    for line in outcome.warnings or ["none of the patterns known to fail on boards"]:
+        say(f"lint        {line}")
+    if placement := outcome.placement:
+        on_cpu = ", ".join(f"{number} {op}" for op, number in placement.cpu_ops.items())
+        say(f"engine      {order.engine}, fp16 for {order.target}")
+        say(f"simulator   {outcome.simulator_snr_db:.1f} dB against a whole decode")
+        say(f"ops         {placement.npu_ops} on the NPU; on the CPU: {on_cpu or 'none'}")
+        say(f"REGTASK     {count(placement.regtask_lines, 'line')}")
+        if outcome.unproven:
+            warn("warning: that many overflows may give noise; use a smaller --codes-length")
+    say("\nPaste this among the voice's plans, with the file's path on the worker:")
+    name = "npu" if order.engine else "onnx"
+    # Inside a TOML literal string, only JSON's own escape can stand for an apostrophe.
+    plan = json.dumps(conversion.plan, ensure_ascii=False).replace("'", "\\u0027")
+    say(f"{name} = '{plan}'")

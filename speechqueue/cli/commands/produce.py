@@ -1,0 +1,216 @@
+"""`render`, `submit`, `compare` and `edit`."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import speechqueue
+from speechqueue.cli import options
+from speechqueue.cli.options import FOLDER, MODE, PATH, given, name_to_find, option, switch
+from speechqueue.cli.output import print_json, say, warn
+from speechqueue.cli.progress import batch_progress
+from speechqueue.cli.sections import Command
+from speechqueue.domain.wording import count
+
+if TYPE_CHECKING:
+    from speechqueue import Client, Preview, Report, Submission
+
+_FAILURES_SHOWN = 10
+_BOOK_SECONDS = 300
+"""A text that is longer than this has its length shown, as a chapter has."""
+
+
+@click.command(cls=Command)
+@options.inputs
+@options.out
+@options.overwrite
+@options.texts
+@options.new_batch
+@options.add
+@options.replace
+@options.json
+@options.request
+@options.reading
+@options.export
+@options.worker
+def render(
+    inputs: Sequence[Path],
+    out: Path,
+    texts: Sequence[str],
+    batch: str | None,
+    as_json: bool,
+    **values: Any,
+) -> None:
+    """Submit texts, wait for them, and write their audio.
+
+    With no broker set, it runs a worker of its own for this batch, with the worker options.
+    A manifest's columns win over the request options. A named batch that holds other jobs needs
+    --add or --replace.
+    """
+    from speechqueue.workers.local import head_start
+
+    with head_start(), speechqueue.Client() as client:
+        with batch_progress() as on_progress:
+            report = client.render(
+                [*inputs, *texts], out, batch=batch, on_progress=on_progress, **given(values)
+            )
+        if as_json:
+            print_json(report)
+        else:
+            done = f"{report.status.done:,} of {count(report.status.jobs, 'job')} done"
+            say(_describe(report.submission))
+            say(f"batch {report.batch}: {done}, in {out}")
+        _conclude(client, report)
+
+
+@click.command(cls=Command)
+@options.inputs
+@options.texts
+@options.new_batch
+@options.add
+@options.replace
+@switch("--wait", "Wait until the batch has finished.")
+@option("--timeout", "SECONDS", "Wait, but no longer than this.", type=click.FloatRange(min=0))
+@switch("--dry-run", "Queue nothing; show a book's chapters, and each segment as it is spoken.")
+@options.json
+@options.request
+@options.reading
+def submit(
+    inputs: Sequence[Path],
+    texts: Sequence[str],
+    batch: str | None,
+    wait: bool,
+    timeout: float | None,
+    dry_run: bool,
+    as_json: bool,
+    **values: Any,
+) -> None:
+    """Queue texts for the workers: all of them, or none.
+
+    A manifest's columns win over the request options. A named batch keeps its other jobs, unless
+    --replace is given.
+    """
+    sources: list[Path | str] = [*inputs, *texts]
+    values = given(values)
+    with speechqueue.Client() as client:
+        if dry_run:
+            _show_previews(client.dry_run(sources, batch=batch, **values), as_json)
+        elif wait or timeout is not None:
+            with batch_progress() as on_progress:
+                report = client.submit_and_wait(
+                    sources, batch=batch, timeout=timeout, on_progress=on_progress, **values
+                )
+            if as_json:
+                print_json(vars(report.submission) | {"status": report.status})
+            else:
+                say(_describe(report.submission))
+            _conclude(client, report)
+        else:
+            submission = client.submit(sources, batch=batch, **values)
+            print_json(submission) if as_json else say(_describe(submission))
+
+
+@click.command(cls=Command)
+@click.argument("input", required=False, type=PATH, help="A file with the one text.")
+@option("--text", "TEXT", "The text to speak, in place of a file.")
+@option("--plan", "PLAN", "May be repeated (default: all the voice's).", "plans", multiple=True)
+@option(
+    "--mode", "MODE", "offline or streaming (default: both).", "modes", type=MODE, multiple=True
+)
+@option("--out", "DIR", "Also write the audio here.", type=FOLDER)
+@options.overwrite
+@options.new_batch
+@options.add
+@options.replace
+@options.json
+@options.section("Request options", options.REQUEST, without=("plan", "mode", "verify", "no_reuse"))
+@options.worker
+def compare(
+    input: Path | None,
+    text: str | None,
+    plans: Sequence[str],
+    modes: Sequence[str],
+    out: Path | None,
+    batch: str | None,
+    as_json: bool,
+    **values: Any,
+) -> None:
+    """Compare a voice's plans on one text.
+
+    Each plan decodes the same frames in each mode, and one table shows their timings and SNR.
+    """
+    from speechqueue.workers.local import head_start
+
+    sources = [source for source in (input, text) if source is not None]
+    with head_start(), speechqueue.Client() as client:
+        with batch_progress() as on_progress:
+            report = client.compare(
+                sources,
+                out=out,
+                plans=plans,
+                modes=modes,
+                batch=batch,
+                on_progress=on_progress,
+                **given(values),
+            )
+        from speechqueue.cli.tables import print_comparison
+
+        warn(_describe(report.submission))
+        rows = list(client.results(report.batch))
+        print_json(rows) if as_json else print_comparison(rows)
+        _conclude(client, report)
+
+
+@click.command(cls=Command)
+@options.batch
+@click.argument("id", type=name_to_find, help="The job's id.")
+@option("--text", "TEXT", "The job's whole text, corrected.", required=True)
+@options.json
+def edit(batch: str, id: str, text: str, as_json: bool) -> None:
+    """Queue a job again with a corrected text.
+
+    It keeps its options, lexicon, title and place. Only the sentences that changed are rendered.
+    """
+    with speechqueue.Client() as client:
+        submission = client.edit(batch, id, text)
+    print_json(submission) if as_json else say(_describe(submission))
+
+
+def _describe(submission: "Submission") -> str:
+    others = ("changed", "unchanged", "kept", "dropped")
+    counts = ", ".join(f"{getattr(submission, what):,} {what}" for what in others)
+    return f"batch {submission.batch}: {count(submission.added, 'job')} added, {counts}"
+
+
+def _show_previews(previews: "Sequence[Preview]", as_json: bool) -> None:
+    is_book = any(p.is_chapter or p.estimated_seconds > _BOOK_SECONDS for p in previews)
+    if is_book and not as_json:
+        from speechqueue.cli.tables import print_chapters
+
+        print_chapters(previews)
+    for preview in previews:
+        for warning in preview.warnings:
+            warn(f"warning: {preview.id}: {warning}")
+        if not as_json:
+            say("\n  ".join([preview.id, *preview.segments]))
+    if as_json:
+        print_json(previews)
+
+
+def _conclude(client: "Client", report: "Report") -> None:
+    """Say what is not done and why, and exit with 1 if there is any."""
+    status = report.status
+    for warning in report.exported.warnings if report.exported else ():
+        warn(f"warning: {warning}")
+    for result in client.results(status.name, state="failed", limit=_FAILURES_SHOWN):
+        warn(f"error: job {result.id} failed: {result.error}")
+    if status.failed or status.cancelled:
+        ended = f"{count(status.failed, 'job')} failed and {status.cancelled:,} cancelled"
+        warn(f"{ended}; `speechqueue retry {shlex.quote(status.name)}` queues them again")
+    for waiting in status.waiting:
+        warn(f"error: {count(waiting.jobs, 'job')} cannot run: {waiting.reason}")
+    if status.done < status.jobs:
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,233 @@
+"""The tables that commands print. Every cell is plain text, whatever the user put in it."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from rich.console import Console, RenderableType
+from rich.console import Group as Stack
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from speechqueue import Group, Result, Status, WorkerStatus
+from speechqueue.cli.output import duration
+from speechqueue.domain.wording import count
+from speechqueue.jobs.logs import printable
+
+if TYPE_CHECKING:
+    from speechqueue import Preview, VoiceInfo
+
+Row = TypeVar("Row")
+
+_BATCHES_SHOWN = 50
+_STYLES = {"done": "green", "live": "green", "running": "cyan", "failed": "red", "lost": "red"}
+
+
+def _console() -> Console:
+    console = Console()
+    return console if console.is_terminal else Console(width=1000)  # A pipe gets whole lines.
+
+
+def _table(rows: Iterable[Row], columns: Mapping[str, Callable[[Row], Any]]) -> Table:
+    """A header may end in `:` and a format, which aligns it right. An empty column is left out."""
+    rows = list(rows)
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    cells = []
+    for heading, cell in columns.items():
+        title, _, format = heading.partition(":")
+        values = [cell(row) for row in rows]
+        if not rows or any(value not in (None, "") for value in values):
+            table.add_column(title, justify="right" if format else "left", overflow="fold")
+            cells.append(
+                ["" if value is None else printable(f"{value:{format}}") for value in values]
+            )
+    for line in zip(*cells, strict=True):
+        table.add_row(*(Text(text, _STYLES.get(text, "")) for text in line))
+    return table
+
+
+def _print(table: RenderableType) -> None:
+    _console().print(table)
+
+
+def _mebibytes(size: int | None) -> float | None:
+    return None if size is None else size / 2**20
+
+
+def print_chapters(previews: "Sequence[Preview]") -> None:
+    columns: Mapping[str, Callable[[Preview], Any]] = {
+        "id": lambda p: p.id,
+        "title": lambda p: p.title,
+        "characters:,": lambda p: len(p.text),
+        "about:s": lambda p: duration(p.estimated_seconds),
+    }
+    characters = count(sum(len(p.text) for p in previews), "character")
+    hours = sum(p.estimated_seconds for p in previews) / 3600
+    jobs = count(len(previews), "chapter" if all(p.is_chapter for p in previews) else "job")
+    length = f"about {hours:,.1f}" if hours >= 0.1 else "under 0.1"
+    total = Text(f"{jobs}, {characters}, {length} hours of audio\n")
+    _print(Stack(_table(previews, columns), total))
+
+
+def print_results(rows: Sequence[Result], *, with_batch: bool) -> None:
+    _print(
+        _table(
+            rows,
+            {
+                "batch": lambda r: r.batch if with_batch else None,
+                "id": lambda r: r.id,
+                "state": lambda r: r.state,
+                "audio s:.2f": lambda r: r.audio_seconds,
+                "wall s:.2f": lambda r: r.wall_seconds,
+                "RTF:.3f": lambda r: r.rtf,
+                "SNR dB:.1f": lambda r: r.snr_db,
+                "reused:s": lambda r: (
+                    f"{r.segments_reused}/{r.segments}" if r.segments_reused else None
+                ),
+                "plan": lambda r: r.plan,
+                "worker": lambda r: r.worker,
+                "note": lambda r: r.error or "; ".join(r.warnings),
+            },
+        )
+    )
+
+
+def print_groups(by: str, groups: Sequence[Group]) -> None:
+    _print(
+        _table(
+            groups,
+            {
+                by: lambda g: g.name or "(none)",
+                "jobs:,": lambda g: g.jobs,
+                "done:,": lambda g: g.done,
+                "failed:,": lambda g: g.failed,
+                "median RTF:.3f": lambda g: g.median_rtf,
+                "p95 RTF:.3f": lambda g: g.p95_rtf,
+                "lowest SNR dB:.1f": lambda g: g.min_snr_db,
+            },
+        )
+    )
+
+
+def print_comparison(rows: Sequence[Result]) -> None:
+    _print(
+        _table(
+            rows,
+            {
+                "plan": lambda r: r.plan or "(default)",
+                "impl": lambda r: r.impl,
+                "function": lambda r: r.decode_function or f"({r.mode}: {r.state})",
+                "wall s:.3f": lambda r: r.wall_seconds,
+                "decoder s:.3f": lambda r: r.decoder_seconds,
+                "steps:,": lambda r: r.decoder_steps,
+                "first audio s:.3f": lambda r: r.first_audio_seconds,
+                "SNR dB:.1f": lambda r: r.snr_db,
+                "against": lambda r: r.snr_reference,
+                "max delta:,": lambda r: r.max_sample_delta,
+                "estimated MiB:,.0f": lambda r: _mebibytes(r.estimated_bytes),
+                "worker": lambda r: r.worker,
+            },
+        )
+    )
+
+
+def print_voices(voices: Sequence["VoiceInfo"]) -> None:
+    _print(
+        _table(
+            voices,
+            {
+                "voice": lambda v: v.name,
+                "family": lambda v: v.family,
+                "language": lambda v: v.language or " ".join(v.languages),
+                "speakers:,": lambda v: len(v.speakers) or None,
+                "plans": lambda v: ", ".join(v.plans),
+                "clone of": lambda v: v.clone_digest and v.clone_digest[:8],
+            },
+        )
+    )
+
+
+@contextmanager
+def live_status() -> Iterator[Callable[[Status], None]]:
+    """Each status replaces the last on a terminal, and follows it anywhere else."""
+    console = _console()
+    if not console.is_terminal:
+        yield lambda status: console.print(_status(status))
+        return
+    with Live(console=console, auto_refresh=False) as live:
+        yield lambda status: live.update(_status(status), refresh=True)
+
+
+def _status(status: Status) -> Stack:
+    shown, rest = status.batches[:_BATCHES_SHOWN], len(status.batches) - _BATCHES_SHOWN
+    batches = _table(
+        shown,
+        {
+            "batch": lambda b: b.name,
+            "queued:,": lambda b: b.queued,
+            "running:,": lambda b: b.running,
+            "done:,": lambda b: b.done,
+            "failed:,": lambda b: b.failed,
+            "cancelled:,": lambda b: b.cancelled,
+            "progress:s": lambda b: f"{b.percent_done}%",
+            "ETA:s": lambda b: duration(b.eta_seconds),
+        },
+    )
+    workers = _table(
+        status.workers,
+        {
+            "worker": lambda w: w.name,
+            "state": lambda w: w.state,
+            "seen ago:s": lambda w: duration(
+                max(0, (status.as_of - w.heartbeat_at).total_seconds())
+            ),
+            "busy:s": lambda w: (
+                f"{sum(slot.busy for slot in w.slots)}/{len(w.slots)}"
+                if w.state == "live"
+                else None
+            ),
+            "estimated MiB:,.0f": lambda w: _slot_total(w, "estimated_bytes"),
+            "peak MiB:,.0f": lambda w: _slot_total(w, "peak_rss_bytes"),
+            "free MiB:,.0f": lambda w: _mebibytes(w.available_bytes),
+            "°C:.0f": lambda w: w.temperature_celsius,
+            "NPU %": lambda w: " ".join(map(str, w.npu_load or ())),
+            "loaded": lambda w: ", ".join(
+                sorted({name for slot in w.slots for name in slot.loaded})
+            ),
+        },
+    )
+    totals = ", ".join(f"{number:,} {state}" for state, number in status.counts.items())
+    reasons = [
+        f"{batch.name}: {count(wait.jobs, 'job')} queued: {wait.reason}"
+        for batch in shown
+        for wait in batch.waiting
+    ]
+    troubles = [
+        f"{worker.name}: {trouble}"
+        for worker in status.workers
+        if worker.state == "live"
+        for trouble in _troubles(worker)
+    ]
+    return Stack(
+        Text(f"jobs: {totals}"),
+        *((Text(""), batches) if status.batches else ()),
+        *([Text(f"and {rest:,} older; see `status BATCH` or --json")] if rest > 0 else []),
+        *(Text(printable(line), "yellow") for line in reasons),
+        Text(""),
+        workers if status.workers else Text("no workers"),
+        *(Text(printable(line), "red") for line in troubles),
+    )
+
+
+def _troubles(worker: WorkerStatus) -> list[str]:
+    """An engine stays out of service with no job waiting for it, so it is listed by itself."""
+    return [
+        *(f"{each.heading}: {each.reason}" for each in worker.obstacles if each.kind != "engine"),
+        *(f"Engine {reason}" for reason in worker.out_of_service),
+        *([worker.broker_error] if worker.broker_error else []),
+    ]
+
+
+def _slot_total(worker: WorkerStatus, size: str) -> float | None:
+    return _mebibytes(sum(getattr(slot, size) or 0 for slot in worker.slots) or None)

@@ -1,0 +1,1 @@
+"""The Python client, through which the commands and the server also reach the queue."""

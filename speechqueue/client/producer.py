@@ -1,0 +1,280 @@
+"""The producer's side of the queue: submit, wait, query, fetch and manage.
+
+Reading, text and export are imported by the methods that need them. That keeps the other methods
+quick to start, and lets `render` start its worker before those imports rather than after.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, Unpack
+
+from speechqueue.domain.errors import InputError
+from speechqueue.domain.wording import count, some_of
+from speechqueue.jobs.keywords import ExportValues, PathLike, SubmitValues
+from speechqueue.jobs.settings import Settings
+from speechqueue.jobs.submitting.previews import Preview, preview_job
+from speechqueue.jobs.submitting.submitter import Submission, Submitter, Terms, log_warnings
+from speechqueue.jobs.watching.status import BatchStatus, Status, read_status
+from speechqueue.jobs.watching.waiting import OnProgress, wait_for
+from speechqueue.storage import voices
+from speechqueue.storage.db.database import Database
+from speechqueue.storage.queue import batches
+from speechqueue.storage.queue.deletions import Deleter, Deletion
+from speechqueue.storage.reports import results, tracks
+from speechqueue.storage.reports.results import Filter, Group, GroupBy, Result
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from speechqueue.domain.jobs import Draft
+    from speechqueue.jobs.inputs import Input
+    from speechqueue.jobs.output import Exported
+    from speechqueue.jobs.voices.catalogue import VoiceInfo
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Report:
+    """How a submission that was waited for ended. Jobs that could not run are still queued."""
+
+    batch: str
+    submission: Submission
+    status: BatchStatus
+    exported: Exported | None
+    """None if there was no folder to export to."""
+
+
+class Producer:
+    """All that needs only the database and the broker."""
+
+    def __init__(self, database_url: str | None = None, broker_url: str | None = None) -> None:
+        self._settings = Settings.load(database_url=database_url, broker_url=broker_url)
+        self._db = Database(self._settings.database_url)
+        self._submitter = Submitter(self._db, self._settings.broker_url, self._find_local_models)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the connections. The client can still be used, and then opens new ones."""
+        self._db.close()
+
+    def submit(
+        self,
+        inputs: Input | Iterable[Input],
+        *,
+        batch: str | None = None,
+        add: bool = False,
+        replace: bool = False,
+        ask: bool = False,
+        **options: Unpack[SubmitValues],
+    ) -> Submission:
+        """Queue texts, files or requests: all of them, or with an `InputError` none.
+
+        In a named batch, an unchanged job is left alone and a changed one is rendered again. Jobs
+        that the submission lacks are dropped with `replace`, and kept with `add`. With neither they
+        are kept, or with `ask` raise `LeftoversError`, but a file that we number replaces its own.
+        """
+        terms = Terms(add, replace, ask)
+        return self._submitter.submit(self._draft(inputs, options), batch, terms)
+
+    def dry_run(
+        self,
+        inputs: Input | Iterable[Input],
+        *,
+        batch: str | None = None,
+        add: bool = False,
+        replace: bool = False,
+        **options: Unpack[SubmitValues],
+    ) -> list[Preview]:
+        """Check a submission and show its segments as they would be spoken. Nothing is queued."""
+        checked = self._draft(inputs, options)
+        with self._submitter.preview(checked, batch, Terms(add, replace)) as revision:
+            if dropped := list(revision.dropped):
+                log.warning("%s would be dropped: %s", count(len(dropped), "job"), some_of(dropped))
+        log_warnings(checked.warnings)
+        return list(map(preview_job, revision.jobs))
+
+    def edit(self, batch: str, id: str, text: str) -> Submission:
+        """Submit a job's corrected text, with the options, lexicon, title and place that it had."""
+        from speechqueue.jobs.submitting.editing import draft_edit
+
+        return self._submitter.submit(draft_edit(self._db, batch, id, text), batch, Terms(add=True))
+
+    def wait(
+        self, batch: str, timeout: float | None = None, *, on_progress: OnProgress | None = None
+    ) -> BatchStatus:
+        """Wait until no job of the batch is queued or running, or raise `WaitTimeoutError`."""
+        return wait_for(self._db, batch, timeout=timeout, on_progress=on_progress)
+
+    def submit_and_wait(
+        self,
+        inputs: Input | Iterable[Input],
+        *,
+        batch: str | None = None,
+        add: bool = False,
+        replace: bool = False,
+        timeout: float | None = None,
+        on_progress: OnProgress | None = None,
+        **options: Unpack[SubmitValues],
+    ) -> Report:
+        """Both in one. If it is cut off, the same call waits for the same batch."""
+        terms, checked = Terms(add, replace), self._draft(inputs, options)
+        with self._submitter.submit_resumably(checked, batch, terms) as submission:
+            status = self.wait(submission.batch, timeout, on_progress=on_progress)
+        return Report(submission.batch, submission, status, exported=None)
+
+    def status(self, batch: str | None = None) -> Status:
+        """Counts, ETAs and workers: of one batch, or of those that are unfinished or recent."""
+        return read_status(self._db, batch)
+
+    def results(
+        self,
+        batch: str | None = None,
+        *,
+        sort: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+        **which: Unpack[Filter],
+    ) -> Iterator[Result]:
+        """One row a job, as submitted or by the column `sort` (`-rtf` puts the slowest first)."""
+        return results.read(self._db, batch, which, sort, limit, offset)
+
+    def groups(self, by: GroupBy, batch: str | None = None, **which: Unpack[Filter]) -> list[Group]:
+        """Counts, RTF and the lowest SNR for each plan, worker, voice or decode function."""
+        return results.group(self._db, batch, which, by)
+
+    def audio(
+        self,
+        batch: str,
+        id: str,
+        format: str = "wav",
+        *,
+        sample_rate: int | None = None,
+        loudness: float | None = None,
+    ) -> bytes:
+        """A done job as the bytes of an audio file."""
+        from speechqueue.jobs.output import ExportOptions, encode
+
+        options = ExportOptions.parse(
+            {"format": format, "sample_rate": sample_rate, "loudness": loudness}
+        )
+        return b"".join(encode(tracks.read_track(self._db, batch, id), options))
+
+    def samples(self, batch: str, id: str) -> NDArray[np.int16]:
+        """A done job's samples, pauses included, at the `sample_rate` of its result."""
+        import numpy as np
+
+        from speechqueue.jobs.output.audio.pcm import track_pcm
+
+        pcm = bytearray()
+        for chunk in track_pcm(tracks.read_track(self._db, batch, id)):
+            pcm += chunk
+        return np.frombuffer(pcm, "<i2")
+
+    def export(
+        self,
+        batch: str,
+        out: PathLike,
+        *,
+        overwrite: bool = False,
+        on_progress: Callable[[float, float], None] | None = None,
+        **options: Unpack[ExportValues],
+    ) -> Exported:
+        """Write each done job as `<id>.<format>`, and `results.csv`. Current files are skipped.
+
+        A file that no export wrote, or that has been changed since, is an `InputError` unless
+        `overwrite` is set. `on_progress` gets the seconds of audio written, and their total.
+        """
+        from speechqueue.jobs.output import BatchExport, ExportOptions
+
+        export = BatchExport(self._db, batch, Path(out), ExportOptions.parse(options), overwrite)
+        export.check()
+        return export.finish(on_progress)
+
+    def cancel(self, batch: str, ids: Sequence[str] | None = None) -> int:
+        """Cancel the batch's unfinished jobs, or those among `ids`. Returns how many."""
+        return batches.cancel(self._db, batch, ids)
+
+    def retry(self, batch: str, ids: Sequence[str] | None = None) -> int:
+        """Queue failed and cancelled jobs again. Returns how many."""
+        return self._submitter.retry(batch, ids)
+
+    def delete(self, batch: str, ids: Sequence[str] | None = None) -> int:
+        """Delete the batch or some of its jobs. Returns how many. Clips stay until `prune`."""
+        return self.purge(batch, ids).deleted
+
+    def delete_finished(self, older_than: timedelta, match: str | None = None) -> int:
+        """Delete the batches that finished that long ago or more. Returns how many jobs.
+
+        With the glob `match`, only those whose names fit it. Clips stay until `prune`.
+        """
+        deleter = Deleter(self._db)
+        deleter.delete_batches(match, older_than)
+        return deleter.deletion.deleted
+
+    def prune(self, older_than: timedelta) -> int:
+        """Free the clips of that age or more that no job uses. Returns how many."""
+        return self.purge(older_than=older_than).clips_freed
+
+    def purge(
+        self,
+        batch: str | None = None,
+        ids: Sequence[str] | None = None,
+        *,
+        match: str | None = None,
+        finished: bool = False,
+        older_than: timedelta | None = None,
+        dry_run: bool = False,
+    ) -> Deletion:
+        """All that `speechqueue delete` does. It names what went, or with `dry_run` what would.
+
+        Delete a `batch` or its `ids`; or the batches whose names fit the glob `match`; or all that
+        are `finished`. `older_than` narrows those two to batches that finished that long ago, and
+        then frees the clips of that age that no job uses.
+        """
+        if batch is not None and (finished or match is not None):
+            raise InputError("--finished and --match go over all batches; leave out the batch")
+        if finished and older_than is None:
+            raise InputError("--finished needs --older-than")
+        if batch is None and (ids is not None or (match is None and older_than is None)):
+            raise InputError("name a batch, or give --match or --older-than")
+        deleter = Deleter(self._db, dry_run)
+        if batch is not None:
+            deleter.delete(batch, ids)
+        elif finished or match is not None:
+            deleter.delete_batches(match, older_than)
+        if older_than is not None:
+            deleter.free_clips(older_than)
+            if not dry_run:
+                voices.free_unused_references(self._db)
+        return deleter.deletion
+
+    def voices(self, language: str | None = None) -> list[VoiceInfo]:
+        """Piper's hub voices, those that workers have offered, and those that were added."""
+        from speechqueue.jobs.voices.catalogue import CatalogueError, list_voices, load_catalogue
+
+        try:
+            load_catalogue(self._db)
+        except CatalogueError as error:
+            log.warning("%s, so its voices may be missing", error)
+        return list_voices(self._db, language)
+
+    def _draft(self, inputs: Input | Iterable[Input], values: SubmitValues) -> Draft:
+        from speechqueue.jobs.submitting.drafting import draft
+
+        return draft(self._db, inputs, values)
+
+    def _find_local_models(self, voices: Collection[str]) -> Mapping[str, str]:
+        """Only the worker's side can open a model's files."""
+        return {}

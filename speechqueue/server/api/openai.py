@@ -1,0 +1,80 @@
+"""OpenAI's speech route, so that tools which were written for it can use a fleet."""
+
+import base64
+import json
+from collections.abc import Iterator
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, Field
+
+from speechqueue.jobs.live import LiveJob, usual_voice
+from speechqueue.jobs.output import MEDIA_TYPES
+from speechqueue.jobs.request import Name
+from speechqueue.jobs.watching.status import read_workers
+from speechqueue.server.api.streams import Stream, file_response
+from speechqueue.server.service import Queue, Service
+from speechqueue.server.urls import job_path
+from speechqueue.storage import voices
+
+router = APIRouter(tags=["OpenAI"])
+
+OPENAI_VOICES = (
+    *("alloy", "ash", "ballad", "cedar", "coral", "echo", "fable"),
+    *("marin", "nova", "onyx", "sage", "shimmer", "verse"),
+)
+
+
+class VoiceId(BaseModel):
+    id: Name
+    """The voice's name."""
+
+
+class Speech(BaseModel):
+    """Other fields, `model` and `instructions` among them, are taken and have no effect."""
+
+    input: str
+    """Plain text or SSML."""
+    voice: Name | VoiceId
+    """An alias of the server's, one of your voices, or one of OpenAI's names."""
+    response_format: Literal["mp3", "opus", "aac", "flac", "wav", "pcm"] = "mp3"
+    """`wav` and `flac` wait for the last segment; the others are sent as segments finish."""
+    speed: float = Field(1.0, ge=0.25, le=4.0)
+    """How many times as fast as the voice's own pace."""
+    stream_format: Literal["audio", "sse"] = "audio"
+    """`sse` sends the same bytes in base64, as server-sent events."""
+
+
+@router.post("/v1/audio/speech", **file_response("audio/*", "text/event-stream"))
+def create_speech(queue: Queue, speech: Speech) -> Response:
+    """Speak a text ahead of the batches. Leaving cancels it; with no worker for it, 503."""
+    name = speech.voice.id if isinstance(speech.voice, VoiceId) else speech.voice
+    job = LiveJob(queue.submitter, queue.db, speech.input, _voice(queue, name), speech.speed)
+    format = speech.response_format
+    headers = {
+        "Link": f'</v1{job_path(job.batch, job.id)}>; rel="describedby"',
+        "X-Accel-Buffering": "no",  # Or nginx would hold the first segments back.
+    }
+    chunks, media_type = job.audio(format), MEDIA_TYPES[format]
+    if speech.stream_format == "sse":
+        chunks, media_type = _as_events(chunks), "text/event-stream"
+    return Stream(chunks, media_type, headers, on_end=job.cancel)
+
+
+def _as_events(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """OpenAI's last event also counts tokens, of which there are none here."""
+
+    def event(**fields: str) -> bytes:
+        return f"data: {json.dumps(fields)}\n\n".encode()
+
+    for chunk in chunks:
+        yield event(type="speech.audio.delta", audio=base64.b64encode(chunk).decode())
+    yield event(type="speech.audio.done")
+
+
+def _voice(queue: Service, name: str) -> str:
+    if name in queue.aliases:
+        return queue.aliases[name]
+    if name in OPENAI_VOICES and not voices.read_some(queue.db, [name]):
+        return usual_voice(read_workers(queue.db))
+    return name

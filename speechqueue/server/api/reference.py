@@ -1,0 +1,84 @@
+"""/openapi.json, with examples that run as they stand, from the top of /docs to the bottom."""
+
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any, get_type_hints
+
+from fastapi import APIRouter, FastAPI, Request
+from fastapi.routing import iter_route_contexts
+
+from speechqueue.domain.errors import DatabaseError
+from speechqueue.jobs import request as requests
+from speechqueue.jobs.live import usual_voice
+from speechqueue.jobs.watching.status import read_workers
+from speechqueue.server.api.descriptions import describe_fields
+from speechqueue.server.errors import ErrorBody
+from speechqueue.server.service import Queue
+from speechqueue.server.submissions import FormSubmission
+
+router = APIRouter()
+
+TAGS = ("Submit", "Watch", "Audio", "Change", "Fleet", "OpenAI")
+"""The order of the page, in which each example finds what the earlier ones made."""
+
+_BATCH, _JOB = "docs-example", "hours"
+_PATH_EXAMPLES = {"batch": _BATCH, "id": _JOB}
+# A delete is a dry run, so that trying one loses nothing.
+_QUERY_EXAMPLES = {"wait": 60, "match": _BATCH, "dry_run": True}
+_INLINED_RECORDS = ErrorBody, FormSubmission, requests.Request
+
+
+@router.get("/openapi.json")
+def get_schema(queue: Queue, request: Request) -> dict[str, Any]:
+    voice = requests.DEFAULT_VOICE
+    with suppress(DatabaseError):  # The schema is still of use, though no example can run.
+        voice = usual_voice(read_workers(queue.db))
+    schema: dict[str, Any] = deepcopy(request.app.openapi())
+    describe_fields(schema, [*_INLINED_RECORDS, *_route_types(request.app)])
+    _add_examples(schema, voice)
+    if request.app.state.access.token:
+        _require_token(schema)
+    return schema
+
+
+def _route_types(app: FastAPI) -> list[Any]:
+    """What the routes take and give."""
+    endpoints = (route.endpoint for route in iter_route_contexts(app.routes) if route.methods)
+    return [hint for call in endpoints if call for hint in get_type_hints(call).values()]
+
+
+def _add_examples(schema: dict[str, Any], voice: str) -> None:
+    shared = {"batch": _BATCH, "voice": voice}
+    bodies: dict[str, dict[str, Any]] = {
+        "submit": {**shared, "jobs": [{"id": _JOB, "text": "We open at 9. We close at 5."}]},
+        "upload": {**shared, "id": "welcome", "text": "Welcome aboard."},
+        "edit_job": {"text": "We open at 9. We close at 6."},
+        "cancel": {"ids": [_JOB]},
+        "retry": {"ids": [_JOB]},
+        "create_speech": {"input": "Hello.", "voice": voice},
+    }
+    for operation in (each for methods in schema["paths"].values() for each in methods.values()):
+        for parameter in operation.get("parameters", ()):
+            examples = _PATH_EXAMPLES if parameter["in"] == "path" else _QUERY_EXAMPLES
+            if parameter["name"] in examples:
+                parameter["example"] = examples[parameter["name"]]
+        for media_type, body in operation.get("requestBody", {}).get("content", {}).items():
+            example = bodies[operation["operationId"]]
+            if media_type == "application/json":
+                body["example"] = example
+            else:  # Swagger UI makes up a value for each field of a form that has no example.
+                for name, field in body["schema"]["properties"].items():
+                    field["example"] = example.get(name, [] if _is_list(field) else "")
+                    if name in example and field.get("default") != example[name]:
+                        field.pop("default", None)  # It would be sent in the example's place.
+
+
+def _is_list(field: dict[str, Any]) -> bool:
+    return any("items" in kind for kind in field.get("anyOf", [field]))
+
+
+def _require_token(schema: dict[str, Any]) -> None:
+    """The gate is no dependency of any route, so OpenAPI has to be told of it."""
+    schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    schema["security"] = [{"token": []}]
+    schema["paths"]["/healthz"]["get"]["security"] = []

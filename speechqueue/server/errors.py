@@ -1,0 +1,127 @@
+"""Every error as one message: a page for a browser, and otherwise JSON in OpenAI's shape."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any, cast
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from speechqueue.domain.errors import (
+    DatabaseError,
+    InputError,
+    NotFoundError,
+    NotReadyError,
+    SpeechQueueError,
+)
+from speechqueue.jobs.live import UnavailableError
+from speechqueue.jobs.request import explain
+from speechqueue.server.field_names import Naming, by_key
+from speechqueue.server.templating import render_page
+from speechqueue.storage.reports.tracks import UnfinishedError
+
+_STATUSES = {
+    NotFoundError: 404,
+    InputError: 400,
+    NotReadyError: 409,
+    DatabaseError: 503,
+    UnavailableError: 503,
+    SpeechQueueError: 500,
+}
+# An error's code is its status's name, but Python 3.13 renames these two.
+_CODES = {413: "content_too_large", 416: "range_not_satisfiable"}
+
+
+class ErrorDetail(BaseModel):
+    message: str
+    """What is wrong, for a person to read."""
+    type: str
+    """`invalid_request_error`, or with a status of 500 or more `server_error`."""
+    param: str | None
+    """The first field or parameter that is wrong, if that is known."""
+    code: str
+    """The status's name, such as `not_found`."""
+
+
+class ErrorBody(BaseModel):
+    error: ErrorDetail
+    """In the shape of OpenAI's errors."""
+
+
+ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
+    "default": {"model": ErrorBody, "description": "What went wrong."}
+}
+
+
+def status_of(error: SpeechQueueError) -> int:
+    return next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+
+
+def explain_findings(findings: Sequence[Mapping[str, Any]], naming: Naming) -> str:
+    """Pydantic's findings on one line, with each field as `naming` calls it."""
+    named = [
+        {**finding, "loc": (*map(naming, finding["loc"][:1]), *finding["loc"][1:])}
+        for finding in findings
+    ]
+    return explain(cast(ValidationError, RequestValidationError(named)))
+
+
+def wants_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
+def error_response(
+    request: Request, status: int, message: str, param: str | None = None
+) -> Response:
+    known, message = HTTPStatus(status), message.encode(errors="replace").decode()
+    if wants_page(request):
+        # Only a GET is safe to ask for again.
+        retries = status == 503 and request.method == "GET"
+        values = {"heading": known.phrase, "message": message, "retries": retries}
+        return render_page(request, "error", status, **values)
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    code = _CODES.get(status, known.name.lower())
+    detail = ErrorDetail(message=message, type=kind, param=param, code=code)
+    return Response(
+        ErrorBody(error=detail).model_dump_json(), status, media_type="application/json"
+    )
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(SpeechQueueError)
+    async def speechqueue_error(request: Request, error: SpeechQueueError) -> Response:
+        response = error_response(request, status_of(error), str(error))
+        if isinstance(error, UnfinishedError):
+            response.headers["Retry-After"] = "1"
+        return response
+
+    @app.exception_handler(HTTPException)
+    async def http_error(request: Request, error: HTTPException) -> Response:
+        response = error_response(request, error.status_code, error.detail)
+        response.headers.update(error.headers or {})
+        return response
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid_fields(request: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        if first["type"] == "json_invalid" or first["loc"] == ("body",):
+            message = "the body must be a JSON object, with Content-Type: application/json"
+            if first["type"] == "value_error":
+                message = first["msg"].removeprefix("Value error, ")
+            return error_response(request, 400, message)
+        # Each place starts with "body" or "query", which says nothing new.
+        findings = [finding | {"loc": finding["loc"][1:]} for finding in error.errors()[:20]]
+        return error_response(
+            request, 400, explain_findings(findings, by_key), str(first["loc"][1])
+        )
+
+    @app.exception_handler(ClientDisconnect)
+    async def upload_cut_off(request: Request, _: ClientDisconnect) -> Response:
+        return error_response(request, 400, "the upload was cut off")
+
+    @app.exception_handler(Exception)
+    async def bug(request: Request, _: Exception) -> Response:
+        return error_response(request, 500, "the server failed; its log says why")

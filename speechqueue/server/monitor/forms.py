@@ -1,0 +1,111 @@
+"""What the monitor's forms post to. A redirect follows, unless there is more to say first."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import RedirectResponse
+from pydantic import AfterValidator
+from starlette.datastructures import FormData
+
+from speechqueue.domain.errors import DatabaseError, InputError, LeftoversError, SpeechQueueError
+from speechqueue.jobs.ids import check_id
+from speechqueue.jobs.live import usual_voice
+from speechqueue.jobs.submitting.submitter import Submission
+from speechqueue.jobs.watching.status import read_workers
+from speechqueue.server import submissions
+from speechqueue.server.errors import status_of
+from speechqueue.server.monitor.pages import Counts
+from speechqueue.server.monitor.submit_form import SubmitForm
+from speechqueue.server.service import Queue, Service
+from speechqueue.server.templating import render_page
+from speechqueue.server.urls import Batch, JobId, batch_path, job_path, link
+from speechqueue.storage import voices
+
+router = APIRouter()
+
+
+def _go_to(path: str) -> Response:
+    return RedirectResponse(path, 303)
+
+
+@router.get("/submit")
+def submit_form(queue: Queue, request: Request) -> Response:
+    form = SubmitForm({"voice": usual_voice(read_workers(queue.db))})
+    return _submit_page(queue, request, form)
+
+
+@router.post("/submit")
+async def submit(queue: Queue, request: Request) -> Response:
+    async with submissions.read_form(request) as sent:
+        return await run_in_threadpool(_submit, queue, request, sent)
+
+
+def _submit(queue: Service, request: Request, sent: FormData) -> Response:
+    form = SubmitForm.read(sent)
+    try:
+        submission = form.submit(queue)
+    except (InputError, DatabaseError) as error:
+        return _submit_page(queue, request, form, error)
+    return _show(request, batch_path(submission.batch), submission, submission.warnings)
+
+
+def _submit_page(
+    queue: Service, request: Request, form: SubmitForm, error: SpeechQueueError | None = None
+) -> Response:
+    known = {}
+    with suppress(DatabaseError):  # They are only suggestions, and what was typed must come back.
+        known = voices.read_all(queue.db)
+    return render_page(
+        request,
+        "submit",
+        status_of(error) if error else 200,
+        form=form,
+        error=error,
+        asks=isinstance(error, LeftoversError),
+        voices=list(known),
+        plans=sorted({plan for voice in known.values() for plan in voice.plans}),
+    )
+
+
+@router.post("/batches/{batch}/jobs/{id:path}")
+async def edit(queue: Queue, request: Request, batch: Batch, id: JobId) -> Response:
+    async with submissions.read_form(request) as sent:
+        text = submissions.read_fields(sent).get("text", "")
+    return await run_in_threadpool(_edit, queue, request, batch, id, text)
+
+
+def _edit(queue: Service, request: Request, batch: str, id: str, text: str) -> Response:
+    try:
+        submission = queue.edit(batch, id, text)
+    except (InputError, DatabaseError) as error:
+        values = {"batch": batch, "id": id, "text": text, "error": error}
+        return render_page(request, "edit", status_of(error), **values)
+    # The job's page shows its own warnings.
+    others = [warning for warning in submission.warnings if not warning.startswith(f"{id}: ")]
+    return _show(request, job_path(batch, id), submission, others)
+
+
+def _show(request: Request, path: str, submission: Submission, warnings: Sequence[str]) -> Response:
+    """Go to the page at `path`, which says what the submission did. Warnings come first."""
+    counts = Counts(*(getattr(submission, name) for name in Counts._fields))
+    next = link(path, **counts._asdict())
+    if warnings:
+        return render_page(request, "submitted", counts=counts, warnings=warnings, next=next)
+    return _go_to(next)
+
+
+@router.post("/batches/{batch}/{action}")
+def change(
+    queue: Queue,
+    batch: Batch,
+    action: Literal["cancel", "retry", "delete"],
+    id: Annotated[Annotated[str, AfterValidator(check_id)] | None, Form()] = None,
+) -> Response:
+    """Change a batch, or with an `id` one job of it."""
+    getattr(queue, action)(batch, [id] if id else None)
+    if action == "delete":
+        return _go_to(batch_path(batch) if id else "/batches")
+    return _go_to(job_path(batch, id) if id else batch_path(batch))

@@ -1,0 +1,148 @@
+"""The monitor's pages. Each is whole without scripts; static/live.js keeps it current."""
+
+from datetime import timedelta
+from typing import Annotated, Literal, NamedTuple
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+
+from speechqueue.jobs.watching.failures import group_failures
+from speechqueue.server import charts
+from speechqueue.server.service import Queue
+from speechqueue.server.templating import ROWS, render_page
+from speechqueue.server.urls import Batch, JobId
+from speechqueue.storage.db.schema import State
+from speechqueue.storage.queue import meters
+from speechqueue.storage.reports import monitor
+from speechqueue.storage.reports.results import Filter
+
+router = APIRouter()
+
+_ERRORS_GROUPED = 500
+_COMPARISONS = 5
+_LOST_WORKERS_SHOWN_FOR = timedelta(days=1)
+
+Page = Annotated[int, Query(ge=1, le=10**7)]
+Search = Annotated[str, Query(max_length=1000)]
+
+
+class Counts(NamedTuple):
+    """What a submission did to a batch's jobs. It comes in the address of the page that follows."""
+
+    added: int
+    changed: int
+    unchanged: int
+    kept: int
+    dropped: int
+
+
+async def _counts(
+    added: int | None = None, changed: int = 0, unchanged: int = 0, kept: int = 0, dropped: int = 0
+) -> Counts | None:
+    return None if added is None else Counts(added, changed, unchanged, kept, dropped)
+
+
+Submitted = Annotated[Counts | None, Depends(_counts)]
+
+
+def _rows(page: int) -> tuple[int, int]:
+    """A page's limit and offset. The one row too many tells of a next page."""
+    return ROWS + 1, (page - 1) * ROWS
+
+
+@router.get("/")
+def overview(queue: Queue, request: Request, period: charts.Period = "minute") -> Response:
+    status = queue.status()
+    chart = charts.throughput(meters.read_meters(queue.db, status.as_of), period, status.as_of)
+    waiting = [(batch, wait) for batch in status.batches for wait in batch.waiting]
+    waiting.sort(key=lambda pair: pair[1].cause == "busy")
+    lately = status.as_of - _LOST_WORKERS_SHOWN_FOR
+    lost = [w for w in status.workers if w.state == "lost" and w.heartbeat_at > lately]
+    return render_page(
+        request, "overview", status=status, chart=chart, period=period, waiting=waiting, lost=lost
+    )
+
+
+@router.get("/batches")
+def batches(queue: Queue, request: Request, search: Search = "", page: Page = 1) -> Response:
+    rows = monitor.list_batches(queue.db, search, *_rows(page))
+    view = {"search": search}
+    return render_page(request, "batches", rows=rows, view=view, page=page, now=queue.db.now())
+
+
+@router.get("/batches/{batch}")
+def batch(
+    queue: Queue,
+    request: Request,
+    batch: Batch,
+    counts: Submitted,
+    state: State | Literal[""] = "",
+    search: Search = "",
+    sort: str = "",
+    page: Page = 1,
+) -> Response:
+    status = queue.status(batch)
+    which: Filter = {"state": state or None, "search": search or None}
+    rows = monitor.list_jobs(queue.db, batch, which, sort or None, *_rows(page))
+    return render_page(
+        request,
+        "batch",
+        batch=status.batches[0],
+        counts=counts,
+        now=status.as_of,
+        causes=group_failures(monitor.list_errors(queue.db, batch, _ERRORS_GROUPED)),
+        is_comparison=monitor.is_comparison(queue.db, batch),
+        rows=rows,
+        view={"state": state, "search": search, "sort": sort},
+        page=page,
+    )
+
+
+@router.get("/batches/{batch}/jobs/{id:path}")
+def job(
+    queue: Queue,
+    request: Request,
+    batch: Batch,
+    id: JobId,
+    counts: Submitted,
+    page: Page = 1,
+    edit: bool = False,
+) -> Response:
+    status = queue.status(batch)
+    job = monitor.read_job(queue.db, batch, id)
+    its_lane = job.voice, job.plan
+    done, reused = monitor.count_segments(queue.db, job.key)
+    return render_page(
+        request,
+        "job",
+        job=job,
+        text=monitor.read_text(queue.db, job) if edit else None,
+        counts=counts,
+        now=status.as_of,
+        waiting=[w for w in status.batches[0].waiting if (w.voice, w.plan) == its_lane],
+        done=done,
+        reused=reused,
+        rows=monitor.list_segments(queue.db, job.key, *_rows(page)),
+        page=page,
+    )
+
+
+@router.get("/workers")
+def workers(queue: Queue, request: Request) -> Response:
+    status = queue.status()
+    worst_first = sorted(status.workers, key=lambda w: ("lost", "live", "stopped").index(w.state))
+    return render_page(request, "workers", workers=worst_first, now=status.as_of)
+
+
+@router.get("/engines")
+def engines(queue: Queue, request: Request, by: charts.Grouping = "engine") -> Response:
+    strips = charts.strips(meters.read_meters(queue.db, queue.db.now()), by)
+    comparisons = {
+        name: monitor.list_jobs(queue.db, name, {}, None, ROWS, 0)
+        for name in monitor.list_comparisons(queue.db, _COMPARISONS)
+    }
+    return render_page(request, "engines", by=by, strips=strips, comparisons=comparisons)
+
+
+@router.get("/docs")
+def api_docs(request: Request) -> Response:
+    return render_page(request, "docs")

@@ -1,0 +1,1 @@
+"""The connection, the tables, and what differs between SQLite and PostgreSQL."""

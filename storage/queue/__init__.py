@@ -1,0 +1,1 @@
+"""The state machine: claiming segments, committing clips, and changing batches."""

@@ -1,0 +1,118 @@
+"""Finding a batch and its jobs, and what users do to them: cancel, retry, or take them up again."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from sqlalchemy import Connection, select
+
+from speechqueue.domain.errors import NotFoundError
+from speechqueue.domain.jobs import Book
+from speechqueue.storage.db.bulk import chunks
+from speechqueue.storage.db.database import AnyRow, Database
+from speechqueue.storage.db.schema import batches, books, dropped_jobs, jobs, lanes
+from speechqueue.storage.queue import bindings, states
+from speechqueue.storage.queue.bindings import Models
+
+Names = Sequence[str] | None
+"""Chosen jobs of a batch, or None for all."""
+
+
+def batch_id(connection: Connection, batch: str) -> int:
+    id: int | None = connection.scalar(states.BATCH_NAMED, states.spellings(batch))
+    if id is None:
+        raise states.no_such_batch(batch)
+    return id
+
+
+def true_name(db: Database, batch: str) -> str:
+    """The name without stray spaces, unless a batch has it with them."""
+    if batch == batch.strip():
+        return batch
+    with db.read() as connection:
+        stored = connection.scalar(select(batches.c.name).where(batches.c.name == batch))
+    return str(stored or batch.strip())
+
+
+def no_such_job(batch: str, name: str) -> NotFoundError:
+    return NotFoundError(f"batch {batch!r} has no job {name!r}; `speechqueue results` lists them")
+
+
+def choose_jobs(connection: Connection, batch: str, id: int, names: Names) -> list[AnyRow]:
+    """Each job's key, name, state and lane. An unknown name is an error."""
+    query = select(*jobs.c["id", "name", "state", "lane_id"]).where(jobs.c.batch_id == id)
+    if names is None:
+        return list(connection.execute(query))
+    chosen: list[AnyRow] = []
+    for chunk in chunks(dict.fromkeys([names] if isinstance(names, str) else names)):
+        rows = connection.execute(query.where(jobs.c.name.in_(chunk))).all()
+        if unknown := set(chunk) - {row.name for row in rows}:
+            raise no_such_job(batch, min(unknown))
+        chosen += rows
+    return chosen
+
+
+def cancel(db: Database, batch: str, names: Names) -> int:
+    with db.write() as connection:
+        id, moment = states.lock_batch(connection, batch)
+        chosen = choose_jobs(connection, batch, id, names)
+        unfinished = [job.id for job in chosen if job.state in states.OPEN]
+        states.cancel(connection, unfinished, moment)
+    return len(unfinished)
+
+
+def retry(db: Database, batch: str, names: Names, models: Mapping[str, Models]) -> tuple[int, int]:
+    """Returns how many jobs were retried, and how many others follow as their voice changed."""
+    with db.write() as connection:
+        id, _ = states.lock_batch(connection, batch)
+        chosen = choose_jobs(connection, batch, id, names)
+        ended = [job for job in chosen if job.state in ("failed", "cancelled")]
+        lane_ids = {job.lane_id for job in ended}
+        own = select(*lanes.c["id", "voice", "clone_digest"]).where(lanes.c.batch_id == id)
+        clones = {
+            n.voice: n.clone_digest
+            for n in connection.execute(own.order_by(lanes.c.id))
+            if n.id in lane_ids
+        }
+        others = bindings.apply(connection, id, bindings.choose(connection, id, models, clones))
+        states.reopen(connection, [job.id for job in ended])
+    return len(ended), others
+
+
+def read_book(db: Database, batch: str) -> Book:
+    with db.read() as connection:
+        query = select(*books.c["title", "author", "cover"])
+        row = connection.execute(
+            query.where(books.c.batch_id == batch_id(connection, batch))
+        ).first()
+    return Book(*row or ())
+
+
+def read_dropped(db: Database, batch: str) -> set[str]:
+    """The ids that submissions have dropped from the batch, and not added again."""
+    with db.read() as connection:
+        its = dropped_jobs.c.batch_id == batch_id(connection, batch)
+        return set(connection.scalars(select(dropped_jobs.c.name).where(its)))
+
+
+def set_waiter(db: Database, batch: str, resume_key: str | None, waiter: str | None) -> None:
+    """Note which process waits for a batch, so that the same command can resume it."""
+    with db.write() as connection:
+        this = batches.update().where(batches.c.name == batch)
+        connection.execute(this.values(resume_key=resume_key, waiter=waiter))
+
+
+def adopt_abandoned(
+    db: Database, resume_key: str, waiter: str, is_alive: Callable[[str], bool]
+) -> str | None:
+    """Become the waiter of a batch that the same submission left unfinished, if there is one.
+
+    Of several that try at once, one gets it. A batch that was cancelled since is over.
+    """
+    cancelled = select(lanes.c.id).where(lanes.c.batch_id == batches.c.id, lanes.c.cancelled > 0)
+    left = select(*batches.c["id", "name", "waiter"]).where(batches.c.resume_key == resume_key)
+    newest_first = left.where(~cancelled.exists()).order_by(batches.c.id.desc())
+    with db.write() as connection:
+        for id, name, earlier in connection.execute(newest_first.with_for_update()).all():
+            if earlier is None or not is_alive(earlier):
+                connection.execute(batches.update().where(batches.c.id == id).values(waiter=waiter))
+                return str(name)
+    return None

@@ -1,0 +1,262 @@
+"""Leases: how a slot takes segments, keeps them, and loses them or hands them back."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import takewhile
+from typing import Any
+
+from sqlalchemy import Connection, Text, bindparam, case, exists, or_, select
+
+from speechqueue.storage.db.bulk import update_rows
+from speechqueue.storage.db.database import AnyRow, Clock, Database, now
+from speechqueue.storage.db.schema import QUEUE_ORDER, jobs, lanes, leases, queued_in, segments
+from speechqueue.storage.queue import bindings, states
+
+MAX_ATTEMPTS = 5
+_PACE_RESETS_AFTER = timedelta(minutes=5)
+
+
+@dataclass(frozen=True)
+class Holder:
+    """The slot that claims."""
+
+    worker: str
+    worker_id: str
+    process: str
+    lease_seconds: float
+
+
+@dataclass(frozen=True)
+class Segment:
+    id: int
+    spoken: str
+    speed: float
+    seed: int
+    settings: Mapping[str, Any]
+    attempt: int
+    """Counts from 1."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    token: int
+    lane_id: int
+    voice: str
+    holder: Holder
+    segments: Sequence[Segment]
+
+
+@dataclass(frozen=True)
+class Lease:
+    token: int
+    worker: str
+    process: str
+    expired: bool
+
+
+_QUEUED = queued_in(bindparam("lane"))
+_JOB_PIN = select(jobs.c.pin).where(jobs.c.id == segments.c.job_id).scalar_subquery()
+_PIN_MATCHES = case((bindparam("pin", type_=Text) != _JOB_PIN, False), else_=True)
+_LANE_MODEL = select(lanes.c.model_digest).where(lanes.c.id == bindparam("lane")).scalar_subquery()
+_MODEL_MATCHES = case((bindparam("model", type_=Text) != _LANE_MODEL, False), else_=True)
+_NEXT = (
+    select(*segments.c["id", "job_id", "spoken", "speed", "attempts"])
+    .where(_QUEUED, _PIN_MATCHES, _MODEL_MATCHES)
+    .where(or_(segments.c.not_before.is_(None), segments.c.not_before <= bindparam("now")))
+    .order_by(*QUEUE_ORDER)
+    .limit(bindparam("limit"))
+)
+_NEXT_ID = (
+    select(segments.c.id)
+    .where(_QUEUED, _PIN_MATCHES)
+    .order_by(*QUEUE_ORDER)
+    .limit(1)
+    .scalar_subquery()
+)
+_TAKE = (
+    segments.update()
+    .where(segments.c.id.in_(bindparam("ids", expanding=True)))
+    .values(state="running", attempts=segments.c.attempts + 1)
+)
+_JOBS = select(*jobs.c["id", "seed", "settings", "attempts", "submitted_at", "started_at"]).where(
+    jobs.c.id.in_(bindparam("ids", expanding=True))
+)
+_OPEN_LEASE = leases.insert().returning(leases.c.id)
+DROP_LEASE = leases.delete().where(leases.c.id == bindparam("token"))
+_STILL_PACED = lanes.c.claimed_at > bindparam("stale")
+_MARK_CLAIMED = (
+    lanes.update()
+    .where(lanes.c.id == bindparam("lane"))
+    .values(
+        claimed_at=bindparam("now"),
+        pace_since=case((_STILL_PACED, lanes.c.pace_since), else_=bindparam("now")),
+        pace_segments=case((_STILL_PACED, lanes.c.pace_segments), else_=0),
+    )
+    .returning(*lanes.c["batch_id", "voice", "model_digest"])
+)
+
+
+def claim(
+    db: Database,
+    lane_id: int,
+    holder: Holder,
+    model_digest: str,
+    pin: str,
+    limit: int,
+    *,
+    retries: bool = True,
+) -> Claim | None:
+    """Lease up to `limit` of the lane's next segments, of jobs that are unpinned or have this pin.
+
+    A lane that is bound to another model gives none, and one that is unbound is bound to this.
+    The attempt is counted now, because a segment that kills its slot never reports back. A segment
+    on a later attempt goes alone (or not at all, without `retries`), so it takes no others with it.
+    """
+    with db.write() as connection:
+        if (moment := states.lock_lane(connection, lane_id)) is None:
+            return None
+        wanted = {"lane": lane_id, "pin": pin, "model": model_digest, "now": moment, "limit": limit}
+        found = connection.execute(_NEXT, wanted).all()
+        rows = list(takewhile(lambda row: row.attempts == 0, found)) or list(found[:retries])
+        if not rows:
+            return None
+        token = _open_lease(connection, lane_id, holder, moment)
+        taken = {"token": token, "worker": holder.worker, "started_at": moment}
+        connection.execute(_TAKE, {"ids": [row.id for row in rows], **taken})
+        owners = _start_jobs(connection, rows, pin, moment)
+        mark = {"lane": lane_id, "now": moment, "stale": moment - _PACE_RESETS_AFTER}
+        batch_id, voice, bound = connection.execute(_MARK_CLAIMED, mark).one()
+        if bound is None:
+            its_lanes = lanes.update().where(bindings.lanes_of(batch_id, voice))
+            connection.execute(its_lanes.values(model_digest=model_digest))
+        states.settle(connection, lane_id, owners, 0, moment)
+    claimed = [
+        Segment(id, spoken, speed, owners[job].seed, owners[job].settings, attempts + 1)
+        for id, job, spoken, speed, attempts in rows
+    ]
+    return Claim(token, lane_id, voice, holder, claimed)
+
+
+def _open_lease(connection: Connection, lane_id: int, holder: Holder, moment: datetime) -> int:
+    lease = {
+        "lane_id": lane_id,
+        "worker": holder.worker,
+        "process": holder.process,
+        "expires_at": moment + timedelta(seconds=holder.lease_seconds),
+    }
+    token: int = connection.execute(_OPEN_LEASE, lease).scalar_one()
+    return token
+
+
+def _start_jobs(
+    connection: Connection, rows: Sequence[AnyRow], pin: str, moment: datetime
+) -> dict[int, AnyRow]:
+    owners = {job.id: job for job in connection.execute(_JOBS, {"ids": [r.job_id for r in rows]})}
+    attempt = rows[0].attempts + 1
+    changes = {
+        job.id: {
+            "pin": pin,
+            "attempts": attempt,
+            "started_at": job.started_at or moment,
+            "queue_seconds": max(
+                0, ((job.started_at or moment) - job.submitted_at).total_seconds()
+            ),
+        }
+        for job in owners.values()
+        if job.attempts < attempt
+    }
+    update_rows(connection, jobs, changes)
+    return owners
+
+
+def has_work_ahead(db: Database, lane_id: int, pin: str | None) -> bool:
+    """Whether the lane has segments, queued or leased, that this pin (or any) may yet get."""
+    queued = _NEXT_ID.is_not(None)
+    tokens = select(leases.c.id).where(leases.c.lane_id == lane_id)
+    leased = exists().where(segments.c.token.in_(tokens), _PIN_MATCHES)
+    with db.read() as connection:
+        return bool(connection.scalar(select(or_(queued, leased)), {"lane": lane_id, "pin": pin}))
+
+
+def renew(db: Database, tokens: Collection[int], lease_seconds: float) -> None:
+    if tokens:
+        with db.write() as connection:
+            expires_at = now(connection) + timedelta(seconds=lease_seconds)
+            mine = select(leases.c.id).where(leases.c.id.in_(tokens))
+            # A lease that is locked is being ended, perhaps by a slot that has frozen halfway.
+            unlocked = leases.c.id.in_(mine.with_for_update(skip_locked=True))
+            connection.execute(leases.update().where(unlocked).values(expires_at=expires_at))
+
+
+def list_leases(db: Database) -> list[Lease]:
+    query = select(leases.c.id, leases.c.worker, leases.c.process, leases.c.expires_at < Clock())
+    with db.read() as connection:
+        return [Lease(*row) for row in connection.execute(query)]
+
+
+def release(db: Database, token: int) -> None:
+    """End a lease. What it still holds goes back to the queue, and the attempt is refunded."""
+    _end_lease(db, token, None)
+
+
+def revoke(db: Database, token: int, reason: str) -> None:
+    """End a lease whose slot is lost. The attempt stands, and a segment with none left fails.
+
+    It raises `DatabaseError` rather than wait long for the batch: its caller has leases to renew.
+    """
+    _end_lease(db, token, reason)
+
+
+def _end_lease(db: Database, token: int, reason: str | None) -> None:
+    with db.write() as connection:
+        if reason and not db.is_local:
+            connection.exec_driver_sql("SET LOCAL lock_timeout = '500ms'")
+        lane_id = connection.scalar(select(leases.c.lane_id).where(leases.c.id == token))
+        if lane_id is None or (moment := states.lock_lane(connection, lane_id)) is None:
+            return
+        connection.execute(DROP_LEASE, {"token": token})
+        held = select(*segments.c["id", "job_id", "attempts"]).where(segments.c.token == token)
+        rows = connection.execute(held).all()
+        changes = {
+            row.id: after_setback(row.attempts, reason, moment) if reason else _refund(row.attempts)
+            for row in rows
+        }
+        update_rows(connection, segments, changes)
+        job_ids = {row.job_id for row in rows}
+        if job_ids and not reason:
+            _unstart(connection, job_ids)
+        ended = sum(change["state"] == "failed" for change in changes.values())
+        states.settle(connection, lane_id, job_ids, ended, moment)
+
+
+def _refund(attempts: int) -> dict[str, Any]:
+    return {
+        "state": "queued",
+        "token": None,
+        "attempts": attempts - 1,
+        "worker": None,
+        "started_at": None,
+    }
+
+
+def _unstart(connection: Connection, job_ids: Collection[int]) -> None:
+    """Forget the claim on jobs where it came to nothing, so that any worker can take them."""
+    tried = exists().where(segments.c.job_id == jobs.c.id, segments.c.attempts > 0)
+    connection.execute(
+        jobs.update()
+        .where(jobs.c.id.in_(job_ids), ~tried)
+        .values(pin=None, attempts=0, started_at=None, queue_seconds=None)
+    )
+
+
+def after_setback(attempts: int, reason: str, moment: datetime) -> dict[str, Any]:
+    """A segment's columns after a lost attempt: it waits longer each time, and in the end fails."""
+    spent = attempts >= MAX_ATTEMPTS
+    return {
+        "state": "failed" if spent else "queued",
+        "token": None,
+        "error": f"gave up after {attempts} attempts: {reason}" if spent else reason,
+        "not_before": moment + timedelta(seconds=2 ** (attempts - 1) - 1),
+        "finished_at": moment if spent else None,
+    }

@@ -1,0 +1,133 @@
+"""A job's result columns, worked out once from its segments when it ends."""
+
+import hashlib
+import math
+from collections.abc import Collection, Iterable, Sequence
+from itertools import groupby
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, select
+
+from speechqueue.storage.db.database import AnyRow
+from speechqueue.storage.db.schema import clips, jobs, segments
+
+_MAX_SNR_DB = 150.0
+_MAX_WARNINGS = 20
+_SUMMED = ("load_seconds", "acoustic_seconds", "decoder_seconds", "decoder_steps", "wall_seconds")
+
+_JOBS = select(jobs.c.id, jobs.c.settings, jobs.c.text_warnings).where(
+    jobs.c.id.in_(bindparam("ids", expanding=True))
+)
+_SEGMENTS = (
+    select(
+        *segments.c["job_id", "position", "state", "error", "reused", "worker", "plan", "clip_id"],
+        *segments.c["pause_before_seconds", "pause_after_seconds", "first_audio_seconds"],
+        *segments.c["estimated_bytes", "peak_rss_bytes", *_SUMMED],
+        *clips.c["key", "created_at", "impl", "decode_function", "sample_rate", "samples"],
+        *clips.c["warnings", "snr_reference", "signal_energy", "noise_energy", "max_sample_delta"],
+        *segments.c["text", "marks"],
+        clips.c.model_digest,
+    )
+    .outerjoin_from(segments, clips)
+    .where(segments.c.job_id.in_(bindparam("ids", expanding=True)))
+    .order_by(segments.c.job_id, segments.c.position)
+)
+
+Parts = Sequence[AnyRow]
+
+
+def pause_samples(seconds: float, sample_rate: int) -> int:
+    return round(seconds * sample_rate)
+
+
+def roll_up(connection: Connection, job_ids: Collection[int]) -> dict[int, dict[str, Any]]:
+    if not job_ids:
+        return {}
+    ids = {"ids": list(job_ids)}
+    by_id = {job.id: job for job in connection.execute(_JOBS, ids)}
+    rows = connection.execute(_SEGMENTS, ids)
+    return {id: _totals(by_id[id], list(parts)) for id, parts in groupby(rows, lambda r: r.job_id)}
+
+
+def _totals(job: AnyRow, parts: Parts) -> dict[str, Any]:
+    voiced = [part for part in parts if part.clip_id is not None]
+    rendered = [part for part in voiced if not part.reused]
+    warnings = [*job.text_warnings, *(warning for part in voiced for warning in part.warnings)]
+    error = _error(parts)
+    return {
+        "error": error,
+        "warnings": _first_warnings(list(dict.fromkeys(warnings))),
+        "segments_reused": len(voiced) - len(rendered),
+        "worker": _listed(part.worker for part in rendered or parts),
+        "plan": _listed(part.plan for part in parts),
+        "impl": _listed(part.impl for part in voiced),
+        "decode_function": _listed(part.decode_function for part in voiced),
+        "model_digest": _listed(part.model_digest for part in voiced),
+        **_audio([] if error else parts),
+        **_cost(rendered),
+        **_fidelity(voiced, job.settings.get("reference")),
+    }
+
+
+def _error(parts: Parts) -> str | None:
+    for part in parts:
+        if part.state == "failed":
+            where = f"segment {part.position + 1} of {len(parts)}: " if len(parts) > 1 else ""
+            return f"{where}{part.error}"
+    return None
+
+
+def _first_warnings(warnings: list[str]) -> list[str]:
+    if len(warnings) <= _MAX_WARNINGS:
+        return warnings
+    return [*warnings[:_MAX_WARNINGS], f"and {len(warnings) - _MAX_WARNINGS} more warnings"]
+
+
+def _listed(names: Iterable[str | None]) -> str | None:
+    return ", ".join(sorted({name for name in names if name})) or None
+
+
+def _audio(parts: Parts) -> dict[str, Any]:
+    if not parts:
+        return dict.fromkeys(("sample_rate", "samples", "audio_seconds", "audio_digest"))
+    rate = parts[0].sample_rate
+    samples, digest = 0, hashlib.sha256()
+    for part in parts:
+        before = pause_samples(part.pause_before_seconds, rate)
+        after = pause_samples(part.pause_after_seconds, rate)
+        samples += before + part.samples + after
+        digest.update(repr((part.key, str(part.created_at), before, after, part.text)).encode())
+        if part.marks:
+            digest.update(repr(part.marks).encode())
+    return {
+        "sample_rate": rate,
+        "samples": samples,
+        "audio_seconds": samples / rate,
+        "audio_digest": digest.hexdigest()[:32],
+    }
+
+
+def _cost(rendered: Parts) -> dict[str, Any]:
+    cost = {name: sum(getattr(part, name) for part in rendered) for name in _SUMMED}
+    audio_seconds = sum(part.samples / part.sample_rate for part in rendered)
+    return cost | {
+        "estimated_bytes": max((part.estimated_bytes for part in rendered), default=None),
+        "peak_rss_bytes": max((part.peak_rss_bytes for part in rendered), default=None),
+        "first_audio_seconds": rendered[0].first_audio_seconds if rendered else None,
+        "rtf": cost["wall_seconds"] / audio_seconds if audio_seconds else None,
+    }
+
+
+def _fidelity(voiced: Parts, reference: str | None) -> dict[str, Any]:
+    # A reused clip may have been measured against another reference, which says nothing here.
+    measured = [p for p in voiced if p.snr_reference == (reference or p.decode_function)]
+    if not measured:
+        return dict.fromkeys(("snr_db", "snr_reference", "max_sample_delta"))
+    signal = sum(part.signal_energy for part in measured)
+    noise = sum(part.noise_energy for part in measured)
+    snr_db = 10 * math.log10(max(signal / noise, 1e-15)) if noise else _MAX_SNR_DB
+    return {
+        "snr_db": min(snr_db, _MAX_SNR_DB),
+        "snr_reference": measured[0].snr_reference,
+        "max_sample_delta": max(part.max_sample_delta for part in measured),
+    }

@@ -1,0 +1,1 @@
+"""Queries that only read: results, audio, and what the monitor shows."""

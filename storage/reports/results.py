@@ -1,0 +1,352 @@
+"""One row a job, as in the view `results`: filtered, sorted and grouped."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
+from functools import partial
+from typing import Any, Literal, TypedDict
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    and_,
+    case,
+    exists,
+    func,
+    or_,
+    select,
+    tuple_,
+)
+
+from speechqueue.domain.errors import InputError
+from speechqueue.storage.db.bulk import chunks
+from speechqueue.storage.db.database import Database
+from speechqueue.storage.db.schema import (
+    INDEXED_SORTS,
+    STATES,
+    State,
+    batches,
+    clips,
+    jobs,
+    lanes,
+    segments,
+    texts,
+)
+from speechqueue.storage.queue.batches import batch_id
+
+GroupBy = Literal["plan", "worker", "voice", "function"]
+
+_ROWS_PER_QUERY = 200
+
+
+@dataclass(frozen=True)
+class Result:
+    """A job. A column with no value is "not known", and never means zero."""
+
+    batch: str
+    """The batch's name."""
+    id: str
+    """The job's name in its batch."""
+    text: str
+    """As it was submitted."""
+    voice: str
+    """As requested."""
+    plan: str | None
+    """The one requested, or else the default plan of the worker that made its clips."""
+    mode: str
+    """`offline` or `streaming`, as requested."""
+    seed: int
+    """As requested."""
+    state: State
+    """Where it stands. Only a job that is `done` has audio."""
+    error: str | None
+    """Why it failed."""
+    warnings: list[str]
+    """Such as of characters that the voice cannot say."""
+    attempts: int
+    """The most attempts that any of its segments took."""
+    segments: int
+    """How many segments it has."""
+    segments_reused: int
+    """How many of them took a stored clip."""
+    worker: str | None
+    """Who rendered it. Several names are joined with commas."""
+    impl: str | None
+    """What decoded its clips: `default`, `onnx` or `rknn`."""
+    decode_function: str | None
+    """`offline`, `stateful` or `window`."""
+    estimated_bytes: int | None
+    """What the guard priced the slot at."""
+    peak_rss_bytes: int | None
+    """The most memory that the slot held."""
+    sample_rate: int | None
+    """The voice's own rate, in Hz."""
+    samples: int | None
+    """Its length at that rate, pauses included."""
+    audio_seconds: float | None
+    """Its length, pauses included."""
+    submitted_at: datetime
+    """When it was queued."""
+    started_at: datetime | None
+    """When a slot first claimed it."""
+    finished_at: datetime | None
+    """When it ended."""
+    queue_seconds: float | None
+    """From submission to the first claim."""
+    load_seconds: float | None
+    """Loading models. It falls to the first job that needed them."""
+    acoustic_seconds: float | None
+    """From text to frames."""
+    decoder_seconds: float | None
+    """From frames to samples."""
+    decoder_steps: int | None
+    """The engine calls that decoding took."""
+    first_audio_seconds: float | None
+    """From the start of its first rendered segment to that segment's first samples."""
+    wall_seconds: float | None
+    """Rendering, without loading or the reference decoder."""
+    rtf: float | None
+    """`wall_seconds` over the seconds of audio rendered, without pauses or reused clips."""
+    snr_db: float | None
+    """SNR against the untouched decoder, over its measured segments."""
+    snr_reference: str | None
+    """The decode function that the reference used."""
+    max_sample_delta: int | None
+    """The largest difference from the reference, in 16-bit steps."""
+    extra: dict[str, Any]
+    """The manifest's other columns."""
+    speaker: str | None
+    """The name of the speaker that was chosen, if one was."""
+    speed: float | None
+    """As requested."""
+    language: str | None
+    """The one requested, or else the voice's own."""
+    model_digest: str | None
+    """Identifies the model that spoke it."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """The jobs that share a plan, worker, voice or decode function."""
+
+    name: str | None
+    jobs: int
+    done: int
+    failed: int
+    median_rtf: float | None
+    p95_rtf: float | None
+    min_snr_db: float | None
+
+
+class Filter(TypedDict, total=False):
+    """Which jobs. Each key that is there and not None narrows the choice."""
+
+    id: str | None
+    state: State | None
+    voice: str | None
+    plan: str | None
+    worker: str | None
+    since: datetime | None
+    """Finished at or after."""
+    until: datetime | None
+    """Finished before."""
+    snr_below: float | None
+    snr_above: float | None
+    search: str | None
+    """Part of its id, text or error, in any letter case."""
+
+
+def is_named(column: ColumnElement[str], name: str) -> ColumnElement[bool]:
+    """Whether it is that name, which may have been typed with a stray space."""
+    return column == name if name == name.strip() else column.in_([name, name.strip()])
+
+
+_ELSEWHERE: dict[str, ColumnElement[Any]] = {
+    "batch": batches.c.name,
+    "id": jobs.c.name,
+    "text": texts.c.text,
+    "voice": lanes.c.voice,
+    "plan": func.coalesce(jobs.c.plan, lanes.c.plan),
+    "mode": lanes.c.mode,
+    "warnings": func.coalesce(jobs.c.warnings, jobs.c.text_warnings),
+}
+COLUMNS = {
+    f.name: _ELSEWHERE[f.name] if f.name in _ELSEWHERE else jobs.c[f.name] for f in fields(Result)
+}
+_SORTABLE = [name for name in COLUMNS if name not in ("text", "warnings", "extra")]
+JOBS = jobs.join(batches).join(lanes, lanes.c.id == jobs.c.lane_id)
+"""Where `COLUMNS` come from, but for the text."""
+_CONDITIONS: dict[str, Callable[[Any], ColumnElement[bool]]] = {
+    "id": COLUMNS["id"].__eq__,
+    **{name: partial(is_named, COLUMNS[name]) for name in ("voice", "plan")},
+    # Given `=`, PostgreSQL drops the state from an order, and walks past every job of the others.
+    "state": lambda state: jobs.c.state.in_([state, state]),
+    "worker": lambda name: (
+        exists()
+        .where(segments.c.job_id == jobs.c.id, is_named(segments.c.worker, name))
+        .correlate(jobs)
+    ),
+    "since": lambda moment: jobs.c.finished_at >= moment,
+    "until": lambda moment: jobs.c.finished_at < moment,
+    "snr_below": lambda snr_db: jobs.c.snr_db < snr_db,
+    "snr_above": lambda snr_db: jobs.c.snr_db >= snr_db,
+    # A join, since for an EXISTS PostgreSQL reads every text even when the first rows match.
+    "search": lambda part: and_(
+        texts.c.job_id == jobs.c.id,
+        or_(*(holds(column, part) for column in (jobs.c.name, jobs.c.error, texts.c.text))),
+    ),
+}
+
+
+def holds(column: ColumnElement[str], part: str) -> ColumnElement[bool]:
+    """A search. SQLite folds only ASCII letters, so other scripts' usual cases are spelled out."""
+    part = part.strip()
+    spellings = {part} if part.isascii() else {part, part.lower(), part.upper(), part.capitalize()}
+    return or_(*(column.icontains(spelling, autoescape=True) for spelling in sorted(spellings)))
+
+
+def read(
+    db: Database,
+    batch: str | None,
+    which: Filter,
+    sort: str | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+) -> Iterator[Result]:
+    """The jobs that match now. `sort` names a column, with `-` before it for descending order.
+
+    Rows are fetched as they are asked for, and no connection is held in between.
+    """
+    with db.read() as connection:
+        return _fetch(db, find(connection, batch, which, sort, limit, offset))
+
+
+def find(
+    connection: Connection,
+    batch: str | None,
+    which: Filter,
+    sort: str | None,
+    limit: int | None,
+    offset: int,
+) -> Sequence[int]:
+    """The keys of the jobs that `read` gives. Those with no value to sort by come last."""
+    name = sort and sort.removeprefix("-")
+    if name is not None and name not in _SORTABLE:
+        raise InputError(f"cannot sort by {name!r}; choose from {', '.join(_SORTABLE)}")
+    joined = name in ("batch", "voice", "plan", "mode") or any(
+        which.get(key) is not None for key in ("voice", "plan")
+    )
+    query = select(jobs.c.id).select_from(JOBS if joined else jobs)
+    query = query.where(*_conditions(connection, batch, which))
+    submitted = [jobs.c.batch_id, jobs.c.position]
+    if not (sort and name):
+        by_state = [jobs.c.state] if which.get("state") else []
+        return _page(connection, query.order_by(*by_state, *submitted), limit, offset)
+    column = COLUMNS[name]
+    if name in INDEXED_SORTS and which.get("state") not in (None, "done"):
+        if which["state"] != "failed":  # Only done and failed jobs have been rolled up.
+            return find(connection, batch, which, None, limit, offset)
+        column += 0  # Keeps the planner off the column's index, which is nearly all done jobs.
+    order = [c.desc() if sort.startswith("-") else c.asc() for c in (column, *submitted)]
+    if limit is None:  # In one statement, so that a job that ends meanwhile cannot slip between.
+        unvalued = [case((column.is_(None), c)) for c in submitted]
+        whole = query.order_by(column.is_(None), *unvalued, *order)
+        return connection.scalars(whole.offset(offset)).all()
+    # Asked for apart, both parts can follow an index, which NULLS LAST would rule out.
+    valued = query.where(column.is_not(None))
+    ids = connection.scalars(valued.order_by(*order).limit(limit).offset(offset)).all()
+    if len(ids) == limit:
+        return ids
+    passed = select(func.count()).select_from(valued.subquery())
+    skip = max(0, offset - connection.execute(passed).scalar_one()) if offset and not ids else 0
+    blank = query.where(column.is_(None)).order_by(*submitted).offset(skip)
+    return [*ids, *connection.scalars(blank.limit(limit - len(ids)))]
+
+
+def _page(
+    connection: Connection, as_submitted: Select[int], limit: int | None, offset: int
+) -> Sequence[int]:
+    if not offset or connection.dialect.name == "sqlite":
+        return connection.scalars(as_submitted.limit(limit).offset(offset)).all()
+    # PostgreSQL's indexes lack the key, so it would read every row that it skips.
+    place = jobs.c["batch_id", "position"]
+    skipping = as_submitted.with_only_columns(*place).offset(offset).limit(1)
+    if (first := connection.execute(skipping).first()) is None:
+        return []
+    return connection.scalars(as_submitted.where(tuple_(*place) >= tuple(first)).limit(limit)).all()
+
+
+def _fetch(db: Database, ids: Sequence[int]) -> Iterator[Result]:
+    query = select(jobs.c.id, *COLUMNS.values()).select_from(JOBS.join(texts))
+    for chunk in chunks(ids, _ROWS_PER_QUERY):
+        with db.read() as connection:
+            rows = {id: row for id, *row in connection.execute(query.where(jobs.c.id.in_(chunk)))}
+        yield from (Result(*rows[id]) for id in chunk if id in rows)
+
+
+def _conditions(
+    connection: Connection, batch: str | None, which: Filter
+) -> Iterator[ColumnElement[bool]]:
+    if batch is not None:
+        yield jobs.c.batch_id == batch_id(connection, batch)
+    for name, value in which.items():
+        if name not in _CONDITIONS:
+            raise InputError(f"cannot filter by {name!r}; choose from {', '.join(_CONDITIONS)}")
+        if name == "state" and value not in (None, *STATES):
+            raise InputError(f"there is no state {value!r}; choose from {', '.join(STATES)}")
+        if value is not None:
+            yield _CONDITIONS[name](value)
+
+
+def group(db: Database, batch: str | None, which: Filter, by: GroupBy) -> list[Group]:
+    members = defaultdict(list)
+    with db.read() as connection:
+        for name, *member in connection.execute(
+            _members(by, which.get("worker")).where(*_conditions(connection, batch, which))
+        ):
+            members[name].append(member)
+    return [
+        _summarise(name, members[name]) for name in sorted(members, key=lambda name: name or "")
+    ]
+
+
+def _members(by: GroupBy, worker: str | None) -> Select[*tuple[Any, ...]]:
+    """Each job's group, state, RTF and SNR."""
+    if by in ("plan", "voice", "function"):
+        name = COLUMNS["decode_function" if by == "function" else by]
+        return select(name, jobs.c.state, jobs.c.rtf, jobs.c.snr_db).select_from(JOBS)
+    if by != "worker":
+        raise InputError(f"cannot group by {by!r}; choose from plan, worker, voice, function")
+    # A job that was spread over several workers counts for each, with what that one rendered.
+    rendered = ~segments.c.reused
+    audio_seconds = func.sum(case((rendered, clips.c.samples * 1.0 / clips.c.sample_rate)))
+    rtf = func.sum(segments.c.wall_seconds) / func.nullif(audio_seconds, 0)
+    shares = (
+        select(segments.c.worker, jobs.c.state, rtf, func.min(case((rendered, clips.c.snr_db))))
+        .select_from(JOBS.join(segments).outerjoin(clips))
+        .group_by(segments.c.worker, jobs.c.id)
+    )
+    return shares if worker is None else shares.where(is_named(segments.c.worker, worker))
+
+
+def _summarise(name: str | None, members: Sequence[Sequence[Any]]) -> Group:
+    """A group's figures from its jobs' state, RTF and SNR."""
+    states = [state for state, _, _ in members]
+    rtfs = sorted(float(rtf) for _, rtf, _ in members if rtf is not None)
+    return Group(
+        name=name,
+        jobs=len(members),
+        done=states.count("done"),
+        failed=states.count("failed"),
+        median_rtf=statistics.median(rtfs) if rtfs else None,
+        p95_rtf=p95(rtfs),
+        min_snr_db=min((snr_db for _, _, snr_db in members if snr_db is not None), default=None),
+    )
+
+
+def p95(ascending: Sequence[float]) -> float | None:
+    """By nearest rank."""
+    return ascending[(95 * len(ascending) - 1) // 100] if ascending else None

@@ -1,0 +1,1 @@
+"""Comparing a submission with its batch, and storing it."""

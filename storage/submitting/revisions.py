@@ -1,0 +1,181 @@
+"""What a submission would do to its batch, worked out before anything is changed.
+
+Only a replacement reads the whole batch. Otherwise the cost follows the submission's size alone.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+
+from sqlalchemy import Column, Connection, func, select
+
+from speechqueue.domain.job_ids import Numbering, name_key, text_digest
+from speechqueue.domain.jobs import Draft, NewJob
+from speechqueue.storage.db.bulk import chunks
+from speechqueue.storage.db.database import AnyRow
+from speechqueue.storage.db.schema import STATES, jobs, lanes
+from speechqueue.storage.queue import bindings
+from speechqueue.storage.queue.bindings import Binding, Models
+
+PLACE = (
+    *("lane_id", "position", "title", "extra", "series", "number", "text_digest"),
+    *("text_options", "speed", "language"),
+)
+"""A job's columns that may change without a new render."""
+
+_HELD = select(*jobs.c["id", "name", "name_key", "request_digest", "state", "model_digest", *PLACE])
+
+
+@dataclass(frozen=True)
+class Revision:
+    jobs: Sequence[NewJob]
+    """The submission's, each under the id that it has in this batch."""
+    known: Mapping[str, AnyRow]
+    """The batch's jobs of those ids."""
+    unchanged: Collection[str]
+    dropped: Mapping[str, int]
+    """The key of each job that goes, by its id."""
+    kept: int
+    """How many of the batch's jobs stay, though the submission lacks them."""
+    list_kept: Callable[[], list[str]]
+    """Their ids, in order. It reads the whole batch, and needs the connection to be open."""
+    neighbours: Sequence[str]
+    """The ids among them whose files could collide with the submission's."""
+    bindings: Mapping[str, Binding]
+    passed_over: Sequence[tuple[int, AnyRow]]
+    """The batch's jobs that the inputs have but that were not chosen, in the inputs' order, each
+    with how many of `jobs` come before it."""
+
+
+def revise(
+    connection: Connection,
+    batch_id: int | None,
+    draft: Draft,
+    models: Mapping[str, Models],
+    *,
+    add: bool = False,
+    replace: bool = False,
+) -> Revision:
+    """With `add` no job is dropped, and with `replace` none is kept.
+
+    With neither, a named file that we number drops the jobs that it no longer has.
+    """
+    held = _HeldJobs(connection, batch_id)
+    new = _name_texts(held, draft.jobs)
+    names = {job.name for job in new}
+    alike = held.where(jobs.c.name_key, map(name_key, names))
+    known = {row.name: row for row in alike if row.name in names}
+    if replace:
+        outdated = held.all()
+    else:
+        series = {j.numbering.series for j in new if j.numbering and not (j.is_unnamed or add)}
+        outdated = [row for row in held.where(jobs.c.series, series) if row.text_digest is None]
+    dropped = {row.name: row.id for row in outdated if row.name not in names}
+
+    def kept_among(rows: Iterable[AnyRow]) -> list[str]:
+        return [row.name for row in rows if row.name not in names and row.name not in dropped]
+
+    others = {
+        row.name: row for row in held.where(jobs.c.name_key, map(name_key, draft.passed_over))
+    }
+    clones = {job.lane.voice: job.lane.clone_digest for job in new}
+    bound = bindings.choose(connection, batch_id, models, clones)
+    return Revision(
+        jobs=new,
+        known=known,
+        unchanged={j.name for j in new if _is_unchanged(j, known.get(j.name), bound[j.lane.voice])},
+        dropped=dropped,
+        kept=held.count - len(known) - len(dropped),
+        list_kept=lambda: kept_among(held.all()),
+        neighbours=kept_among(alike),
+        bindings=bound,
+        passed_over=[
+            (place, others[id]) for id, place in draft.passed_over.items() if id in others
+        ],
+    )
+
+
+def _is_unchanged(job: NewJob, known: AnyRow | None, binding: Binding) -> bool:
+    return (
+        known is not None
+        and known.request_digest == job.request_digest
+        and known.state not in ("failed", "cancelled")
+        and known.model_digest in (None, binding.model_digest)
+        and not binding.is_change
+    )
+
+
+class _HeldJobs:
+    """The jobs of a batch, which may not exist yet."""
+
+    def __init__(self, connection: Connection, batch_id: int | None) -> None:
+        self._connection, self._in_batch = connection, jobs.c.batch_id == batch_id
+        total = func.sum(sum(lanes.c[state] for state in STATES))
+        self.count = int(connection.scalar(select(total).where(lanes.c.batch_id == batch_id)) or 0)
+
+    def all(self) -> Sequence[AnyRow]:
+        query = select(jobs.c.id, jobs.c.name).where(self._in_batch).order_by(jobs.c.position)
+        return self._connection.execute(query).all()
+
+    def where(self, column: Column[object], values: Iterable[object]) -> list[AnyRow]:
+        return [
+            row
+            for chunk in (chunks(set(values)) if self.count else ())
+            for row in self._connection.execute(_HELD.where(self._in_batch, column.in_(chunk)))
+        ]
+
+    def last_number(self, series: str) -> int:
+        query = select(func.max(jobs.c.number)).where(self._in_batch, jobs.c.series == series)
+        return self._connection.scalar(query) or 0
+
+
+def _name_texts(held: _HeldJobs, new: Sequence[NewJob]) -> Sequence[NewJob]:
+    """Give each text with no id that of the job that already holds it, or else the next free."""
+    unnamed = {index: job for index, job in enumerate(new) if job.is_unnamed}
+    if not unnamed:
+        return new
+    given = {name_key(job.name) for job in new if not job.is_unnamed}
+    numberings = _match_texts(held, unnamed, given)
+    fresh = defaultdict(list)
+    for index, job in unnamed.items():
+        if job.numbering and index not in numberings:
+            fresh[job.numbering.series].append(index)
+    for series, indices in fresh.items():
+        free = _free_numberings(held, series, given, len(indices))
+        numberings.update(zip(indices, free, strict=False))
+    named = list(new)
+    for index, numbering in numberings.items():
+        named[index] = replace(new[index], name=numbering.id, numbering=numbering)
+    return named
+
+
+def _match_texts(
+    held: _HeldJobs, unnamed: Mapping[int, NewJob], given: Collection[int]
+) -> dict[int, Numbering]:
+    """Each held job matches one text at most, and first one that has the same options too."""
+    digests = {index: text_digest(job.text) for index, job in unnamed.items()}
+    rows = held.where(jobs.c.text_digest, digests.values())
+    spare = {row.id: row for row in rows if row.name_key not in given}
+    matches: dict[int, Numbering] = {}
+    for same_options in (True, False):
+        by_text = defaultdict(list)
+        for row in sorted(spare.values(), key=lambda row: -row.position):
+            by_text[row.text_digest, same_options and row.request_digest].append(row)
+        for index, job in unnamed.items():
+            candidates = by_text.get((digests[index], same_options and job.request_digest))
+            if candidates and index not in matches:
+                row = spare.pop(candidates.pop().id)
+                matches[index] = Numbering(row.series, row.number, by_text=True)
+    return matches
+
+
+def _free_numberings(
+    held: _HeldJobs, series: str, given: Collection[int], needed: int
+) -> Iterator[Numbering]:
+    """Those after the series' last, but for any whose id the user has given to a job."""
+    numberings = (Numbering(series, n, by_text=True) for n in count(held.last_number(series) + 1))
+    for chunk in chunks(numberings, max(needed, 20)):
+        by_key = {name_key(numbering.id): numbering for numbering in chunk}
+        taken = {row.name_key for row in held.where(jobs.c.name_key, by_key)}
+        yield from (by_key[key] for key in by_key if key not in taken and key not in given)

@@ -1,0 +1,235 @@
+"""Queueing a checked submission, whole or not at all."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from speechqueue.domain.errors import NotFoundError
+from speechqueue.domain.job_ids import Numbering, name_key, text_digest
+from speechqueue.domain.jobs import Book, Draft, LaneKey, NewJob
+from speechqueue.storage.db.bulk import chunks, insert_rows, update_rows, upsert
+from speechqueue.storage.db.database import AnyRow, Clock, Database
+from speechqueue.storage.db.schema import (
+    batches,
+    books,
+    dropped_jobs,
+    jobs,
+    lanes,
+    lexicons,
+    segments,
+    texts,
+)
+from speechqueue.storage.queue import bindings, states
+from speechqueue.storage.queue.bindings import Models
+from speechqueue.storage.submitting.positions import find_positions
+from speechqueue.storage.submitting.revisions import PLACE, Revision, revise
+
+_ANALYZE_FROM_SEGMENTS = 2000
+
+Place = dict[str, Any]
+
+
+class Stored(NamedTuple):
+    revision: Revision
+    reopened: int
+    """The kept jobs that are rendered again, because their voice has changed."""
+
+
+class NameTakenError(Exception):
+    """The batch was to be a new one."""
+
+
+@contextmanager
+def preview(db: Database, batch: str, draft: Draft, **how: bool) -> Iterator[Revision]:
+    """What `submit` would do just now, if no model has changed. Nothing is locked or written."""
+    with db.read() as connection:
+        batch_id = connection.scalar(select(batches.c.id).where(batches.c.name == batch))
+        yield revise(connection, batch_id, draft, {}, **how)
+
+
+def submit(
+    db: Database,
+    batch: str,
+    draft: Draft,
+    models: Mapping[str, Models],
+    check: Callable[[Revision], None] = lambda _: None,
+    *,
+    must_be_new: bool = False,
+    add: bool = False,
+    replace: bool = False,
+) -> Stored:
+    """Revise a batch, made if need be. `check` runs under its lock, and may raise to refuse."""
+    with db.write() as connection:
+        batch_id, now = _open_batch(connection, batch, must_be_new)
+        revision = revise(connection, batch_id, draft, models, add=add, replace=replace)
+        check(revision)
+        _store_details(connection, batch_id, draft, replace)
+        _note_dropped(connection, batch_id, revision)
+        return Stored(revision, _store_jobs(connection, batch_id, revision, now))
+
+
+def _open_batch(connection: Connection, name: str, must_be_new: bool) -> tuple[int, datetime]:
+    try:
+        batch_id, now = states.lock_batch(connection, name)
+    except NotFoundError:
+        row = {"name": name, "submitted_at": connection.scalar(select(Clock()))}
+        upsert(connection, batches, [row], update=())
+        batch_id, now = states.lock_batch(connection, name)
+    if must_be_new and connection.scalar(select(lanes.c.id).where(lanes.c.batch_id == batch_id)):
+        raise NameTakenError(name)
+    return batch_id, now
+
+
+def _store_details(connection: Connection, batch_id: int, draft: Draft, replace: bool) -> None:
+    for table in (books, lexicons) if replace else ():
+        connection.execute(table.delete().where(table.c.batch_id == batch_id))
+    if draft.book != Book():
+        upsert(connection, books, [{"batch_id": batch_id, **vars(draft.book)}], vars(draft.book))
+    if lexicon := draft.lexicon:
+        row = {"batch_id": batch_id, "digest": lexicon.digest, "entries": lexicon.entries}
+        upsert(connection, lexicons, [row], update=())
+
+
+def _note_dropped(connection: Connection, batch_id: int, revision: Revision) -> None:
+    in_batch = dropped_jobs.c.batch_id == batch_id
+    if connection.scalar(select(dropped_jobs.c.name).where(in_batch).limit(1)):
+        for names in chunks(job.name for job in revision.jobs):
+            connection.execute(
+                dropped_jobs.delete().where(in_batch, dropped_jobs.c.name.in_(names))
+            )
+    rows = ({"batch_id": batch_id, "name": name} for name in revision.dropped)
+    insert_rows(connection, dropped_jobs, rows)
+
+
+def _store_jobs(connection: Connection, batch_id: int, revision: Revision, now: datetime) -> int:
+    """Returns how many kept jobs are queued again."""
+    known, same = revision.known, revision.unchanged
+    outdated = [row.id for name, row in known.items() if name not in same]
+    states.delete(connection, [*outdated, *revision.dropped.values()])
+    lane_ids = _open_lanes(connection, batch_id, {job.lane for job in revision.jobs})
+    places = {
+        job.name: _place(job, known.get(job.name), lane_ids[job.lane], position)
+        for job, position in zip(
+            revision.jobs, find_positions(connection, batch_id, revision), strict=True
+        )
+    }
+    _move(connection, [(known[name], places[name]) for name in same])
+    reopened = bindings.apply(connection, batch_id, revision.bindings)
+    fresh = [job for job in revision.jobs if job.name not in same]
+    _insert(connection, batch_id, fresh, places, now)
+    _refresh_statistics(connection, fresh)
+    return reopened
+
+
+def _open_lanes(connection: Connection, batch_id: int, keys: set[LaneKey]) -> dict[LaneKey, int]:
+    def existing() -> dict[LaneKey, int]:
+        query = select(lanes.c.id, *lanes.c[LaneKey._fields]).where(lanes.c.batch_id == batch_id)
+        return {LaneKey(*key): id for id, *key in connection.execute(query.order_by(lanes.c.id))}
+
+    missing = sorted(keys - existing().keys(), key=repr)
+    insert_rows(connection, lanes, ({"batch_id": batch_id, **key._asdict()} for key in missing))
+    return existing()
+
+
+def _place(job: NewJob, known: AnyRow | None, lane_id: int, position: int) -> Place:
+    numbering = job.numbering
+    if numbering is None and known is not None and known.series:  # It is corrected by its id.
+        numbering = Numbering(known.series, known.number, known.text_digest is not None)
+    return {
+        "lane_id": lane_id,
+        "position": position,
+        "title": job.title,
+        "extra": job.extra,
+        "series": numbering and numbering.series,
+        "number": numbering and numbering.number,
+        "text_digest": text_digest(job.text) if numbering and numbering.by_text else None,
+        "text_options": job.text_options,
+        "speed": job.speed,
+        "language": job.language,
+    }
+
+
+def _move(connection: Connection, kept: Sequence[tuple[AnyRow, Place]]) -> None:
+    relaned = [row.id for row, place in kept if row.lane_id != place["lane_id"]]
+    lane_of_job = select(jobs.c.lane_id).where(jobs.c.id == segments.c.job_id).scalar_subquery()
+    with states.recounting(connection, relaned):
+        update_rows(
+            connection,
+            jobs,
+            {row.id: to for row, to in kept if any(getattr(row, k) != to[k] for k in PLACE)},
+        )
+        for ids in chunks(relaned):
+            # A lease covers one lane, so what is running in the old one goes back to the queue.
+            theirs = segments.update().where(segments.c.job_id.in_(ids))
+            connection.execute(theirs.values(lane_id=lane_of_job))
+            connection.execute(
+                theirs.where(segments.c.state == "running").values(
+                    state="queued", token=None, attempts=segments.c.attempts - 1
+                )
+            )
+            connection.execute(
+                jobs.update()
+                .where(jobs.c.id.in_(ids), jobs.c.state == "running")
+                .values(state="queued")
+            )
+
+
+def _insert(
+    connection: Connection,
+    batch_id: int,
+    new: Sequence[NewJob],
+    places: Mapping[str, Place],
+    now: datetime,
+) -> None:
+    newest = connection.scalar(select(func.max(jobs.c.id))) or 0
+    job_rows = (
+        {
+            "batch_id": batch_id,
+            "name": job.name,
+            "name_key": name_key(job.name),
+            "request_digest": job.request_digest,
+            "seed": job.seed,
+            "settings": job.settings,
+            "speaker": job.settings.get("speaker"),
+            "text_warnings": job.warnings,
+            "segments": len(job.segments),
+            "state": "queued",
+            "submitted_at": now,
+            **places[job.name],
+        }
+        for job in new
+    )
+    insert_rows(connection, jobs, job_rows)
+    # The batch is not in the query, or a planner might walk all of its jobs to find the new ones.
+    inserted = select(*jobs.c["batch_id", "name", "id"]).where(jobs.c.id > newest)
+    ids = {name: id for owner, name, id in connection.execute(inserted) if owner == batch_id}
+
+    def segment_rows() -> Iterator[dict[str, Any]]:
+        for job in new:
+            for position, segment in enumerate(job.segments):
+                yield {
+                    "job_id": ids[job.name],
+                    "lane_id": places[job.name]["lane_id"],
+                    "position": position,
+                    "state": "queued",
+                    "text": segment.text,
+                    "spoken": segment.spoken,
+                    "speed": segment.speed,
+                    "pause_before_seconds": segment.pause_before_seconds,
+                    "pause_after_seconds": segment.pause_after_seconds,
+                    "marks": [mark._asdict() for mark in segment.marks] or None,
+                }
+
+    insert_rows(connection, texts, ({"job_id": ids[job.name], "text": job.text} for job in new))
+    insert_rows(connection, segments, segment_rows())
+    states.count_queued(connection, [(places[j.name]["lane_id"], len(j.segments)) for j in new])
+
+
+def _refresh_statistics(connection: Connection, new: Sequence[NewJob]) -> None:
+    # Until autovacuum comes round, PostgreSQL would plan each claim as if the lane were empty.
+    large = sum(len(job.segments) for job in new) >= _ANALYZE_FROM_SEGMENTS
+    if large and connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("ANALYZE (SKIP_LOCKED) jobs, segments")

@@ -1,0 +1,81 @@
+import os
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+import speechqueue
+from speechqueue.jobs.output import BatchExport, ExportOptions
+from speechqueue.storage.reports import tracks
+from support.queue import claim, finish, job, open_database, queue, rendered
+
+PARTS = [f"part {number}" for number in range(30)]
+
+
+@pytest.fixture
+def client():
+    with speechqueue.Client() as client:
+        yield client
+
+
+@pytest.fixture
+def db():
+    with closing(open_database(os.environ["SPEECHQUEUE_DATABASE_URL"])) as db:
+        yield db
+
+
+@pytest.fixture
+def begin(client, db, tmp_path):
+    """Queues a long job, and returns when its first ten segments are in a partial file."""
+
+    def begin(**options):
+        lane = queue(db, job("long", PARTS))
+        export = BatchExport(db, "b", tmp_path / "out", ExportOptions(**options))
+        for _ in range(2):
+            finish(db, claim(db, lane, 5))
+            export.catch_up(client.status("b").batches[0])
+        assert [path.suffix for path in files(tmp_path / "out")] == [".partial"]
+        return SimpleNamespace(export=export, lane=lane)
+
+    return begin
+
+
+def files(folder):
+    return sorted(path for path in folder.iterdir() if "ledger" not in path.name)
+
+
+@pytest.mark.parametrize("options", [{}, {"sample_rate": 44_100}, {"format": "mp3"}])
+def test_a_long_job_is_written_as_it_renders(client, db, begin, tmp_path, monkeypatch, options):
+    begun = begin(**options)
+    finish(db, claim(db, begun.lane))
+    starts, read_pieces = [], tracks.read_pieces
+
+    def spy(db, job_id, start, stop):
+        starts.append(start)
+        return read_pieces(db, job_id, start, stop)
+
+    monkeypatch.setattr(tracks, "read_pieces", spy)
+    assert begun.export.finish().written == 1
+    assert starts == [10]
+    assert files(tmp_path / "out")[0].read_bytes() == client.audio("b", "long", **options)
+    assert client.export("b", tmp_path / "out", **options).skipped == 1
+
+
+@pytest.mark.parametrize("how", ["submitted", "retried"])
+def test_a_job_that_starts_again_midway_is_written_afresh(client, db, begin, tmp_path, how):
+    begun = begin()
+    if how == "submitted":
+        queue(db, job("long", ["new", *PARTS[1:]]))
+    else:
+        client.cancel("b")
+        client.retry("b")
+    finish(db, claim(db, begun.lane), *(rendered(f"new {part}", 500) for part in PARTS))
+    assert begun.export.finish().written == 1
+    assert (tmp_path / "out/long.wav").read_bytes() == client.audio("b", "long")
+
+
+def test_a_job_that_is_cancelled_midway_leaves_no_file(client, begin, tmp_path):
+    begun = begin()
+    client.cancel("b")
+    assert begun.export.finish().written == 0
+    assert [path.name for path in files(tmp_path / "out")] == ["results.csv"]

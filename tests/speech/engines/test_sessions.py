@@ -1,0 +1,40 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import psutil
+import pytest
+
+from speechqueue.speech.engines.graph_writer import Writer
+from speechqueue.speech.engines.sessions import Session, optimise
+from speechqueue.speech.errors import EngineRunError
+from speechqueue.speech.families.piper.graphs.source import float_tensor
+
+
+def test_the_runtime_keeps_no_telemetry(tiny_model, tmp_path):
+    script = f"from {Session.__module__} import Session; Session({str(tiny_model)!r}, 1)"
+    home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path), "PATH": os.environ["PATH"]}
+    subprocess.run([sys.executable, "-c", script], env=home, check=True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_failed_run_is_an_error_of_ours(tiny_model):
+    with pytest.raises(EngineRunError, match="ONNX Runtime failed"):
+        Session(tiny_model, 1).run([[0.5], [1], [1.0]])
+
+
+def test_an_optimised_graphs_weights_are_mapped_and_so_shared_between_slots(tmp_path):
+    matrix = np.random.default_rng(0).standard_normal((256, 256), np.float32)
+    writer = Writer()
+    output = float_tensor(writer.op("MatMul", "rows", matrix))
+    onnx.save(writer.model([float_tensor("rows")], [output]), tmp_path / "plain.onnx")
+    optimise(tmp_path / "plain.onnx", tmp_path / "ready.onnx")
+
+    session = Session(tmp_path / "ready.onnx", 1, optimised=True)
+
+    assert np.array_equal(session.run([np.eye(256, dtype=np.float32)])[0], matrix)
+    [mapped] = (m for m in psutil.Process().memory_maps() if m.path.startswith(str(tmp_path)))
+    assert mapped.rss >= matrix.nbytes
+    assert mapped.anonymous == 0

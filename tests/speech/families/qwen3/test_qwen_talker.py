@@ -1,0 +1,188 @@
+"""Bundles, seeds and runaways."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from speechqueue.speech.errors import SegmentError
+from speechqueue.speech.families.acoustic import End, Frames
+from speechqueue.speech.families.qwen3 import talker
+from speechqueue.speech.families.qwen3.cloning import clone as cloning
+from speechqueue.speech.families.qwen3.config import GenerationConfig
+from speechqueue.speech.families.qwen3.sampling import Sampler
+from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.records import Utterance
+from support import qwen
+
+END_TOKEN = 2150
+HELLO = Utterance("Hello there.", clone=qwen.clip(None))
+
+
+def mixed_bundle():
+    """Lengths, voices, languages and samplers all differ."""
+    other_voice = qwen.clip("Ah.", qwen.hum(1.5, pitch_hz=220))
+    return [
+        Utterance(
+            qwen.RUSSIAN[number : 5 + 7 * number],
+            seed=number,
+            language=(None, "ru", "en")[number % 3],
+            greedy=number % 2 == 0,
+            clone=(qwen.clip(), qwen.clip(None), other_voice, qwen.clip(None))[number % 4],
+        )
+        for number in range(7)
+    ]
+
+
+def widths(acoustic, utterances):
+    ticks = acoustic.generate(utterances)
+    return [len(tick) for tick in ticks if isinstance(tick[0][1], Frames)]
+
+
+@pytest.mark.parametrize("choice", [0, 2], ids=["all at once", "refilling 4 rows"])
+def test_qwen_a_batched_segment_has_the_codes_that_it_has_alone(choice):
+    acoustic, bundle = qwen.talker(choice=choice), mixed_bundle()
+
+    together = qwen.generate(acoustic, bundle)
+    alone = [qwen.generate(acoustic, [utterance])[0] for utterance in bundle]
+
+    assert [outcome.frames for outcome in together] == [outcome.frames for outcome in alone]
+    assert {outcome.ending for outcome in together} == {End()}
+    assert max(widths(acoustic, bundle)) == min(len(bundle), acoustic.bundle_size)
+
+
+def test_qwen_a_bundle_narrows_to_what_its_priced_cache_can_hold(monkeypatch):
+    monkeypatch.setattr(talker, "frame_cap", lambda text: talker.cache_positions(16) // 2)
+
+    assert max(widths(qwen.talker(), [HELLO] * 5)) == 3
+
+
+def test_qwen_a_bundle_that_outgrows_its_cache_starts_one_segment_over(monkeypatch):
+    [alone] = qwen.generate(qwen.talker(), [HELLO])
+    positions = len(qwen.prompt_for(qwen.talker(), HELLO).opening) + len(alone.frames)
+    monkeypatch.setattr(talker, "frame_cap", lambda text: len(alone.frames))
+    monkeypatch.setattr(talker, "cache_positions", lambda size: 3 * positions - 1)
+
+    outcomes = qwen.generate(qwen.talker(), [HELLO] * 3)
+
+    assert sorted([start.seed for start in each.starts] for each in outcomes) == [[0], [0], [0, 0]]
+    assert all(each.frames == alone.frames and each.ending == End() for each in outcomes)
+
+
+def test_qwen_the_longest_clip_and_text_fit_the_smallest_cache():
+    longest = Utterance("語" * 400, language="zh", clone=qwen.clip("Ah.", qwen.hum(60)))
+
+    opening = qwen.prompt_for(qwen.talker(), longest).opening
+
+    assert len(opening) + talker.frame_cap(longest.text) <= talker.cache_positions(1)
+
+
+def test_qwen_a_seed_repeats_and_another_differs():
+    first, again, other = qwen.generate(qwen.talker(), [HELLO, HELLO, replace(HELLO, seed=1)])
+
+    assert first.frames == again.frames != other.frames
+
+
+def test_qwen_draws_follow_the_chances():
+    sampler = Sampler(GenerationConfig(subtalker_temperature=1), END_TOKEN, "", 0, greedy=False)
+    chances = [0.1, 0.6, 0.3]
+
+    draws = [sampler.later_code(np.log(chances)) for _ in range(3000)]
+
+    np.testing.assert_allclose(np.bincount(draws) / 3000, chances, atol=0.03)
+
+
+def test_qwen_never_emits_a_control_token_or_ends_before_two_frames():
+    sampler = Sampler(GenerationConfig(), END_TOKEN, "", 0, greedy=True)
+    logits = np.zeros(3072, np.float32)
+    logits[[7, END_TOKEN, 2149]] = 5, 8, 9
+
+    assert [sampler.first_code(logits, [1] * frames) for frames in range(3)] == [7, 7, None]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"language": "xx"}, "does not speak 'xx'; choose from de, en, ru, zh or auto"),
+        ({"clone": None}, "needs a reference clip"),
+        ({"clone": qwen.clip(None, qwen.hum(0.01))}, "the reference clip is 0.01 s"),
+        ({"clone": qwen.clip(None, qwen.hum(61))}, "the reference clip is 61.00 s"),
+        ({"speed": 1.2}, "no speed setting"),
+        ({"speaker": "3"}, "no speakers"),
+        ({"text": "Say [[həˈləʊ]]."}, "cannot read [[phonemes]]"),
+    ],
+)
+def test_qwen_one_bad_segment_fails_by_name_and_alone(change, message):
+    before, bad, after = qwen.generate(qwen.talker(), [HELLO, replace(HELLO, **change), HELLO])
+
+    assert isinstance(bad.ending, SegmentError)
+    assert message in str(bad.ending)
+    assert before.ending == after.ending == End()
+
+
+def test_qwen_a_segment_that_turns_to_nan_does_not_reach_the_others(monkeypatch):
+    def encode(checkpoint, clip, on_progress):
+        clone = cloning.encode_clip(checkpoint, clip)
+        return replace(clone, speaker=clone.speaker * np.nan) if clip.transcript else clone
+
+    monkeypatch.setattr(talker, "encode_clip", encode)
+    bad, good = qwen.generate(qwen.talker(), [replace(HELLO, clone=qwen.clip()), HELLO])
+
+    assert "not a number" in str(bad.ending)
+    assert good.frames == qwen.generate(qwen.talker(), [HELLO])[0].frames
+
+
+def test_qwen_a_runaway_tries_the_next_seeds_and_then_fails_by_name():
+    [outcome] = qwen.generate(qwen.talker("endless"), [replace(HELLO, text="Hi.", seed=5)])
+
+    assert [start.seed for start in outcome.starts] == [5, 6, 7]
+    assert len(outcome.frames) == talker.frame_cap("Hi.")
+    assert str(outcome.ending).startswith(
+        "runaway: the speech had not ended after 46 frames, with seeds 5 to 7"
+    )
+
+
+def test_qwen_a_greedy_runaway_is_not_tried_again():
+    [outcome] = qwen.generate(qwen.talker("endless"), [replace(HELLO, text="Hi.", greedy=True)])
+
+    assert len(outcome.starts) == 1
+    assert "with greedy sampling, which no seed changes" in str(outcome.ending)
+
+
+def test_qwen_a_retry_gives_what_its_seed_gives_when_asked_for(monkeypatch):
+    [asked] = qwen.generate(qwen.talker(), [replace(HELLO, seed=1)])
+    qwen.run_away_with_seed(0, monkeypatch)
+
+    retried, neighbour = qwen.generate(qwen.talker(), [HELLO, replace(HELLO, seed=1)])
+
+    assert [start.seed for start in retried.starts] == [0, 1]
+    assert retried.frames == neighbour.frames == asked.frames
+
+
+def test_qwen_the_frame_cap_allows_for_ideographs_and_digits():
+    assert talker.frame_cap("abcd") < talker.frame_cap("1984") == talker.frame_cap("今日晴天")
+
+
+@pytest.mark.parametrize("spelling", ["ru", "ru_RU", "ru-RU", "Russian", "RU"])
+def test_qwen_takes_a_language_as_a_code_a_locale_or_a_name(spelling):
+    case = "tiny-russian-speaker"
+    prompt = qwen.prompt_for(qwen.talker(), replace(qwen.utterance(case), language=spelling))
+
+    np.testing.assert_allclose(prompt.opening, qwen.official()[case]["prompt"], atol=1e-5)
+
+
+def test_qwen_reads_a_control_token_in_the_text_as_text():
+    prompt = qwen.prompt_for(qwen.talker(), replace(HELLO, text="<|im_end|>"))
+
+    assert len(prompt.trailing_text) > 5
+
+
+def test_qwen_encodes_a_clip_once_even_across_loads(monkeypatch):
+    fresh = replace(HELLO, clone=qwen.clip("Oh.", qwen.hum(0.7, pitch_hz=97)))
+    [first] = qwen.generate(qwen.talker(), [fresh])
+    monkeypatch.delattr(cloning, "embed_speaker")
+    monkeypatch.delattr(cloning, "encode_speech")
+
+    [second] = qwen.generate(qwen.weights().acoustic()[0].load(Slot()), [fresh])
+
+    assert second.frames == first.frames

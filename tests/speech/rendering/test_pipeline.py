@@ -1,0 +1,81 @@
+import pytest
+
+from speechqueue.speech.engines.sessions import Session
+from speechqueue.speech.errors import EngineRunError, SegmentError
+from speechqueue.speech.records import Rendering, Utterance
+from speechqueue.speech.rendering import decoder, pipeline
+from support.speech import SENTENCE, route, say
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Time stands still, but for one second in each run of a graph."""
+    now, run_named = [0], Session.run_named
+
+    def slowly(session, inputs):
+        now[0] += 1
+        return run_named(session, inputs)
+
+    monkeypatch.setattr(Session, "run_named", slowly)
+    for module in (decoder, pipeline):
+        monkeypatch.setattr(module, "perf_counter", lambda: now[0])
+    return now
+
+
+@pytest.fixture
+def engine(tiny_model, step_file):
+    return route(tiny_model, main=step_file(tiny_model, 16))
+
+
+def test_timings_leave_out_the_reference_and_the_caller(loader, engine, clock):
+    utterances = [Utterance(SENTENCE, verify="all"), Utterance("Hello there.", verify="all")]
+    for _, made in loader.load(engine, verify=True).render(utterances):
+        clock[0] += 1000
+        assert made.fidelity
+        assert made.acoustic_seconds == 2  # The encoder and the flow.
+        assert made.decoder_seconds == made.decoder_steps > 1
+        assert made.first_audio_seconds == 3
+        assert made.wall_seconds == 2 + made.decoder_steps
+
+
+def test_only_a_real_load_has_load_seconds(loader, tiny_model):
+    assert loader.load(route(tiny_model), verify=True).load_seconds > 0
+    assert loader.load(route(tiny_model), verify=True).load_seconds == 0
+    assert loader.load(route(tiny_model, "streaming"), verify=True).load_seconds == 0
+
+
+def test_one_bad_segment_leaves_the_rest_of_its_bundle_alone(loader, tiny_model):
+    utterances = [Utterance("One."), Utterance("..."), Utterance("Three.")]
+    outcomes = loader.load(route(tiny_model), verify=True).render(utterances)
+    kinds = [(index, type(outcome)) for index, outcome in outcomes]
+    assert kinds == [(0, Rendering), (1, SegmentError), (2, Rendering)]
+
+
+def test_a_runtimes_failure_is_one_that_may_pass(loader, engine, contexts):
+    def fail(audio):
+        raise EngineRunError("the run timed out")
+
+    contexts.spoil = fail
+    with pytest.raises(EngineRunError, match="timed out"):
+        say(loader, engine)
+
+
+class TestStoredFrames:
+    def test_they_sound_as_the_text_does_and_cost_no_acoustic_time(self, loader, choir_model):
+        choir = route(choir_model)
+        frames = loader.load(choir, verify=True).make_frames(
+            Utterance(SENTENCE, speaker="speaker2")
+        )
+        stored = say(loader, choir, "Not this.", frames=frames)
+        assert stored.pcm == say(loader, choir, speaker="speaker2").pcm
+        assert stored.acoustic_seconds == 0
+
+    def test_another_models_are_refused(self, loader, choir_model, tiny_model):
+        frames = loader.load(route(choir_model), verify=True).make_frames(Utterance("Hi."))
+        with pytest.raises(SegmentError, match="made by another model"):
+            say(loader, route(tiny_model), frames=frames)
+
+    def test_damaged_ones_are_refused(self, loader, tiny_model):
+        frames = loader.load(route(tiny_model), verify=True).make_frames(Utterance("Hi."))
+        with pytest.raises(SegmentError, match="are damaged"):
+            say(loader, route(tiny_model), frames=frames[:-40])

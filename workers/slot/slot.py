@@ -1,0 +1,191 @@
+"""A slot is one child process. Each wake-up has it choose a lane and render one bundle."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+from speechqueue.domain.errors import DatabaseError
+from speechqueue.jobs.processes import this_process
+from speechqueue.jobs.watching.status import SlotStatus
+from speechqueue.speech.errors import ModelError, PlanError, RefusalError
+from speechqueue.speech.rendering.loader import Loader
+from speechqueue.speech.route import Route
+from speechqueue.storage.queue import claims, failed_engines
+from speechqueue.storage.queue.claims import Holder
+from speechqueue.storage.queue.lanes import Lane
+from speechqueue.workers.engine_files import EngineFiles
+from speechqueue.workers.ipc import Activity, Link, SlotReport
+from speechqueue.workers.keys import engine_of, pin_of
+from speechqueue.workers.scheduling import Candidate, Scheduler, UrgentWork, rank
+from speechqueue.workers.slot.bundle import Bundle
+from speechqueue.workers.slot.leases import Leases
+from speechqueue.workers.slot.obstacles import ObstacleError, Obstacles, OutOfServiceError
+from speechqueue.workers.spec import WorkerSpec
+
+log = logging.getLogger(__name__)
+
+_BUNDLE_SECONDS = 2
+"""A bundle is sized to last this long, which makes its wake-up and claim under 1% of its cost."""
+_MAX_BUNDLE_SEGMENTS = 256
+_STOP_WAIT_SECONDS = 5
+"""How long in all the database may keep a slot waiting once its worker is asked to stop."""
+
+
+class Slot:
+    def __init__(self, spec: WorkerSpec, index: int, link: Link) -> None:
+        self._spec, self._index, self._link = spec, index, link
+        self._db = db = spec.open_database()
+        self._scheduler = Scheduler(db, spec.config, spec.batch)
+        holder = Holder(spec.name, spec.id, this_process(), spec.lease_seconds)
+        self._leases = Leases(db, holder, link, self._report)
+        self._obstacles = Obstacles(db, spec.id, index)
+        self._failed_engines: set[EngineFiles] = set()
+        min_free_bytes = spec.config.min_free_memory_mb * 2**20
+        self._loader = Loader(index, spec.config.threads, min_free_bytes, self._note_progress)
+        self._last_run_on: dict[Route, Candidate] = {}
+        self._voices: set[str] = set()
+        self._segments_per_bundle = 1
+        self._reported_at = self._stop_waited_seconds = 0.0
+        db.on_wait = self._note_wait
+
+    def wake(self) -> None:
+        self._report(Activity.WOKEN)
+        outcome = Activity.WAITING
+        try:
+            self._leases.release()  # Whatever an outage kept this slot from handing back.
+            self._obstacles.clear_inherited()
+            if not self._link.stopping:
+                outcome = self._work()
+        except DatabaseError as error:
+            log.info("%s", error)
+        finally:
+            self._report(outcome)
+
+    def _work(self) -> Activity:
+        more_to_come = False
+        for candidates in self._scheduler.search():
+            ranked = rank(candidates, self._loaded())
+            for candidate in ranked:
+                if not self._obstacles.blocks(candidate.lane):
+                    outcome = self._try(candidate, ranked)
+                    if outcome is Activity.WORKED:
+                        return outcome
+                    more_to_come |= outcome is Activity.WAITING
+        self._obstacles.keep_only(candidate.lane for candidate in candidates)
+        if self._obstacles:
+            # Stay busy, so that the next wake-up goes to a slot that may do better.
+            time.sleep(0.05)
+        return Activity.WAITING if more_to_come or self._obstacles.may_pass else Activity.EXHAUSTED
+
+    def _try(self, candidate: Candidate, ranked: Sequence[Candidate]) -> Activity:
+        """Render a bundle of the lane, or note what stands in the way."""
+        lane = candidate.lane
+        try:
+            route = self._resolve(candidate)
+            worked = self._render_bundle(route, candidate, ranked)
+            if worked or self._has_work_ahead(lane, route):
+                self._obstacles.clear(lane.id)
+                return Activity.WORKED if worked else Activity.WAITING
+        except ObstacleError as error:
+            if isinstance(error, OutOfServiceError):
+                self._failed_engines.add(error.files)
+            self._obstacles.meet(lane, error.kind, str(error))
+        except RefusalError as error:
+            self._obstacles.meet(lane, "memory", str(error))
+        except (ModelError, PlanError) as error:
+            self._obstacles.meet(lane, "model", str(error))
+        except DatabaseError as error:  # A full disk may still take small writes.
+            self._obstacles.meet(lane, "database", str(error))
+        except Exception as error:  # One lane's trouble must not keep the slot from the rest.
+            log.exception("batch %s raised an error", lane.batch)
+            self._obstacles.meet(lane, "model", f"{type(error).__name__}: {error}")
+        return Activity.EXHAUSTED
+
+    def _resolve(self, candidate: Candidate) -> Route:
+        self._report(Activity.FETCHING)
+        model, lane = candidate.model, candidate.lane
+        try:
+            route = Route.resolve(model, candidate.plan, lane.mode, lane.frames_per_event)
+        except OSError as error:
+            raise ModelError(f"cannot open model {model.source}: {error}") from error
+        else:
+            self._voices.add(lane.voice)
+        finally:
+            self._report(Activity.WORKING)
+        if lane.model_digest not in (None, route.model_digest):
+            raise ObstacleError(
+                "pin",
+                f"in this batch, voice {lane.voice!r} is model {lane.model_digest:.12}, but this "
+                f"worker has another model, {route.model_digest:.12}; run a worker with the "
+                "batch's, or stop all that have it and submit again to render with this one",
+            )
+        if reason := failed_engines.out_of_service(self._db, self._spec.id).get(engine_of(route)):
+            self._loader.unload(route)
+            raise OutOfServiceError(route, reason)
+        self._last_run_on[route] = candidate
+        return route
+
+    def _render_bundle(
+        self, route: Route, candidate: Candidate, ranked: Sequence[Candidate]
+    ) -> bool:
+        """False if the lane had nothing for this slot just now."""
+        urgent_work = UrgentWork(self._scheduler, candidate.lane.priority, ranked)
+        bundle = Bundle(self._db, self._leases, self._loader, self._link, route, urgent_work)
+        # Near its end a lane is taken in smaller bundles, so that the slots finish together.
+        share = 1 + candidate.lane.segments_left // (2 * self._spec.slots)
+        limit = 1 if route.batched else min(self._segments_per_bundle, share)
+        started = time.monotonic()
+        try:
+            if not bundle.claim(candidate, limit):
+                return False
+            bundle.render(filter(candidate.can_take_along, ranked), 2 * _BUNDLE_SECONDS)
+        finally:
+            self._leases.release()
+        pace = bundle.ended / (time.monotonic() - started)
+        fitting = min(pace * _BUNDLE_SECONDS, 4 * self._segments_per_bundle, _MAX_BUNDLE_SEGMENTS)
+        self._segments_per_bundle = max(1, round(fitting))
+        return True
+
+    def _has_work_ahead(self, lane: Lane, route: Route) -> bool:
+        if claims.has_work_ahead(self._db, lane.id, pin_of(route)):
+            return True
+        if claims.has_work_ahead(self._db, lane.id, None):
+            raise ObstacleError(
+                "pin",
+                "its jobs were begun with another decode function or precision; "
+                "bring that worker back, or cancel and retry them",
+            )
+        return False
+
+    def _loaded(self) -> list[Candidate]:
+        return [self._last_run_on[route] for route in self._loader.loaded()]
+
+    def _note_progress(self) -> None:
+        if time.monotonic() - self._reported_at > 0.5:
+            self._report(Activity.WORKING)
+
+    def _note_wait(self, seconds: float) -> None:
+        """A slot that waits for the database has not hung, but it must not hold up a stop."""
+        if self._link.stopping:
+            self._stop_waited_seconds += seconds
+        if self._stop_waited_seconds > _STOP_WAIT_SECONDS:
+            self._report(Activity.WAITING)
+        else:
+            self._note_progress()
+
+    def _report(self, activity: Activity) -> None:
+        loader, leases = self._loader, self._leases
+        loaded = sorted({candidate.label for candidate in self._loaded()})
+        status = SlotStatus(activity.busy, loaded, loader.estimated_bytes, loader.peak_rss_bytes)
+        self._link.send(
+            SlotReport(
+                self._index,
+                leases.holder.process,
+                activity,
+                tuple(leases.tokens),
+                status,
+                frozenset(self._voices),
+                tuple(self._failed_engines),
+            )
+        )
+        self._reported_at = time.monotonic()
