@@ -134,7 +134,7 @@ def boards(bench):
     with speechqueue.Client() as client:
         client.submit([f"Row {n} {filler}" for n in range(count)], voice="tiny")
     with (
-        patch.object(slot, "_MAX_BUNDLE_SEGMENTS", 1),
+        patch.object(slot, "MAX_BUNDLE_SEGMENTS", 1),
         HandWorker(bench.folder / "worker.toml") as worker,
         lock_meter() as locked,
     ):
@@ -225,7 +225,7 @@ def fill(postgresql, count):
 def compare(small_url, large_url):
     def claim(db, _):
         started = time.perf_counter()
-        taken = queue.claim(db, lanes.open_lanes(db)[-1].id, limit=4)
+        taken = queue.claim(db, lanes.open_lanes(db)[-1], limit=4)
         seconds = time.perf_counter() - started
         claims.release(db, taken.token)
         return seconds

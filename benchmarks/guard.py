@@ -13,12 +13,11 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from speechqueue.domain.voices import Voice
 from speechqueue.speech.families.piper.graph_info import MAX_SEGMENT_FRAMES
-from speechqueue.speech.memory.parts import Slot
-from speechqueue.speech.records import Utterance
-from speechqueue.storage.voices import Voice
+from speechqueue.speech.memory.parts import LoadOptions
 from support.commands import Cli
-from support.speech import route
+from support.speech import route, saying
 
 VOICES = "en_US-ljspeech-medium", "en_GB-cori-high"
 PROSE = ("the harbour master counts every boat that comes home before dark and " * 6)[
@@ -30,9 +29,9 @@ NUMBERS = ("777, " * Voice.segment_cap)[: Voice.segment_cap - 1]
 
 def slowest_speed(voice):
     """The speed at which `NUMBERS` lasts just under the most frames that a segment may have."""
-    acoustic, speed = route(voice).weights.acoustic()[0].load(Slot()), 2.0
+    acoustic, speed = route(voice).weights.acoustic()[0].load(LoadOptions()), 2.0
     for _ in range(5):
-        frames = len(acoustic.speak(Utterance(NUMBERS, speed=speed)).frames)
+        frames = len(acoustic.speak(saying(NUMBERS, speed=speed)).frames)
         speed *= frames / (0.98 * MAX_SEGMENT_FRAMES)
     return speed
 

@@ -18,7 +18,7 @@ from speechqueue.speech.families.piper.graphs.cut import find_cut
 from speechqueue.speech.families.piper.graphs.decoder import decoder_stages
 from speechqueue.speech.families.piper.graphs.flow import flow_stage
 from speechqueue.speech.families.piper.graphs.layers import read_decoder
-from speechqueue.speech.families.piper.graphs.source import Source
+from speechqueue.speech.families.piper.graphs.source import ExportedGraph
 from speechqueue.speech.families.piper.stages import Extent, Stage
 
 _FRAMES, _CHANNELS = 256, 192
@@ -27,7 +27,7 @@ _WHOLE = Extent(reach=0, rate=256, chunk=_FRAMES)
 
 def run(folder, sentences, paragraphs, rounds):
     for voice in VOICES:
-        cut = find_cut(Source(locate(voice, ".onnx")))
+        cut = find_cut(ExportedGraph(locate(voice, ".onnx")))
         stages = decoder_stages(read_decoder(cut), _CHANNELS, blocked=False)
         rewritten = [_load(flow_stage(cut)), *(_load(*stage) for stage in stages)]
         untouched = [

@@ -18,18 +18,19 @@ from word_error import word_error
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from speechqueue import InputError
-from speechqueue.jobs.voices.cloning import read_reference
+from speechqueue.domain.voices import Model
+from speechqueue.jobs.voices.cloning import read_recording
 from speechqueue.speech.decoding.functions import Stateful, decode
 from speechqueue.speech.errors import SpeechError
 from speechqueue.speech.families.qwen3 import open_weights
 from speechqueue.speech.families.qwen3.cloning.clone import encode_clip
 from speechqueue.speech.families.qwen3.config import LANGUAGES
 from speechqueue.speech.families.qwen3.talker import frame_cap
-from speechqueue.speech.memory.parts import Slot
-from speechqueue.speech.records import Model, Utterance
+from speechqueue.speech.memory.parts import LoadOptions
 from speechqueue.workers.config import locate
 from support import qwen
 from support.qwen import snr_db
+from support.speech import saying
 
 TEXTS = [
     "The ferry leaves the harbour as soon as the fog has lifted.",
@@ -49,17 +50,17 @@ SPACED_LANGUAGES = [code for code in LANGUAGES if code not in ("ja", "zh")]
 """Those whose words can be counted."""
 
 
-def parity(model, utterance, official):
+def parity(model, segment, official):
     """Yield each stage's name, figure, unit and floor. Later stages get the official codes.
 
     A tie that rounding breaks the other way changes all later codes, so those are compared on
     the same inputs, and one in a hundred may differ.
     """
     weights = open_weights(Model(model, "fp32"))
-    exact, codes = weights.acoustic()[-1].load(Slot()), official["codes"].T
+    exact, codes = weights.acoustic()[-1].load(LoadOptions()), official["codes"].T
     clone, prompt = (
-        encode_clip(exact.checkpoint, utterance.clone),
-        qwen.prompt_for(exact, utterance),
+        encode_clip(exact.checkpoint, segment.recording),
+        qwen.prompt_for(exact, segment),
     )
     text = np.stack([prompt.text_at(frame) for frame in range(len(official["trailing_text"]))])
 
@@ -75,19 +76,19 @@ def parity(model, utterance, official):
     yield "text", snr_db(official["trailing_text"], text), "dB", 80
     yield (
         "talker",
-        snr_db(official["hidden"], qwen.talker_states(exact, utterance, codes)),
+        snr_db(official["hidden"], qwen.talker_states(exact, segment, codes)),
         "dB",
         80,
     )
     _, logits = qwen.predictor_outputs(exact, official["hidden"], codes)
     yield "predictor's codes", 100 * np.mean(logits.argmax(-1) == codes.T[1:]), "%", 99
 
-    offline = Stateful(weights.layout, weights.decoder().load(Slot()))
+    offline = Stateful(weights.layout, weights.decoder().load(LoadOptions()))
     audio = decode(offline, codes, official["reference_codes"].T)
     yield "decoder", snr_db(official["audio"], audio), "dB", 90
 
-    rounded = open_weights(Model(model, "int8")).acoustic()[-1].load(Slot())
-    talker_db, predictor_db = qwen.forced_snr_db(exact, rounded, utterance, codes)
+    rounded = open_weights(Model(model, "int8")).acoustic()[-1].load(LoadOptions())
+    talker_db, predictor_db = qwen.forced_snr_db(exact, rounded, segment, codes)
     yield "8-bit talker", talker_db, "dB", 35
     yield "8-bit predictor", predictor_db, "dB", 35
 
@@ -117,7 +118,7 @@ def report(name, figure, unit, rule, passed):
 
 def main(folder, model, clip, transcript, language, texts, out):
     model, texts = locate(model, Path.cwd()), texts or TEXTS
-    reference = read_reference(clip, transcript)
+    reference = read_recording(clip, transcript)
     open_weights(Model(model))  # A bad checkpoint gets our message, not the official traceback.
     cases = [
         {"name": str(number), "model": model, "text": text, "max_frames": frame_cap(text)}
@@ -126,8 +127,8 @@ def main(folder, model, clip, transcript, language, texts, out):
     ]
 
     qwen.record_official(cases[:1], np.frombuffer(reference.pcm, "<i2"), folder)
-    utterance = Utterance(texts[0], language=language, greedy=True, clone=reference)
-    stages = parity(model, utterance, qwen.read_official(folder)["1"])
+    segment = saying(texts[0], language=language, greedy=True, recording=reference)
+    stages = parity(model, segment, qwen.read_official(folder)["1"])
     passed = [
         report(name, figure, unit, f"{floor} or more", figure >= floor)
         for name, figure, unit, floor in stages

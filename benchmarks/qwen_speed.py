@@ -20,10 +20,10 @@ import soundfile
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from speechqueue.speech.memory.parts import Slot
-from speechqueue.speech.records import Utterance
+from speechqueue.speech.memory.parts import LoadOptions
 from support import qwen
 from support.commands import Cli
+from support.speech import saying
 
 SEGMENTS = 16
 FRAMES = 16
@@ -79,11 +79,11 @@ def queue(folder):
 
 def frame(folder):
     """What the talker and the predictor spend on one frame of one segment."""
-    acoustic = qwen.weights("full", "int8").acoustic()[0].load(Slot(threads=THREADS))
+    acoustic = qwen.weights("full", "int8").acoustic()[0].load(LoadOptions(threads=THREADS))
     costs = {}
     for width in (1, SEGMENTS):
         ticks = acoustic.generate(
-            [Utterance(t, clone=qwen.clip(None)) for t in texts(FRAMES)[:width]]
+            [saying(t, recording=qwen.clip(None)) for t in texts(FRAMES)[:width]]
         )
         times = [perf_counter() for _ in islice(ticks, width, width + 8)]
         costs[width] = median(b - a for a, b in pairwise(times)) / width
@@ -101,8 +101,8 @@ def rounding(folder):
     """8-bit hidden states against fp32, with teacher forcing."""
     exact, rounded = qwen.talker("full", "fp32"), qwen.talker("full", "int8")
     frames, _ = qwen.weights("full").sample_frames(32)
-    utterance = Utterance(qwen.RUSSIAN, clone=qwen.clip())
-    talker_db, predictor_db = qwen.forced_snr_db(exact, rounded, utterance, frames)
+    segment = saying(qwen.RUSSIAN, recording=qwen.clip())
+    talker_db, predictor_db = qwen.forced_snr_db(exact, rounded, segment, frames)
     print(f"  talker {talker_db:.1f} dB; predictor {predictor_db:.1f} dB")
 
 
@@ -110,7 +110,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (queue, frame, memory, rounding)}
     weights = qwen.weights("full", "int8")
     for part in (weights.acoustic()[0], weights.decoder()):  # Graphs are built once, and not timed.
-        part.load(Slot()).close()
+        part.load(LoadOptions()).close()
     for name in sys.argv[1:] or parts:
         print(f"{name}: {parts[name].__doc__}")
         with TemporaryDirectory() as folder:

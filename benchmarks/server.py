@@ -58,15 +58,8 @@ def fill(url, jobs):
         snr_db = draw.uniform(30, 60)
         if draw.random() < 0.1:
             return Failed(f"SNR {snr_db:.1f} dB is below the 60 dB asked for")
-        return rendered(
-            samples=draw.randrange(20, 60),
-            wall_seconds=draw.uniform(0.001, 0.01),
-            snr_db=snr_db,
-            snr_reference="offline",
-            signal_energy=10 ** (snr_db / 10),
-            noise_energy=1,
-            max_sample_delta=9,
-        )
+        seconds = draw.uniform(0.001, 0.01)
+        return rendered(draw.randrange(20, 60), seconds, snr_db)
 
     def render(lane, count, at_once):
         for turn in range(count // at_once):
@@ -130,7 +123,7 @@ def audio():
     """The server's peak memory, after a job of six seconds and then one of an hour."""
     made = rendered()
     pcm = random.Random(0).randbytes(2 * 6 * 22_050)
-    six_seconds = replace(made, clip=replace(made.clip, pcm=pcm, sample_rate=22_050))
+    six_seconds = replace(made, pcm=pcm, sample_rate=22_050)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         url = f"sqlite:///{folder}/queue.db"

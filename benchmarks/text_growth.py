@@ -10,9 +10,9 @@ import sys
 import threading
 import time
 
-from speechqueue.jobs.request import Options
-from speechqueue.jobs.text import prepare
-from speechqueue.storage.voices import Voice
+from speechqueue.domain.options import DEFAULTS
+from speechqueue.domain.voices import Voice
+from speechqueue.jobs.text.script import prepare
 
 TEXTS = {
     "chinese-lines": ("zh", "今天天气很好，我们去公园散步。\n"),
@@ -41,7 +41,7 @@ def measure(language, unit, characters):
     ticker = threading.Thread(target=tick)
     ticker.start()
     start = time.clock_gettime(clock)
-    prepare(text, Options(), voice)
+    prepare(text, DEFAULTS, voice)
     end = time.clock_gettime(clock)
     done.set()
     ticker.join()

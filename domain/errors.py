@@ -37,3 +37,31 @@ class DiskFullError(DatabaseError):
 
 class SchemaError(DatabaseError):
     """The database was written by a newer speechqueue."""
+
+
+class ExportError(SpeechQueueError):
+    """A file cannot be written. The audio is still stored, so exporting again loses nothing."""
+
+
+class WaitTimeoutError(SpeechQueueError, TimeoutError):
+    """The batch did not finish in time. It is still queued."""
+
+
+class UnfinishedError(NotReadyError):
+    """The job is queued or running, so it is worth asking again."""
+
+
+class UnavailableError(SpeechQueueError):
+    """No worker can run the voice just now."""
+
+
+class JobFailedError(SpeechQueueError):
+    """The job failed, or was cancelled."""
+
+
+def no_such_job(batch: str, name: str) -> NotFoundError:
+    return NotFoundError(f"batch {batch!r} has no job {name!r}; `speechqueue results` lists them")
+
+
+def no_such_batch(name: str) -> NotFoundError:
+    return NotFoundError(f"there is no batch named {name!r}; `speechqueue status` lists them")

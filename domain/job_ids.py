@@ -1,4 +1,4 @@
-"""Finding a batch's jobs by id, by text or by series, each with one look into an index.
+"""Job ids: which are allowed, which would collide as files, and how we number them.
 
 A series is the ids that we number ourselves, written with a `#` for each digit, as in `ferry/###`.
 """
@@ -11,6 +11,9 @@ from typing import NamedTuple
 TEXTS = "text-#"
 """The series of texts that come with no id."""
 
+MAX_PART_BYTES = 200  # File systems allow 255; the rest is for an extension and a temporary name.
+MAX_ID_BYTES = 1000
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 _FOLDER_LIKE_A_FILE = re.compile(r"\.[a-z][a-z0-9]{1,4}/")
 
 
@@ -46,3 +49,26 @@ def name_key(id: str) -> int:
 
 def text_digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def check_id(id: str) -> str:
+    """Return `id` unchanged, or raise a `ValueError` that says how to mend it.
+
+    An id is also the job's path on export, so it must stay under the export folder.
+    """
+    if not id.strip():
+        raise ValueError("it is empty; give the job a name")
+    if _UNPRINTABLE.search(id):
+        raise ValueError(f"{id!r:.80} holds a control character; remove it")
+    parts = id.split("/")
+    if "\\" in id or any(part in ("", ".", "..") for part in parts):
+        raise ValueError(
+            f"{id!r:.80} is not a plain relative path; "
+            "join names with single '/', and use no '..', '.' or '\\'"
+        )
+    if len(id.encode()) > MAX_ID_BYTES or any(len(p.encode()) > MAX_PART_BYTES for p in parts):
+        raise ValueError(
+            f"{id!r:.80} is too long for a file name; "
+            f"keep each part to {MAX_PART_BYTES} bytes and the whole to {MAX_ID_BYTES}"
+        )
+    return id

@@ -1,17 +1,23 @@
-"""A submission that has passed every check, and is ready to be stored."""
+"""Jobs, their states, and the checked submission that brings them to the database."""
 
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import attrgetter
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, get_args
 
 from speechqueue.domain.job_ids import Numbering
+from speechqueue.domain.segments import Segment, SpeechOptions
+
+State = Literal["queued", "running", "done", "failed", "cancelled"]
+STATES: tuple[State, ...] = get_args(State)
+OPEN: tuple[State, ...] = ("queued", "running")
 
 
 class LaneKey(NamedTuple):
+    """What the jobs of a lane share. Its `repr` is part of every stored `request_digest`."""
+
     voice: str
     clone_digest: str | None
     plan: str | None
@@ -20,49 +26,17 @@ class LaneKey(NamedTuple):
     priority: int
 
 
-class Mark(NamedTuple):
-    """A named place in a text, whose time the subtitles give. It has no part in the sound."""
-
-    name: str
-    offset: int
-    """How many of the written characters come before it."""
-    pause_seconds: float = 0.0
-    """For one within a pause: how long after the segment's audio, or if negative before it."""
-    spoken_offset: int | None = None
-    """The same place in what is spoken. None inside a reading, such as that of `$5 million`."""
-
-
-class NewSegment(Protocol):
-    @property
-    def text(self) -> str: ...
-    @property
-    def spoken(self) -> str: ...
-    @property
-    def speed(self) -> float: ...
-    @property
-    def pause_before_seconds(self) -> float: ...
-    @property
-    def pause_after_seconds(self) -> float: ...
-    @property
-    def marks(self) -> Sequence[Mark]: ...
-
-
-SOUND = ("spoken", "speed", "pause_before_seconds", "pause_after_seconds")
-"""What a segment adds to its job's audio."""
-sound_of = attrgetter(*SOUND)
-
-
 @dataclass(frozen=True, slots=True)
-class NewJob:
+class Job:
+    """A request that has been checked against its voice and split into segments."""
+
     name: str
     text: str
     title: str | None
     extra: Mapping[str, Any]
     lane: LaneKey
-    seed: int
-    settings: Mapping[str, Any]
-    """The options that only a worker reads."""
-    segments: Sequence[NewSegment]
+    options: SpeechOptions
+    segments: Sequence[Segment]
     warnings: Sequence[str]
     request_digest: str
     """Covers all that shapes the audio but the model, so an equal digest means an unchanged job."""
@@ -80,7 +54,7 @@ class NewJob:
         return self.numbering is not None and self.numbering.by_text
 
 
-def job_warnings(jobs: Iterable[NewJob]) -> list[str]:
+def job_warnings(jobs: Iterable[Job]) -> list[str]:
     return [f"{job.name}: {warning}" for job in jobs for warning in job.warnings]
 
 
@@ -102,7 +76,9 @@ class StoredLexicon:
 
 @dataclass(frozen=True)
 class Draft:
-    jobs: Sequence[NewJob]
+    """A submission that has passed every check, and is ready to be stored."""
+
+    jobs: Sequence[Job]
     book: Book = Book()
     warnings: Sequence[str] = ()
     lexicon: StoredLexicon | None = None

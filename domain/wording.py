@@ -1,5 +1,6 @@
-"""Wording that the command line and the monitor share."""
+"""Counting, listing and ordering names as people expect to read them."""
 
+import re
 from collections.abc import Callable, Sequence
 
 
@@ -16,3 +17,8 @@ def first_few(items: Sequence[str], most: int, show: Callable[[str], str] = str)
 def some_of(names: Sequence[str], most: int = 10) -> str:
     """The first names, quoted, and how many more there are."""
     return first_few(names, most, repr)
+
+
+def natural_key(text: str) -> str:
+    """Make a sort key by which `2` comes before `10`."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)

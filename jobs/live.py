@@ -3,38 +3,40 @@
 import secrets
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain, count
 
-from speechqueue.domain.errors import NotFoundError, SpeechQueueError
-from speechqueue.jobs.output import ExportOptions, encode, encode_stream
+from speechqueue.domain.clips import Clip
+from speechqueue.domain.errors import (
+    NotFoundError,
+    SpeechQueueError,
+    UnavailableError,
+)
+from speechqueue.domain.jobs import OPEN
+from speechqueue.domain.options import DEFAULT_VOICE
+from speechqueue.domain.reports.status import Waiting, WorkerStatus
+from speechqueue.domain.segments import Segment
+from speechqueue.jobs.output.audio.encoding import encode, encode_stream
+from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.audio.pcm import joined
-from speechqueue.jobs.request import DEFAULT_VOICE, Request
+from speechqueue.jobs.output.growing import GrowingTrack
+from speechqueue.jobs.request import Request
 from speechqueue.jobs.submitting.drafting import draft
-from speechqueue.jobs.submitting.submitter import Submitter, Terms, VoiceChangedError
-from speechqueue.jobs.watching.status import Waiting, WorkerStatus, read_status
-from speechqueue.jobs.watching.waiting import LISTENER_PATIENCE, Patience
+from speechqueue.jobs.submitting.submitter import SubmitPolicy, Submitter, VoiceChangedError
+from speechqueue.jobs.watching.status import read_status
+from speechqueue.jobs.watching.waiting import LIVE_WAIT_SECONDS, GiveUpTimer
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue import batches
-from speechqueue.storage.queue.states import OPEN
 from speechqueue.storage.reports import tracks
-from speechqueue.storage.reports.tracks import Piece
 
 PRIORITY = 100
 
 _HEADER_HOLDS_LENGTH = ("wav", "flac")
 _POLL_SECONDS = 0.02, 0.25
 _STATUS_EVERY_SECONDS = 0.5
-
-
-class UnavailableError(SpeechQueueError):
-    """No worker can run the voice just now."""
-
-
-class JobFailedError(SpeechQueueError):
-    """The job failed, or was cancelled."""
 
 
 class ListenerLeftError(SpeechQueueError):
@@ -66,22 +68,19 @@ class LiveJob:
         for suffix in chain([""], (f"-{number}" for number in count(2))):
             self.batch = f"speech-{now:%Y%m%d-%H}{suffix}"
             with suppress(VoiceChangedError):
-                submitter.submit(checked, self.batch, Terms(keep_voices=True))
+                submitter.submit(checked, self.batch, SubmitPolicy(keep_voices=True))
                 break
 
     def audio(self, format: str) -> Iterator[bytes]:
         """Blocks until there is sound. A format whose header holds the length waits for it all."""
-        job = tracks.read_progress(self._db, self.batch, self.id)
-        pieces = self._pieces(job.job_id, job.segments)
+        clips = self._read(GrowingTrack(self._db, self.batch, self.id))
         if format in _HEADER_HOLDS_LENGTH:
-            for _ in pieces:
-                pass
+            deque(clips, maxlen=0)
             track = tracks.read_track(self._db, self.batch, self.id)
             yield from encode(track, ExportOptions.parse({"format": format}))
-            return
-        first = next(pieces)
-        rate = tracks.read_segment(self._db, self.batch, self.id, 0).sample_rate
-        yield from encode_stream(joined(chain([first], pieces)), rate, format)
+        else:
+            first = next(clips)
+            yield from encode_stream(joined(chain([first], clips)), first[1].sample_rate, format)
 
     def cancel(self) -> None:
         """Make `audio` stop waiting, and cancel what is left of the job. Any thread may do it."""
@@ -90,31 +89,21 @@ class LiveJob:
             if tracks.read_progress(self._db, self.batch, self.id).state in OPEN:
                 batches.cancel(self._db, self.batch, [self.id])
 
-    def _pieces(self, job_id: int, segments: int) -> Iterator[Piece]:
-        position = 0
-        while position < segments:
-            for piece in self._wait_for(job_id, position, segments):
-                position += 1
-                yield piece
-
-    def _wait_for(self, job_id: int, position: int, segments: int) -> Iterator[Piece]:
-        patience = Patience(LISTENER_PATIENCE)
-        started = time.monotonic()
-        checked_at = started - (0 if position else _STATUS_EVERY_SECONDS)
+    def _read(self, track: GrowingTrack) -> Iterator[tuple[Segment, Clip]]:
+        """Give each segment as soon as it is done, until the job ends or nobody can run it."""
+        timer, started = GiveUpTimer(LIVE_WAIT_SECONDS), time.monotonic()
+        checked_at = started - _STATUS_EVERY_SECONDS
         while True:
-            ready = tracks.read_pieces(self._db, job_id, position, segments)
-            if first := next(ready, None):
-                yield first
-                yield from ready
+            for segment_and_clip in track.read_new():
+                yield segment_and_clip
+                timer, started = GiveUpTimer(LIVE_WAIT_SECONDS), (checked_at := time.monotonic())
+            if track.is_complete:
                 return
-            job = tracks.read_progress(self._db, self.batch, self.id)
-            if job.state in ("failed", "cancelled"):
-                raise JobFailedError(job.error or "the job was cancelled")
             now = time.monotonic()
             if now - checked_at >= _STATUS_EVERY_SECONDS:
                 checked_at = now
-                waiting = self._why_it_waits(queued=job.state == "queued")
-                if patience.has_run_out(waiting):
+                waiting = self._why_it_waits(queued=track.state == "queued")
+                if timer.has_run_out(waiting):
                     raise UnavailableError(waiting[0].reason)
             # The longer it has waited, the less a quick answer is worth its queries.
             least, most = _POLL_SECONDS

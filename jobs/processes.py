@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 @cache
-def _host() -> str:
+def host_id() -> str:
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     return f"{boot}:{Path('/proc/self/ns/pid').stat().st_ino}"
 
@@ -23,7 +23,7 @@ def name_of(pid: int) -> str | None:
         state, *fields = stat.read_bytes().rpartition(b")")[2].split()
     except (FileNotFoundError, ProcessLookupError):
         return None
-    return None if state == b"Z" else f"{_host()}/{pid}/{int(fields[18])}"
+    return None if state == b"Z" else f"{host_id()}/{pid}/{int(fields[18])}"
 
 
 def this_process() -> str:
@@ -41,4 +41,4 @@ def is_alive(process: str) -> bool:
 
 def is_gone(process: str) -> bool:
     """True only for a process that ran here and has ended. Of other hosts nothing is known."""
-    return process.startswith(f"{_host()}/") and not is_alive(process)
+    return process.startswith(f"{host_id()}/") and not is_alive(process)

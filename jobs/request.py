@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, Unpack, cast, get_args
 
 from pydantic import (
     AfterValidator,
@@ -16,12 +16,10 @@ from pydantic import (
 )
 
 from speechqueue.domain.errors import InputError
-from speechqueue.domain.job_ids import Numbering
-from speechqueue.domain.limits import MAX_JOB_CHARACTERS, MAX_PAUSE_SECONDS
+from speechqueue.domain.job_ids import Numbering, check_id
+from speechqueue.domain.limits import MAX_JOB_CHARACTERS
+from speechqueue.domain.options import DEFAULTS, REQUEST_OPTIONS, Option, RequestOptions
 from speechqueue.jobs.cleaning import clean
-from speechqueue.jobs.ids import check_id
-
-DEFAULT_VOICE = "en_US-ljspeech-medium"
 
 Name = Annotated[
     str,
@@ -29,7 +27,6 @@ Name = Annotated[
         strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$"
     ),
 ]
-Pause = Annotated[float, Field(ge=0, le=MAX_PAUSE_SECONDS)]
 
 
 def _check_length(text: str) -> str:
@@ -63,47 +60,32 @@ class UserModel(BaseModel):
             raise _refusal(error, origin) from None
 
 
-class Options(UserModel):
-    """How a text is spoken. Each field is also a flag and a manifest column."""
+def _as_field(option: Option, default: object) -> object:
+    """Make a request option's pydantic field. Every option that takes text takes a name."""
+    kind = option.type
+    if str in (kind, *get_args(kind)):
+        kind = Name if kind is str else Name | None
+    bounds: Any = option.bounds
+    return Annotated[kind, Field(default, description=option.help, **bounds)]
 
-    voice: Name = DEFAULT_VOICE
-    """A name that `speechqueue voices` lists."""
-    plan: Name | None = None
-    """One of the voice's plans; without it, each worker uses its default plan."""
-    mode: Literal["offline", "streaming"] = "offline"
-    """Whether frames are decoded once all are made, or as they come."""
-    language: Name | None = None
-    """The text's language; without it, the voice's own."""
-    speaker: Name | None = None
-    """A speaker of a multi-speaker voice, by name or index; `name:14` or `index:14` says which."""
-    seed: int = Field(0, ge=0, lt=2**32)
-    """Another seed gives another reading."""
-    speed: float = Field(1.0, ge=0.25, le=4.0)
-    """How many times as fast as the voice's own pace."""
-    priority: int = Field(0, ge=-1000, le=1000)
-    """Higher goes first."""
-    verify: Literal["all", "sample", "none"] = "sample"
-    """Which segments have their SNR measured. `min_snr_db` makes the default `all`."""
-    reference: Literal["offline", "window"] | None = None
-    """The decode function that SNR is measured against; without it, the job's own."""
-    min_snr_db: float | None = None
-    """A job whose SNR is below this many dB fails."""
-    greedy: bool = False
-    """Have Qwen3-TTS take the likeliest code, with no sampling."""
-    no_reuse: bool = False
-    """Render every segment, even where a stored clip would do."""
-    no_normalize: bool = False
-    """Leave numbers, dates and abbreviations to the voice."""
-    stream_frames_per_event: int = Field(12, ge=1, le=1000)
-    """The new frames in each event, when `mode` is `streaming`."""
-    sentence_pause: Pause = 0.2
-    """Seconds of silence between sentences."""
-    paragraph_pause: Pause = 0.6
-    """Seconds of silence between paragraphs."""
+
+class Options(UserModel):
+    """Checks `RequestOptions`."""
+
+    __annotations__ = {
+        name: _as_field(option, DEFAULTS.get(name)) for name, option in REQUEST_OPTIONS.items()
+    }
+
+    @property
+    def given(self) -> RequestOptions:
+        """The options that were set, in order of their names."""
+        names = sorted(self.model_fields_set.intersection(REQUEST_OPTIONS))
+        return cast(RequestOptions, {name: getattr(self, name) for name in names})
 
     @model_validator(mode="after")
     def _floor_needs_a_measurement(self) -> Self:
-        if self.min_snr_db is not None and self.verify == "none":
+        values = vars(self)
+        if values["min_snr_db"] is not None and values["verify"] == "none":
             raise ValueError("min_snr_db needs a measurement; drop it, or drop verify=none")
         return self
 
@@ -121,6 +103,20 @@ class Request(Options):
     """The manifest's other columns, which come back in the results."""
     origin: str = Field("", exclude=True, repr=False)
     """Where the request came from, such as `prompts.csv, row 7`, for error messages."""
+
+    if TYPE_CHECKING:  # A type checker cannot see the fields that `Options` makes.
+
+        def __init__(
+            self,
+            *,
+            id: str,
+            text: str,
+            title: str | None = None,
+            extra: dict[str, Any] = ...,
+            **options: Unpack[RequestOptions],
+        ) -> None: ...
+
+        def __getattr__(self, option: str) -> Any: ...
 
     @model_validator(mode="wrap")
     @classmethod

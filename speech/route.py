@@ -1,65 +1,56 @@
-"""A route: a model, a plan and a mode, resolved to the very files that will make the sound."""
+"""Resolving a model, a plan and a mode to the very files and function that make the sound."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
+from speechqueue.domain.routes import DecodeFunction, Mode, Route
+from speechqueue.domain.voices import Model
+from speechqueue.speech.decoding.functions import Function, Stateful, Window
+from speechqueue.speech.decoding.steps import Layout, Step
 from speechqueue.speech.engines import Engine
-from speechqueue.speech.engines.fitting import check_window, open_roles
+from speechqueue.speech.engines.fitting import group_frames, open_fitting
 from speechqueue.speech.errors import ModelError
-from speechqueue.speech.families import FAMILIES, family_of, open_weights
+from speechqueue.speech.families import Family, family_of, open_weights
 from speechqueue.speech.families.identity import digest_files
 from speechqueue.speech.families.weights import Weights
 from speechqueue.speech.files.file import File
-from speechqueue.speech.plan import Plan
-from speechqueue.speech.records import DecodeFunction, Mode, Model
+from speechqueue.speech.plan import ROLES, Plan
 
-_ROLES_USED = {"offline": ("main",), "stateful": ("first", "main"), "window": ("window",)}
+MakeFunction = Callable[[Mapping[str, Step]], Function]
+"""Takes each role's loaded step. The built-in decoder is a `main`."""
 
 
 @dataclass(frozen=True)
-class Route:
-    """Routes are equal when they load the same files and compute the same function."""
+class OpenRoute(Route):
+    """A route with its files opened on this host. Equal ones load the same files."""
 
-    family: str
-    model_digest: str
-    decode_function: DecodeFunction
-    precision: str
-    """The decoder's, such as `fp16`; then the acoustic model's if not fp32, as in `fp16+int8`."""
-    impl: str
-    engine_digests: tuple[str, ...]
-    """Of the engines that this function runs, in the order that it runs them."""
-    frames_per_event: int
+    family: Family
     role_files: tuple[tuple[str, File], ...]
     weights: Weights = field(compare=False, repr=False)
     engines: Mapping[str, Engine] = field(compare=False, repr=False)
     """By role. All that the plan names are loaded, so that a change of mode loads nothing."""
-
-    @staticmethod
-    def resolve(model: Model, plan: Plan, mode: Mode, frames_per_event: int) -> "Route":
-        """Download, open and check the files, but load nothing. A repeat costs a `stat` a file."""
-        key = (model, plan, mode, frames_per_event)
-        if key not in _routes or not _routes[key].is_current():
-            _routes[key] = _resolve(*key)
-        return _routes[key]
-
-    @property
-    def batched(self) -> bool:
-        return FAMILIES[self.family].batched
-
-    @property
-    def roles_used(self) -> tuple[str, ...]:
-        return tuple(role for role in _ROLES_USED[self.decode_function] if role in self.engines)
+    engines_used: tuple[Engine, ...] = field(compare=False, repr=False)
+    make_function: MakeFunction = field(compare=False, repr=False)
 
     def is_current(self) -> bool:
         files = (*self.weights.files, *(file for _, file in self.role_files))
         return all(file.is_current() for file in files)
 
 
-_routes: dict[tuple[Model, Plan, Mode, int], Route] = {}
+_routes: dict[tuple[Model, Plan, Mode, int], OpenRoute] = {}
 _weights: dict[Model, Weights] = {}
 
 
-def _resolve(model: Model, plan: Plan, mode: Mode, frames_per_event: int) -> Route:
+def open_route(model: Model, plan: Plan, mode: Mode, frames_per_event: int) -> OpenRoute:
+    """Download, open and check the files, but load nothing. A repeat costs a `stat` a file."""
+    key = (model, plan, mode, frames_per_event)
+    if key not in _routes or not _routes[key].is_current():
+        _routes[key] = _open(*key)
+    return _routes[key]
+
+
+def _open(model: Model, plan: Plan, mode: Mode, frames_per_event: int) -> OpenRoute:
     family = family_of(model)
     if plan.component not in (None, family.decoder):
         raise ModelError(
@@ -68,28 +59,60 @@ def _resolve(model: Model, plan: Plan, mode: Mode, frames_per_event: int) -> Rou
         )
     if model not in _weights or not all(file.is_current() for file in _weights[model].files):
         _weights[model] = open_weights(model)
-    weights = _weights[model]
-    engines = open_roles(plan, weights.folder, weights.layout)
-
-    function: DecodeFunction = "offline"
-    if mode == "streaming" and not engines:
-        function = family.streams_with
-    elif mode == "streaming":
-        function = "window" if "window" in engines else "stateful"
-    if function == "window" and engines:
-        check_window(engines["window"], weights.layout, frames_per_event)
-
-    used = [engines[role] for role in _ROLES_USED[function] if role in engines]
+    weights, engines = _weights[model], {}
+    for role in ROLES:
+        if name := getattr(plan, role):
+            path = weights.folder / os.path.expanduser(name)  # noqa: PTH111  (`~typo` must not raise.)
+            engines[role] = open_fitting(plan.impl, path, weights.layout, f"the {role} engine")
+    function, roles, make = _choose_function(
+        mode, family, engines, weights.layout, frames_per_event
+    )
+    used = tuple(engines[role] for role in roles if role in engines)
     precision = "/".join(dict.fromkeys(engine.precision for engine in used)) or "fp32"
-    return Route(
-        family=family.name,
+    return OpenRoute(
         model_digest=digest_files(model, weights.files),
         decode_function=function,
         precision=precision if weights.precision == "fp32" else f"{precision}+{weights.precision}",
         impl=plan.impl,
         engine_digests=tuple(dict.fromkeys(engine.file.digest for engine in used)),
         frames_per_event=frames_per_event,
+        family=family,
         role_files=tuple((role, engine.file) for role, engine in engines.items()),
         weights=weights,
         engines=engines,
+        engines_used=used,
+        make_function=make,
     )
+
+
+def _choose_function(
+    mode: Mode, family: Family, engines: Mapping[str, Engine], layout: Layout, event_frames: int
+) -> tuple[DecodeFunction, tuple[str, ...], MakeFunction]:
+    """Name the decode function and the roles that it runs, and say how to make it."""
+
+    def window(steps: Mapping[str, Step]) -> Function:
+        return Window(layout, steps.get("window", steps["main"]), event_frames)
+
+    def stateful(steps: Mapping[str, Step]) -> Function:
+        # The built-in decoder takes any B, so it is its own `first`.
+        size = min(steps["main"].size, layout.context_frames + event_frames)
+        first = steps.get("first") if engines else replace(steps["main"], size=size)
+        return Stateful(layout, steps["main"], first)
+
+    if mode == "offline":
+        return "offline", ("main",), lambda steps: Stateful(layout, steps["main"])
+    if "window" in engines:
+        _check_window(engines["window"], layout, event_frames)
+    if "window" in engines or (not engines and family.streams_with == "window"):
+        return "window", ("window",), window
+    return "stateful", ("first", "main"), stateful
+
+
+def _check_window(engine: Engine, layout: Layout, frames_per_event: int) -> None:
+    size, needed = group_frames(engine, layout), layout.context_frames + frames_per_event
+    if size < needed:
+        raise ModelError(
+            f"the window engine {engine.file.path} has B={size}, too small for "
+            f"{layout.context_frames} frames of context and {frames_per_event} an event; "
+            f"it needs B={needed} or more (`speechqueue convert --codes-length {needed}`)"
+        )

@@ -1,5 +1,6 @@
 """The browsers that are signed in to the monitor. Sessions expire by the database's clock."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy import exists, select
@@ -8,20 +9,22 @@ from speechqueue.storage.db.database import Clock, Database, now
 from speechqueue.storage.db.schema import sessions
 
 
-def begin(db: Database, key: str, lifetime: timedelta) -> None:
-    """Store a session, and delete those that have expired."""
-    with db.write() as connection:
-        moment = now(connection)
-        connection.execute(sessions.delete().where(sessions.c.expires_at <= moment))
-        connection.execute(sessions.insert().values(key=key, expires_at=moment + lifetime))
+@dataclass(frozen=True)
+class SessionStore:
+    db: Database
 
+    def begin(self, key: str, lifetime: timedelta) -> None:
+        """Store a session, and delete those that have expired."""
+        with self.db.write() as connection:
+            moment = now(connection)
+            connection.execute(sessions.delete().where(sessions.c.expires_at <= moment))
+            connection.execute(sessions.insert().values(key=key, expires_at=moment + lifetime))
 
-def is_valid(db: Database, key: str) -> bool:
-    current = exists().where(sessions.c.key == key, sessions.c.expires_at > Clock())
-    with db.read() as connection:
-        return bool(connection.scalar(select(current)))
+    def is_valid(self, key: str) -> bool:
+        current = exists().where(sessions.c.key == key, sessions.c.expires_at > Clock())
+        with self.db.read() as connection:
+            return bool(connection.scalar(select(current)))
 
-
-def revoke(db: Database, key: str) -> None:
-    with db.write() as connection:
-        connection.execute(sessions.delete().where(sessions.c.key == key))
+    def revoke(self, key: str) -> None:
+        with self.db.write() as connection:
+            connection.execute(sessions.delete().where(sessions.c.key == key))

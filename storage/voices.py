@@ -1,51 +1,15 @@
 """The voices that producers may name. The table outlives the workers that fill it."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
+from functools import lru_cache
 
 from sqlalchemy import ColumnElement, select, true
 
+from speechqueue.domain.voices import Recording, Voice
 from speechqueue.storage.db.bulk import chunks, upsert
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.db.schema import lanes, reference_clips, voices
-
-
-@dataclass(frozen=True)
-class Voice:
-    name: str
-    family: str
-    language: str | None
-    """Such as `en_US`; None for a voice that speaks many."""
-    segment_cap: int = 400
-    """The most characters in one segment."""
-    languages: Sequence[str] = ()
-    """The codes that a voice of many languages takes."""
-    speakers: Sequence[str] = ()
-    plans: Sequence[str] = ()
-    """Every plan that a worker has offered for it."""
-    model: str | None = None
-    """A hub name, a path or another voice; None if only workers' configurations say."""
-    added: bool = False
-    """It came from `voices add`, so any worker that has its model may serve it."""
-    clone_digest: str | None = None
-    """Identifies the reference clip of a cloned voice."""
-    clones: bool = False
-    """Its model has no voice of its own, and speaks only as a reference clip does."""
-    packs_sentences: bool = False
-    """A segment holds as many sentences of a paragraph as fit, and not just one."""
-    has_phonemiser: bool = True
-    """It takes phonemes, and reads only its own language's alphabet."""
-    model_digest: str | None = None
-    """Of the model that it was last offered or added with, if that host had the files."""
-
-
-@dataclass(frozen=True)
-class StoredReference:
-    digest: str
-    pcm: bytes
-    sample_rate: int
-    transcript: str | None
-
 
 _COLUMNS = tuple(field.name for field in fields(Voice))
 _TRAITS = [
@@ -91,23 +55,22 @@ def offer(db: Database, offered: Sequence[Voice]) -> None:
             connection.execute(voices.update().where(this).values(plans=sorted(plans)))
 
 
-def add(db: Database, voice: Voice, reference: StoredReference | None) -> None:
+def add(db: Database, voice: Voice, recording: Recording | None) -> None:
     """Add or replace a voice. Jobs that are already queued keep the reference clip they had."""
     with db.write() as connection:
-        if reference:
-            upsert(connection, reference_clips, [vars(reference)], update=())
+        if recording:
+            upsert(connection, reference_clips, [vars(recording)], update=())
         upsert(connection, voices, [vars(voice)], update=_COLUMNS[1:])
 
 
-def read_reference(db: Database, digest: str) -> StoredReference:
+@lru_cache(maxsize=16)
+def read_recording(db: Database, digest: str) -> Recording:
     query = select(*reference_clips.c["digest", "pcm", "sample_rate", "transcript"])
     with db.read() as connection:
-        return StoredReference(
-            *connection.execute(query.where(reference_clips.c.digest == digest)).one()
-        )
+        return Recording(*connection.execute(query.where(reference_clips.c.digest == digest)).one())
 
 
-def free_unused_references(db: Database) -> None:
+def free_unused_recordings(db: Database) -> None:
     used = [select(t.c.clone_digest).where(t.c.clone_digest.is_not(None)) for t in (voices, lanes)]
     with db.write() as connection:
         connection.execute(

@@ -26,7 +26,7 @@ _CUT_OFF = text("""
 
 
 @dataclass(frozen=True)
-class Worker:
+class WorkerRow:
     id: str
     name: str
     process: str
@@ -121,7 +121,7 @@ def sign_off(db: Database, id: str) -> None:
         connection.execute(this.values(stopped_at=Clock(), expires_at=Clock()))
 
 
-def list_workers(db: Database) -> list[Worker]:
+def list_workers(db: Database) -> list[WorkerRow]:
     query = select(
         *workers.c["id", "name", "process", "started_at", "heartbeat_at", "stopped_at"],
         (workers.c.expires_at <= Clock()).label("overdue"),
@@ -130,7 +130,7 @@ def list_workers(db: Database) -> list[Worker]:
     with db.read() as connection:
         failed = connection.execute(select(failed_engines).order_by(failed_engines.c.reason)).all()
         return [
-            Worker(**row._mapping, out_of_service=_out_of_service(row, failed))
+            WorkerRow(**row._mapping, out_of_service=_out_of_service(row, failed))
             for row in connection.execute(query)
         ]
 

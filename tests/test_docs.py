@@ -41,8 +41,7 @@ def db(database_url):
     """A batch named `demo`: one measured job at RTF 0.5, one failed and one queued."""
     db = queue.open_database(database_url)
     lane = queue.queue(db, *(queue.job(name, [name]) for name in "abc"), batch="demo")
-    measured = {"snr_db": 30, "signal_energy": 1000, "noise_energy": 1, "max_sample_delta": 2}
-    outcomes = queue.rendered(snr_reference="offline", **measured), Failed("silence")
+    outcomes = queue.rendered(snr_db=30), Failed("silence")
     queue.finish(db, queue.claim(db, lane, limit=2), *outcomes)
     yield db
     db.close()

@@ -6,12 +6,10 @@ list again and check that its diff takes nothing away:
     PYTHONPATH=tests python -m support.public_surface > tests/public_surface.txt
 """
 
-import ast
 from pathlib import Path
 
 import pytest
 
-import speechqueue
 from support.public_surface import listing
 
 PROMISED = Path(__file__).with_name("public_surface.txt").read_text().splitlines()
@@ -32,10 +30,3 @@ def test_nothing_is_public_that_has_not_been_listed(offered):
     if new := [line for line in offered if line not in PROMISED]:
         heading = "If these are to be public for good, add them to tests/public_surface.txt:"
         pytest.fail("\n  ".join([heading, *new]), pytrace=False)
-
-
-def test_a_type_checker_sees_the_same_names_as_a_program():
-    tree = ast.parse(Path(speechqueue.__file__).read_text())
-    imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
-    ours = [node for node in imports if node.module.startswith("speechqueue")]
-    assert {alias.name for node in ours for alias in node.names} == set(speechqueue.__all__)

@@ -1,5 +1,6 @@
-"""The wheel holds every file, and works away from the checkout."""
+"""The wheel, built from the sdist, holds every file and works away from the checkout."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -9,32 +10,29 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-FOLDERS = {
-    "app": "speechqueue",
-    **{name: f"speechqueue/{name}" for name in ("jobs", "storage", "workers")},
-}
+PACKAGE = ROOT / "speechqueue"
+LINKED = [path.name for path in PACKAGE.iterdir() if path.is_symlink()]
 
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
+    """From only what .dockerignore admits, so that it is also what the Dockerfile installs."""
     source = tmp_path_factory.mktemp("source")
-    for folder in FOLDERS:
-        shutil.copytree(
-            ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__")
-        )
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, source)
-    subprocess.run(
-        [sys.executable, "-m", "uv", "build", "--quiet", "--wheel"], cwd=source, check=True
-    )
+    for name in re.findall(r"(?m)^!(.*)", (ROOT / ".dockerignore").read_text()):
+        if (ROOT / name).is_dir():
+            no_caches = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=no_caches)
+        else:
+            shutil.copy(ROOT / name, source)
+    subprocess.run([sys.executable, "-m", "uv", "build", "--quiet"], cwd=source, check=True)
     return next(source.glob("dist/*.whl"))
 
 
 def test_no_file_drops_out_of_the_wheel(wheel):
     expected = {
-        f"{package}/{path.relative_to(ROOT / folder)}"
-        for folder, package in FOLDERS.items()
-        for path in (ROOT / folder).rglob("*")
+        str(path.relative_to(ROOT))
+        for folder in (PACKAGE, *(PACKAGE / name for name in LINKED))
+        for path in folder.rglob("*")
         if path.is_file() and "__pycache__" not in path.parts
     }
     with zipfile.ZipFile(wheel) as archive:

@@ -3,17 +3,17 @@
 import os
 import tomllib
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self, Unpack
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from speechqueue.domain.errors import InputError
-from speechqueue.jobs.keywords import WorkerValues
+from speechqueue.domain.voices import Model
 from speechqueue.jobs.request import Name, explain
 from speechqueue.speech.errors import PlanError
 from speechqueue.speech.plan import Plan, parse_plan
-from speechqueue.speech.records import Model
 
 
 class VoiceConfig(BaseModel):
@@ -30,8 +30,12 @@ class VoiceConfig(BaseModel):
     def _check_plans(self) -> Self:
         if self.default_plan not in (None, *self.plans):
             raise ValueError(f"default_plan {self.default_plan!r} is not among its plans")
-        self.parse_plans()
+        _ = self.parsed_plans
         return self
+
+    @cached_property
+    def parsed_plans(self) -> dict[str, Plan]:
+        return self.parse_plans()
 
     @property
     def weights_model(self) -> Model:
@@ -61,8 +65,15 @@ class WorkerConfig(BaseModel):
     voices: dict[Name, VoiceConfig] = {}
     """With none, the worker serves Piper's hub voices and every added voice."""
 
+    def find_voice(self, name: str, model: str | None, added: bool) -> VoiceConfig | None:
+        """Find the model and plans for a voice. An added one borrows those of its model."""
+        if not self.voices:
+            return VoiceConfig(model=model) if model else None
+        bases = (v for base, v in self.voices.items() if added and model in (base, v.model))
+        return self.voices.get(name) or next(bases, None)
 
-def load_config(path: Path | None, **flags: Unpack[WorkerValues]) -> WorkerConfig:
+
+def load_config(path: Path | None, **flags: object) -> WorkerConfig:
     """Read and check the file, if there is one. A flag that is not None wins over it."""
     config = _validate(_read(path), f"{path}: ") if path else WorkerConfig()
     voices = {name: _located(voice, path) for name, voice in config.voices.items() if path}

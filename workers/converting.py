@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from speechqueue.domain.errors import InputError, SpeechQueueError
+from speechqueue.domain.voices import Model
 from speechqueue.speech.conversion import environment
-from speechqueue.speech.conversion.build import Order, Outcome, build, open_graph
+from speechqueue.speech.conversion.build import BuildResult, BuildSpec, build, open_graph
 from speechqueue.speech.engines import open_engine
 from speechqueue.speech.engines.fitting import group_frames
 from speechqueue.speech.engines.rknn import TARGETS
@@ -16,14 +17,13 @@ from speechqueue.speech.errors import ModelError, SpeechError
 from speechqueue.speech.families import family_of, open_weights
 from speechqueue.speech.families.weights import Weights
 from speechqueue.speech.files.file import File
-from speechqueue.speech.records import Model
 from speechqueue.workers.config import WorkerConfig, locate
 
 DEFAULT_SIZE = 64
 
 
 @dataclass(frozen=True)
-class Options:
+class ConvertOptions:
     """The command's options, which are audio.cpp's."""
 
     codes_length: int | None = None
@@ -50,15 +50,15 @@ class Options:
 
 @dataclass(frozen=True)
 class Conversion:
-    order: Order
-    outcome: Outcome
+    spec: BuildSpec
+    outcome: BuildResult
     plan: dict[str, Any]
     """In audio.cpp's format, with the new file as `main`."""
 
     def report(self) -> dict[str, Any]:
-        order = self.order
-        files = {"graph": order.graph, "engine": order.engine}
-        built = {"codes_length": order.size, "target": order.target if order.engine else None}
+        spec = self.spec
+        files = {"graph": spec.graph, "engine": spec.engine}
+        built = {"codes_length": spec.size, "target": spec.target if spec.engine else None}
         return {**files, **built, **vars(self.outcome), "plan": self.plan}
 
 
@@ -68,25 +68,25 @@ def set_up_compiler() -> Path:
 
 
 def convert_voice(
-    voice: str, config: WorkerConfig, options: Options, on_stage: Callable[[str], None]
+    voice: str, config: WorkerConfig, options: ConvertOptions, on_stage: Callable[[str], None]
 ) -> Conversion:
     """`voice` is one of the configuration's, a hub name or a path."""
     configured = config.voices.get(voice)
     model = configured.weights_model if configured else Model(locate(voice, Path.cwd()))
     with _raising(InputError):
         weights = open_weights(model)
-        order = _order(Path(voice).name.removesuffix(".onnx"), weights, options)
-        _check_outputs(order, weights)
+        spec = _plan_build(Path(voice).name.removesuffix(".onnx"), weights, options)
+        _check_outputs(spec, weights)
     with _raising(SpeechQueueError):
-        if order.engine:
+        if spec.engine:
             environment.find_compiler()  # Before minutes of work, not after them.
-        outcome = build(weights, order, on_stage)
-    impl, main = ("rknn", order.engine) if order.engine else ("onnx", order.graph)
+        outcome = build(weights, spec, on_stage)
+    impl, main = ("rknn", spec.engine) if spec.engine else ("onnx", spec.graph)
     component = {"impl": impl, "artifacts": {"main": str(main.absolute())}}
-    return Conversion(order, outcome, {family_of(model).decoder: component})
+    return Conversion(spec, outcome, {family_of(model).decoder: component})
 
 
-def _order(name: str, weights: Weights, options: Options) -> Order:
+def _plan_build(name: str, weights: Weights, options: ConvertOptions) -> BuildSpec:
     size = options.codes_length or DEFAULT_SIZE
     if options.onnx:
         size = group_frames(open_graph(weights, options.onnx), weights.layout)
@@ -95,20 +95,20 @@ def _order(name: str, weights: Weights, options: Options) -> Order:
     output = options.output or Path(f"{name}-b{size}.rknn")
     graph = options.onnx or output.with_suffix(".onnx")
     engine = output if options.compiles else None
-    return Order(size, graph, options.onnx is not None, engine, options.target)
+    return BuildSpec(size, graph, options.onnx is not None, engine, options.target)
 
 
-def _check_outputs(order: Order, weights: Weights) -> None:
+def _check_outputs(spec: BuildSpec, weights: Weights) -> None:
     """`--output x.rknn` also writes x.onnx, which is just how a Piper voice is named."""
-    inputs = [file.path for file in weights.files] + [order.graph] * order.graph_is_given
-    for path in filter(None, [order.engine, None if order.graph_is_given else order.graph]):
+    inputs = [file.path for file in weights.files] + [spec.graph] * spec.graph_is_given
+    for path in filter(None, [spec.engine, None if spec.graph_is_given else spec.graph]):
         if path.is_dir():
             raise InputError(f"cannot write {path}: it is a folder")
         if path.exists() and any(map(path.samefile, inputs)):
             raise InputError(
                 f"{path} is being converted and would be lost; choose another --output"
             )
-        if path.exists() and path == order.graph and not _is_step_graph(path):
+        if path.exists() and path == spec.graph and not _is_step_graph(path):
             raise InputError(
                 f"{path} is not a step graph and would be lost; choose another --output"
             )

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from speechqueue.speech.files.file import File
-from speechqueue.speech.route import Route
-from speechqueue.workers.keys import engine_of
+from speechqueue.speech.route import OpenRoute
 
 
 @dataclass(frozen=True)
@@ -23,10 +22,10 @@ class EngineFiles:
     """These tell a file from the same one written again, to which it is equal."""
 
     @classmethod
-    def of(cls, route: Route) -> Self:
-        used = (route.engines[role].file for role in route.roles_used)
+    def of(cls, route: OpenRoute) -> Self:
+        used = (engine.file for engine in route.engines_used)
         files = (*route.weights.files, *used)
-        return cls(engine_of(route), files, tuple(file.stamp for file in files))
+        return cls(route.engine_key, files, tuple(file.stamp for file in files))
 
 
 def replaced_engines(failed: Iterable[EngineFiles]) -> list[str]:

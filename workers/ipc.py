@@ -6,7 +6,7 @@ import socket
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from speechqueue.jobs.watching.status import SlotStatus
+from speechqueue.domain.reports.status import SlotStatus
 from speechqueue.workers.engine_files import EngineFiles
 
 
@@ -48,7 +48,7 @@ class SlotReport:
     """Those that it has found out of service."""
 
 
-class Link:
+class SlotLink:
     def __init__(self) -> None:
         self._parent_end, self._slot_end = socket.socketpair(type=socket.SOCK_DGRAM)
         self._stop_flag = mmap.mmap(-1, 1)

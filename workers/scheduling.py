@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from speechqueue.domain.errors import DatabaseError
-from speechqueue.speech.plan import Plan, parse_plan
-from speechqueue.speech.records import Model
+from speechqueue.domain.lanes import Lane
+from speechqueue.domain.voices import Model
+from speechqueue.speech.plan import Plan
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue import lanes
-from speechqueue.storage.queue.lanes import Lane
 from speechqueue.workers.config import WorkerConfig
-from speechqueue.workers.voices import voice_for
 
 URGENT_CHECK_SECONDS = 0.5
 
@@ -37,7 +36,7 @@ class Candidate:
         plan = f", plan {self.plan_name}" if self.plan_name else ""
         return f"{Path(self.model.source).name} ({self.plan.impl}{plan})"
 
-    def can_take_along(self, other: "Candidate") -> bool:
+    def can_share_bundle(self, other: "Candidate") -> bool:
         """Whether the other's segments may fill this one's bundle. Each slows the whole bundle."""
         ours, theirs = (
             (each.model, each.plan, each.lane.mode, each.lane.frames_per_event)
@@ -60,12 +59,16 @@ class Scheduler:
         if len(front) == lanes.FRONT_LANES:
             yield self._candidates(lanes.open_lanes(self.db))
 
-    def _candidates(self, open_lanes: Iterable[Lane]) -> list[Candidate]:
+    def _candidates(self, open_lanes: Sequence[Lane]) -> list[Candidate]:
+        named = {(lane.voice, lane.model, lane.added) for lane in open_lanes}
+        voices = {key[0]: voice for key in named if (voice := self.config.find_voice(*key))}
+        plans = {name: voice.plans for name, voice in voices.items()}
         found = []
         for lane in open_lanes:
-            if self.batch in (None, lane.batch) and (voice := voice_for(self.config, lane)):
+            if lane.is_served(plans, self.batch):
+                voice = voices[lane.voice]
                 name = lane.plan or voice.default_plan
-                plan = parse_plan(voice.plans[name]) if name else Plan()
+                plan = voice.parsed_plans[name] if name else Plan()
                 found.append(Candidate(lane, voice.weights_model, plan, name))
         return found
 

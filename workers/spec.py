@@ -74,7 +74,7 @@ def _default_slots(db: Database, config: WorkerConfig, batch: str | None) -> int
     needs = [(candidate.lane.family, candidate.plan) for candidate in waiting]
     if batch is None:  # Work that is yet to come counts too.
         for name, voice in voices.read_some(db, config.voices).items():
-            plans = config.voices[name].parse_plans().values()
+            plans = config.voices[name].parsed_plans.values()
             needs += [(voice.family, plan) for plan in (Plan(), *plans)]
     if any(FAMILIES[family].batched for family, _ in needs):
         return 1

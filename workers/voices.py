@@ -6,37 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from speechqueue.domain.errors import InputError
+from speechqueue.domain.voices import Model, Voice
 from speechqueue.jobs.request import check_name
 from speechqueue.speech.errors import MissingPackageError, ModelError
-from speechqueue.speech.families import check_host, read_traits
+from speechqueue.speech.families import check_host, describe_model
 from speechqueue.speech.families.identity import digest_model
-from speechqueue.speech.records import Model
 from speechqueue.storage import voices
 from speechqueue.storage.db.database import Database
-from speechqueue.storage.queue.lanes import Lane
-from speechqueue.storage.voices import Voice
-from speechqueue.workers.config import VoiceConfig, WorkerConfig, locate
+from speechqueue.workers.config import WorkerConfig, locate
 
 log = logging.getLogger(__name__)
-
-
-def voice_for(config: WorkerConfig, lane: Lane) -> VoiceConfig | None:
-    """None if the worker lacks the lane's voice or its plan."""
-    voice = _configured(config, lane.voice, lane.model, lane.added)
-    return voice if voice and lane.plan in (None, *voice.plans) else None
-
-
-def _configured(
-    config: WorkerConfig, name: str, model: str | None, added: bool
-) -> VoiceConfig | None:
-    if config.voices:
-        return config.voices.get(name) or (_base(config, model) if added else None)
-    return VoiceConfig(model=model) if model else None
-
-
-def _base(config: WorkerConfig, model: str | None) -> VoiceConfig | None:
-    """The configured voice whose model and plans an added voice borrows."""
-    return next((v for name, v in config.voices.items() if model in (name, v.model)), None)
 
 
 def register_voices(db: Database, config: WorkerConfig) -> None:
@@ -61,7 +40,7 @@ def served_voices(db: Database, config: WorkerConfig) -> dict[str, list[str]] | 
         return None
     served = {name: list(voice.plans) for name, voice in config.voices.items()}
     for name, voice in voices.read_added(db).items():
-        if name not in served and (base := _base(config, voice.model)):
+        if name not in served and (base := config.find_voice(name, voice.model, added=True)):
             served[name] = list(base.plans)
             if not set(base.plans) <= set(voice.plans):
                 voices.offer(db, [replace(voice, plans=served[name])])
@@ -73,7 +52,7 @@ def find_models(db: Database, config: WorkerConfig, names: Collection[str]) -> d
     return {
         name: configured.weights_model
         for name, voice in voices.read_some(db, names).items()
-        if (configured := _configured(config, name, voice.model, voice.added))
+        if (configured := config.find_voice(name, voice.model, voice.added))
     }
 
 
@@ -99,7 +78,7 @@ def add_voice(
     db: Database, name: str, model: str, recording: Path | bytes | None, transcript: str | None
 ) -> Voice:
     """Give a model a name, and with a recording a voice to clone. `model` may be a known voice."""
-    from speechqueue.jobs.voices.cloning import read_reference
+    from speechqueue.jobs.voices.cloning import read_recording
 
     name = check_name("voice", name).strip()
     known = voices.read_some(db, {name, model})
@@ -107,7 +86,7 @@ def add_voice(
         raise InputError(f"a hub voice or a worker's voice is named {name!r}; choose another name")
     if transcript and recording is None:
         raise InputError("a transcript needs its recording; add --reference")
-    reference = None if recording is None else read_reference(recording, transcript)
+    reference = None if recording is None else read_recording(recording, transcript)
     if base := known.get(model):
         voice = replace(base, name=name, model=base.model if base.added else model)
     else:
@@ -138,4 +117,4 @@ def _check_packages(db: Database, model: Model) -> None:
 
 
 def _describe(name: str, model: Model) -> Voice:
-    return Voice(name, **read_traits(model), model_digest=_digest_if_here(model))
+    return replace(describe_model(model), name=name, model_digest=_digest_if_here(model))

@@ -1,12 +1,11 @@
 """The files that a path stands for."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from speechqueue.domain.errors import InputError
-from speechqueue.domain.wording import first_few
+from speechqueue.domain.wording import first_few, natural_key
 from speechqueue.jobs.inputs.formats import FORMATS, WHAT_IS_READ
 from speechqueue.jobs.inputs.manifest import Manifest
 from speechqueue.jobs.inputs.source import refuse_file, stem_of
@@ -43,4 +42,4 @@ def _walk(folder: str) -> Iterator[Path]:
 def _natural_order(path: Path) -> list[str]:
     """Puts `chapter 2` before `chapter 10`."""
     parts = (*path.parent.parts, path.stem, path.suffix)
-    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part.casefold()) for part in parts]
+    return [natural_key(part.casefold()) for part in parts]

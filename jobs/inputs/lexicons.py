@@ -22,7 +22,7 @@ _SPOKEN_HEADERS = word_set(
 )
 
 
-class _Layout(NamedTuple):
+class _LexiconColumns(NamedTuple):
     """The defaults are those of a table with no header."""
 
     header_number: int = 0
@@ -51,7 +51,7 @@ def read_lexicon(path: str | Path, language: str | None = None) -> dict[str, str
         for origin, rows in read_sheets(path, language).items()
     }
     layouts = {origin: found for origin, rows in tables.items() if (found := _find_header(rows))}
-    layouts = layouts or dict.fromkeys(list(tables)[:1], _Layout())
+    layouts = layouts or dict.fromkeys(list(tables)[:1], _LexiconColumns())
     entries: dict[str, str] = {}
     problems: list[str] = []
     for origin, rows in tables.items():
@@ -93,17 +93,17 @@ def _trimmed(origin: str, rows: list[Row]) -> list[Row]:
     ]
 
 
-def _find_header(rows: list[Row]) -> _Layout | None:
+def _find_header(rows: list[Row]) -> _LexiconColumns | None:
     for number, cells in rows[:HEADER_ROWS]:
         names = [cell.lower().replace("_", " ").partition(" ")[0] for cell in cells]
         word = [index for index, name in enumerate(names) if name in _WORD_HEADERS]
         spoken = [index for index, name in enumerate(names) if name in _SPOKEN_HEADERS]
         if word and spoken:
-            return _Layout(number, word[0], spoken[0], len(cells))
+            return _LexiconColumns(number, word[0], spoken[0], len(cells))
     return None
 
 
-def _add(entries: dict[str, str], rows: list[Row], layout: _Layout) -> list[str]:
+def _add(entries: dict[str, str], rows: list[Row], layout: _LexiconColumns) -> list[str]:
     """Add the rows below the header, and return what is wrong with the bad ones."""
     problems = []
     for number, cells in (row for row in rows if row.number > layout.header_number):

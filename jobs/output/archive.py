@@ -4,20 +4,17 @@ import codecs
 import io
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 from zipfile import ZipFile, ZipInfo
 
+from speechqueue.domain.clips import Track
 from speechqueue.domain.errors import InputError
-from speechqueue.jobs.output.audio.encoding import encode
+from speechqueue.jobs.output.audio.encoding import Pipe, encode
 from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.names import RESULTS_FILE
 from speechqueue.jobs.output.results import write_csv
 from speechqueue.jobs.output.subtitles import subtitles
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.reports import results, tracks
-from speechqueue.storage.reports.tracks import Track
-
-_Entry = tuple[str, Iterable[bytes]]
 
 
 def zip_batch(db: Database, batch: str, options: ExportOptions) -> Iterator[bytes]:
@@ -29,7 +26,7 @@ def zip_batch(db: Database, batch: str, options: ExportOptions) -> Iterator[byte
 
 def _entries(
     db: Database, batch: str, done: Sequence[Track], options: ExportOptions
-) -> Iterator[_Entry]:
+) -> Iterator[tuple[str, Iterable[bytes]]]:
     for track in done:
         yield f"{track.id}.{options.format}", encode(track, options)
         if options.subtitles:
@@ -40,8 +37,8 @@ def _entries(
     yield RESULTS_FILE, [codecs.BOM_UTF8, table.getvalue().encode()]
 
 
-def _zip(entries: Iterable[_Entry]) -> Iterator[bytes]:
-    sink: Any = _Sink()
+def _zip(entries: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[bytes]:
+    sink = Pipe()
     with ZipFile(sink, "w") as archive:
         for name, chunks in entries:
             entry = ZipInfo(name, time.localtime()[:6])
@@ -51,21 +48,3 @@ def _zip(entries: Iterable[_Entry]) -> Iterator[bytes]:
                     file.write(chunk)
                     yield sink.drain()
     yield sink.drain()
-
-
-class _Sink:
-    """It has no `tell`, so `ZipFile` writes each size after the data, and never goes back."""
-
-    def __init__(self) -> None:
-        self._parts: list[bytes] = []
-
-    def write(self, data: bytes) -> int:
-        self._parts.append(bytes(data))
-        return len(data)
-
-    def flush(self) -> None:
-        """`drain` is what empties it."""
-
-    def drain(self) -> bytes:
-        written, self._parts = b"".join(self._parts), []
-        return written

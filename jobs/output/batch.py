@@ -7,22 +7,22 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from speechqueue.domain.errors import DatabaseError, NotFoundError, NotReadyError
+from speechqueue.domain.clips import Clip, Track
+from speechqueue.domain.errors import DatabaseError, JobFailedError, NotFoundError, NotReadyError
 from speechqueue.domain.jobs import Book
+from speechqueue.domain.reports.results import Filter
+from speechqueue.domain.reports.status import BatchStatus
+from speechqueue.domain.segments import Segment
 from speechqueue.jobs.output.audio.formats import ExportOptions
-from speechqueue.jobs.output.audio.pcm import SAMPLE_BYTES
 from speechqueue.jobs.output.exporter import Exported, Exporter
 from speechqueue.jobs.output.growing import GrowingTrack
-from speechqueue.jobs.watching.status import BatchStatus
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue import batches
 from speechqueue.storage.reports import results, tracks
-from speechqueue.storage.reports.results import Filter
-from speechqueue.storage.reports.tracks import Piece, Track
 from speechqueue.storage.submitting.revisions import Revision
 
 _LONG_JOB_SEGMENTS = 20
-_LEFT_TO_FINISH = DatabaseError, NotFoundError, NotReadyError
+_LEFT_TO_FINISH = DatabaseError, JobFailedError, NotFoundError, NotReadyError
 
 
 class BatchExport:
@@ -60,7 +60,9 @@ class BatchExport:
                 first: Filter = {"state": "running" if status.running else "queued"}
                 for job in results.read(self._db, self._batch, first, limit=1):
                     growing = GrowingTrack(self._db, self._batch, job.id)
-                    self._growing[job.id] = self._exporter.add_growing(growing)
+                    self._growing[job.id] = self._exporter.add_growing(
+                        growing, growing.read_sample_rate()
+                    )
 
     def finish(self, on_progress: Callable[[float, float], None] | None = None) -> Exported:
         """Write every done job that is not current yet, and `results.csv`."""
@@ -113,14 +115,13 @@ def _metered(done: Sequence[Track], on_progress: Callable[[float, float], None])
     """The same tracks, which report how far they have been read."""
     total_seconds = sum(track.samples / track.sample_rate for track in done)
 
-    def pieces(track: Track, seconds: float) -> Iterator[Piece]:
-        for piece in track.pieces():
-            yield piece
-            silence = piece.silence_before_samples + piece.silence_after_samples
-            samples = silence + len(piece.pcm) // SAMPLE_BYTES
-            on_progress(seconds := seconds + samples / track.sample_rate, total_seconds)
+    def read(track: Track, seconds: float) -> Iterator[tuple[Segment, Clip]]:
+        for segment, clip in track.read():
+            yield segment, clip
+            seconds += (clip.samples + sum(segment.pauses(clip.sample_rate))) / clip.sample_rate
+            on_progress(seconds, total_seconds)
 
     start = 0.0
     for track in done:
-        yield replace(track, pieces=partial(pieces, track, start))
+        yield replace(track, read=partial(read, track, start))
         start += track.samples / track.sample_rate

@@ -6,15 +6,14 @@ from difflib import SequenceMatcher
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from speechqueue.jobs.output.audio.pcm import SAMPLE_BYTES
-from speechqueue.storage.queue.rollup import pause_samples
-from speechqueue.storage.reports.tracks import Piece, Track
+from speechqueue.domain.clips import Clip, Track
+from speechqueue.domain.segments import Segment, pause_samples
 
 Span = tuple[int, int]
-"""The first and past-the-last sample, within a piece."""
+"""The first and past-the-last sample, within a clip."""
 
 _WINDOW_SECONDS = 0.01
-_QUIET_POWER = 0.003  # Of the piece's mean: 25 dB below it.
+_QUIET_POWER = 0.003  # Of the clip's mean: 25 dB below it.
 _DISTANCE_COST = 0.15  # A pause one second further from where it was expected must be this longer.
 
 
@@ -30,7 +29,7 @@ class Cue(NamedTuple):
 
 def cues(track: Track, start_seconds: float = 0) -> Iterator[Cue]:
     """A cue for each sentence. Times come from counted samples, so they never drift."""
-    from speechqueue.jobs.text import sentences_of
+    from speechqueue.jobs.text.sentences import sentences_of
 
     position, rate = 0, track.sample_rate
 
@@ -40,40 +39,38 @@ def cues(track: Track, start_seconds: float = 0) -> Iterator[Cue]:
     def cue(text: str, span: Span) -> Cue:
         return Cue(text, seconds(span[0]), seconds(span[1]))
 
-    for piece in track.pieces():
-        position += piece.silence_before_samples
-        samples = len(piece.pcm) // SAMPLE_BYTES
-        words = piece.text.split()
-        if words and piece.word_spans:
-            spans = _word_spans(words, piece.spoken.split(), piece.word_spans)
-            marks = [
-                (name, seconds(at)) for name, _, at in _locate_marks(piece, words, spans, rate)
-            ]
-            whole = cue(" ".join(words), (0, samples))
+    for segment, clip in track.read():
+        before, after = segment.pauses(rate)
+        position += before
+        words = segment.text.split()
+        if words and clip.word_spans:
+            spans = _word_spans(words, segment.spoken.split(), clip.word_spans)
+            marks = [(n, seconds(at)) for n, _, at in _locate_marks(segment, clip, words, spans)]
+            whole = cue(" ".join(words), (0, clip.samples))
             yield whole._replace(words=list(map(cue, words, spans)), marks=marks)
         elif words:
-            sentences = sentences_of(" ".join(words))
-            spans = _sentence_spans(sentences, piece, rate)
-            places = list(_locate_marks(piece, sentences, spans, rate))
+            sentences = sentences_of(segment.text, track.language)
+            spans = _sentence_spans(sentences, clip)
+            places = list(_locate_marks(segment, clip, sentences, spans))
             for index, sentence in enumerate(map(cue, sentences, spans)):
                 marks = [(name, seconds(sample)) for name, part, sample in places if part == index]
                 yield sentence._replace(marks=marks)
-        position += samples + piece.silence_after_samples
+        position += clip.samples + after
 
 
 def _locate_marks(
-    piece: Piece, parts: list[str], spans: list[Span], rate: int
+    segment: Segment, clip: Clip, parts: list[str], spans: list[Span]
 ) -> Iterator[tuple[str, int, int]]:
-    """Each mark's name, which of the piece's timed words or sentences holds it, and its sample."""
-    spoken, latest = piece.spoken, -piece.silence_before_samples
-    for name, offset, pause_seconds, spoken_offset in piece.marks:
-        index, sample = _interpolate(piece.text, offset, parts, spans)
+    """Give each mark's name, which of the timed words or sentences holds it, and its sample."""
+    spoken, latest = segment.spoken, -segment.pauses(clip.sample_rate)[0]
+    for name, offset, pause_seconds, spoken_offset in segment.marks:
+        index, sample = _interpolate(segment.text, offset, parts, spans)
         if pause_seconds:
-            edge = len(piece.pcm) // SAMPLE_BYTES if pause_seconds > 0 else 0
-            sample = edge + pause_samples(pause_seconds, rate)
-        elif piece.word_spans and spoken_offset is not None:
+            edge = clip.samples if pause_seconds > 0 else 0
+            sample = edge + pause_samples(pause_seconds, clip.sample_rate)
+        elif clip.word_spans and spoken_offset is not None:
             # This is exact even between two readings, where the written words' times are estimates.
-            _, sample = _interpolate(spoken, spoken_offset, spoken.split(), piece.word_spans)
+            _, sample = _interpolate(spoken, spoken_offset, spoken.split(), clip.word_spans)
         latest = max(latest, sample)  # An estimate must not put them out of order.
         yield name, index, latest
 
@@ -92,10 +89,10 @@ def _interpolate(
     return len(parts) - 1, spans[-1][1]
 
 
-def _sentence_spans(sentences: list[str], piece: Piece, rate: int) -> list[Span]:
+def _sentence_spans(sentences: list[str], clip: Clip) -> list[Span]:
     """Part the sentences at the longest pause near where their lengths say that each ends."""
-    samples = len(piece.pcm) // SAMPLE_BYTES
-    pauses = _pauses(piece.pcm, rate) if len(sentences) > 1 else []
+    samples = clip.samples
+    pauses = _pauses(clip.pcm, clip.sample_rate) if len(sentences) > 1 else []
     spans, start = [], 0
     for index in range(len(sentences) - 1):
         expected = start + round((samples - start) * _shares(sentences[index:])[1])

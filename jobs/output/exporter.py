@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from speechqueue.domain.clips import Track
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.jobs import Book
 from speechqueue.domain.wording import count, some_of
@@ -22,7 +23,6 @@ from speechqueue.jobs.output.growing import GrowingTrack
 from speechqueue.jobs.output.names import RESULTS_FILE, safe_name
 from speechqueue.jobs.output.results import warnings_of, write_csv
 from speechqueue.jobs.output.subtitles import subtitles
-from speechqueue.storage.reports.tracks import Track
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Exported:
     """Files of jobs that were dropped, or whose audio has changed or gone."""
 
 
-class _File(NamedTuple):
+class _OutputFile(NamedTuple):
     name: str
     made_from: object
     origin: Origin
@@ -103,10 +103,10 @@ class Exporter:
             if origin and origin.audio_digest != track.digest:
                 self._removed += self._folder.remove(name)
 
-    def add_growing(self, growing: GrowingTrack) -> Generator[None, None, None]:
+    def add_growing(self, growing: GrowingTrack, rate: int) -> Generator[None, None, None]:
         """Write a job as it renders, pausing each time it has caught up. Closing leaves no file."""
         with self._folder.draft(f"{growing.id}.{self._options.format}") as draft:
-            for _ in write_growing(growing.pcm(), growing.sample_rate, self._options, draft):
+            for _ in write_growing(growing.pcm(), rate, self._options, draft):
                 if growing.caught_up:
                     yield
             track = growing.finished()
@@ -159,16 +159,16 @@ class Exporter:
         if edited:
             self._warn(f"from earlier audio, but kept as they were changed: {some_of(edited)}")
 
-    def _files(self, tracks: Sequence[Track]) -> Iterator[_File]:
+    def _files(self, tracks: Sequence[Track]) -> Iterator[_OutputFile]:
         if self._options.format != "m4b":
             for track in tracks:
                 yield from self._job_files(track)
         elif tracks:
             yield from self._book_files(tracks)
 
-    def _job_files(self, track: Track) -> Iterator[_File]:
+    def _job_files(self, track: Track) -> Iterator[_OutputFile]:
         origin = Origin(self._batch, track.id, track.digest)
-        yield _File(
+        yield _OutputFile(
             f"{track.id}.{self._options.format}",
             (track.digest, self._sound),
             origin,
@@ -176,11 +176,11 @@ class Exporter:
         )
         yield from self._subtitle_files(track.id, origin, [(0, track)])
 
-    def _book_files(self, tracks: Sequence[Track]) -> Iterator[_File]:
+    def _book_files(self, tracks: Sequence[Track]) -> Iterator[_OutputFile]:
         book, stem = self._book, safe_name(self._batch)
         origin = Origin(self._batch, None, _book_digest(tracks))
         chapters = [(track.id, track.title, track.digest) for track in tracks]
-        yield _File(
+        yield _OutputFile(
             f"{stem}.m4b",
             (chapters, self._sound, book, book.cover),
             origin,
@@ -192,7 +192,7 @@ class Exporter:
 
     def _subtitle_files(
         self, stem: str, origin: Origin, timeline: Sequence[tuple[float, Track]]
-    ) -> Iterator[_File]:
+    ) -> Iterator[_OutputFile]:
         if not (format := self._options.subtitles):
             return
 
@@ -200,9 +200,11 @@ class Exporter:
             file.writelines(text.encode() for text in subtitles(timeline, format))
             return {}
 
-        yield _File(f"{stem}.{format}", [(start, t.digest) for start, t in timeline], origin, write)
+        yield _OutputFile(
+            f"{stem}.{format}", [(start, t.digest) for start, t in timeline], origin, write
+        )
 
-    def _write(self, file: _File) -> None:
+    def _write(self, file: _OutputFile) -> None:
         """Write it, unless the file there was made from the same things and is untouched."""
         warnings = self._folder.current(file.name, _fingerprint(file.made_from), file.origin)
         if warnings is None:
@@ -213,7 +215,7 @@ class Exporter:
             self._skipped.add(file.name)
         self._warnings.update(warnings)
 
-    def _publish(self, draft: IO[bytes], file: _File, warnings: Warnings) -> None:
+    def _publish(self, draft: IO[bytes], file: _OutputFile, warnings: Warnings) -> None:
         self._folder.publish(draft, file.name, _fingerprint(file.made_from), file.origin, warnings)
         self._written.add(file.name)
 

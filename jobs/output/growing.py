@@ -2,47 +2,59 @@
 
 from collections.abc import Iterator
 
-from speechqueue.domain.errors import NotReadyError
+from speechqueue.domain.clips import Clip, Track
+from speechqueue.domain.errors import JobFailedError, NotReadyError
+from speechqueue.domain.segments import Segment
 from speechqueue.jobs.output.audio.pcm import joined
 from speechqueue.storage.db.database import Database
-from speechqueue.storage.queue.states import OPEN
 from speechqueue.storage.reports import tracks
-from speechqueue.storage.reports.tracks import Track
 
 
 class GrowingTrack:
-    """Raises `NotReadyError` if the job has no first segment yet, or fails, or is changed."""
+    """Reading raises `JobFailedError` if the job ends badly, and `NotReadyError` if it changes."""
 
     def __init__(self, db: Database, batch: str, id: str) -> None:
-        self.id = id
-        self.caught_up = False
-        """Whether `pcm` has given all that is stored so far."""
-        self._db, self._batch = db, batch
+        self.id, self._db, self._batch = id, db, batch
         self._job = tracks.read_progress(db, batch, id)
-        self.sample_rate = tracks.read_segment(db, batch, id, 0).sample_rate
-        self._clip_ids: list[int | None] = []
+        self.state = self._job.state
+        self.clip_ids: list[int | None] = []
+        """Of the clips that have been read."""
+        self.caught_up = False
+        """Whether all that is stored so far has been read, and more is to come."""
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.clip_ids) == self._job.segments
+
+    def read_sample_rate(self) -> int:
+        """Read the first segment's rate, or raise `NotReadyError` if that is not done."""
+        return tracks.read_segment(self._db, self._batch, self.id, 0).sample_rate
+
+    def read_new(self) -> Iterator[tuple[Segment, Clip]]:
+        """Read the segments that have been done since the last call, without waiting for more."""
+        job, self.caught_up = self._job, False
+        start = len(self.clip_ids)
+        for segment, clip in tracks.read_clips(self._db, job.job_id, start, job.segments):
+            self.clip_ids.append(clip.id)
+            yield segment, clip
+        if not self.is_complete:
+            now = tracks.read_progress(self._db, self._batch, self.id)
+            if now.state in ("failed", "cancelled"):
+                raise JobFailedError(now.error or "the job was cancelled")
+            if (now.job_id, now.segments) != (job.job_id, job.segments):
+                raise self._changed()
+            self.state, self.caught_up = now.state, now.state != "done"
 
     def pcm(self) -> Iterator[bytes]:
-        """It never blocks: when it has caught up, it gives an empty chunk."""
-        job, read = self._job, self._clip_ids
-        while True:
-            self.caught_up = False
-            for piece in tracks.read_pieces(self._db, job.job_id, len(read), job.segments):
-                read.append(piece.clip_id)
-                yield from joined([piece])
-            if len(read) == job.segments:
-                return
-            now = tracks.read_progress(self._db, self._batch, self.id)
-            replaced = (now.job_id, now.segments) != (job.job_id, job.segments)
-            if replaced or now.state not in (*OPEN, "done"):
-                raise self._changed()
-            self.caught_up = now.state != "done"
+        """Give the whole job's samples, with an empty chunk each time that it has caught up."""
+        while not self.is_complete:
+            yield from joined(self.read_new())
             yield b""
 
     def finished(self) -> Track:
-        """The done job, if it is still what `pcm` gave: a segment may have been rendered again."""
+        """Read the done job, unless a segment has been rendered again since it was read."""
         track = tracks.read_track(self._db, self._batch, self.id)
-        if tracks.read_clip_ids(self._db, self._job.job_id) != self._clip_ids:
+        if tracks.read_clip_ids(self._db, self._job.job_id) != self.clip_ids:
             raise self._changed()
         return track
 

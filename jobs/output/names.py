@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from speechqueue.domain.job_ids import fold
-from speechqueue.jobs.ids import MAX_PART_BYTES
+from speechqueue.domain.job_ids import MAX_PART_BYTES, fold
 from speechqueue.jobs.output.audio.formats import FORMATS
 
 RESULTS_FILE = "results.csv"

@@ -5,8 +5,8 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
+from speechqueue.domain.clips import Track
 from speechqueue.jobs.output.cues import Cue, cues
-from speechqueue.storage.reports.tracks import Track
 
 _WORD_JOINER = "\u2060"
 

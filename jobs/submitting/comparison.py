@@ -6,8 +6,8 @@ from functools import partial
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.jobs import Draft
-from speechqueue.jobs.inputs import Input, read_inputs
-from speechqueue.jobs.keywords import SubmitValues
+from speechqueue.domain.options import DEFAULTS, SubmitValues
+from speechqueue.jobs.inputs.reader import Input, read_inputs
 from speechqueue.jobs.request import Request
 from speechqueue.jobs.submitting.drafting import draft, split_values
 from speechqueue.jobs.voices.catalogue import KnownVoices
@@ -32,7 +32,7 @@ def draft_comparison(
     manifest = read_inputs(inputs, reading, partial(find_language, known, defaults))
     if manifest.problems or len(manifest.requests) != 1:
         raise InputError("; ".join(manifest.problems) or "a comparison takes exactly one text")
-    voice = known.get(defaults.voice)
+    voice = known.get((DEFAULTS | defaults)["voice"])
     compared: Sequence[str | None] = plans or (voice and voice.plans) or [None]
     fresh_and_measured = {"text": manifest.requests[0].text, "no_reuse": True, "verify": "all"}
     requests = [
@@ -49,5 +49,5 @@ def draft_comparison(
     ]
     checked = draft(db, requests, values)
     # The first worker then stores each segment's frames, and every job decodes those.
-    jobs = [replace(job, settings={**job.settings, "shared_frames": True}) for job in checked.jobs]
+    jobs = [replace(job, options=replace(job.options, shared_frames=True)) for job in checked.jobs]
     return replace(checked, jobs=jobs)

@@ -3,41 +3,45 @@
 import hashlib
 import heapq
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from speechqueue.domain.errors import InputError
-from speechqueue.domain.jobs import Book, Draft, LaneKey, NewJob, StoredLexicon, sound_of
+from speechqueue.domain.jobs import Book, Draft, Job, LaneKey, StoredLexicon
+from speechqueue.domain.options import DEFAULTS, RequestOptions, SubmitValues
+from speechqueue.domain.segments import SpeechOptions, sound_of
+from speechqueue.domain.voices import Voice
+from speechqueue.domain.wording import natural_key
 from speechqueue.jobs.cleaning import clean
-from speechqueue.jobs.inputs import Input, Manifest, ReadOptions, read_inputs, read_lexicon
 from speechqueue.jobs.inputs.choosing import choose
-from speechqueue.jobs.keywords import SubmitValues
-from speechqueue.jobs.output import find_collisions
+from speechqueue.jobs.inputs.lexicons import read_lexicon
+from speechqueue.jobs.inputs.manifest import Manifest
+from speechqueue.jobs.inputs.options import ReadOptions
+from speechqueue.jobs.inputs.reader import Input, read_inputs
 from speechqueue.jobs.output.audio.formats import FORMATS
+from speechqueue.jobs.output.names import find_collisions
 from speechqueue.jobs.request import Options, ReadRequest, Request
-from speechqueue.jobs.text import Lexicon, prepare
 from speechqueue.jobs.text.language import parse_language
+from speechqueue.jobs.text.lexicon import Lexicon
+from speechqueue.jobs.text.script import prepare
 from speechqueue.jobs.voices.catalogue import KnownVoices
 from speechqueue.jobs.voices.languages import choose_language, find_language
 from speechqueue.jobs.voices.speakers import find_speaker
 from speechqueue.storage.db.database import Database
-from speechqueue.storage.voices import Voice
 
 _PROBLEMS_SHOWN = 100
-_FOR_TEXT = ("no_normalize", "sentence_pause", "paragraph_pause")
-FOR_WORKERS = ("language", "speaker", "greedy", "verify", "reference", "min_snr_db", "no_reuse")
+_FOR_TEXT = ("no_normalize", "sentence_pause", "paragraph_pause", "language")
 _NOT_READ = ReadRequest(id="-", text="")
 
 
-def split_values(values: SubmitValues) -> tuple[Options, ReadOptions]:
+def split_values(values: SubmitValues) -> tuple[RequestOptions, ReadOptions]:
     """The request options, and those of reading. The lexicon is neither."""
     options: dict[str, Any] = {name: value for name, value in values.items() if name != "lexicon"}
     reading = {name: options.pop(name, None) for name in ReadOptions.model_fields}
-    return Options.parse(options), ReadOptions.parse(reading)
+    return Options.parse(options).given, ReadOptions.parse(reading)
 
 
 def draft(db: Database, inputs: Input | Iterable[Input], values: SubmitValues) -> Draft:
@@ -54,7 +58,7 @@ def draft(db: Database, inputs: Input | Iterable[Input], values: SubmitValues) -
 def _split(
     manifest: Manifest,
     reading: ReadOptions,
-    defaults: Options,
+    defaults: RequestOptions,
     known: KnownVoices,
     entries: Mapping[str, str],
 ) -> Draft:
@@ -65,24 +69,28 @@ def _split(
     requests = [request for index, request in enumerate(manifest.requests) if index in wanted]
 
     @cache  # Rows mostly share their options, so each distinct set is checked once.
-    def maker_or_problem(own: _Own, declared: tuple[str, ...] = ()) -> _JobMaker | str:
+    def maker_or_problem(
+        own: tuple[tuple[str, Any], ...], declared: tuple[str, ...] = ()
+    ) -> _JobMaker | str:
         try:
-            return _JobMaker(defaults, own, declared, known, stored)
+            return _JobMaker(
+                Options.parse({**defaults, **dict(own)}).given, declared, known, stored
+            )
         except InputError as error:
             return str(error)
 
     problems = [*manifest.problems, *_naming_problems(requests)]
-    shared_problems, doubts, jobs = set(), set(), []
+    shared_problems, language_warnings, jobs = set(), set(), []
     for request in requests:
         where = request.origin or f"job {request.id!r}"
         book, declared = _as_read(request).document, _as_read(request).declared_languages
-        if isinstance(maker := maker_or_problem(_own_options(request), declared), _JobMaker):
+        if isinstance(maker := maker_or_problem(tuple(request.given.items()), declared), _JobMaker):
             try:
                 jobs.append(maker.make_job(request, lexicon))
             except InputError as error:
                 problems.append(f"{where}: {error}")
-            if maker.doubt:
-                doubts.add(f"{book}: {maker.doubt}")
+            if maker.language_warning:
+                language_warnings.add(f"{book}: {maker.language_warning}")
         elif maker == maker_or_problem(()):  # It is in the submission's options, not in the row.
             shared_problems.add(maker)
         elif declared:
@@ -95,7 +103,7 @@ def _split(
     return Draft(
         jobs,
         Book(title, author, manifest.cover),
-        [*sorted(doubts), *warnings, *manifest.warnings, *_extension_warnings(jobs)],
+        [*sorted(language_warnings), *warnings, *manifest.warnings, *_extension_warnings(jobs)],
         stored,
         is_partial=reading.chooses,
         passed_over=_passed_over(manifest.requests, wanted) if reading.chooses else {},
@@ -112,76 +120,63 @@ def _passed_over(requests: Sequence[Request], wanted: set[int]) -> dict[str, int
     return places
 
 
-_Own = tuple[tuple[str, Any], ...]
-
-
-def _own_options(request: Request) -> _Own:
-    names = request.model_fields_set.intersection(Options.model_fields)
-    return tuple((name, getattr(request, name)) for name in sorted(names))
-
-
 class _JobMaker:
     """Makes the jobs that share a set of options, which it checks against their voice once."""
 
     def __init__(
         self,
-        defaults: Options,
-        own: _Own,
+        given: RequestOptions,
         declared_languages: Sequence[str],
         known: KnownVoices,
         lexicon: StoredLexicon | None,
     ) -> None:
-        options = Options.parse(defaults.model_dump(exclude_unset=True) | dict(own))
-        if (voice := known.get(options.voice)) is None:
-            raise InputError(known.explain_unknown(options.voice))
-        _check_plan(voice, options.plan)
-        _check_cloning(voice, options)
-        language, self.doubt = choose_language(voice, options, declared_languages, known)
-        settings = {name: getattr(options, name) for name in FOR_WORKERS} | {
-            "language": language and parse_language(language).code,
-            "speaker": find_speaker(voice, options.speaker),
-        }
-        if options.min_snr_db is not None and "verify" not in options.model_fields_set:
-            settings["verify"] = "all"
-        self._options, self._voice = options.model_copy(update={"language": language}), voice
-        self._settings = {k: v for k, v in settings.items() if v is not None and v is not False}
+        self._options = options = DEFAULTS | given
+        if (voice := known.get(options["voice"])) is None:
+            raise InputError(known.explain_unknown(options["voice"]))
+        _check_plan(voice, options["plan"])
+        _check_cloning(voice, options["speed"])
+        language, self.language_warning = choose_language(voice, given, declared_languages, known)
+        options["language"] = language
+        options["speaker"] = find_speaker(voice, cast(str | None, options["speaker"]))
+        if options["min_snr_db"] is not None and "verify" not in given:
+            options["verify"] = "all"
+        # A worker is told only the language's code, but the text's rules also go by its region.
+        code = language and parse_language(language).code
+        self._voice, self._speech = voice, SpeechOptions.pick({**options, "language": code})
         self._lane = LaneKey(
             voice.name,
             voice.clone_digest,
-            options.plan,
-            options.mode,
-            options.stream_frames_per_event,
-            options.priority,
+            options["plan"],
+            options["mode"],
+            options["stream_frames_per_event"],
+            options["priority"],
         )
-        self._text_options = {name: getattr(options, name) for name in _FOR_TEXT}
-        if language:  # A worker is told only its code, but the rules also go by its region.
-            self._text_options["language"] = language
-        if lexicon:
-            self._text_options["lexicon"] = lexicon.digest
-        self._identity = repr((self._lane._replace(priority=0), options.seed, self._settings))
+        for_text = {name: options.get(name) for name in _FOR_TEXT}
+        for_text["lexicon"] = lexicon and lexicon.digest
+        self._text_options = {name: value for name, value in for_text.items() if value is not None}
+        sound = self._lane._replace(priority=0), self._speech.seed, self._speech.settings
+        self._identity = repr(sound)
 
-    def make_job(self, request: Request, lexicon: Lexicon | None) -> NewJob:
-        script = prepare(request.text, self._options, self._voice, lexicon, bool(request.title))
-        sound = list(map(sound_of, script.segments))
+    def make_job(self, request: Request, lexicon: Lexicon | None) -> Job:
+        text, titled = request.text, bool(request.title)
+        segments, warnings = prepare(text, self._options, self._voice, lexicon, titled)
         # Format 0001's jobs lack this mark. Their speed was not the factor, so they are changed.
-        mark = "" if all(s.speed == 1 for s in script.segments) else "exact speed"
-        return NewJob(
+        mark = "" if all(segment.speed == 1 for segment in segments) else "exact speed"
+        identity = f"{self._identity}{mark}{list(map(sound_of, segments))}{text}"
+        return Job(
             name=request.id,
-            text=request.text,
+            text=text,
             title=request.title,
             extra=request.extra,
             lane=self._lane,
-            seed=self._options.seed,
-            settings=self._settings,
-            segments=script.segments,
-            warnings=script.warnings,
-            request_digest=hashlib.sha256(
-                f"{self._identity}{mark}{sound}{request.text}".encode()
-            ).hexdigest()[:32],
+            options=self._speech,
+            segments=segments,
+            warnings=warnings,
+            request_digest=hashlib.sha256(identity.encode()).hexdigest()[:32],
             numbering=_as_read(request).numbering,
             is_chapter=_as_read(request).is_chapter,
-            speed=self._options.speed,
-            language=self._settings.get("language") or self._voice.language,
+            speed=self._options["speed"],
+            language=self._speech.language or self._voice.language,
             text_options=self._text_options,
         )
 
@@ -200,13 +195,13 @@ def _check_plan(voice: Voice, plan: str | None) -> None:
     )
 
 
-def _check_cloning(voice: Voice, options: Options) -> None:
+def _check_cloning(voice: Voice, speed: float) -> None:
     if voice.clones and not voice.clone_digest:
         raise InputError(
             f"voice {voice.name!r} needs a recording to clone; make a voice from it with "
             f"`speechqueue voices add NAME --model {voice.name} --reference CLIP.wav`"
         )
-    if voice.clones and options.speed != 1:
+    if voice.clones and speed != 1:
         raise InputError(f"voice {voice.name!r} keeps its recording's pace; leave out speed")
 
 
@@ -226,7 +221,7 @@ def _naming_problems(requests: Sequence[Request]) -> list[str]:
     return problems + find_collisions(first)
 
 
-def _extension_warnings(jobs: Sequence[NewJob]) -> list[str]:
+def _extension_warnings(jobs: Sequence[Job]) -> list[str]:
     """One at most, since a column of file names has the same extension in every row."""
     extensions = tuple(f".{format}" for format in FORMATS)
     named_as_files = (job.name for job in jobs if job.name.lower().endswith(extensions))
@@ -239,12 +234,8 @@ def _extension_warnings(jobs: Sequence[NewJob]) -> list[str]:
 def _report(problems: Sequence[str]) -> str:
     if len(problems) <= 1:
         return problems[0] if problems else "there is no text to speak; give a file or --text"
-    first = heapq.nsmallest(_PROBLEMS_SHOWN, problems, key=_file_and_row)
+    first = heapq.nsmallest(_PROBLEMS_SHOWN, problems, key=lambda p: natural_key(p.split(": ")[0]))
     lines = [f"{len(problems):,} problems, so nothing was queued:", *first]
     if len(problems) > _PROBLEMS_SHOWN:
         lines.append(f"and {len(problems) - _PROBLEMS_SHOWN:,} more")
     return "\n  ".join(lines)
-
-
-def _file_and_row(problem: str) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(9), problem.partition(": ")[0])

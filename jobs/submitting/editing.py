@@ -3,9 +3,11 @@
 from typing import Any
 
 from speechqueue.domain.errors import InputError
-from speechqueue.domain.jobs import Draft, sound_of
+from speechqueue.domain.jobs import Draft
+from speechqueue.domain.options import REQUEST_OPTIONS
+from speechqueue.domain.segments import sound_of
 from speechqueue.jobs.request import Request
-from speechqueue.jobs.submitting.drafting import FOR_WORKERS, draft
+from speechqueue.jobs.submitting.drafting import draft
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.submitting import requests
 from speechqueue.storage.submitting.requests import StoredRequest
@@ -25,7 +27,7 @@ def draft_edit(db: Database, batch: str, id: str, text: str) -> Draft:
 
 def _draft(db: Database, id: str, stored: StoredRequest, text: str) -> Draft:
     fields: dict[str, Any] = {
-        **{name: stored.settings.get(name) for name in FOR_WORKERS},
+        **{name: value for name, value in stored.settings.items() if name in REQUEST_OPTIONS},
         **(stored.text_options or {}),
         "id": id,
         "text": text,

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from speechqueue.domain.jobs import NewJob, NewSegment
+from speechqueue.domain.jobs import Job
+from speechqueue.domain.segments import Segment
 
 _LETTERS_A_SECOND = 17.6  # The default voice's pace on a novel, spaces included.
 _SYLLABLE_SIGN = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
@@ -26,13 +27,13 @@ class Preview:
     """The length of its audio, pauses included, at the default voice's pace."""
 
 
-def preview_job(job: NewJob) -> Preview:
+def preview_job(job: Job) -> Preview:
     spoken = [segment.spoken for segment in job.segments]
     seconds = round(sum(map(_estimate_seconds, job.segments)), 1)
     return Preview(job.name, job.text, spoken, job.warnings, job.title, job.is_chapter, seconds)
 
 
-def _estimate_seconds(segment: NewSegment) -> float:
+def _estimate_seconds(segment: Segment) -> float:
     syllables = len(_SYLLABLE_SIGN.findall(segment.spoken))
     letters = len(segment.spoken) + (_LETTERS_A_SYLLABLE - 1) * syllables
     pause_seconds = segment.pause_before_seconds + segment.pause_after_seconds

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from speechqueue.domain.errors import SpeechQueueError
-from speechqueue.domain.jobs import NewJob
+from speechqueue.domain.jobs import Job
 from speechqueue.jobs import processes
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue import batches, lanes
 
 
-def resume_key(new: Sequence[NewJob]) -> str:
+def resume_key(new: Sequence[Job]) -> str:
     """Equal for the same jobs, submitted from the same host."""
     jobs = [(job.name, job.request_digest) for job in new]
     return hashlib.sha256(repr((socket.gethostname(), jobs)).encode()).hexdigest()
@@ -24,7 +24,7 @@ def adopt_abandoned(db: Database, key: str) -> str | None:
 
 
 @contextmanager
-def attending(db: Database, batch: str, key: str) -> Iterator[None]:
+def as_waiter(db: Database, batch: str, key: str) -> Iterator[None]:
     """While this process attends to a batch nobody resumes it; nor later, if it saw it finish."""
     batches.set_waiter(db, batch, key, processes.this_process())
     try:

@@ -57,7 +57,7 @@ class Submission:
 
 
 @dataclass(frozen=True)
-class Terms:
+class SubmitPolicy:
     """How a submission treats what its batch already holds."""
 
     add: bool = False
@@ -73,7 +73,7 @@ class Terms:
         if self.add and self.replace:
             raise InputError("--add keeps a batch's other jobs, and --replace drops them; give one")
 
-    def for_draft(self, draft: Draft) -> Terms:
+    def for_draft(self, draft: Draft) -> SubmitPolicy:
         if draft.is_partial and self.replace:
             raise InputError(
                 "--only and --skip keep a batch's other jobs, and --replace drops them; "
@@ -86,7 +86,7 @@ class VoiceChangedError(Exception):
     """The batch was begun with another model or recording for one of the voices."""
 
 
-Vet = Callable[[str, Revision], None]
+Precheck = Callable[[str, Revision], None]
 """Gets the batch's name and what would become of it, and may raise to refuse. No lock is held."""
 
 
@@ -111,35 +111,39 @@ class Submitter:
         return make_app(self._broker_url)
 
     @contextmanager
-    def preview(self, draft: Draft, batch: str | None, terms: Terms) -> Iterator[Revision]:
+    def preview(self, draft: Draft, batch: str | None, policy: SubmitPolicy) -> Iterator[Revision]:
         """Which jobs `submit` would add, keep and drop, or why it would refuse them."""
-        name, terms = self._name(batch), terms.for_draft(draft)
-        how = {"add": terms.add, "replace": terms.replace}
+        name, policy = self._name(batch), policy.for_draft(draft)
+        how = {"add": policy.add, "replace": policy.replace}
         with submissions.preview(self._db, name, draft, **how) as revision:
-            _check(name, terms, revision)
+            _check(name, policy, revision)
             yield revision
 
     def submit(
-        self, draft: Draft, batch: str | None, terms: Terms, vet: Vet | None = None
+        self,
+        draft: Draft,
+        batch: str | None,
+        policy: SubmitPolicy,
+        precheck: Precheck | None = None,
     ) -> Submission:
         _ = self.celery  # A malformed URL is refused before anything is stored.
-        name, terms = self._name(batch), terms.for_draft(draft)
-        if vet:
-            with self.preview(draft, name, terms) as revision:
-                vet(name, revision)
+        name, policy = self._name(batch), policy.for_draft(draft)
+        if precheck:
+            with self.preview(draft, name, policy) as revision:
+                precheck(name, revision)
         try:
             revision, reopened = submissions.submit(
                 self._db,
                 name,
                 draft,
-                self._find_models(set() if batch is None else draft.voices, terms.models),
-                partial(_check, name, terms),
+                self._find_models(set() if batch is None else draft.voices, policy.models),
+                partial(_check, name, policy),
                 must_be_new=batch is None,
-                add=terms.add,
-                replace=terms.replace,
+                add=policy.add,
+                replace=policy.replace,
             )
         except submissions.NameTakenError:
-            return self.submit(draft, None, terms, vet)
+            return self.submit(draft, None, policy, precheck)
         warnings = [*self._wake(name), *_explain_reopened(reopened), *draft.warnings]
         warnings += job_warnings(revision.jobs)
         log_warnings(warnings)
@@ -158,20 +162,26 @@ class Submitter:
 
     @contextmanager
     def submit_resumably(
-        self, draft: Draft, batch: str | None, terms: Terms, vet: Vet | None = None
+        self,
+        draft: Draft,
+        batch: str | None,
+        policy: SubmitPolicy,
+        precheck: Precheck | None = None,
     ) -> Iterator[Submission]:
         """If the block is cut off, the same submission goes on with its batch, named or not."""
         if batch is not None:
-            yield self.submit(draft, batch, terms, vet)
+            yield self.submit(draft, batch, policy, precheck)
             return
         key = resuming.resume_key(draft.jobs)
         if abandoned := resuming.adopt_abandoned(self._db, key):
-            with resuming.attending(self._db, abandoned, key):
+            with resuming.as_waiter(self._db, abandoned, key):
                 # Someone may have added to it by its name since.
-                yield self.submit(draft, abandoned, replace(terms, add=True, replace=False), vet)
+                yield self.submit(
+                    draft, abandoned, replace(policy, add=True, replace=False), precheck
+                )
             return
-        submission = self.submit(draft, None, terms, vet)
-        with resuming.attending(self._db, submission.batch, key):
+        submission = self.submit(draft, None, policy, precheck)
+        with resuming.as_waiter(self._db, submission.batch, key):
             yield submission
 
     def retry(self, batch: str, ids: Sequence[str] | None) -> int:
@@ -184,7 +194,7 @@ class Submitter:
         from speechqueue.jobs.request import check_name
 
         if batch is None:
-            return f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+            return new_batch_name()
         return batches.true_name(self._db, check_name("batch", batch))
 
     def _find_models(self, names: set[str], required: Mapping[str, str]) -> dict[str, Models]:
@@ -220,8 +230,12 @@ class Submitter:
         return []
 
 
-def _check(batch: str, terms: Terms, revision: Revision) -> None:
-    if revision.kept and terms.ask and not terms.add:
+def new_batch_name() -> str:
+    return f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+def _check(batch: str, policy: SubmitPolicy, revision: Revision) -> None:
+    if revision.kept and policy.ask and not policy.add:
         ids = revision.list_kept()
         raise LeftoversError(
             f"batch {batch!r} holds {count(len(ids), 'job')} that this submission lacks "
@@ -229,10 +243,10 @@ def _check(batch: str, terms: Terms, revision: Revision) -> None:
             batch,
             ids,
         )
-    if terms.keep_voices and any(binding.is_change for binding in revision.bindings.values()):
+    if policy.keep_voices and any(binding.is_change for binding in revision.bindings.values()):
         raise VoiceChangedError(batch)
     if revision.neighbours:
-        from speechqueue.jobs.output import find_collisions
+        from speechqueue.jobs.output.names import find_collisions
 
         if collisions := find_collisions([*revision.neighbours, *(j.name for j in revision.jobs)]):
             raise InputError(f"in batch {batch!r}, {collisions[0]}")

@@ -22,22 +22,22 @@ _WORD_END = re.compile(" ")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
-class Stretch(NamedTuple):
+class Fragment(NamedTuple):
     """A piece of a block, in both its forms."""
 
     text: str
-    """With any space that follows it, so that stretches join into the block's text."""
+    """With any space that follows it, so that fragments join into the block's text."""
     spoken: str
 
 
-def cut(sentence: Passage, cap: int) -> Iterator[Stretch]:
-    """Cut at clauses, then at words, then anywhere, until no stretch speaks more than `cap`."""
+def cut(sentence: Passage, cap: int) -> Iterator[Fragment]:
+    """Cut at clauses, then at words, then anywhere, until no fragment speaks more than `cap`."""
     written_length = len(sentence.text.rstrip())
     limit = cap
     if written_length <= cap:
         spoken = sentence.spoken()
         if len(spoken) <= cap:
-            yield Stretch(sentence.text, spoken)
+            yield Fragment(sentence.text, spoken)
             return
         limit = max(1, written_length * cap // len(spoken))
     parts = list(sentence.split(_offsets(sentence, limit)))
@@ -48,25 +48,25 @@ def cut(sentence: Passage, cap: int) -> Iterator[Stretch]:
             yield from cut(part, cap)
 
 
-def pack(stretches: Iterable[Stretch], cap: int) -> Iterator[Stretch]:
+def pack(fragments: Iterable[Fragment], cap: int) -> Iterator[Fragment]:
     """Join neighbours for as long as they fit."""
-    for written_run in _runs(stretches, cap, lambda stretch: len(stretch.text)):
-        for run in _runs(written_run, cap + 1, lambda stretch: len(stretch.spoken) + 1):
+    for written_run in _runs(fragments, cap, lambda fragment: len(fragment.text)):
+        for run in _runs(written_run, cap + 1, lambda fragment: len(fragment.spoken) + 1):
             spoken = "".join(s.spoken + ("" if _UNSPACED.match(s.text[-1:]) else " ") for s in run)
-            yield Stretch("".join(stretch.text for stretch in run), spoken.rstrip())
+            yield Fragment("".join(fragment.text for fragment in run), spoken.rstrip())
 
 
 def _runs(
-    stretches: Iterable[Stretch], limit: int, measure: Callable[[Stretch], int]
-) -> Iterator[list[Stretch]]:
-    run: list[Stretch] = []
+    fragments: Iterable[Fragment], limit: int, measure: Callable[[Fragment], int]
+) -> Iterator[list[Fragment]]:
+    run: list[Fragment] = []
     length = 0
-    for stretch in stretches:
-        if run and length + measure(stretch) > limit:
+    for fragment in fragments:
+        if run and length + measure(fragment) > limit:
             yield run
             run, length = [], 0
-        run.append(stretch)
-        length += measure(stretch)
+        run.append(fragment)
+        length += measure(fragment)
     if run:
         yield run
 
@@ -100,7 +100,7 @@ def _best_offset(text: str, inside: bytearray, start: int, limit: int) -> int:
     return inside.index(0, max(aim, start + 1))
 
 
-def _cut_reading(reading: Passage, cap: int) -> Iterator[Stretch]:
+def _cut_reading(reading: Passage, cap: int) -> Iterator[Fragment]:
     """Cut the words of one long reading, such as a URL's, and share its text out among them."""
     text, spoken = reading.text, reading.spoken()
     if len(spoken) > cap and "[[" in spoken:
@@ -108,4 +108,4 @@ def _cut_reading(reading: Passage, cap: int) -> Iterator[Stretch]:
     parts = list(cut(Passage(spoken), cap))
     for number, part in enumerate(parts):
         share = slice(len(text) * number // len(parts), len(text) * (number + 1) // len(parts))
-        yield Stretch(text[share], part.spoken)
+        yield Fragment(text[share], part.spoken)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 
-from speechqueue.jobs.request import Options
+from speechqueue.domain.options import RequestOptions
 from speechqueue.jobs.text.language import UNSPACED
 from speechqueue.jobs.text.marks import BULLETS
 from speechqueue.jobs.text.passages import Block, Passage
@@ -26,14 +26,14 @@ _NO_SPACE_BETWEEN = re.compile(rf"\w-\n\w|.[{UNSPACED}]\n[{UNSPACED}]")
 _NEVER_LAST = word_set("a an and as at by for from in is of on or that the to was with Mr Mrs Dr")
 
 
-def plain_blocks(text: str, options: Options, titled: bool) -> Iterator[Block]:
+def plain_blocks(text: str, options: RequestOptions, titled: bool) -> Iterator[Block]:
     """A `titled` text is a chapter, whose heading needs no text after it."""
     previous = ""
     items = chain(_items_and_pauses(text, options), [("", 0.0)])
     for (item, pause_seconds), (following, _) in pairwise(items):
         heads_something = bool(following) or (titled and not previous)
         is_heading = heads_something and _is_heading(previous, item, following)
-        yield Block(Passage(item), pause_seconds, options.speed, is_heading)
+        yield Block(Passage(item), pause_seconds, options["speed"], is_heading)
         previous = item
 
 
@@ -48,13 +48,13 @@ def _is_heading(previous: str, item: str, following: str) -> bool:
     return not (_LETTER_ITEM.match(previous) or _LETTER_ITEM.match(following))
 
 
-def _items_and_pauses(text: str, options: Options) -> Iterator[tuple[str, float]]:
+def _items_and_pauses(text: str, options: RequestOptions) -> Iterator[tuple[str, float]]:
     """Each item, with the pause before it.
 
     A paragraph ends at a blank line, a row of asterisks, or a line too long to wrap.
     """
     lines: list[str] = []
-    pause_seconds = options.paragraph_pause
+    pause_seconds = options["paragraph_pause"]
     for written in (*text.replace("\u2029", "\n\n").splitlines(keepends=True), ""):
         line = " ".join(written.split())
         blank = not line or _DIVIDER.fullmatch(line)
@@ -64,10 +64,10 @@ def _items_and_pauses(text: str, options: Options) -> Iterator[tuple[str, float]
         if blank or is_broken or (len(line) > _WIDEST_WRAP and ends_with_stop(line)):
             for item in _items(lines):
                 yield item, pause_seconds
-                pause_seconds = options.sentence_pause
+                pause_seconds = options["sentence_pause"]
             lines = []
             if blank or not is_broken:
-                pause_seconds = options.paragraph_pause
+                pause_seconds = options["paragraph_pause"]
 
 
 def _items(lines: Sequence[str]) -> Iterator[str]:

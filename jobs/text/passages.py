@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from speechqueue.domain.jobs import Mark
+from speechqueue.domain.segments import Mark
 from speechqueue.jobs.text.language import UNSPACED
 
 _SAYABLE = re.compile(r"[^\W_]|\[\[|[$%&+=@£¥€]")
@@ -89,7 +89,7 @@ class Block(NamedTuple):
     marks: Sequence[Mark] = ()
 
 
-class Document(NamedTuple):
+class ParsedText(NamedTuple):
     blocks: Iterable[Block]
     opening_pause_seconds: float = 0.0
     closing_pause_seconds: float = 0.0

@@ -9,7 +9,7 @@ from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.passages import Passage, Reading
 
 Match = re.Match[str]
-Reader = Callable[[Match, Language], str | None]
+RuleFunction = Callable[[Match, Language], str | None]
 
 DIGITS = frozenset("0123456789")
 NOT_ASCII = "not ASCII"
@@ -17,7 +17,7 @@ NOT_ASCII = "not ASCII"
 _FEATURE = re.compile("[A-Za-z]+|[^ ]")
 _SENTENCE_END = re.compile(r"""["'”’»)\]*_⁰¹²³⁴-⁹ ]{0,8}$""")
 _CONTEXT_CHARACTERS = 48
-_WINDOW_CHARACTERS = 32_768
+WINDOW_CHARACTERS = 32_768
 _LONGEST_MATCH = 4096
 _LOOKALIKES = str.maketrans("‐‑‒﹣∕ʹʺ∗＊✱＃", "----⁄′″***#")
 """Rules see the usual character in place of each of these."""
@@ -27,7 +27,7 @@ _LOOKALIKES = str.maketrans("‐‑‒﹣∕ʹʺ∗＊✱＃", "----⁄′″***
 class Rule:
     source: str
     needs: frozenset[str]
-    read: Reader
+    read: RuleFunction
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -35,7 +35,7 @@ class Rule:
         return re.compile(self.source)
 
 
-def rule(pattern: str, *, needs: Iterable[str]) -> Callable[[Reader], Rule]:
+def rule(pattern: str, *, needs: Iterable[str]) -> Callable[[RuleFunction], Rule]:
     """Make a rule of a function that gives the words for a match, or None to pass it by.
 
     The pattern is tried only on sentences that hold one of `needs`: a whole run of ASCII letters,
@@ -65,7 +65,7 @@ class Rulebook:
         readings = []
         for place in sorted({place for need in present for place in self._places[need]}):
             rule = self._rules[place]
-            if len(text) <= _WINDOW_CHARACTERS and not rule.pattern.search(text):
+            if len(text) <= WINDOW_CHARACTERS and not rule.pattern.search(text):
                 continue  # Most rules find nothing, and this is the quickest way to learn that.
             for match in _free_matches(rule.pattern, text, covered):
                 start, end = match.span()
@@ -87,7 +87,7 @@ def _free_matches(pattern: re.Pattern[str], text: str, covered: bytearray) -> It
     """
     position = 0
     while 0 <= position < len(text):
-        limit = position + _WINDOW_CHARACTERS
+        limit = position + WINDOW_CHARACTERS
         match = pattern.search(text, position, limit + _LONGEST_MATCH)
         if not match or match.start() >= limit:
             position = limit
@@ -103,8 +103,8 @@ def _features(text: str) -> set[str]:
     """What rules can need. The last full stop is left out, or every sentence would have one."""
     features = set() if text.isascii() else {NOT_ASCII}
     text = text.rstrip().removesuffix(".")
-    for start in range(0, len(text), _WINDOW_CHARACTERS):
-        features.update(_FEATURE.findall(text, start, start + _WINDOW_CHARACTERS + _LONGEST_MATCH))
+    for start in range(0, len(text), WINDOW_CHARACTERS):
+        features.update(_FEATURE.findall(text, start, start + WINDOW_CHARACTERS + _LONGEST_MATCH))
     return features
 
 

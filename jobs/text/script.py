@@ -2,23 +2,23 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 
 from speechqueue.domain.errors import InputError
-from speechqueue.domain.jobs import Mark
-from speechqueue.jobs.request import Options
+from speechqueue.domain.options import RequestOptions
+from speechqueue.domain.segments import Mark, Segment
+from speechqueue.domain.voices import Voice
 from speechqueue.jobs.text.characters import Unsayable, legible
-from speechqueue.jobs.text.cuts import Stretch, cut, pack
+from speechqueue.jobs.text.cuts import Fragment, cut, pack
 from speechqueue.jobs.text.language import Language, parse_language
 from speechqueue.jobs.text.layout import plain_blocks
 from speechqueue.jobs.text.lexicon import Lexicon
-from speechqueue.jobs.text.passages import Block, Document, Passage, has_words
+from speechqueue.jobs.text.passages import Block, ParsedText, Passage, has_words
 from speechqueue.jobs.text.rulebooks import rulebook
 from speechqueue.jobs.text.sentences import ends_with_stop, split_sentences
 from speechqueue.jobs.text.ssml import is_ssml, read_ssml
 from speechqueue.jobs.text.ssml.marks import distribute_marks
-from speechqueue.storage.voices import Voice
 
 _CLAUSE_PAUSE_SECONDS = 0.1
 
@@ -28,39 +28,24 @@ _MARKUP = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Segment:
-    text: str
-    """The user's own words, for subtitles: single spaces, and no SSML tags."""
-    spoken: str
-    """What the voice is given. `[[...]]` holds phonemes; the user's own brackets never stay."""
-    speed: float
-    pause_before_seconds: float
-    pause_after_seconds: float = 0.0
-    """Not zero only where a job ends with a break."""
-    marks: Sequence[Mark] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class Script:
-    segments: Sequence[Segment]
-    warnings: Sequence[str]
-
-
 def prepare(
-    text: str, options: Options, voice: Voice, lexicon: Lexicon | None = None, titled: bool = False
-) -> Script:
-    """Split a cleaned `text` into segments that speak at most the voice's cap of characters each.
+    text: str,
+    options: RequestOptions,
+    voice: Voice,
+    lexicon: Lexicon | None = None,
+    titled: bool = False,
+) -> tuple[list[Segment], list[str]]:
+    """Split a cleaned `text` into segments that fit the voice's cap, and list any warnings.
 
     Where no language is known, the model is to guess it, and no words are put in. Raises
     `InputError` for bad SSML, for phonemes that the voice cannot take, and for nothing to say.
     A `titled` text is a chapter, and so may consist of its heading alone.
     """
-    language, cap = parse_language(voice.language or options.language), voice.segment_cap
+    language, cap = parse_language(voice.language or options["language"]), voice.segment_cap
     unsayable = Unsayable(text, language, one_alphabet=voice.has_phonemiser)
 
     def read_sentences(block: Block) -> Iterator[Passage]:
-        rules = rulebook(language, normalize=not options.no_normalize, heading=block.is_heading)
+        rules = rulebook(language, normalize=not options["no_normalize"], heading=block.is_heading)
         for sentence in split_sentences(block.passage, language):
             if lexicon:
                 sentence = lexicon.apply(sentence, language)
@@ -75,7 +60,7 @@ def prepare(
     unplaced: list[Mark] = []  # Those of a block with nothing to say go to the next.
     for block in document.blocks:
         sentences = list(read_sentences(block))
-        sayable = _sayable(stretch for sentence in sentences for stretch in cut(sentence, cap))
+        sayable = _sayable(fragment for sentence in sentences for fragment in cut(sentence, cap))
         fitted = list(pack(sayable, cap) if voice.packs_sentences else sayable)
         if not fitted:
             unplaced += [Mark(mark.name, 0) for mark in block.marks]
@@ -92,17 +77,17 @@ def prepare(
             pause_after_seconds=document.closing_pause_seconds,
             marks=(*last.marks, *(Mark(mark.name, len(last.text)) for mark in unplaced)),
         )
-    return Script(segments, [*document.warnings, *unsayable.warnings()])
+    return segments, [*document.warnings, *unsayable.warnings()]
 
 
-def _read(text: str, options: Options, language: Language, titled: bool) -> Document:
+def _read(text: str, options: RequestOptions, language: Language, titled: bool) -> ParsedText:
     if is_ssml(text):
         return read_ssml(text, options, language)
     warnings = [
         f"{found[0]} is read as plain text; remove it, or for SSML start the text with <speak>"
         for found in islice(_MARKUP.finditer(text), 1)
     ]
-    return Document(plain_blocks(text, options, titled), warnings=warnings)
+    return ParsedText(plain_blocks(text, options, titled), warnings=warnings)
 
 
 def _refuse_phonemes(sentence: Passage, family: str) -> None:
@@ -114,42 +99,42 @@ def _refuse_phonemes(sentence: Passage, family: str) -> None:
             )
 
 
-def _sayable(stretches: Iterable[Stretch]) -> Iterator[Stretch]:
-    """Leave out stretches with nothing to say. Their text stays in a neighbour's subtitle."""
+def _sayable(fragments: Iterable[Fragment]) -> Iterator[Fragment]:
+    """Leave out fragments with nothing to say. Their text stays in a neighbour's subtitle."""
     texts: list[str] = []
     spoken = ""
-    for stretch in stretches:
-        if has_words(stretch.spoken):
+    for fragment in fragments:
+        if has_words(fragment.spoken):
             if spoken:
-                yield Stretch("".join(texts), spoken)
+                yield Fragment("".join(texts), spoken)
                 texts = []
-            spoken = stretch.spoken
-        texts.append(stretch.text)
+            spoken = fragment.spoken
+        texts.append(fragment.text)
     if spoken:
-        yield Stretch("".join(texts), spoken)
+        yield Fragment("".join(texts), spoken)
 
 
 def _segments(
-    stretches: Iterable[Stretch],
+    fragments: Iterable[Fragment],
     marks: Iterable[Sequence[Mark]],
     speed: float,
     pause_seconds: float,
-    options: Options,
+    options: RequestOptions,
 ) -> Iterator[Segment]:
     """A block's segments. `pause_seconds` goes before the first; punctuation sets the others'."""
     previous = ""
-    for (text, spoken), its_marks in zip(stretches, marks, strict=True):
+    for (text, spoken), its_marks in zip(fragments, marks, strict=True):
         if previous:
             pause_seconds = _pause_after(previous, options)
         yield Segment(text.strip(), spoken, speed, pause_seconds, marks=tuple(its_marks))
         previous = spoken
 
 
-def _pause_after(spoken: str, options: Options) -> float:
+def _pause_after(spoken: str, options: RequestOptions) -> float:
     if ends_with_stop(spoken):
-        return options.sentence_pause
+        return options["sentence_pause"]
     ends_clause = _CLAUSE_END.search(spoken[-3:])
-    return min(options.sentence_pause, _CLAUSE_PAUSE_SECONDS) if ends_clause else 0.0
+    return min(options["sentence_pause"], _CLAUSE_PAUSE_SECONDS) if ends_clause else 0.0
 
 
 def _nothing_to_say(text: str) -> str:

@@ -54,7 +54,7 @@ def split_sentences(passage: Passage, language: Language) -> Iterable[Passage]:
     return passage.split(ends) if len(ends) > 1 else [passage]
 
 
-def sentences_of(text: str, language: str | None = None) -> list[str]:
+def sentences_of(text: str, language: str | None) -> list[str]:
     """The sentences of a segment's text, for a voice that packs several into one."""
     found = split_sentences(Passage(" ".join(text.split())), parse_language(language))
     return [sentence.text.strip() for sentence in found]

@@ -1,41 +1,24 @@
 """Finding voices by name: in the database, which Piper's catalogue on the hub tops up."""
 
 import json
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Collection
+from dataclasses import fields
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from speechqueue.domain.errors import SpeechQueueError
+from speechqueue.domain.hub_cache import find_snapshot
+from speechqueue.domain.voices import Voice, VoiceInfo
 from speechqueue.jobs.text.language import parse_language
 from speechqueue.storage import voices
 from speechqueue.storage.db.database import Database
-from speechqueue.storage.voices import Voice
+
+_REPOSITORY, _CATALOGUE = "rhasspy/piper-voices", "voices.json"
 
 
 class CatalogueError(SpeechQueueError):
     """Piper's catalogue is neither cached nor reachable."""
-
-
-@dataclass(frozen=True)
-class VoiceInfo:
-    """What users are told of a voice."""
-
-    name: str
-    """What a job gives as its `voice`."""
-    family: str
-    """The kind of model, such as `piper_tts`."""
-    language: str | None
-    """Such as `en_US`; None for a voice that speaks many."""
-    languages: Sequence[str]
-    """The codes that a voice of many languages takes."""
-    speakers: Sequence[str]
-    """Their names, by index. Empty for a voice of one speaker."""
-    plans: Sequence[str]
-    """Every plan that a worker has offered for it."""
-    clone_digest: str | None
-    """Identifies the reference clip of a cloned voice."""
 
 
 def describe_voice(voice: Voice) -> VoiceInfo:
@@ -53,19 +36,15 @@ def load_catalogue(db: Database) -> None:
     from huggingface_hub import hf_hub_download
 
     try:
-        path = hf_hub_download("rhasspy/piper-voices", "voices.json")
+        path = hf_hub_download(_REPOSITORY, _CATALOGUE)
     except Exception as error:  # The hub client lets its HTTP library's own errors through.
         raise CatalogueError("Piper's catalogue of voices could not be downloaded") from error
     _add_voices(db, Path(path))
 
 
 def _load_cached_catalogue(db: Database) -> None:
-    """Reads the hub's cache by its documented layout, as its downloader is slow to import."""
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    copies = Path(HF_HUB_CACHE).glob("models--rhasspy--piper-voices/snapshots/*/voices.json")
-    if newest := max(copies, key=lambda path: path.stat().st_mtime, default=None):
-        _add_voices(db, newest)
+    if snapshot := find_snapshot(_REPOSITORY, [_CATALOGUE]):
+        _add_voices(db, snapshot / _CATALOGUE)
 
 
 def _add_voices(db: Database, path: Path) -> None:

@@ -10,7 +10,7 @@ import soxr
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.limits import MAX_REFERENCE_SECONDS
-from speechqueue.storage.voices import StoredReference
+from speechqueue.domain.voices import Recording
 
 SAMPLE_RATE = 24_000
 _MIN_SECONDS = 0.5
@@ -18,7 +18,7 @@ _SILENT_BELOW = 10 ** (-50 / 20)  # A swing of -50 dBFS.
 _UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's SF_COUNT_MAX.
 
 
-def read_reference(recording: Path | bytes, transcript: str | None) -> StoredReference:
+def read_recording(recording: Path | bytes, transcript: str | None) -> Recording:
     """Mix the recording down and resample it. A silent, tiny or over-long one is refused."""
     name = recording if isinstance(recording, Path) else "the reference clip"
     try:
@@ -38,7 +38,7 @@ def read_reference(recording: Path | bytes, transcript: str | None) -> StoredRef
     pcm = np.clip(np.rint(samples * 32768), -32768, 32767).astype("<i2").tobytes()
     transcript = " ".join((transcript or "").split()) or None
     digest = hashlib.sha256(pcm + repr(transcript).encode()).hexdigest()
-    return StoredReference(digest, pcm, SAMPLE_RATE, transcript)
+    return Recording(digest, pcm, SAMPLE_RATE, transcript)
 
 
 def _check_length(name: object, file: soundfile.SoundFile) -> None:

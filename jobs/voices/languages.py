@@ -3,21 +3,24 @@
 from collections.abc import Sequence
 
 from speechqueue.domain.errors import InputError
-from speechqueue.jobs.request import Options, Request
+from speechqueue.domain.options import DEFAULTS, RequestOptions
+from speechqueue.domain.voices import Voice
+from speechqueue.jobs.request import Request
 from speechqueue.jobs.text.language import parse_language
 from speechqueue.jobs.voices.catalogue import KnownVoices
-from speechqueue.storage.voices import Voice
 
 
-def find_language(known: KnownVoices, defaults: Options, request: Request | None) -> str | None:
-    """That of a request, or of the submission, as far as it is known before they are checked."""
-    own = request or defaults
-    voice = known.get(own.voice if "voice" in own.model_fields_set else defaults.voice)
-    return (voice and voice.language) or own.language or defaults.language
+def find_language(
+    known: KnownVoices, shared: RequestOptions, request: Request | None
+) -> str | None:
+    """Find the language of a request, or of the submission, before either has been checked."""
+    own = request.given if request else shared
+    voice = known.get((DEFAULTS | shared | own)["voice"])
+    return (voice and voice.language) or own.get("language") or shared.get("language")
 
 
 def choose_language(
-    voice: Voice, options: Options, declared: Sequence[str], known: KnownVoices
+    voice: Voice, given: RequestOptions, declared: Sequence[str], known: KnownVoices
 ) -> tuple[str | None, str | None]:
     """The language to tell a voice of many languages, and a warning if the document's is another.
 
@@ -26,7 +29,9 @@ def choose_language(
     spoken = [parse_language(voice.language).code] if voice.language else voice.languages
     written = {parse_language(name).code: name for name in declared}
     written.pop("", None)
-    chosen = options.language or next((written[code] for code in written if code in spoken), None)
+    chosen = given.get("language") or next(
+        (written[code] for code in written if code in spoken), None
+    )
     chosen = None if chosen and chosen.lower() == "auto" else chosen
     code = chosen and parse_language(chosen).code
     if chosen and code not in spoken:
@@ -36,7 +41,7 @@ def choose_language(
         return told, None
     first = next(iter(written))
     mismatch = f"it is written in {_in_english(first)}, but "
-    if options.model_fields_set.isdisjoint(("voice", "language")):
+    if given.keys().isdisjoint(("voice", "language")):
         example = known.suggest(written[first])
         raise InputError(
             f"{mismatch}the default voice speaks {_in_english(spoken[0])}; name a voice"

@@ -1,8 +1,8 @@
 """Choosing one of a voice's speakers, whose names may themselves be numbers."""
 
 from speechqueue.domain.errors import InputError
+from speechqueue.domain.voices import Voice
 from speechqueue.jobs.voices.catalogue import nearest
-from speechqueue.storage.voices import Voice
 
 
 def find_speaker(voice: Voice, wanted: str | None) -> str | None:

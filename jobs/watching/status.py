@@ -2,126 +2,32 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
+from speechqueue.domain.jobs import STATES, State
+from speechqueue.domain.lanes import Lane, RecordedObstacle
+from speechqueue.domain.reports.status import (
+    BatchStatus,
+    Cause,
+    SlotStatus,
+    Status,
+    Waiting,
+    WorkerReport,
+    WorkerStatus,
+)
 from speechqueue.jobs.processes import is_gone
-from speechqueue.jobs.watching.obstacles import WorkerObstacle, merge
+from speechqueue.jobs.watching.obstacles import merge
 from speechqueue.storage import workers
 from speechqueue.storage.db.database import Database
-from speechqueue.storage.db.schema import STATES, State
 from speechqueue.storage.queue import lanes
-from speechqueue.storage.queue.lanes import BatchCounts, Lane, NotedObstacle
 
 RECENT_BATCHES = 20
 
-Cause = Literal["busy", "retry", "no_worker", "broker", "obstacle"]
-
 
 @dataclass(frozen=True)
-class SlotStatus:
-    busy: bool = False
-    """Whether it is loading or rendering."""
-    loaded: Sequence[str] = ()
-    """Each model that it holds, with its engines."""
-    estimated_bytes: int | None = None
-    """What the guard prices its models at."""
-    peak_rss_bytes: int | None = None
-    """The most memory that it has held with them."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class WorkerReport:
-    """What a worker says of itself in each heartbeat."""
-
-    slots: Sequence[SlotStatus] = ()
-    """One for each child process."""
-    voices: Mapping[str, Sequence[str]] | None = None
-    """The plans of each voice that it serves; None is every hub or added voice, with no plans."""
-    models: Mapping[str, str] = field(default_factory=dict)
-    """The digest of the model that it has for each voice, where it has looked."""
-    batch: str | None = None
-    """The one batch that it works on, if it belongs to a `render`."""
-    available_bytes: int | None = None
-    """The memory that its host has free."""
-    temperature_celsius: float | None = None
-    """Its host's temperature, if that has a sensor."""
-    npu_load: Sequence[int] | None = None
-    """Percent, for each core."""
-    broker_error: str | None = None
-    """Why it cannot reach the broker, if it cannot."""
-
-    def serves(self, lane: Lane) -> bool:
-        if self.batch not in (None, lane.batch):
-            return False
-        if self.voices is None:
-            return lane.model is not None and lane.plan is None
-        return lane.voice in self.voices and lane.plan in (None, *self.voices[lane.voice])
-
-
-@dataclass(frozen=True, kw_only=True)
-class WorkerStatus(WorkerReport):
-    id: str
-    """New each time that it starts."""
-    name: str
-    """Its name in results."""
-    state: Literal["live", "stopped", "lost"]
-    """A lost worker died or fell silent without signing off."""
-    started_at: datetime
-    """When it started."""
-    heartbeat_at: datetime
-    """When it was last heard from."""
-    refusals: Sequence[str] = ()
-    """The guard's reasons for the work that it is turning down: one for each voice and plan."""
-    out_of_service: Sequence[str] = ()
-    """The engines that failed a check, and have not been replaced."""
-    obstacles: Sequence[WorkerObstacle] = ()
-    """All that keeps it from queued jobs, in any batch. Only a live worker has these three."""
-
-
-@dataclass(frozen=True)
-class Waiting:
-    """Jobs that share a voice, a plan and a reason for not being rendered just now."""
-
-    voice: str
-    """The voice that they name."""
-    plan: str | None
-    """The plan that they name, if any."""
-    jobs: int
-    """How many they are."""
-    cause: Cause
-    """The kind of reason, for a program to read."""
-    reason: str
-    """The reason, for a person to read."""
-
-
-@dataclass(frozen=True)
-class BatchStatus(BatchCounts):
-    eta_seconds: float | None
-    """The time that it still needs at its recent pace, if it has one."""
-    waiting: Sequence[Waiting]
-    """Why its queued jobs wait."""
-
-    @property
-    def finished(self) -> bool:
-        return self.queued + self.running == 0
-
-
-@dataclass(frozen=True)
-class Status:
-    as_of: datetime
-    """The database's time."""
-    counts: Mapping[State, int]
-    """The jobs in each state."""
-    batches: Sequence[BatchStatus]
-    """The batch asked for, or else those that are unfinished or recent, newest first."""
-    workers: Sequence[WorkerStatus]
-    """Those that are live, and those that stopped or were lost lately."""
-
-
-@dataclass(frozen=True)
-class _Worker:
+class _WorkerView:
     """A worker, with what it has met in each lane."""
 
     status: WorkerStatus
@@ -145,7 +51,7 @@ def read_status(db: Database, batch: str | None = None, own_worker: str | None =
     fleet = [_worker(row, noted) for row in workers.list_workers(db)]
     live = [worker for worker in fleet if worker.status.state == "live"]
     own = next((worker for worker in fleet if worker.process == own_worker), None)
-    setbacks = lanes.read_setbacks(db, [n.id for n in shown if n.queued and n.claimed_at])
+    retries = lanes.read_retries(db, [n.id for n in shown if n.queued and n.claimed_at])
     now = db.now()
 
     by_batch = defaultdict(list)
@@ -156,7 +62,7 @@ def read_status(db: Database, batch: str | None = None, own_worker: str | None =
         waiting = _add_up(
             wait
             for lane in its_lanes
-            for wait in _explain(lane, live, own, setbacks.get(lane.id, Counter()))
+            for wait in _explain(lane, live, own, retries.get(lane.id, Counter()))
         )
         batches.append(_batch_status(its_lanes, waiting, now))
     counts = lanes.count_jobs(db) if batch is None else _counts(shown)
@@ -168,7 +74,7 @@ def read_workers(db: Database) -> list[WorkerStatus]:
     return [_worker(row, ()).status for row in workers.list_workers(db)]
 
 
-def _worker(row: workers.Worker, noted: Iterable[NotedObstacle]) -> _Worker:
+def _worker(row: workers.WorkerRow, noted: Iterable[RecordedObstacle]) -> _WorkerView:
     report = _known(WorkerReport, row.report)
     report["slots"] = [SlotStatus(**_known(SlotStatus, slot)) for slot in report["slots"]]
     is_live = not (row.stopped_at or row.overdue or is_gone(row.process))
@@ -192,7 +98,7 @@ def _worker(row: workers.Worker, noted: Iterable[NotedObstacle]) -> _Worker:
         **report,
     )
     reasons = {id: obstacle.reason for obstacle, lane_ids in merged for id in lane_ids}
-    return _Worker(status, row.process, reasons, Counter(each.lane_id for each in met))
+    return _WorkerView(status, row.process, reasons, Counter(each.lane_id for each in met))
 
 
 def _known(record: Any, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -241,15 +147,15 @@ def _add_up(waiting: Iterable[Waiting]) -> list[Waiting]:
 
 
 def _explain(
-    lane: Lane, live: Sequence[_Worker], own: _Worker | None, setbacks: Counter[str]
+    lane: Lane, live: Sequence[_WorkerView], own: _WorkerView | None, retries: Counter[str]
 ) -> Iterator[Waiting]:
     # Only a worker takes back a lost one's lease, so with none, running jobs wait as well.
     if not (idle := lane.queued + (0 if live else lane.running)):
         return
-    if hold_up := _hold_up(lane, live, own):
-        yield Waiting(lane.voice, lane.plan, idle, *hold_up)
+    if blocker := _find_blocker(lane, live, own):
+        yield Waiting(lane.voice, lane.plan, idle, *blocker)
         return
-    for error, count in setbacks.items():
+    for error, count in retries.items():
         if jobs := min(count, idle):  # The lane was counted a moment earlier.
             idle -= jobs
             yield Waiting(lane.voice, lane.plan, jobs, "retry", f"to be tried again after: {error}")
@@ -258,7 +164,9 @@ def _explain(
         yield Waiting(lane.voice, lane.plan, idle, "busy", reason)
 
 
-def _hold_up(lane: Lane, live: Sequence[_Worker], own: _Worker | None) -> tuple[Cause, str] | None:
+def _find_blocker(
+    lane: Lane, live: Sequence[_WorkerView], own: _WorkerView | None
+) -> tuple[Cause, str] | None:
     """What keeps all of a lane's jobs from running, if anything does."""
     able = [worker.status for worker in live if worker.can_run(lane)]
     asked = [*([] if able else live), *([own] if own else [])]

@@ -4,32 +4,29 @@ import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from speechqueue.domain.errors import DatabaseError, SpeechQueueError
-from speechqueue.jobs.watching.status import BatchStatus, Cause, Waiting, read_status
+from speechqueue.domain.errors import DatabaseError, WaitTimeoutError
+from speechqueue.domain.reports.status import BatchStatus, Cause, Waiting
+from speechqueue.jobs.watching.status import read_status
 from speechqueue.storage.db.database import Database
 
 log = logging.getLogger(__name__)
 
-OUTAGE_PATIENCE_SECONDS = 60
+OUTAGE_WAIT_SECONDS = 60
 
 # How long each cause may hold jobs up. Jobs that wait for a busy fleet or a retry wait on.
-BATCH_PATIENCE: Mapping[Cause, float] = {
+BATCH_WAIT_SECONDS: Mapping[Cause, float] = {
     "obstacle": 5,
     "no_worker": 30,
-    "broker": OUTAGE_PATIENCE_SECONDS,
+    "broker": OUTAGE_WAIT_SECONDS,
 }
-LISTENER_PATIENCE: Mapping[Cause, float] = {"obstacle": 3, "no_worker": 0, "broker": 3}
+LIVE_WAIT_SECONDS: Mapping[Cause, float] = {"obstacle": 3, "no_worker": 0, "broker": 3}
 
 _MIN_POLL_SECONDS, _MAX_POLL_SECONDS = 0.1, 1.0
 
 OnProgress = Callable[[BatchStatus], None]
 
 
-class WaitTimeoutError(SpeechQueueError, TimeoutError):
-    """The batch did not finish in time. It is still queued."""
-
-
-class Patience:
+class GiveUpTimer:
     """Says when to stop waiting for jobs that the fleet is not going to run."""
 
     def __init__(self, seconds: Mapping[Cause, float]) -> None:
@@ -79,7 +76,7 @@ def wait_for(
             status = read_status(db, batch).batches[0]
             answered = time.monotonic()
         except DatabaseError as error:
-            if time.monotonic() - answered > OUTAGE_PATIENCE_SECONDS:
+            if time.monotonic() - answered > OUTAGE_WAIT_SECONDS:
                 raise
             log.info("%s", error)
 

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import onnx
 
 from speechqueue.speech.conversion.lint import lint
-from speechqueue.speech.conversion.step_check import Trial
+from speechqueue.speech.conversion.step_check import StepCheck
 from speechqueue.speech.conversion.toolkit import Placement, compile_graph
 from speechqueue.speech.decoding.fidelity import FLOORS_DB
 from speechqueue.speech.decoding.steps import Layout, graph_step
@@ -18,7 +18,7 @@ from speechqueue.speech.engines.fitting import engine_part, open_fitting
 from speechqueue.speech.engines.rknn_file import read_header
 from speechqueue.speech.errors import EngineCheckError
 from speechqueue.speech.families.weights import Weights
-from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.memory.parts import LoadOptions
 
 # On boards, a few thousand were harmless and 800,000 meant noise.
 HARMLESS_REGTASK_LINES = 5_000
@@ -26,7 +26,7 @@ MOST_REGTASK_LINES = 100_000
 
 
 @dataclass(frozen=True)
-class Order:
+class BuildSpec:
     """What to build. The graph and the engine are in one folder, unless the graph is given."""
 
     size: int
@@ -37,7 +37,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class BuildResult:
     graph_snr_db: float
     warnings: tuple[str, ...]
     simulator_snr_db: float | None = None
@@ -54,33 +54,33 @@ def open_graph(weights: Weights, path: Path) -> Engine:
     return open_fitting("onnx", path.absolute(), weights.layout, "the graph")
 
 
-def build(weights: Weights, order: Order, on_stage: Callable[[str], None]) -> Outcome:
+def build(weights: Weights, spec: BuildSpec, on_stage: Callable[[str], None]) -> BuildResult:
     """Files take their names only when every check has passed; until then old ones stand."""
-    folder = (order.engine or order.graph).absolute().parent
+    folder = (spec.engine or spec.graph).absolute().parent
     with TemporaryDirectory(prefix=".converting-", dir=folder) as scratch:
-        graph = order.graph if order.graph_is_given else Path(scratch, "step.onnx")
+        graph = spec.graph if spec.graph_is_given else Path(scratch, "step.onnx")
         engine = Path(scratch, "step.rknn")
-        if not order.graph_is_given:
-            on_stage(f"writing the step graph for {order.size} frames")
-            weights.write_step_graph(order.size, graph)
+        if not spec.graph_is_given:
+            on_stage(f"writing the step graph for {spec.size} frames")
+            weights.write_step_graph(spec.size, graph)
 
         on_stage("checking the step graph")
         warnings = _lint(graph)
-        trial = Trial(weights, order.size)
+        check = StepCheck(weights, spec.size)
         opened = open_graph(weights, graph)
-        outcome = Outcome(_check_graph(opened, weights.layout, trial), warnings)
-        if order.engine:
-            on_stage(f"compiling for {order.target}")
+        outcome = BuildResult(_check_graph(opened, weights.layout, check), warnings)
+        if spec.engine:
+            on_stage(f"compiling for {spec.target}")
             layout = weights.layout
-            with compile_graph(graph, engine, order.target, layout.decoder_digest) as simulator:
+            with compile_graph(graph, engine, spec.target, layout.decoder_digest) as simulator:
                 _check_engine(engine, opened, simulator.placement)
-                on_stage(f"simulating {trial.frame_count} frames")
-                snr_db = trial.snr_db(graph_step(simulator, layout, order.size))
+                on_stage(f"simulating {check.frame_count} frames")
+                snr_db = check.snr_db(graph_step(simulator, layout, spec.size))
             _require(snr_db, FLOORS_DB["fp16"], "in the simulator, the engine")
             outcome = replace(outcome, simulator_snr_db=snr_db, placement=simulator.placement)
-            engine.replace(order.engine)
-        if not order.graph_is_given:
-            graph.replace(order.graph)
+            engine.replace(spec.engine)
+        if not spec.graph_is_given:
+            graph.replace(spec.graph)
     return outcome
 
 
@@ -91,9 +91,9 @@ def _lint(graph: Path) -> tuple[str, ...]:
     return tuple(map(str, findings))
 
 
-def _check_graph(graph: Engine, layout: Layout, trial: Trial) -> float:
-    with closing(engine_part(graph, layout).load(Slot())) as step:
-        snr_db = trial.snr_db(step)
+def _check_graph(graph: Engine, layout: Layout, check: StepCheck) -> float:
+    with closing(engine_part(graph, layout).load(LoadOptions())) as step:
+        snr_db = check.snr_db(step)
     _require(snr_db, FLOORS_DB[graph.precision], "the step graph")
     return snr_db
 

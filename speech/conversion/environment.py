@@ -63,9 +63,11 @@ def set_up_compiler() -> Path:
             log.warning("installing the RKNN compiler again: %s is missing", missing)
             _receipt().unlink()
         if not _receipt().exists():
-            _run(sys.executable, "-m", "venv", "--clear", _folder())
-            _run(python, "-m", "pip", "install", *_REQUIREMENTS)
-            _run(python, "-m", "pip", "install", "--no-deps", f"rknn-toolkit2=={SDK_VERSION}")
+            run_installer(sys.executable, "-m", "venv", "--clear", _folder())
+            run_installer(python, "-m", "pip", "install", *_REQUIREMENTS)
+            run_installer(
+                python, "-m", "pip", "install", "--no-deps", f"rknn-toolkit2=={SDK_VERSION}"
+            )
             os.sync()
             _receipt().touch()
     return python
@@ -90,7 +92,7 @@ def _missing_file() -> str | None:
     return next((path for path in due if not os.access(path, os.F_OK)), None)
 
 
-def _run(*command: str | Path) -> None:
+def run_installer(*command: str | Path) -> None:
     if subprocess.run(command, stdout=sys.__stderr__, check=False).returncode:
         raise ModelError(
             f"could not set up the RKNN compiler in {_folder()}: "

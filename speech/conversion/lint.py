@@ -39,7 +39,7 @@ class Finding:
 
 
 def lint(model: onnx.ModelProto) -> list[Finding]:
-    graph = _Graph(onnx.shape_inference.infer_shapes(model).graph)
+    graph = _IndexedGraph(onnx.shape_inference.infer_shapes(model).graph)
     return [
         Finding(rule, fatal, advice, places)
         for rule, fatal, find, advice in _RULES
@@ -47,7 +47,7 @@ def lint(model: onnx.ModelProto) -> list[Finding]:
     ]
 
 
-class _Graph:
+class _IndexedGraph:
     """A graph, indexed for following a value through it."""
 
     def __init__(self, graph: onnx.GraphProto) -> None:
@@ -93,25 +93,25 @@ def _place(node: NodeProto) -> str:
     return node.name or node.output[0]
 
 
-def _ops(pattern: str) -> Callable[[_Graph], Iterator[str]]:
+def _ops(pattern: str) -> Callable[[_IndexedGraph], Iterator[str]]:
     return lambda graph: (_place(n) for n in graph.nodes if re.fullmatch(pattern, n.op_type))
 
 
-def _dynamic_inputs(graph: _Graph) -> Iterator[str]:
+def _dynamic_inputs(graph: _IndexedGraph) -> Iterator[str]:
     return (name for name in graph.inputs if not graph.size(name))
 
 
-def _unnamed_nodes(graph: _Graph) -> Iterator[str]:
+def _unnamed_nodes(graph: _IndexedGraph) -> Iterator[str]:
     return (_place(node) for node in graph.nodes if not node.name)
 
 
-def _implicit_axes(graph: _Graph) -> Iterator[str]:
+def _implicit_axes(graph: _IndexedGraph) -> Iterator[str]:
     for node in graph.of_type("LayerNormalization"):
         if all(attribute.name != "axis" for attribute in node.attribute):
             yield _place(node)
 
 
-def _concatenated_history(graph: _Graph) -> Iterator[str]:
+def _concatenated_history(graph: _IndexedGraph) -> Iterator[str]:
     history = graph.after(["cache_in"], MOVES - {"Concat"})
     products = [n for n in graph.of_type("MatMul") if graph.constants.keys().isdisjoint(n.input)]
     operands = graph.before((name for n in products for name in n.input), MOVES | {"Mul"})
@@ -121,23 +121,23 @@ def _concatenated_history(graph: _Graph) -> Iterator[str]:
             yield _place(node)
 
 
-def _huge_masks(graph: _Graph) -> Iterator[str]:
+def _huge_masks(graph: _IndexedGraph) -> Iterator[str]:
     for name in sorted(graph.attention_terms(MOVES | ARITHMETIC) & graph.constants.keys()):
         values = numpy_helper.to_array(graph.constants[name])
         if values.dtype.kind == "f" and np.abs(values).max(initial=0) > LARGEST_SAFE_MASK:
             yield name
 
 
-def _mask_inputs(graph: _Graph) -> Iterator[str]:
+def _mask_inputs(graph: _IndexedGraph) -> Iterator[str]:
     terms = graph.attention_terms(MOVES | {"Add", "Where"})
     return (name for name in graph.inputs if name in terms and graph.size(name) > 1)
 
 
-def _rotation_inputs(graph: _Graph) -> Iterator[str]:
+def _rotation_inputs(graph: _IndexedGraph) -> Iterator[str]:
     return (name for name in graph.inputs if {"cos", "sin"} & set(name.split("_")))
 
 
-def _raw_angles(graph: _Graph) -> Iterator[str]:
+def _raw_angles(graph: _IndexedGraph) -> Iterator[str]:
     """Cosines of a product of an input: position times frequency, which nothing has reduced."""
     given = graph.after(set(graph.inputs) - {"cache_in"}, MOVES)
     products = [n.output[0] for n in graph.of_type("Mul", "MatMul") if given & set(n.input)]
@@ -145,7 +145,7 @@ def _raw_angles(graph: _Graph) -> Iterator[str]:
     return (_place(node) for node in graph.of_type("Cos") if node.input[0] in angles)
 
 
-def _flag_for_count(graph: _Graph) -> Iterator[str]:
+def _flag_for_count(graph: _IndexedGraph) -> Iterator[str]:
     """A count is compared with each slot's number. A flag switches all slots at once."""
     derived = graph.after(["cache_valid"], MOVES | ARITHMETIC)
     scalars = {name for name in derived if graph.size(name) == 1}
@@ -154,7 +154,7 @@ def _flag_for_count(graph: _Graph) -> Iterator[str]:
             yield _place(node)
 
 
-def _cache_reductions(graph: _Graph) -> Iterator[str]:
+def _cache_reductions(graph: _IndexedGraph) -> Iterator[str]:
     derived = graph.after(["cache_in"], (MOVES | ARITHMETIC) - {"Gather", "Slice", "Split"})
     for node in graph.nodes:
         if node.op_type.startswith(("Reduce", "Global")) and node.input[0] in derived:
@@ -162,7 +162,7 @@ def _cache_reductions(graph: _Graph) -> Iterator[str]:
 
 
 # fmt: off
-_RULES: list[tuple[str, bool, Callable[[_Graph], Iterator[str]], str]] = [
+_RULES: list[tuple[str, bool, Callable[[_IndexedGraph], Iterator[str]], str]] = [
     ("dynamic_shape", True, _dynamic_inputs,
      "an input has no fixed shape: export the step for one frame count"),
     ("unnamed_node", True, _unnamed_nodes,

@@ -6,20 +6,20 @@ from speechqueue.speech.decoding.fidelity import measure
 from speechqueue.speech.decoding.functions import Stateful, decode
 from speechqueue.speech.decoding.steps import Step
 from speechqueue.speech.families.weights import Weights
-from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.memory.parts import LoadOptions
 
 _FEWEST_FRAMES = 80
 """Enough to fill Qwen3's attention window, so that the oldest keys leave the cache."""
 
 
-class Trial:
+class StepCheck:
     """Frames for two full steps of that size and a short one, so the cache and padding count."""
 
     def __init__(self, weights: Weights, size: int) -> None:
         self._layout = weights.layout
         self.frame_count = max(_FEWEST_FRAMES, 2 * size) + 3
         self._frames, self._speaker = weights.sample_frames(self.frame_count)
-        with closing((weights.reference() or weights.decoder()).load(Slot())) as reference:
+        with closing((weights.reference() or weights.decoder()).load(LoadOptions())) as reference:
             function = Stateful(self._layout, reference)
             self._expected = decode(function, self._frames, speaker=self._speaker)
 

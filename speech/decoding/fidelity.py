@@ -4,8 +4,10 @@ import hashlib
 
 import numpy as np
 
+from speechqueue.domain.clips import Fidelity
+from speechqueue.domain.routes import DecodeFunction
+from speechqueue.domain.segments import Segment
 from speechqueue.speech.decoding.steps import Array
-from speechqueue.speech.records import DecodeFunction, Fidelity, Utterance
 
 FLOORS_DB = {"fp32": 80.0, "fp16": 18.0, "int8": 18.0}
 """An engine below its floor is broken. On boards, healthy fp16 engines score 22 dB or more, and
@@ -43,9 +45,9 @@ def measure(expected: Array, audio: Array, reference: DecodeFunction) -> Fidelit
     return Fidelity(reference, float(signal), float(noise), round(delta * _FULL_SCALE))
 
 
-def is_sampled(utterance: Utterance) -> bool:
+def is_sampled(segment: Segment) -> bool:
     """The same on every worker and in every run."""
-    digest = hashlib.sha256(f"verify {utterance.seed} {utterance.text}".encode())
+    digest = hashlib.sha256(f"verify {segment.options.seed} {segment.spoken}".encode())
     return int(digest.hexdigest(), 16) % SAMPLE_ONE_IN == 0
 
 

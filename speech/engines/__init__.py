@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from speechqueue.speech.decoding.steps import Context, Signature
     from speechqueue.speech.files.file import File
-    from speechqueue.speech.memory.parts import Slot
+    from speechqueue.speech.memory.parts import LoadOptions
 
 IMPLS = {
     "onnx": "onnx_runtime",
@@ -31,7 +31,7 @@ class Engine:
     signature: "Signature"
     """Only the inputs' names and each tensor's size must match the model's layout."""
     precision: Precision
-    load: "Callable[[Slot], Context]"
+    load: "Callable[[LoadOptions], Context]"
     host_bytes: int
     """The most that one context adds to the host's memory."""
     runtime_versions: Mapping[str, str]

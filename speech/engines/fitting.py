@@ -1,33 +1,21 @@
-"""A plan's engines: opened, checked against the model, and turned into parts."""
+"""Checking that an engine fits a model, and turning it into a part that a slot can load."""
 
-import os
 from pathlib import Path
 
 from speechqueue.speech.decoding.steps import Layout, Signature, Step, graph_step
 from speechqueue.speech.engines import Engine, open_engine
 from speechqueue.speech.errors import ModelError
 from speechqueue.speech.files.file import File
-from speechqueue.speech.memory.parts import Part, Slot
-from speechqueue.speech.plan import ROLES, Plan
+from speechqueue.speech.memory.parts import LoadOptions, Part
 
 _REBUILD = "rebuild it from this voice with `speechqueue convert`"
-
-
-def open_roles(plan: Plan, folder: Path, layout: Layout) -> dict[str, Engine]:
-    """The engine of each role that the plan names. All fit the model, and so one another."""
-    engines = {}
-    for role in ROLES:
-        if name := getattr(plan, role):
-            path = folder / os.path.expanduser(name)  # noqa: PTH111  (Path's raises for `~typo`.)
-            engines[role] = open_fitting(plan.impl, path, layout, f"the {role} engine")
-    return engines
 
 
 def open_fitting(impl: str, path: Path, layout: Layout, subject: str) -> Engine:
     """Raises `ModelError`, which starts with `subject`, unless the engine fits the model."""
     engine = open_engine(impl, File.open(path))
-    if misfit := _find_misfit(engine, layout):
-        raise ModelError(f"{subject} {path} {misfit}; {_REBUILD}")
+    if mismatch := _find_mismatch(engine, layout):
+        raise ModelError(f"{subject} {path} {mismatch}; {_REBUILD}")
     return engine
 
 
@@ -36,20 +24,10 @@ def group_frames(engine: Engine, layout: Layout) -> int:
     return engine.signature.outputs[0].size // layout.samples_per_frame
 
 
-def check_window(engine: Engine, layout: Layout, frames_per_event: int) -> None:
-    size, needed = group_frames(engine, layout), layout.context_frames + frames_per_event
-    if size < needed:
-        raise ModelError(
-            f"the window engine {engine.file.path} has B={size}, too small for "
-            f"{layout.context_frames} frames of context and {frames_per_event} an event; "
-            f"it needs B={needed} or more (`speechqueue convert --codes-length {needed}`)"
-        )
-
-
 def engine_part(engine: Engine, layout: Layout) -> Part[Step]:
     """Roles and plans that give one file to one runtime share a part, and so a context."""
 
-    def load(slot: Slot) -> Step:
+    def load(slot: LoadOptions) -> Step:
         context = engine.load(slot)
         if not engine.file.is_current():
             context.close()
@@ -59,7 +37,7 @@ def engine_part(engine: Engine, layout: Layout) -> Part[Step]:
     return Part((engine.impl, engine.file), load, engine.host_bytes, engine.npu_bytes)
 
 
-def _find_misfit(engine: Engine, layout: Layout) -> str | None:
+def _find_mismatch(engine: Engine, layout: Layout) -> str | None:
     found = engine.signature
     names = [tensor.name for tensor in found.inputs]
     if "y_mask" in names:

@@ -23,7 +23,7 @@ from speechqueue.speech.engines import Engine
 from speechqueue.speech.engines.rknn_file import Header, read_header
 from speechqueue.speech.errors import EngineRunError, ModelError
 from speechqueue.speech.files.file import File
-from speechqueue.speech.memory.parts import MIB, Slot
+from speechqueue.speech.memory.parts import MIB, LoadOptions
 
 TARGETS = ("rk3562", "rk3566", "rk3568", "rk3576", "rk3588")
 PACKAGE = "rknn-toolkit-lite2"
@@ -101,7 +101,7 @@ def _prepare(values: Array, tensor: Tensor) -> Array:
     return np.ascontiguousarray(values, dtype).reshape(tensor.shape)
 
 
-def _load(file: File, header: Header, versions: dict[str, str], slot: Slot) -> NpuContext:
+def _load(file: File, header: Header, versions: dict[str, str], slot: LoadOptions) -> NpuContext:
     try:
         data = file.path.read_bytes()
     except OSError as error:

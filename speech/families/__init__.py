@@ -3,7 +3,7 @@
 Importing a family's module loads no runtime. It has four functions:
 
     claims(source: str) -> bool            whether a hub name or path has this family's form
-    describe(model: Model) -> Traits       from the model's config alone
+    describe(model: Model) -> Voice        from the model's config alone, and named for its source
     find_files(model: Model, download: bool) -> list[Path]
                                            those of `Weights.files`, in the same order
     open_weights(model: Model) -> Weights  downloads what is not yet on disk
@@ -15,32 +15,16 @@ It may have two more:
                                            changed what these files say
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, NotRequired, TypedDict
+from typing import TYPE_CHECKING
 
-from speechqueue.speech.records import DecodeFunction, Model
+from speechqueue.domain.routes import DecodeFunction
+from speechqueue.domain.voices import Model, Voice
 
 if TYPE_CHECKING:
     from speechqueue.speech.families.weights import Weights
-
-
-class Traits(TypedDict):
-    """What a producer must know of a model to split and check text for it.
-
-    They become the fields of `storage.voices.Voice`, which explains each and has the defaults.
-    """
-
-    family: str
-    language: str | None
-    languages: NotRequired[Sequence[str]]
-    speakers: NotRequired[Sequence[str]]
-    segment_cap: NotRequired[int]
-    packs_sentences: NotRequired[bool]
-    has_phonemiser: NotRequired[bool]
-    clones: NotRequired[bool]
 
 
 @dataclass(frozen=True)
@@ -91,10 +75,10 @@ def family_of(model: Model) -> Family:
     return next(family for family in FAMILIES.values() if family.module.claims(model.source))
 
 
-def read_traits(model: Model) -> Traits:
-    """Reads only the model's config: no weights are downloaded and no runtime is imported."""
-    traits: Traits = family_of(model).module.describe(model)
-    return traits
+def describe_model(model: Model) -> Voice:
+    """Describe it from its config alone: no weights are downloaded and no runtime is imported."""
+    voice: Voice = family_of(model).module.describe(model)
+    return voice
 
 
 def check_host(model: Model) -> None:

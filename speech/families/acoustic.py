@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from speechqueue.domain.segments import Segment
 from speechqueue.speech.decoding.steps import Array
 from speechqueue.speech.errors import SpeechError
-from speechqueue.speech.records import Utterance
 
 
 @dataclass(frozen=True)
 class Start:
-    """An utterance begins. A second start, as after a runaway, discards its frames so far."""
+    """A segment begins. A second start, as after a runaway, discards its frames so far."""
 
     seed: int
     prefix: Array | None = None
@@ -33,10 +33,10 @@ class End:
 
 
 Event = Start | Frames | End | SpeechError
-"""An error ends its own utterance and no other."""
+"""An error ends its own segment and no other."""
 
-Tick = Sequence[tuple[int, Event]]
-"""What one pass of the model did, by utterance. Those named share the pass's time equally."""
+Events = Sequence[tuple[int, Event]]
+"""What one pass of the model did, by segment. Those named share the pass's time equally."""
 
 
 class Acoustic(Protocol):
@@ -44,9 +44,9 @@ class Acoustic(Protocol):
 
     @property
     def bundle_size(self) -> int:
-        """The most utterances that it steps together."""
+        """The most segments that it steps together."""
 
-    def generate(self, utterances: Sequence[Utterance]) -> Iterator[Tick]:
-        """Take any number of utterances to their ends. The caller may stop at any tick."""
+    def generate(self, segments: Sequence[Segment]) -> Iterator[Events]:
+        """Take any number of segments to their ends. The caller may stop after any pass."""
 
     def close(self) -> None: ...

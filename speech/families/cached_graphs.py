@@ -1,15 +1,17 @@
 """A model's graphs, which a child process writes into the cache and each slot loads from there."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from speechqueue.speech.child_process import run_in_child
 from speechqueue.speech.errors import ModelError
-from speechqueue.speech.files.cache import ALL_FILES, Value, read_entry
+from speechqueue.speech.files.cache import ALL_FILES, ValueT, read_entry
 from speechqueue.speech.files.checksums import find_damage
 from speechqueue.speech.files.file import File
-from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.memory.parts import LoadOptions
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,11 @@ class CachedGraphs:
         return self.writer_bytes if find_damage(self.entry, prefixes=()) else 0
 
     def load(
-        self, slot: Slot, read: Callable[[Path], Value], prefixes: tuple[str, ...] = ALL_FILES
-    ) -> Value:
+        self,
+        slot: LoadOptions,
+        read: Callable[[Path], ValueT],
+        prefixes: tuple[str, ...] = ALL_FILES,
+    ) -> ValueT:
         """What `read` loads from their folder. See `read_entry`."""
 
         def build(folder: Path) -> None:
@@ -43,3 +48,15 @@ class CachedGraphs:
         value, snapshot = read_entry(self.entry, build, read, slot.on_progress, prefixes)
         slot.on_cache_read(snapshot)
         return value
+
+
+@cache
+def source_digest(family: str) -> str:
+    """Digest a family's code and the writer's, for a cache key.
+
+    Graphs that other code built are not to be trusted, whatever its version number.
+    """
+    here = Path(__file__).parent
+    shared = [here.parent / "engines" / name for name in ("graph_writer.py", "sessions.py")]
+    sources = [*sorted((here / family).rglob("*.py")), *shared]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -3,9 +3,9 @@
 import hashlib
 from collections.abc import Sequence
 
+from speechqueue.domain.voices import Model
 from speechqueue.speech.families import check_host, family_of
 from speechqueue.speech.files.file import File
-from speechqueue.speech.records import Model
 
 _opened: dict[Model, tuple[list[File], str]] = {}
 

@@ -1,6 +1,5 @@
 """Work that is done once a host and kept on disk. An entry that is lost or damaged is rebuilt."""
 
-import fcntl
 import hashlib
 import json
 import logging
@@ -12,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from secrets import token_hex
-from time import sleep, time
+from time import time
 from typing import Any, Self, TypeVar
 
 import platformdirs
@@ -28,7 +27,7 @@ ALL_FILES = ("",)
 _ENTRY_NAME = re.compile(r"[0-9a-f]{32}")
 _READ_TRIES = 5
 
-Value = TypeVar("Value")
+ValueT = TypeVar("ValueT")
 
 
 @dataclass(frozen=True)
@@ -63,10 +62,10 @@ def cache_entry(kind: str, key: object) -> Path:
 def read_entry(
     entry: Path,
     build: Callable[[Path], object],
-    read: Callable[[Path], Value],
+    read: Callable[[Path], ValueT],
     on_progress: Callable[[], None] = lambda: None,
     prefixes: tuple[str, ...] = ALL_FILES,
-) -> tuple[Value, Snapshot]:
+) -> tuple[ValueT, Snapshot]:
     """What `read` makes of the folder `entry`, which `build` fills unless it is there and sound.
 
     `read` may use only the files whose names have one of the `prefixes`, as only those are summed.
@@ -169,15 +168,17 @@ def _remove(path: Path) -> None:
 
 @contextmanager
 def _locked(path: Path, on_progress: Callable[[], None]) -> Iterator[None]:
-    with path.open("w") as lock:
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                on_progress()
-                sleep(0.02)
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path)
+    while not lock.is_locked:
+        with suppress(Timeout):
+            lock.acquire(timeout=0.02)
+        on_progress()
+    try:
         yield
+    finally:
+        lock.release()
 
 
 def _make_folder(folder: Path) -> None:

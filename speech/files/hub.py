@@ -3,29 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from speechqueue.domain.hub_cache import find_snapshot
 from speechqueue.speech.errors import ModelError
 
 
 def fetch(repository: str, names: Sequence[str], download: bool = True) -> Path:
     """A folder that has all these files from one commit, downloaded if this host has none."""
-    if found := _find_snapshot(repository, names):
+    if found := find_snapshot(repository, names):
         return found
     if not download:
         raise ModelError(f"{names[-1]} has not been downloaded from {repository}")
     return _download(repository, names)
-
-
-def _find_snapshot(repository: str, names: Sequence[str]) -> Path | None:
-    """The newest that has them all.
-
-    The client's own lookup sees only the commit that it last heard of, so it loses every older
-    file as soon as one is downloaded from a newer commit. It is also slow to import.
-    """
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    snapshots = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}").glob("snapshots/*")
-    whole = [folder for folder in snapshots if all((folder / name).is_file() for name in names)]
-    return max(whole, key=lambda folder: (folder / names[0]).lstat().st_mtime_ns, default=None)
 
 
 def _download(repository: str, names: Sequence[str]) -> Path:

@@ -1,11 +1,11 @@
-"""The memory guard: a slot loads only what fits beside every other slot's promise."""
+"""The memory guard: a slot loads only what fits beside every other slot's reservation."""
 
 from collections.abc import Collection
 from typing import Any
 
 from speechqueue.speech.errors import RefusalError
-from speechqueue.speech.memory import usage as memory
-from speechqueue.speech.memory.ledger import Ledger, Promise
+from speechqueue.speech.memory import usage
+from speechqueue.speech.memory.ledger import MemoryLedger, Reservation
 from speechqueue.speech.memory.parts import MIB, Part
 
 GIB = 1024 * MIB
@@ -19,24 +19,26 @@ _RUNTIME_BYTES = 40 * MIB
 class Guard:
     def __init__(self, min_free_bytes: int) -> None:
         self._min_free_bytes = min_free_bytes
-        self._ledger = Ledger()
+        self._ledger = MemoryLedger()
         self._base_bytes = 0
         self._npu_bytes = 0
         self._pools: list[str] = []
         self.estimated_bytes = 0
         """The slot's whole footprint at its peak: the process, and the parts admitted."""
 
-    def admit(self, parts: Collection[Part[Any]], build_bytes: int = 0) -> None:
-        """Promise this slot room for these distinct parts in all, or raise `RefusalError`.
+    def admit(
+        self, parts: Collection[Part[Any]], state_bytes: int = 0, build_bytes: int = 0
+    ) -> None:
+        """Reserve room for these distinct parts and their state, or raise `RefusalError`.
 
-        `build_bytes` is promised on top, until the next `report`.
+        `build_bytes` is reserved on top, until the next `report`.
         """
-        self._base_bytes = self._base_bytes or memory.rss_bytes() + _RUNTIME_BYTES
-        estimated_bytes, npu_bytes = self._price(parts)
-        unspent_bytes = max(0, estimated_bytes - memory.rss_bytes()) + build_bytes
+        self._base_bytes = self._base_bytes or usage.rss_bytes() + _RUNTIME_BYTES
+        estimated_bytes, npu_bytes = self._price(parts, state_bytes)
+        unspent_bytes = max(0, estimated_bytes - usage.rss_bytes()) + build_bytes
         with self._ledger.turn():
-            self._pools = [pool.name for pool in memory.pools()]
-            self._ledger.write(Promise(unspent_bytes, npu_bytes, self._pools))
+            self._pools = [pool.name for pool in usage.pools()]
+            self._ledger.write(Reservation(unspent_bytes, npu_bytes, self._pools))
             try:
                 self._check(unspent_bytes, npu_bytes)
             except RefusalError:
@@ -44,27 +46,27 @@ class Guard:
                 raise
         self.estimated_bytes, self._npu_bytes = estimated_bytes, npu_bytes
 
-    def keep_only(self, parts: Collection[Part[Any]]) -> None:
+    def keep_only(self, parts: Collection[Part[Any]], state_bytes: int = 0) -> None:
         """Give back the room of everything else."""
-        self.estimated_bytes, self._npu_bytes = self._price(parts) if parts else (0, 0)
+        self.estimated_bytes, self._npu_bytes = self._price(parts, state_bytes) if parts else (0, 0)
         self.report()
 
     def report(self) -> None:
         """Tell the other slots what is still unspent; what is spent shows in free memory."""
-        unspent_bytes = max(0, self.estimated_bytes - memory.rss_bytes())
-        self._ledger.write(Promise(unspent_bytes, self._npu_bytes, self._pools))
+        unspent_bytes = max(0, self.estimated_bytes - usage.rss_bytes())
+        self._ledger.write(Reservation(unspent_bytes, self._npu_bytes, self._pools))
 
-    def _price(self, parts: Collection[Part[Any]]) -> tuple[int, int]:
-        host_bytes = self._base_bytes + sum(part.host_bytes for part in parts)
+    def _price(self, parts: Collection[Part[Any]], state_bytes: int) -> tuple[int, int]:
+        host_bytes = self._base_bytes + state_bytes + sum(part.host_bytes for part in parts)
         return host_bytes, sum(part.npu_bytes for part in parts)
 
     def _check(self, unspent_bytes: int, npu_bytes: int) -> None:
-        # Promises are read first: memory spent in between then counts twice, not never.
+        # Reservations are read first: memory spent in between then counts twice, not never.
         others = self._ledger.others()
         available_bytes = min(
             pool.available_bytes
             - sum(other.unspent_bytes for other in others if pool.name in other.pools)
-            for pool in memory.pools()
+            for pool in usage.pools()
         )
         if unspent_bytes + self._min_free_bytes > available_bytes:
             raise RefusalError(

@@ -1,8 +1,8 @@
-"""What each slot on this host has been promised and has not yet spent.
+"""What each slot on this host has reserved and has not yet spent.
 
 Free memory alone would mislead: a slot that has passed the guard has yet to load, and then to meet
 its longest segment. Each slot keeps a small file in a shared folder, and holds a lock on it. The
-kernel drops that lock when the process dies, however it dies, and its promise lapses with it.
+kernel drops that lock when the process dies, however it dies, and its reservation lapses with it.
 """
 
 import fcntl
@@ -23,13 +23,13 @@ _ENTRY_BYTES = 1024
 _TURN_SECONDS = 2
 
 
-class Promise(NamedTuple):
+class Reservation(NamedTuple):
     unspent_bytes: int = 0
     npu_bytes: int = 0
     pools: Sequence[str] = ()
 
 
-class Ledger:
+class MemoryLedger:
     """One slot's entry, and its view of the others'."""
 
     def __init__(self) -> None:
@@ -43,24 +43,24 @@ class Ledger:
             ) from None
         os.fchmod(self._file, 0o644)
         fcntl.flock(self._file, fcntl.LOCK_EX)
-        self.write(Promise())
+        self.write(Reservation())
         # It takes its name only when locked, or another slot could sweep it away.
         self._path = Path(draft).rename(self._folder / f"{_PREFIX}{Path(draft).name[1:]}")
         weakref.finalize(self, _withdraw, self._file, self._path, os.getpid())
 
-    def write(self, promise: Promise) -> None:
-        os.pwrite(self._file, json.dumps(promise).encode().ljust(_ENTRY_BYTES), 0)
+    def write(self, reservation: Reservation) -> None:
+        os.pwrite(self._file, json.dumps(reservation).encode().ljust(_ENTRY_BYTES), 0)
 
-    def others(self) -> list[Promise]:
+    def others(self) -> list[Reservation]:
         paths = [path for path in self._folder.glob(f"{_PREFIX}*") if path != self._path]
-        return [promise for path in paths if (promise := _read(path))]
+        return [reservation for path in paths if (reservation := _read(path))]
 
     @contextmanager
     def turn(self) -> Iterator[None]:
         """Decide one at a time, so that two slots with room for one do not both refuse.
 
         A frozen slot cannot hold up the rest for long. Going on without a turn is safe as long as
-        a slot writes its promise before it reads the others.
+        a slot writes its reservation before it reads the others.
         """
         folder = os.open(self._folder, os.O_RDONLY)
         try:
@@ -72,11 +72,11 @@ class Ledger:
             os.close(folder)
 
 
-def _read(path: Path) -> Promise | None:
-    """A live slot's promise. A dead slot's file is removed, if this user may."""
+def _read(path: Path) -> Reservation | None:
+    """A live slot's reservation. A dead slot's file is removed, if this user may."""
     with suppress(OSError, ValueError, TypeError), path.open("rb") as entry:
         if not _try_lock(entry.fileno(), fcntl.LOCK_SH):
-            return Promise(*json.load(entry))
+            return Reservation(*json.load(entry))
         path.unlink()
     return None
 

@@ -10,8 +10,8 @@ MIB = 1024 * 1024
 
 
 @dataclass(frozen=True)
-class Slot:
-    """The process that a part is loaded into."""
+class LoadOptions:
+    """What a part needs to know of the slot that loads it."""
 
     number: int = 0
     """From 0. It picks the NPU core."""
@@ -37,7 +37,7 @@ class Part(Generic[Loaded]):
     """Something not yet loaded, and its price. Equal parts are loaded once and priced once."""
 
     key: Hashable
-    load: Callable[[Slot], Loaded] = field(compare=False)
+    load: Callable[[LoadOptions], Loaded] = field(compare=False)
     host_bytes: int = field(compare=False)
     """The most that it adds to the slot's memory: weights and working memory."""
     npu_bytes: int = field(default=0, compare=False)

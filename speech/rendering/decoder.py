@@ -7,15 +7,17 @@ from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
+from cachetools import LRUCache
 
+from speechqueue.domain.clips import Fidelity
+from speechqueue.domain.routes import DecodeFunction
+from speechqueue.domain.segments import Segment
 from speechqueue.speech.decoding.fidelity import FLOORS_DB, find_fault, is_sampled, measure
 from speechqueue.speech.decoding.functions import Function, Stateful, Stream, Window, decode
 from speechqueue.speech.decoding.steps import Array, Step
 from speechqueue.speech.errors import EngineCheckError, SegmentError
-from speechqueue.speech.families import FAMILIES
 from speechqueue.speech.families.acoustic import Start
-from speechqueue.speech.records import DecodeFunction, Fidelity, Utterance
-from speechqueue.speech.route import Route
+from speechqueue.speech.route import OpenRoute
 
 log = logging.getLogger(__name__)
 
@@ -23,14 +25,14 @@ _KEPT_PREFIXES = 4
 _GROUP_NAMES = {"main": "group", "first": "first_group", "window": "window_group"}
 
 
-def state_bytes(route: Route) -> int:
+def state_bytes(route: OpenRoute) -> int:
     """Caches outside the engines: one for each kept prefix and segment, and two for a check."""
     cache = route.weights.layout.signature(1).inputs[-1]
-    return 4 * cache.size * (_KEPT_PREFIXES + FAMILIES[route.family].max_bundle_size + 2)
+    return 4 * cache.size * (_KEPT_PREFIXES + route.family.max_bundle_size + 2)
 
 
 class Decoding:
-    """One utterance on its way through a decode function, with what that has cost.
+    """One segment on its way through a decode function, with what that has cost.
 
     `feed` and `finish` may run on the decoder's thread, so they keep an error and do not raise it.
     """
@@ -39,7 +41,7 @@ class Decoding:
         self,
         function: Function,
         start: Start,
-        primed: dict[bytes, Stream],
+        primed: LRUCache[bytes, Stream],
         on_step: Callable[[], float],
     ) -> None:
         """`primed` keeps streams that have decoded a prefix. `on_step` returns the time."""
@@ -85,11 +87,9 @@ class Decoding:
         if prefix is None:
             return stream
         key = prefix.tobytes()
-        stream = self._primed.pop(key) if key in self._primed else self._drain(stream)
-        self._primed[key] = stream
-        if len(self._primed) > _KEPT_PREFIXES:
-            del self._primed[next(iter(self._primed))]
-        return stream
+        if key not in self._primed:
+            self._primed[key] = self._drain(stream)
+        return self._primed[key]
 
     def _drain(self, stream: Stream) -> Stream:
         while True:
@@ -110,7 +110,7 @@ class Decoding:
 class Decoder:
     def __init__(
         self,
-        route: Route,
+        route: OpenRoute,
         steps: Mapping[str, Step],
         reference: Callable[[], AbstractContextManager[Step | None]],
         on_progress: Callable[[], None],
@@ -118,8 +118,8 @@ class Decoder:
         self.on_progress = on_progress
         self._route, self._steps, self._reference = route, steps, reference
         self._layout = route.weights.layout
-        self._function = self._choose_function()
-        self._primed: dict[bytes, Stream] = {}
+        self._function = route.make_function(steps)
+        self._primed = LRUCache[bytes, Stream](_KEPT_PREFIXES)
         self._passed: set[Step] = set()
 
     def begin(self, start: Start, now: Callable[[], float]) -> Decoding:
@@ -129,12 +129,12 @@ class Decoder:
 
         return Decoding(self._function, start, self._primed, on_step)
 
-    def needs_check(self, decoding: Decoding, utterance: Utterance, is_sound: bool) -> bool:
+    def needs_check(self, decoding: Decoding, segment: Segment, is_sound: bool) -> bool:
         """Unsound audio is checked too, since the fault may be the engine's and not the text's."""
-        if utterance.verify != "sample":
-            return utterance.verify == "all"
+        if segment.options.verify != "sample":
+            return segment.options.verify == "all"
         untried = not decoding.steps_used <= self._passed
-        return untried or not is_sound or is_sampled(utterance)
+        return untried or not is_sound or is_sampled(segment)
 
     def check(self, decoding: Decoding, wanted: DecodeFunction | None) -> Fidelity | None:
         """Judge the engines against their own function, and measure against the `wanted` one."""
@@ -157,20 +157,8 @@ class Decoder:
             "steps": decoding.decoder_steps,
             "compute_ms": round(1000 * decoding.decoder_seconds),
         }
-        prefix = f"{route.family}.{FAMILIES[route.family].decoder}.{route.impl}"
+        prefix = f"{route.family.name}.{route.family.decoder}.{route.impl}"
         log.info("%s", " ".join(f"{prefix}.{name}={value}" for name, value in figures.items()))
-
-    def _choose_function(self) -> Function:
-        route, layout, main = self._route, self._layout, self._steps["main"]
-        if route.decode_function == "window":
-            return Window(layout, self._steps.get("window", main), route.frames_per_event)
-        if route.decode_function == "offline":
-            return Stateful(layout, main)
-        if route.engines:
-            return Stateful(layout, main, self._steps.get("first"))
-        # The built-in decoder takes any B, so it is its own `first`.
-        size = min(main.size, layout.context_frames + route.frames_per_event)
-        return Stateful(layout, main, replace(main, size=size))
 
     def _is_window(self, name: DecodeFunction) -> bool:
         """Whether that function differs from a whole decode."""
@@ -189,8 +177,7 @@ class Decoder:
         return measure(expected, decoding.audio(), name)
 
     def _judge(self, decoding: Decoding, fidelity: Fidelity) -> None:
-        engines = self._route.engines
-        used = [engines[role] for role in self._route.roles_used]
+        used = self._route.engines_used
         precision = min((e.precision for e in used), key=FLOORS_DB.__getitem__, default="fp32")
         if fidelity.snr_db >= FLOORS_DB[precision]:
             self._passed |= decoding.steps_used

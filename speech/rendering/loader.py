@@ -3,7 +3,7 @@
 import ctypes
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from time import perf_counter
@@ -12,15 +12,14 @@ from typing import Any
 from speechqueue.speech.decoding.steps import Step
 from speechqueue.speech.engines.fitting import engine_part
 from speechqueue.speech.errors import RefusalError
-from speechqueue.speech.families import FAMILIES
 from speechqueue.speech.families.acoustic import Acoustic
 from speechqueue.speech.files.cache import Snapshot
-from speechqueue.speech.memory import usage as memory
+from speechqueue.speech.memory import usage
 from speechqueue.speech.memory.guard import Guard
-from speechqueue.speech.memory.parts import Part, Slot
+from speechqueue.speech.memory.parts import LoadOptions, Part
 from speechqueue.speech.rendering.decoder import Decoder, state_bytes
 from speechqueue.speech.rendering.pipeline import Pipeline
-from speechqueue.speech.route import Route
+from speechqueue.speech.route import OpenRoute
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +32,8 @@ class _Needs:
     roles: Mapping[str, Part[Step]]
     reference: Part[Step] | None
     """Always priced, but loaded only when a check needs it."""
-    states: Part[Any]
-    """Only priced: the decoder's caches."""
+    state_bytes: int
+    """The price of the decoder's caches."""
 
     @property
     def resident(self) -> list[Part[Any]]:
@@ -42,7 +41,7 @@ class _Needs:
 
     @property
     def parts(self) -> set[Part[Any]]:
-        return {*self.resident, self.states, *([self.reference] if self.reference else [])}
+        return {*self.resident, *([self.reference] if self.reference else [])}
 
 
 class Loader:
@@ -53,9 +52,9 @@ class Loader:
     ) -> None:
         self._number, self._threads, self._on_progress = slot, threads, on_progress
         self._guard = Guard(min_free_bytes)
-        self._needs: dict[Route, _Needs] = {}
+        self._needs: dict[OpenRoute, _Needs] = {}
         """The least recently used comes first."""
-        self._pipelines: dict[Route, Pipeline] = {}
+        self._pipelines: dict[OpenRoute, Pipeline] = {}
         self._loaded: dict[Part[Any], Any] = {}
         self._snapshots: dict[Part[Any], list[Snapshot]] = {}
         """The cache entries that each part was loaded from."""
@@ -67,12 +66,12 @@ class Loader:
     @property
     def peak_rss_bytes(self) -> int:
         """Since a model was last unloaded."""
-        return memory.peak_rss_bytes()
+        return usage.peak_rss_bytes()
 
-    def loaded(self) -> list[Route]:
+    def loaded(self) -> list[OpenRoute]:
         return list(self._pipelines)
 
-    def load(self, route: Route, verify: bool) -> Pipeline:
+    def load(self, route: OpenRoute, verify: bool) -> Pipeline:
         """Raises `RefusalError` or `ModelError`. Other routes may be unloaded to make room."""
         self._unload_changed()
         needs = self._needs.get(route)
@@ -95,28 +94,28 @@ class Loader:
         self._pipelines[route].load_seconds = perf_counter() - started if fresh else 0.0
         return self._pipelines[route]
 
-    def price_bytes(self, route: Route) -> int:
+    def price_bytes(self, route: OpenRoute) -> int:
         """What `estimated_bytes` would be with that route loaded for verified work.
 
         It raises as `load` would, but loads nothing.
         """
         self._admit(route, verify=True)
         estimated_bytes = self.estimated_bytes
-        self._guard.keep_only(self._parts())
+        self._guard.keep_only(*_price(self._needs.values()))
         return estimated_bytes
 
-    def unload(self, route: Route) -> None:
+    def unload(self, route: OpenRoute) -> None:
         """Release the route's parts, but for those that another loaded route shares."""
         self._needs.pop(route, None)
         if pipeline := self._pipelines.pop(route, None):
             pipeline.close()
-        kept = self._parts()
+        kept, kept_state_bytes = _price(self._needs.values())
         for part in self._loaded.keys() - kept:
             self._loaded.pop(part).close()
             del self._snapshots[part]
         _return_free_memory()
-        memory.reset_peak_rss()
-        self._guard.keep_only(kept)
+        usage.reset_peak_rss()
+        self._guard.keep_only(kept, kept_state_bytes)
 
     def _unload_changed(self) -> None:
         """Weights are mapped from the cache, so a write to their file changes a loaded graph."""
@@ -127,17 +126,14 @@ class Loader:
                 for route in [route for route, needs in self._needs.items() if part in needs.parts]:
                     self.unload(route)
 
-    def _parts(self) -> set[Part[Any]]:
-        return {part for needs in self._needs.values() for part in needs.parts}
-
-    def _admit(self, route: Route, verify: bool) -> _Needs:
+    def _admit(self, route: OpenRoute, verify: bool) -> _Needs:
         """Unload idle routes until the largest bundle fits; only then settle for a smaller one."""
         choices = self._choices(route, verify)
         while True:
             try:
-                parts = self._parts() | choices[0].parts
+                price = _price([*self._needs.values(), choices[0]])
                 build_bytes = max(part.build_bytes for part in choices[0].parts)
-                self._guard.admit(parts, 0 if route in self._needs else build_bytes)
+                self._guard.admit(*price, 0 if route in self._needs else build_bytes)
                 return choices[0]
             except RefusalError:
                 if idle := next((other for other in self._needs if other != route), None):
@@ -145,7 +141,7 @@ class Loader:
                 elif not (choices := choices[1:]):
                     raise
 
-    def _choices(self, route: Route, verify: bool) -> list[_Needs]:
+    def _choices(self, route: OpenRoute, verify: bool) -> list[_Needs]:
         """One for each bundle size, largest first; or only the size that is loaded."""
         weights = route.weights
         reference = weights.reference() if verify else None
@@ -153,12 +149,11 @@ class Loader:
             return [replace(loaded, reference=reference)]
         roles = {role: engine_part(each, weights.layout) for role, each in route.engines.items()}
         roles = roles or {"main": weights.decoder()}
-        states = Part[Any]((roles["main"], "states"), _never_loaded, state_bytes(route))
         acoustics = weights.acoustic()
         acoustics = [part for part in acoustics if part in self._loaded] or acoustics
-        return [_Needs(acoustic, roles, reference, states) for acoustic in acoustics]
+        return [_Needs(acoustic, roles, reference, state_bytes(route)) for acoustic in acoustics]
 
-    def _assemble(self, route: Route, needs: _Needs) -> Pipeline:
+    def _assemble(self, route: OpenRoute, needs: _Needs) -> Pipeline:
         for part in needs.resident:
             self._get(part, route)
         steps = {role: self._loaded[part] for role, part in needs.roles.items()}
@@ -166,7 +161,7 @@ class Loader:
         return Pipeline(route, self._loaded[needs.acoustic], decoder, self._guard.report)
 
     @contextmanager
-    def _reference(self, route: Route) -> Iterator[Step | None]:
+    def _reference(self, route: OpenRoute) -> Iterator[Step | None]:
         part = self._needs[route].reference
         if part is None:
             yield None
@@ -176,7 +171,7 @@ class Loader:
             with closing(part.load(self._slot(route))) as step:
                 yield step
 
-    def _get(self, part: Part[Any], route: Route) -> Any:
+    def _get(self, part: Part[Any], route: OpenRoute) -> Any:
         if part not in self._loaded:
             self._on_progress()
             snapshots: list[Snapshot] = []
@@ -185,17 +180,21 @@ class Loader:
             _return_free_memory()
         return self._loaded[part]
 
-    def _slot(self, route: Route) -> Slot:
-        default = min(FAMILIES[route.family].default_threads, len(os.sched_getaffinity(0)))
-        return Slot(self._number, self._threads or default, self._on_progress, self._admit_build)
+    def _slot(self, route: OpenRoute) -> LoadOptions:
+        default = min(route.family.default_threads, len(os.sched_getaffinity(0)))
+        return LoadOptions(
+            self._number, self._threads or default, self._on_progress, self._admit_build
+        )
 
     def _admit_build(self, build_bytes: int) -> None:
         """Damage to a cached graph shows only as it is loaded, after its route was admitted."""
-        self._guard.admit(self._parts(), build_bytes)
+        self._guard.admit(*_price(self._needs.values()), build_bytes)
 
 
-def _never_loaded(slot: Slot) -> None:
-    raise AssertionError
+def _price(routes: Collection[_Needs]) -> tuple[set[Part[Any]], int]:
+    """List the distinct parts, and add up the caches. Routes that share `main` share those."""
+    states = {needs.roles["main"]: needs.state_bytes for needs in routes}
+    return {part for needs in routes for part in needs.parts}, sum(states.values())
 
 
 def _return_free_memory() -> None:

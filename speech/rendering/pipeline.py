@@ -1,4 +1,4 @@
-"""Utterances to renderings: the acoustic model's frames go to the decoder as they come."""
+"""Segments to clips: the acoustic model's frames go to the decoder as they come."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -9,6 +9,8 @@ from functools import partial
 from itertools import takewhile
 from time import perf_counter
 
+from speechqueue.domain.clips import Clip, Cost
+from speechqueue.domain.segments import Segment
 from speechqueue.speech.decoding.fidelity import find_fault, to_pcm
 from speechqueue.speech.engines.sessions import RUNTIME_VERSIONS
 from speechqueue.speech.errors import (
@@ -18,20 +20,19 @@ from speechqueue.speech.errors import (
     SegmentError,
     SpeechError,
 )
-from speechqueue.speech.families.acoustic import Acoustic, End, Frames, Start, Tick
-from speechqueue.speech.records import Rendering, Utterance
+from speechqueue.speech.families.acoustic import Acoustic, End, Events, Frames, Start
 from speechqueue.speech.rendering.decoder import Decoder, Decoding
 from speechqueue.speech.rendering.stored_frames import pack_frames, unpack_frames
-from speechqueue.speech.route import Route
+from speechqueue.speech.route import OpenRoute
 
-Outcome = tuple[int, Rendering | SpeechError]
+IndexedClip = tuple[int, Clip | SpeechError]
 
 
 class Pipeline:
     """A loaded route. It serves until its loader unloads that route."""
 
     def __init__(
-        self, route: Route, acoustic: Acoustic, decoder: Decoder, on_outcome: Callable[[], None]
+        self, route: OpenRoute, acoustic: Acoustic, decoder: Decoder, on_outcome: Callable[[], None]
     ) -> None:
         self.load_seconds = 0.0
         """What the `load` that returned it cost."""
@@ -40,51 +41,51 @@ class Pipeline:
         self._on_outcome = on_outcome
 
     def render(
-        self, utterances: Sequence[Utterance], until: Callable[[], bool] = lambda: False
-    ) -> Generator[Outcome, None, None]:
-        """Yield each utterance's index, with its rendering or its error, as soon as it ends.
+        self, segments: Sequence[Segment], until: Callable[[], bool] = lambda: False
+    ) -> Generator[IndexedClip, None, None]:
+        """Yield each segment's index, with its clip or its error, as soon as it ends.
 
         Once `until` is true, those that still lack frames are dropped.
         """
         with (
-            closing(self._ticks(utterances)) as ticks,
-            closing(_Render(self._route, self._decoder, utterances)) as render,
+            closing(self._passes(segments)) as passes,
+            closing(_Render(self._route, self._decoder, segments)) as render,
         ):
-            for outcome in render.run(takewhile(lambda _: not until(), ticks)):
+            for outcome in render.run(takewhile(lambda _: not until(), passes)):
                 self._on_outcome()
                 yield outcome
 
-    def make_frames(self, utterance: Utterance) -> bytes:
-        """Run only the acoustic model. The result is for `Utterance.frames`."""
-        events = (event for tick in self._ticks([utterance]) for _, event in tick)
-        return pack_frames(events, self._route.model_digest)
+    def make_frames(self, segment: Segment) -> bytes:
+        """Run only the acoustic model. The result is for `Segment.frames`."""
+        made = (event for events in self._passes([segment]) for _, event in events)
+        return pack_frames(made, self._route.model_digest)
 
     def close(self) -> None:
         """Let go of the models, though a caller may still hold the pipeline."""
         del self._acoustic, self._decoder
 
-    def _ticks(self, utterances: Sequence[Utterance]) -> Generator[Tick, None, None]:
+    def _passes(self, segments: Sequence[Segment]) -> Generator[Events, None, None]:
         spoken = []
-        for index, utterance in enumerate(utterances):
-            if utterance.frames is None:
+        for index, segment in enumerate(segments):
+            if segment.frames is None:
                 spoken.append(index)
             else:
-                events = unpack_frames(utterance.frames, self._route.model_digest)
-                yield [(index, event) for event in events]
+                stored = unpack_frames(segment.frames, self._route.model_digest)
+                yield [(index, event) for event in stored]
         unfinished = set(spoken)
         try:
-            for tick in self._acoustic.generate([utterances[index] for index in spoken]):
+            for events in self._acoustic.generate([segments[index] for index in spoken]):
                 self._decoder.on_progress()
-                tick = [(spoken[place], event) for place, event in tick]
-                unfinished -= {i for i, event in tick if isinstance(event, End | SpeechError)}
-                yield tick
+                events = [(spoken[place], event) for place, event in events]
+                unfinished -= {i for i, event in events if isinstance(event, End | SpeechError)}
+                yield events
         except EngineRunError as error:
             yield [(index, error) for index in sorted(unfinished)]
 
 
 @dataclass
-class _Segment:
-    """An utterance in flight. Times are on its `_Render`'s clock."""
+class _InFlight:
+    """A segment in flight. Times are on its `_Render`'s clock."""
 
     began_at: float
     acoustic_seconds: float = 0.0
@@ -99,39 +100,39 @@ class _Render:
     shared equally among the segments in flight, so their wall times add up to the whole.
     """
 
-    def __init__(self, route: Route, decoder: Decoder, utterances: Sequence[Utterance]) -> None:
-        self._route, self._decoder, self._utterances = route, decoder, utterances
-        self._thread = ThreadPoolExecutor(1, "decoder") if route.batched else None
-        self._in_flight: dict[int, _Segment] = {}
+    def __init__(self, route: OpenRoute, decoder: Decoder, segments: Sequence[Segment]) -> None:
+        self._route, self._decoder, self._segments = route, decoder, segments
+        self._thread = ThreadPoolExecutor(1, "decoder") if route.family.batched else None
+        self._in_flight: dict[int, _InFlight] = {}
         self._ending: deque[tuple[int, End | SpeechError, Future[None]]] = deque()
         self._origin = perf_counter()
         self._stopped_at: float | None = None
         self._shared_until = 0.0
 
-    def run(self, ticks: Iterator[Tick]) -> Iterator[Outcome]:
+    def run(self, passes: Iterator[Events]) -> Iterator[IndexedClip]:
         began_at = self._now()
-        for tick in ticks:
-            self._take_in(tick, began_at)
+        for events in passes:
+            self._dispatch(events, began_at)
             while self._ending and self._ending[0][2].done():
-                yield from self._hand_over()
+                yield from self._finish_next()
             began_at = self._now()
         while self._ending:
-            yield from self._hand_over()
+            yield from self._finish_next()
 
     def close(self) -> None:
         if self._thread:
             self._thread.shutdown(cancel_futures=True)
 
-    def _take_in(self, tick: Tick, began_at: float) -> None:
-        indices, seconds = {index for index, _ in tick}, self._now() - began_at
+    def _dispatch(self, events: Events, began_at: float) -> None:
+        indices, seconds = {index for index, _ in events}, self._now() - began_at
         for index in indices:
-            segment = self._in_flight.setdefault(index, _Segment(began_at))
-            segment.acoustic_seconds += seconds / len(indices)
-        for index, event in tick:
-            segment = self._in_flight[index]
-            match event, segment.decoding:
+            flight = self._in_flight.setdefault(index, _InFlight(began_at))
+            flight.acoustic_seconds += seconds / len(indices)
+        for index, event in events:
+            flight = self._in_flight[index]
+            match event, flight.decoding:
                 case Start() as start, _:
-                    segment.decoding = self._decoder.begin(start, self._now)
+                    flight.decoding = self._decoder.begin(start, self._now)
                 case Frames(frames), Decoding() as decoding:
                     self._submit(partial(decoding.feed, frames))
                 case End() as end, Decoding() as decoding:
@@ -148,12 +149,12 @@ class _Render:
         done.set_result(None)
         return done
 
-    def _hand_over(self) -> Iterator[Outcome]:
-        """Wait for the next segment that has all its frames, and hand it over."""
+    def _finish_next(self) -> Iterator[IndexedClip]:
+        """Wait for the next segment that has all its frames, and yield its clip or its error."""
         index, end, decoded = self._ending.popleft()
         decoded.result()
         try:
-            outcome = self._rendering(index, end) if isinstance(end, End) else end
+            outcome = self._make_clip(index, end) if isinstance(end, End) else end
         except (ModelError, RefusalError):  # The reference could not be loaded.
             raise
         except SpeechError as error:
@@ -162,36 +163,39 @@ class _Render:
         with self._clock_stopped():
             yield index, outcome
 
-    def _rendering(self, index: int, end: End) -> Rendering:
-        segment, utterance = self._in_flight[index], self._utterances[index]
-        decoding, layout = segment.decoding, self._route.weights.layout
+    def _make_clip(self, index: int, end: End) -> Clip:
+        flight, segment = self._in_flight[index], self._segments[index]
+        decoding, layout = flight.decoding, self._route.weights.layout
         assert decoding is not None
         if decoding.error:
             raise decoding.error
         fault, fidelity = find_fault(decoding.audio()), None
-        if self._decoder.needs_check(decoding, utterance, is_sound=fault is None):
+        if self._decoder.needs_check(decoding, segment, is_sound=fault is None):
             # Let the thread finish first: what it did on a stopped clock would go uncounted.
             self._submit(lambda: None).result()
             with self._clock_stopped():
-                fidelity = self._decoder.check(decoding, utterance.reference)
+                fidelity = self._decoder.check(decoding, segment.options.reference)
         if fault:
             raise SegmentError(f"the decoder made {fault}")
         pcm, hop = to_pcm(decoding.audio()), layout.samples_per_frame
         self._decoder.log_cost(decoding)
         self._share_time()
-        return Rendering(
-            pcm=pcm,
-            sample_rate=layout.sample_rate,
-            seed=decoding.start.seed,
-            acoustic_seconds=segment.acoustic_seconds if utterance.frames is None else 0.0,
+        cost = Cost(
+            acoustic_seconds=flight.acoustic_seconds if segment.frames is None else 0.0,
             decoder_seconds=decoding.decoder_seconds,
             decoder_steps=decoding.decoder_steps,
-            first_audio_seconds=decoding.first_audio_at - segment.began_at,
-            wall_seconds=segment.wall_seconds,
-            fidelity=fidelity,
+            first_audio_seconds=decoding.first_audio_at - flight.began_at,
+            wall_seconds=flight.wall_seconds,
+        )
+        return Clip(
+            pcm,
+            layout.sample_rate,
+            end.word_frames and tuple((a * hop, b * hop) for a, b in end.word_frames),
+            seed=decoding.start.seed,
             warnings=end.warnings,
-            word_spans=end.word_frames and tuple((a * hop, b * hop) for a, b in end.word_frames),
             runtime_versions=self._runtime_versions(),
+            cost=cost,
+            fidelity=fidelity,
         )
 
     def _runtime_versions(self) -> dict[str, str]:
@@ -202,8 +206,8 @@ class _Render:
 
     def _share_time(self) -> None:
         now = self._now()
-        for segment in self._in_flight.values():
-            segment.wall_seconds += (now - self._shared_until) / len(self._in_flight)
+        for flight in self._in_flight.values():
+            flight.wall_seconds += (now - self._shared_until) / len(self._in_flight)
         self._shared_until = now
 
     def _now(self) -> float:

@@ -1,4 +1,4 @@
-"""An utterance's frames as bytes, so that several decoders can be given the very same ones."""
+"""A segment's frames as bytes, so that several decoders can be given the very same ones."""
 
 import io
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from speechqueue.speech.families.acoustic import End, Event, Frames, Start
 
 
 def pack_frames(events: Iterable[Event], model_digest: str) -> bytes:
-    """Run one utterance to its end, and raise the error that ends it, if one does."""
+    """Run one segment to its end, and raise the error that ends it, if one does."""
     start, frames = Start(0), list[Array]()
     for event in events:
         match event:

@@ -14,7 +14,7 @@ import click
 from speechqueue.cli.commands import convert, doctor, manage, produce, query, serve, voices, worker
 from speechqueue.cli.completion import completion
 from speechqueue.cli.output import warn
-from speechqueue.cli.sections import Group
+from speechqueue.cli.sections import SectionGroup
 from speechqueue.domain.errors import DatabaseError, InputError, SpeechQueueError
 from speechqueue.jobs.logs import log_to_stderr
 
@@ -37,7 +37,7 @@ EXIT_CODES = {
 
 @click.group(
     "speechqueue",
-    cls=Group,
+    cls=SectionGroup,
     sections=_SECTIONS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     epilog="`speechqueue COMMAND --help` lists a command's options.",

@@ -1,24 +1,18 @@
 """`completion`, and the names that Tab offers. Click completes everything else."""
 
 import re
-from collections.abc import Callable, Iterable
-from contextlib import closing
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import Literal
 
 import click
 
-from speechqueue.cli.sections import Command
-from speechqueue.domain.errors import SpeechQueueError
+from speechqueue.cli.sections import SectionCommand
 
-if TYPE_CHECKING:
-    from speechqueue.storage.db.database import Database
-
-_NEWEST_BATCHES = 200
 # Click's script for bash puts a name on the command line unquoted.
 _NEEDS_NO_QUOTES = re.compile(r"\w[\w./+-]*")
 
 
-@click.command(cls=Command)
+@click.command(cls=SectionCommand)
 @click.argument(
     "shell", type=click.Choice(["bash", "zsh", "fish"]), metavar="SHELL", help="bash, zsh or fish."
 )
@@ -34,27 +28,15 @@ def completion(context: click.Context, shell: str) -> None:
     shell_complete(root, {}, "speechqueue", "_SPEECHQUEUE_COMPLETE", f"{shell}_source")
 
 
-def batch_names(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    from speechqueue.storage.reports.monitor import list_batches
-
-    return _names(lambda db: (b.name for b in list_batches(db, typed, _NEWEST_BATCHES, 0)), typed)
-
-
-def voice_names(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    from speechqueue.storage.voices import read_all
-
-    return _names(read_all, typed)
-
-
-def _names(read: Callable[["Database"], Iterable[str]], typed: str) -> list[str]:
-    """Tab creates no database, and prints no error in the midst of a command line."""
-    from speechqueue.jobs.settings import Settings
-    from speechqueue.storage.db.database import Database
+def _complete(
+    kind: Literal["batch", "voice"], _context: click.Context, _option: click.Parameter, typed: str
+) -> list[str]:
+    from speechqueue.client.names import find_names
 
     if typed and not _NEEDS_NO_QUOTES.fullmatch(typed):
         return []
-    try:
-        with closing(Database(Settings.load().database_url, create=False)) as db:
-            return [n for n in read(db) if n.startswith(typed) and _NEEDS_NO_QUOTES.fullmatch(n)]
-    except SpeechQueueError:
-        return []
+    names = find_names(kind, typed)
+    return [name for name in names if name.startswith(typed) and _NEEDS_NO_QUOTES.fullmatch(name)]
+
+
+batch_names, voice_names = partial(_complete, "batch"), partial(_complete, "voice")

@@ -12,7 +12,7 @@ from speechqueue.jobs.logs import printable
 if TYPE_CHECKING:
     from speechqueue import BatchStatus
 
-_LINE_EVERY_SECONDS = 15
+LINE_EVERY_SECONDS = 15
 
 
 @contextmanager
@@ -53,12 +53,12 @@ def export_progress() -> Iterator[Callable[[float, float], None]]:
 def _display() -> Iterator[Callable[[float, float, float | None, str], None]]:
     """A bar on a terminal, and anywhere else a line now and then."""
     if not sys.stderr.isatty():
-        due = time.monotonic() + _LINE_EVERY_SECONDS / 3
+        due = time.monotonic() + LINE_EVERY_SECONDS / 3
 
         def print_line(done: float, total: float, eta_seconds: float | None, note: str) -> None:
             nonlocal due
             if time.monotonic() >= due:
-                due = time.monotonic() + _LINE_EVERY_SECONDS
+                due = time.monotonic() + LINE_EVERY_SECONDS
                 warn(
                     f"{done / (total or 1):4.0%}  ETA {duration(eta_seconds) or 'unknown'}  {note}"
                 )

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 
-class Option(click.Option):
+class SectionOption(click.Option):
     def __init__(self, *names: Any, section: str = "Options", **settings: Any) -> None:
         super().__init__(*names, **settings)
         self.section = section
@@ -28,7 +28,7 @@ def help_sections(context: click.Context) -> dict[str, list[tuple[str, str]]]:
     return sections
 
 
-class Command(click.Command):
+class SectionCommand(click.Command):
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         self.format_usage(ctx, formatter)
         self.format_help_text(ctx, formatter)
@@ -37,7 +37,7 @@ class Command(click.Command):
                 formatter.write_dl(rows)
 
 
-class Group(click.Group):
+class SectionGroup(click.Group):
     def __init__(self, sections: Mapping[str, Sequence[click.Command]], **settings: Any) -> None:
         super().__init__(commands=[c for part in sections.values() for c in part], **settings)
         self.sections = sections

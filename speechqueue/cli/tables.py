@@ -18,7 +18,7 @@ from speechqueue.jobs.logs import printable
 if TYPE_CHECKING:
     from speechqueue import Preview, VoiceInfo
 
-Row = TypeVar("Row")
+_RowT = TypeVar("_RowT")
 
 _BATCHES_SHOWN = 50
 _STYLES = {"done": "green", "live": "green", "running": "cyan", "failed": "red", "lost": "red"}
@@ -29,7 +29,7 @@ def _console() -> Console:
     return console if console.is_terminal else Console(width=1000)  # A pipe gets whole lines.
 
 
-def _table(rows: Iterable[Row], columns: Mapping[str, Callable[[Row], Any]]) -> Table:
+def _table(rows: Iterable[_RowT], columns: Mapping[str, Callable[[_RowT], Any]]) -> Table:
     """A header may end in `:` and a format, which aligns it right. An empty column is left out."""
     rows = list(rows)
     table = Table(box=None, pad_edge=False, header_style="bold")

@@ -1,48 +1,136 @@
-"""The whole client: the producer's side, and the few things that need a worker's.
+"""The public client: submit, render, wait, query, fetch and manage.
 
-As in `Producer`, what is slow to import is imported by the methods that need it.
+Reading, text and export are imported by the methods that need them. That keeps the other methods
+quick to start, and lets `render` start its worker before those imports rather than after.
 """
 
 from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
-from speechqueue.client.producer import Producer, Report
-from speechqueue.domain.errors import DatabaseError, InputError, SpeechQueueError
-from speechqueue.jobs.keywords import (
-    ExportValues,
-    PathLike,
-    RenderValues,
-    SubmitValues,
-    WorkerValues,
-)
-from speechqueue.jobs.submitting.submitter import Terms
-from speechqueue.jobs.watching.status import BatchStatus, read_status
-from speechqueue.jobs.watching.waiting import BATCH_PATIENCE, OnProgress, Patience, wait_for
-from speechqueue.workers.local import LocalWorker
+from speechqueue.client.rendering import Renderer, Report
+from speechqueue.domain.errors import InputError
+from speechqueue.domain.options import ExportValues, PathLike, RenderValues, SubmitValues
+from speechqueue.domain.reports.results import Deletion, Filter, Group, GroupBy, Result
+from speechqueue.domain.reports.status import BatchStatus, Status
+from speechqueue.domain.wording import count, some_of
+from speechqueue.jobs.settings import Settings
+from speechqueue.jobs.submitting.previews import Preview, preview_job
+from speechqueue.jobs.submitting.submitter import Submission, SubmitPolicy, Submitter, log_warnings
+from speechqueue.jobs.watching.status import read_status
+from speechqueue.jobs.watching.waiting import OnProgress, wait_for
+from speechqueue.storage import voices
+from speechqueue.storage.db.database import Database
+from speechqueue.storage.queue import batches
+from speechqueue.storage.queue.deletions import Deleter
+from speechqueue.storage.reports import results, tracks
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from speechqueue.domain.jobs import Draft
-    from speechqueue.jobs.inputs import Input
-    from speechqueue.jobs.output import BatchExport
-    from speechqueue.jobs.voices.catalogue import VoiceInfo
-    from speechqueue.workers.config import WorkerConfig
+    from speechqueue.domain.voices import VoiceInfo
+    from speechqueue.jobs.inputs.reader import Input
+    from speechqueue.jobs.output.exporter import Exported
 
 log = logging.getLogger(__name__)
 
 
-class Client(Producer):
+class Client:
     """Submits texts, waits for them, and fetches results and audio.
 
     URLs that are not given come from the environment. Threads may share one client.
     """
+
+    def __init__(self, database_url: str | None = None, broker_url: str | None = None) -> None:
+        self._settings = Settings.load(database_url=database_url, broker_url=broker_url)
+        self._db = Database(self._settings.database_url)
+        self._submitter = Submitter(self._db, self._settings.broker_url, self._find_local_models)
+        self._renderer = Renderer(self._settings, self._db, self._submitter)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the connections. The client can still be used, and then opens new ones."""
+        self._db.close()
+
+    def submit(
+        self,
+        inputs: Input | Iterable[Input],
+        *,
+        batch: str | None = None,
+        add: bool = False,
+        replace: bool = False,
+        ask: bool = False,
+        **options: Unpack[SubmitValues],
+    ) -> Submission:
+        """Queue texts, files or requests: all of them, or with an `InputError` none.
+
+        In a named batch, an unchanged job is left alone and a changed one is rendered again. Jobs
+        that the submission lacks are dropped with `replace`, and kept with `add`. With neither they
+        are kept, or with `ask` raise `LeftoversError`, but a file that we number replaces its own.
+        """
+        policy = SubmitPolicy(add, replace, ask)
+        return self._submitter.submit(self._draft(inputs, options), batch, policy)
+
+    def dry_run(
+        self,
+        inputs: Input | Iterable[Input],
+        *,
+        batch: str | None = None,
+        add: bool = False,
+        replace: bool = False,
+        **options: Unpack[SubmitValues],
+    ) -> list[Preview]:
+        """Check a submission and show its segments as they would be spoken. Nothing is queued."""
+        checked = self._draft(inputs, options)
+        with self._submitter.preview(checked, batch, SubmitPolicy(add, replace)) as revision:
+            if dropped := list(revision.dropped):
+                log.warning("%s would be dropped: %s", count(len(dropped), "job"), some_of(dropped))
+        log_warnings(checked.warnings)
+        return list(map(preview_job, revision.jobs))
+
+    def edit(self, batch: str, id: str, text: str) -> Submission:
+        """Submit a job's corrected text, with the options, lexicon, title and place that it had."""
+        from speechqueue.jobs.submitting.editing import draft_edit
+
+        return self._submitter.submit(
+            draft_edit(self._db, batch, id, text), batch, SubmitPolicy(add=True)
+        )
+
+    def wait(
+        self, batch: str, timeout: float | None = None, *, on_progress: OnProgress | None = None
+    ) -> BatchStatus:
+        """Wait until no job of the batch is queued or running, or raise `WaitTimeoutError`."""
+        return wait_for(self._db, batch, timeout=timeout, on_progress=on_progress)
+
+    def submit_and_wait(
+        self,
+        inputs: Input | Iterable[Input],
+        *,
+        batch: str | None = None,
+        add: bool = False,
+        replace: bool = False,
+        timeout: float | None = None,
+        on_progress: OnProgress | None = None,
+        **options: Unpack[SubmitValues],
+    ) -> Report:
+        """Both in one. If it is cut off, the same call waits for the same batch."""
+        policy, checked = SubmitPolicy(add, replace), self._draft(inputs, options)
+        with self._submitter.submit_resumably(checked, batch, policy) as submission:
+            status = self.wait(submission.batch, timeout, on_progress=on_progress)
+        return Report(submission.batch, submission, status, exported=None)
 
     def render(
         self,
@@ -62,11 +150,8 @@ class Client(Producer):
         lack need `add` or `replace`, and files in `out` that are not ours need `overwrite`.
         """
 
-        def draft(values: SubmitValues) -> Draft:
-            return self._draft(inputs, values)
-
-        terms = Terms(add, replace, ask=True)
-        return self._run(draft, out, overwrite, batch, terms, on_progress, options)
+        draft, policy = partial(self._draft, inputs), SubmitPolicy(add, replace, ask=True)
+        return self._renderer.run(draft, out, overwrite, batch, policy, on_progress, options)
 
     def compare(
         self,
@@ -85,11 +170,149 @@ class Client(Producer):
         """Decode one text's frames with each plan (by default all the voice's) in each mode."""
         from speechqueue.jobs.submitting.comparison import draft_comparison
 
-        def draft(values: SubmitValues) -> Draft:
-            return draft_comparison(self._db, inputs, plans, modes, values)
+        draft, policy = (
+            partial(draft_comparison, self._db, inputs, plans, modes),
+            SubmitPolicy(add, replace),
+        )
+        return self._renderer.run(draft, out, overwrite, batch, policy, on_progress, options)
 
-        terms = Terms(add, replace)
-        return self._run(draft, out, overwrite, batch, terms, on_progress, options)
+    def status(self, batch: str | None = None) -> Status:
+        """Counts, ETAs and workers: of one batch, or of those that are unfinished or recent."""
+        return read_status(self._db, batch)
+
+    def results(
+        self,
+        batch: str | None = None,
+        *,
+        sort: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+        **which: Unpack[Filter],
+    ) -> Iterator[Result]:
+        """One row a job, as submitted or by the column `sort` (`-rtf` puts the slowest first)."""
+        return results.read(self._db, batch, which, sort, limit, offset)
+
+    def groups(self, by: GroupBy, batch: str | None = None, **which: Unpack[Filter]) -> list[Group]:
+        """Counts, RTF and the lowest SNR for each plan, worker, voice or decode function."""
+        return results.group(self._db, batch, which, by)
+
+    def audio(
+        self,
+        batch: str,
+        id: str,
+        format: str = "wav",
+        *,
+        sample_rate: int | None = None,
+        loudness: float | None = None,
+    ) -> bytes:
+        """A done job as the bytes of an audio file."""
+        from speechqueue.jobs.output.audio.encoding import encode
+        from speechqueue.jobs.output.audio.formats import ExportOptions
+
+        options = ExportOptions.parse(
+            {"format": format, "sample_rate": sample_rate, "loudness": loudness}
+        )
+        return b"".join(encode(tracks.read_track(self._db, batch, id), options))
+
+    def samples(self, batch: str, id: str) -> NDArray[np.int16]:
+        """A done job's samples, pauses included, at the `sample_rate` of its result."""
+        import numpy as np
+
+        from speechqueue.jobs.output.audio.pcm import track_pcm
+
+        pcm = bytearray()
+        for chunk in track_pcm(tracks.read_track(self._db, batch, id)):
+            pcm += chunk
+        return np.frombuffer(pcm, "<i2")
+
+    def export(
+        self,
+        batch: str,
+        out: PathLike,
+        *,
+        overwrite: bool = False,
+        on_progress: Callable[[float, float], None] | None = None,
+        **options: Unpack[ExportValues],
+    ) -> Exported:
+        """Write each done job as `<id>.<format>`, and `results.csv`. Current files are skipped.
+
+        A file that no export wrote, or that has been changed since, is an `InputError` unless
+        `overwrite` is set. `on_progress` gets the seconds of audio written, and their total.
+        """
+        from speechqueue.jobs.output.audio.formats import ExportOptions
+        from speechqueue.jobs.output.batch import BatchExport
+
+        export = BatchExport(self._db, batch, Path(out), ExportOptions.parse(options), overwrite)
+        export.check()
+        return export.finish(on_progress)
+
+    def cancel(self, batch: str, ids: Sequence[str] | None = None) -> int:
+        """Cancel the batch's unfinished jobs, or those among `ids`. Returns how many."""
+        return batches.cancel(self._db, batch, ids)
+
+    def retry(self, batch: str, ids: Sequence[str] | None = None) -> int:
+        """Queue failed and cancelled jobs again. Returns how many."""
+        return self._submitter.retry(batch, ids)
+
+    def delete(self, batch: str, ids: Sequence[str] | None = None) -> int:
+        """Delete the batch or some of its jobs. Returns how many. Clips stay until `prune`."""
+        return self.purge(batch, ids).deleted
+
+    def delete_finished(self, older_than: timedelta, match: str | None = None) -> int:
+        """Delete the batches that finished that long ago or more. Returns how many jobs.
+
+        With the glob `match`, only those whose names fit it. Clips stay until `prune`.
+        """
+        deleter = Deleter(self._db)
+        deleter.delete_batches(match, older_than)
+        return deleter.deletion.deleted
+
+    def prune(self, older_than: timedelta) -> int:
+        """Free the clips of that age or more that no job uses. Returns how many."""
+        return self.purge(older_than=older_than).clips_freed
+
+    def purge(
+        self,
+        batch: str | None = None,
+        ids: Sequence[str] | None = None,
+        *,
+        match: str | None = None,
+        finished: bool = False,
+        older_than: timedelta | None = None,
+        dry_run: bool = False,
+    ) -> Deletion:
+        """All that `speechqueue delete` does. It names what went, or with `dry_run` what would.
+
+        Delete a `batch` or its `ids`; or the batches whose names fit the glob `match`; or all that
+        are `finished`. `older_than` narrows those two to batches that finished that long ago, and
+        then frees the clips of that age that no job uses.
+        """
+        if batch is not None and (finished or match is not None):
+            raise InputError("--finished and --match go over all batches; leave out the batch")
+        if finished and older_than is None:
+            raise InputError("--finished needs --older-than")
+        if batch is None and (ids is not None or (match is None and older_than is None)):
+            raise InputError("name a batch, or give --match or --older-than")
+        deleter = Deleter(self._db, dry_run)
+        if batch is not None:
+            deleter.delete(batch, ids)
+        elif finished or match is not None:
+            deleter.delete_batches(match, older_than)
+        if older_than is not None:
+            deleter.free_clips(older_than)
+            if not dry_run:
+                voices.free_unused_recordings(self._db)
+        return deleter.deletion
+
+    def voices(self, language: str | None = None) -> list[VoiceInfo]:
+        """Piper's hub voices, those that workers have offered, and those that were added."""
+        from speechqueue.jobs.voices.catalogue import CatalogueError, list_voices, load_catalogue
+
+        try:
+            load_catalogue(self._db)
+        except CatalogueError as error:
+            log.warning("%s, so its voices may be missing", error)
+        return list_voices(self._db, language)
 
     def add_voice(
         self,
@@ -107,59 +330,10 @@ class Client(Producer):
         )
         return describe_voice(add_voice(self._db, name, os.fspath(model), recording, transcript))
 
-    def _run(
-        self,
-        make_draft: Callable[[SubmitValues], Draft],
-        out: PathLike | None,
-        overwrite: bool,
-        batch: str | None,
-        terms: Terms,
-        on_progress: OnProgress | None,
-        options: RenderValues,
-    ) -> Report:
-        with ExitStack() as stack:
-            worker = None if self._settings.broker_url else stack.enter_context(LocalWorker())
-            from speechqueue.jobs.output import BatchExport, ExportOptions, check_before_render
-            from speechqueue.workers.config import load_config
-            from speechqueue.workers.voices import register_voices
+    def _draft(self, inputs: Input | Iterable[Input], values: SubmitValues) -> Draft:
+        from speechqueue.jobs.submitting.drafting import draft
 
-            values: Any = dict(options)
-            export_options = ExportOptions.parse(_take(values, ExportValues))
-            path = values.pop("config", None) or self._settings.config
-            config = load_config(path and Path(path), **_take(values, WorkerValues))
-            if worker:
-                register_voices(self._db, config)
-            draft = make_draft(values)
-            if worker or config.voices:
-                terms = replace(terms, models=self._require_models(config, draft.voices))
-            vet = None
-            if out is not None:
-                vet = partial(check_before_render, self._db, Path(out), export_options, overwrite)
-            submitted = self._submitter.submit_resumably(draft, batch, terms, vet)
-            submission = stack.enter_context(submitted)
-            batch, export = submission.batch, None
-            if worker:
-                worker.begin(self._settings, config, batch)
-                stack.callback(worker.close)  # It hands its segments back before the batch is left.
-            if out is not None:
-                export = BatchExport(self._db, batch, Path(out), export_options, overwrite)
-                stack.enter_context(closing(export))
-            status = self._wait_and_export(batch, worker, export, on_progress)
-            return Report(batch, submission, status, export.finish() if export else None)
-
-    def _require_models(self, config: WorkerConfig, voices: Collection[str]) -> dict[str, str]:
-        """The digests of the configuration's models, which no other worker may stand in for."""
-        from speechqueue.speech.errors import ModelError
-        from speechqueue.speech.families.identity import digest_model
-        from speechqueue.workers.voices import find_models
-
-        digests = {}
-        for name, model in find_models(self._db, config, voices).items():
-            try:
-                digests[name] = digest_model(model, download=True)
-            except ModelError as error:
-                raise SpeechQueueError(f"voice {name!r} cannot run: {error}") from None
-        return digests
+        return draft(self._db, inputs, values)
 
     def _find_local_models(self, voices: Collection[str]) -> Mapping[str, str]:
         from speechqueue.workers.config import load_config
@@ -171,35 +345,3 @@ class Client(Producer):
             log.info("%s", error)
             return {}
         return digest_models(find_models(self._db, config, voices))
-
-    def _wait_and_export(
-        self,
-        batch: str,
-        worker: LocalWorker | None,
-        export: BatchExport | None,
-        on_progress: OnProgress | None,
-    ) -> BatchStatus:
-        """Wait until the batch has finished or cannot, exporting its audio as it comes."""
-
-        def watch(status: BatchStatus) -> None:
-            if on_progress:
-                # Its own worker is on the way, so only a fleet's reasons for waiting are news.
-                on_progress(replace(status, waiting=()) if worker else status)
-            if export and not status.finished:
-                export.catch_up(status)
-
-        if worker is None:
-            give_up = Patience(BATCH_PATIENCE).has_run_out_for
-            return wait_for(self._db, batch, on_progress=watch, give_up=give_up)
-        status = wait_for(
-            self._db, batch, on_progress=watch, give_up=lambda _: worker.ended, pause=worker.wait
-        )
-        if status.finished:
-            return status
-        if worker.exit_code == 3:
-            raise DatabaseError(f"the worker gave up on the database at {self._db}")
-        return read_status(self._db, batch, own_worker=worker.process_name).batches[0]
-
-
-def _take(values: dict[str, Any], kind: type) -> Any:
-    return {name: values.pop(name) for name in kind.__annotations__ if name in values}

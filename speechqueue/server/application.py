@@ -5,17 +5,15 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
+from speechqueue.client.server import ServerClient
 from speechqueue.server.access import Access, Gate
-from speechqueue.server.api import audio, health, metrics, reference
-from speechqueue.server.api import batches as api
-from speechqueue.server.api import openai as openai_route
+from speechqueue.server.api import audio, batches, health, metrics, openai, reference
 from speechqueue.server.errors import ERROR_RESPONSES, handle_errors
 from speechqueue.server.monitor import forms, pages, sign_in
-from speechqueue.server.service import Service
 from speechqueue.server.sessions import Sessions
 
 
-def make_app(service: Service, access: Access) -> FastAPI:
+def make_app(client: ServerClient, access: Access) -> FastAPI:
     app = FastAPI(
         title="speechqueue",
         summary="Queue texts, watch them render, and fetch the audio.",
@@ -25,9 +23,9 @@ def make_app(service: Service, access: Access) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    sessions = Sessions(service.db, access.token or "")
-    app.state.service, app.state.access, app.state.sessions = service, access, sessions
-    for router in (api.router, audio.router, openai_route.router, metrics.router, health.router):
+    sessions = Sessions(client, access.token or "")
+    app.state.client, app.state.access, app.state.sessions = client, access, sessions
+    for router in (batches.router, audio.router, openai.router, metrics.router, health.router):
         app.include_router(router, responses=ERROR_RESPONSES)
     for router in (pages.router, forms.router, sign_in.router, reference.router):
         app.include_router(router, include_in_schema=False)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from speechqueue.storage.queue.meters import HOURS_KEPT, KEY, MINUTES_KEPT, Meter
-from speechqueue.storage.reports.results import p95
+from speechqueue.domain.reports.meters import HOURS_KEPT, KEY, MINUTES_KEPT, Meter
+from speechqueue.domain.reports.results import p95
 
 Period = Literal["minute", "hour"]
 Grouping = Literal["engine", "plan", "function", "worker", "voice"]

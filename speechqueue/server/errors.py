@@ -16,12 +16,12 @@ from speechqueue.domain.errors import (
     NotFoundError,
     NotReadyError,
     SpeechQueueError,
+    UnavailableError,
+    UnfinishedError,
 )
-from speechqueue.jobs.live import UnavailableError
 from speechqueue.jobs.request import explain
 from speechqueue.server.field_names import Naming, by_key
 from speechqueue.server.templating import render_page
-from speechqueue.storage.reports.tracks import UnfinishedError
 
 _STATUSES = {
     NotFoundError: 404,

@@ -9,16 +9,13 @@ from contextlib import ExitStack
 
 import uvicorn
 
+from speechqueue.client.server import ServerClient
 from speechqueue.domain.errors import InputError, SpeechQueueError
 from speechqueue.jobs.settings import Settings
-from speechqueue.jobs.watching.status import read_workers
 from speechqueue.server.access import Access
 from speechqueue.server.application import make_app
-from speechqueue.server.service import Service
-from speechqueue.storage.db.database import Database
 from speechqueue.workers.config import WorkerConfig
 from speechqueue.workers.local import LocalWorker
-from speechqueue.workers.voices import register_voices
 
 log = logging.getLogger(__name__)
 
@@ -36,12 +33,12 @@ def serve(
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(access.address, port))
         worker = stack.enter_context(LocalWorker()) if worker_config else None
-        service = stack.enter_context(Service(settings, aliases))
-        service.db.now()  # A wrong URL is refused now, and not by each request.
+        client = stack.enter_context(ServerClient(settings, aliases))
+        client.now()  # A wrong URL is refused now, and not by each request.
         if worker and worker_config:
-            _start_worker(worker, service.db, settings, worker_config)
+            client.start_worker(worker, settings, worker_config)
         config = uvicorn.Config(
-            make_app(service, access),
+            make_app(client, access),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -75,19 +72,6 @@ def _listen(host: str, port: int) -> socket.socket:
     # Connections inherit this. Without it, each response's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-def _start_worker(
-    worker: LocalWorker, db: Database, settings: Settings, config: WorkerConfig
-) -> None:
-    """Start the worker and wait for its first heartbeat, so that no request finds it missing."""
-    register_voices(db, config)
-    others = {other.id for other in read_workers(db)}
-    worker.begin(settings, config)
-    while not any(found.slots and found.id not in others for found in read_workers(db)):
-        worker.wait(0.05)
-        if worker.ended:
-            raise SpeechQueueError("the server's worker did not start")
 
 
 class _Server(uvicorn.Server):

@@ -8,26 +8,25 @@ from datetime import timedelta
 
 from fastapi import Request, Response
 
-from speechqueue.storage import sessions
-from speechqueue.storage.db.database import Database
+from speechqueue.client.server import ServerClient
 
 LIFETIME = timedelta(days=30)
 
 
 @dataclass(frozen=True)
 class Sessions:
-    db: Database
+    client: ServerClient
     token: str = field(repr=False)
     """Keys the digests, so that a new token ends every session."""
 
     def is_signed_in(self, request: Request) -> bool:
         cookie = request.cookies.get(_cookie_name(request))
-        return cookie is not None and sessions.is_valid(self.db, self._key(cookie))
+        return cookie is not None and self.client.sessions.is_valid(self._key(cookie))
 
     def sign_in(self, request: Request, response: Response) -> None:
         self._revoke(request)
         cookie, secure = secrets.token_urlsafe(32), request.url.scheme == "https"
-        sessions.begin(self.db, self._key(cookie), LIFETIME)
+        self.client.sessions.begin(self._key(cookie), LIFETIME)
         seconds = int(LIFETIME.total_seconds())
         response.set_cookie(_cookie_name(request), cookie, seconds, secure=secure, httponly=True)
 
@@ -37,7 +36,7 @@ class Sessions:
 
     def _revoke(self, request: Request) -> None:
         if cookie := request.cookies.get(_cookie_name(request)):
-            sessions.revoke(self.db, self._key(cookie))
+            self.client.sessions.revoke(self._key(cookie))
 
     def _key(self, cookie: str) -> str:
         return hmac.new(self.token.encode(), cookie.encode(), "sha256").hexdigest()

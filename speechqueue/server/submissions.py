@@ -12,11 +12,12 @@ from fastapi import Request as HttpRequest
 from pydantic import AfterValidator, Field, ValidationError, WithJsonSchema
 from starlette.datastructures import FormData
 
-from speechqueue.client.producer import Producer
+from speechqueue.client.client import Client
 from speechqueue.domain.errors import InputError
+from speechqueue.domain.job_ids import check_id
 from speechqueue.domain.limits import MAX_JOB_CHARACTERS, MAX_SUBMISSION_JOBS
-from speechqueue.jobs.ids import check_id
-from speechqueue.jobs.inputs import Input, ReadOptions, Upload
+from speechqueue.jobs.inputs.options import ReadOptions
+from speechqueue.jobs.inputs.reader import Input, Upload
 from speechqueue.jobs.request import Options, Request
 from speechqueue.jobs.submitting.submitter import Submission
 from speechqueue.server.errors import explain_findings
@@ -29,7 +30,7 @@ PART_BYTES = 24 * MAX_JOB_CHARACTERS
 _ROW = Request.model_json_schema()
 del _ROW["properties"]["origin"]
 _ANY_KEYS = {"required": ["text"], "additionalProperties": True}
-_Job = Annotated[Any, WithJsonSchema({"anyOf": [{"type": "string"}, _ROW | _ANY_KEYS]})]
+_JobJson = Annotated[Any, WithJsonSchema({"anyOf": [{"type": "string"}, _ROW | _ANY_KEYS]})]
 
 
 class _Shared(Options, ReadOptions):
@@ -42,14 +43,14 @@ class _Shared(Options, ReadOptions):
     """Drop the batch's jobs that the submission lacks, and take the submission's order."""
 
     def keywords(self) -> dict[str, Any]:
-        """For `Producer.submit`. Options that were not given stay unset."""
+        """For `Client.submit`. Options that were not given stay unset."""
         return self.model_dump(include=set(_Shared.model_fields), exclude_unset=True)
 
 
 class JsonSubmission(_Shared):
     """Jobs, and the options for those that do not set their own."""
 
-    jobs: list[_Job] = Field(min_length=1, max_length=MAX_SUBMISSION_JOBS)
+    jobs: list[_JobJson] = Field(min_length=1, max_length=MAX_SUBMISSION_JOBS)
     """Each is a text, or an object with `text`. One with no `id` is numbered, as in `text-1`."""
     lexicon: dict[str, str] | None = None
     """Words and how to say them."""
@@ -64,7 +65,7 @@ class FormSubmission(_Shared):
     """The id of the job that `text` makes. Without it, the job is numbered, as in `text-1`."""
 
 
-def submit_json(client: Producer, body: JsonSubmission) -> Submission:
+def submit_json(client: Client, body: JsonSubmission) -> Submission:
     with _naming_fields(by_key):
         submission = client.submit(body.jobs, lexicon=body.lexicon, **body.keywords())
     return _with_fields_named(submission, by_key)
@@ -108,7 +109,7 @@ def read_uploads(form: FormData) -> list[Upload]:
     return uploads
 
 
-def submit_form(client: Producer, form: FormData) -> Submission:
+def submit_form(client: Client, form: FormData) -> Submission:
     return submit_fields(client.submit, read_fields(form), read_uploads(form), by_key)
 
 
@@ -118,7 +119,7 @@ def submit_fields(
     uploads: Sequence[Upload],
     naming: Naming,
 ) -> Submission:
-    """Hand a form's text and files to `submit`, which takes what `Producer.submit` does."""
+    """Hand a form's text and files to `submit`, which takes what `Client.submit` does."""
     with _naming_fields(naming):
         try:
             body = FormSubmission.model_validate(fields)

@@ -9,10 +9,10 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from speechqueue.domain.jobs import STATES
 from speechqueue.domain.wording import count
 from speechqueue.server import charts, urls
 from speechqueue.server.field_names import LABELS
-from speechqueue.storage.db.schema import STATES
 
 ROWS = 50
 """In one page of a table."""

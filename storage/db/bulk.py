@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, Update, bindparam
 from sqlalchemy.exc import DBAPIError
 
-Row = Mapping[str, Any]
+Values = Mapping[str, Any]
 
 _ROWS_PER_STATEMENT = 5000  # Well under SQLite's 32,766 parameters, where each row is one.
 
@@ -18,7 +18,7 @@ def chunks(items: Iterable[Any], size: int = _ROWS_PER_STATEMENT) -> Iterable[li
     return iter(lambda: list(islice(iterator, size)), [])
 
 
-def insert_rows(connection: Connection, table: Table, rows: Iterable[Row]) -> None:
+def insert_rows(connection: Connection, table: Table, rows: Iterable[Values]) -> None:
     """Insert rows that all have the same keys, in order. On PostgreSQL this is one COPY."""
     if connection.dialect.name == "sqlite":
         for chunk in chunks(rows):
@@ -40,7 +40,7 @@ def insert_rows(connection: Connection, table: Table, rows: Iterable[Row]) -> No
         raise DBAPIError(statement, None, error) from error
 
 
-def update_rows(connection: Connection, table: Table, rows: Mapping[int, Row]) -> None:
+def update_rows(connection: Connection, table: Table, rows: Mapping[int, Values]) -> None:
     """Set each id's values. All rows have the same keys."""
     if rows:
         connection.execute(_update(table), [{"row_id": id, **row} for id, row in rows.items()])
@@ -52,7 +52,7 @@ def _update(table: Table) -> Update:
 
 
 def upsert(
-    connection: Connection, table: Table, rows: Sequence[Row], update: Iterable[str]
+    connection: Connection, table: Table, rows: Sequence[Values], update: Iterable[str]
 ) -> None:
     """Insert rows; where the primary key is taken, set only the columns in `update`."""
     statement: Any

@@ -17,7 +17,7 @@ from sqlalchemy.sql.functions import FunctionElement
 from speechqueue.domain.errors import DatabaseError, DiskFullError, InputError
 from speechqueue.storage import migrations
 from speechqueue.storage.db import sqlite
-from speechqueue.storage.db.schema import Moment
+from speechqueue.storage.db.schema import UtcDateTime
 
 AnyRow = Row[*tuple[Any, ...]]
 
@@ -47,7 +47,7 @@ _POSTGRESQL_DISK_FULL = "53100"
 class Clock(FunctionElement[datetime]):
     """The database's time. Boards may have none of their own, so no other is ever stored."""
 
-    type = Moment()
+    type = UtcDateTime()
     inherit_cache = True
 
 

@@ -24,10 +24,10 @@ from psycopg.conninfo import make_conninfo
 
 log = logging.getLogger(__name__)
 
-_Result = TypeVar("_Result")
+_ResultT = TypeVar("_ResultT")
 
 _REPORT_SECONDS = 0.25
-_ABANDONED_SECONDS = 60
+ABANDONED_SECONDS = 60
 """How long a session may keep others waiting for a lock while it hears nothing from its client."""
 _REFUSED_SECONDS = 600
 """How long a statement may run unconfirmed on a server that admits no second connection."""
@@ -46,14 +46,14 @@ _LOCK_HOLDERS_AWAITING_CLIENTS = """
 """
 
 
-class _Session(NamedTuple):
+class _Backend(NamedTuple):
     """The server's side of a connection. A later session may get the same process id."""
 
     pid: int
     started_by: datetime
 
 
-class _Finding(Enum):
+class _Verdict(Enum):
     WORKING = auto()
     NOT_WORKING = auto()
     """The session is gone, or it waits for us as we wait for it."""
@@ -70,13 +70,13 @@ class Connector:
 
     def __init__(self, silence_seconds: float, on_wait: Callable[[float], None]) -> None:
         self.silence_seconds, self.on_wait = silence_seconds, on_wait
-        self.lost: set[_Session] = set()
+        self.lost: set[_Backend] = set()
 
     def connect(self, params: Mapping[str, Any]) -> "WatchedConnection":
         connection = self.open(params)
         try:
             [session] = connection.execute(_IDENTIFY)
-            connection.session = _Session(*session)
+            connection.session = _Backend(*session)
             self.end_lost_sessions(connection)
         except BaseException:
             connection.close()
@@ -96,9 +96,9 @@ class Connector:
                 connection.execute(_END, session)
             self.lost.discard(session)
 
-    def run(self, call: Callable[[], _Result]) -> _Result:
+    def run(self, call: Callable[[], _ResultT]) -> _ResultT:
         """Make a blocking call that has its own time limit, and keep `on_wait` told meanwhile."""
-        result: futures.Future[_Result] = futures.Future()
+        result: futures.Future[_ResultT] = futures.Future()
 
         def settle() -> None:
             try:
@@ -119,12 +119,12 @@ class WatchedConnection(psycopg.Connection[Any]):
 
     connector: Connector
     params: Mapping[str, Any]
-    session: _Session | None = None
+    session: _Backend | None = None
 
-    def wait(self, gen: PQGen[_Result], *args: Any, **kwargs: Any) -> _Result:
+    def wait(self, gen: PQGen[_ResultT], *args: Any, **kwargs: Any) -> _ResultT:
         return super().wait(self._watched(gen), *args, **kwargs)
 
-    def _watched(self, operation: PQGen[_Result]) -> PQGen[_Result]:
+    def _watched(self, operation: PQGen[_ResultT]) -> PQGen[_ResultT]:
         """psycopg resumes this when the socket is ready, and with nothing every 0.1 s."""
         try:
             wanted = next(operation)
@@ -138,7 +138,7 @@ class WatchedConnection(psycopg.Connection[Any]):
                     raise
                 wanted = operation.send(ready)
         except StopIteration as end:
-            result: _Result = end.value
+            result: _ResultT = end.value
             return result
 
 
@@ -149,7 +149,7 @@ class _Watch:
         self._connection, self._connector = connection, connection.connector
         self._alive_at = self._asked_at = self._reported_at = time.monotonic()
         self._unsent = bytes(4)
-        self._doubts: list[_Finding] = []
+        self._doubts: list[_Verdict] = []
         self._lock_holders: dict[tuple[Any, ...], float] = {}
         """When each was first seen, with the progress that it had made."""
 
@@ -165,13 +165,13 @@ class _Watch:
         elif len(self._doubts) == 2:  # Not at the second itself: a reply may have come meanwhile.
             raise self._give_up(now - self._alive_at)
         elif now - self._asked_at >= self._connector.silence_seconds / 2:
-            finding = self._ask()
+            verdict = self._ask()
             self._asked_at, self._reported_at = now, time.monotonic()
-            if finding is _Finding.WORKING:
+            if verdict is _Verdict.WORKING:
                 self._alive_at = now
                 self._doubts.clear()
-            elif finding is not _Finding.REFUSED or now - self._alive_at > _REFUSED_SECONDS:
-                self._doubts.append(finding)
+            elif verdict is not _Verdict.REFUSED or now - self._alive_at > _REFUSED_SECONDS:
+                self._doubts.append(verdict)
 
     def _is_sending(self) -> bool:
         """Whether the kernel has passed on more. It may hold megabytes for a slow link."""
@@ -179,23 +179,23 @@ class _Watch:
         self._unsent = fcntl.ioctl(self._connection.fileno(), termios.TIOCOUTQ, before)
         return self._unsent != before
 
-    def _ask(self) -> _Finding:
+    def _ask(self) -> _Verdict:
         if (session := self._connection.session) is None:
-            return _Finding.UNREACHABLE
+            return _Verdict.UNREACHABLE
         params = self._same_server()
         try:
             with self._connector.open(params) as second:
                 second.execute("SET ROLE NONE")  # Another role is not shown the user's sessions.
                 if not second.execute(_IS_WORKING, session).fetchone():
-                    return _Finding.NOT_WORKING
+                    return _Verdict.NOT_WORKING
                 self._end_abandoned_sessions(second)
-                return _Finding.WORKING
+                return _Verdict.WORKING
         except psycopg.errors.ConnectionTimeout:
-            return _Finding.UNREACHABLE
+            return _Verdict.UNREACHABLE
         except psycopg.Error:
             address = make_conninfo(**params).encode()
             silent = self._connector.run(lambda: pq.PGconn.ping(address)) == pq.Ping.NO_RESPONSE
-            return _Finding.UNREACHABLE if silent else _Finding.REFUSED
+            return _Verdict.UNREACHABLE if silent else _Verdict.REFUSED
 
     def _same_server(self) -> dict[str, Any]:
         """The URL may name several hosts, and a host may have several addresses."""
@@ -209,9 +209,9 @@ class _Watch:
         holders = second.execute(_LOCK_HOLDERS_AWAITING_CLIENTS).fetchall()
         self._lock_holders = {holder: seen.get(holder, now) for holder in holders}
         for (pid, state_change, _), since in self._lock_holders.items():
-            if now - since >= _ABANDONED_SECONDS:
+            if now - since >= ABANDONED_SECONDS:
                 log.warning("ending PostgreSQL's session %d, which holds a lock for no client", pid)
-                second.execute(_END, _Session(pid, state_change))
+                second.execute(_END, _Backend(pid, state_change))
 
     def _give_up(self, silent_seconds: float) -> psycopg.OperationalError:
         connection = self._connection
@@ -221,7 +221,7 @@ class _Watch:
             where = f"{connection.info.host}:{connection.info.port}"
             log.warning("dropped a connection to the database at %s: %s", where, cause)
             self._connector.lost.add(connection.session)
-        if self._doubts[-1] is _Finding.NOT_WORKING:  # Otherwise the next connection does this.
+        if self._doubts[-1] is _Verdict.NOT_WORKING:  # Otherwise the next connection does this.
             with suppress(psycopg.Error), self._connector.open(self._same_server()) as second:
                 self._connector.end_lost_sessions(second)
         return psycopg.OperationalError(cause)

@@ -1,7 +1,7 @@
 """The tables. A change here needs a migration; a test proves that the two agree."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal, get_args
+from typing import Any
 
 from sqlalchemy import (
     JSON,
@@ -24,11 +24,11 @@ from sqlalchemy import (
     text,
 )
 
-State = Literal["queued", "running", "done", "failed", "cancelled"]
-STATES: tuple[State, ...] = get_args(State)
+from speechqueue.domain.jobs import STATES
+from speechqueue.domain.reports.meters import KEY as METER_KEY
 
 
-class Moment(TypeDecorator[datetime]):
+class UtcDateTime(TypeDecorator[datetime]):
     """A time in UTC, also on SQLite, which stores no zone."""
 
     impl = DateTime(timezone=True)
@@ -116,7 +116,7 @@ batches = Table(
     metadata,
     _key(),
     Column("name", Text, nullable=False, unique=True),
-    _required("submitted_at", Moment),
+    _required("submitted_at", UtcDateTime),
     Column("resume_key", Text, index=True),
     Column("waiter", Text),
     sqlite_autoincrement=True,
@@ -164,9 +164,9 @@ lanes = Table(
     *map(_count, STATES),
     _count("segments"),
     _count("segments_left"),
-    Column("claimed_at", Moment),
+    Column("claimed_at", UtcDateTime),
     # The pace behind the ETA: the segments that have ended since the lane was last taken up.
-    Column("pace_since", Moment),
+    Column("pace_since", UtcDateTime),
     _count("pace_segments"),
     # The model that the voice is, in all of the batch's lanes. Null until one has been chosen.
     Column("model_digest", Text),
@@ -204,11 +204,11 @@ jobs = Table(
     _required("state", Text),
     Column("pin", Text),
     _count("attempts"),
-    _required("submitted_at", Moment),
-    Column("started_at", Moment),
+    _required("submitted_at", UtcDateTime),
+    Column("started_at", UtcDateTime),
     Column("queue_seconds", Double),
     # The rest is rolled up from the segments when the job ends.
-    Column("finished_at", Moment),
+    Column("finished_at", UtcDateTime),
     Column("error", Text),
     Column("warnings", Json),
     _count("segments_reused"),
@@ -269,14 +269,14 @@ segments = Table(
     _required("state", Text),
     Column("token", Id),  # Its lease's id, exactly while it is running.
     _count("attempts"),
-    Column("not_before", Moment),
+    Column("not_before", UtcDateTime),
     Column("error", Text),
     Column("clip_id", ForeignKey("clips.id")),
     Column("reused", Boolean),
     Column("worker", Text),
     Column("plan", Text),
-    Column("started_at", Moment),
-    Column("finished_at", Moment),
+    Column("started_at", UtcDateTime),
+    Column("finished_at", UtcDateTime),
     *_cost_columns(),
     Index("ix_segments_position", "job_id", "position", unique=True),
     Index("ix_segments_state", "job_id", "state"),
@@ -307,7 +307,7 @@ leases = Table(
     _owner("lane_id", "lanes.id"),
     _required("worker", Text),
     _required("process", Text),
-    _required("expires_at", Moment),
+    _required("expires_at", UtcDateTime),
     sqlite_autoincrement=True,
 )
 
@@ -316,7 +316,7 @@ clips = Table(
     metadata,
     _key(),
     Column("key", Text, nullable=False, index=True),
-    _required("created_at", Moment),
+    _required("created_at", UtcDateTime),
     _required("worker_id", Text),
     _required("engine", Text),
     _required("engine_checked", Boolean),
@@ -363,10 +363,10 @@ workers = Table(
     Column("id", Text, primary_key=True),
     _required("name", Text),
     _required("process", Text),
-    _required("started_at", Moment),
-    _required("heartbeat_at", Moment),
-    _required("expires_at", Moment),
-    Column("stopped_at", Moment),
+    _required("started_at", UtcDateTime),
+    _required("heartbeat_at", UtcDateTime),
+    _required("expires_at", UtcDateTime),
+    Column("stopped_at", UtcDateTime),
     _required("report", Json),
 )
 
@@ -379,7 +379,7 @@ obstacles = Table(
     Column("slot", Integer, primary_key=True),
     _required("kind", Text),
     _required("reason", Text),
-    _required("seen_at", Moment),
+    _required("seen_at", UtcDateTime),
 )
 
 # Engines that failed a check. They stay out of service on that worker until it is restarted.
@@ -395,8 +395,8 @@ failed_engines = Table(
 meters = Table(
     "meters",
     metadata,
-    *(Column(name, Text, primary_key=True) for name in ("worker", "voice", "plan", "function")),
-    _required("updated_at", Moment),
+    *(Column(name, Text, primary_key=True) for name in METER_KEY),
+    _required("updated_at", UtcDateTime),
     _required("reading", Json),
 )
 
@@ -405,7 +405,7 @@ sessions = Table(
     "sessions",
     metadata,
     Column("key", Text, primary_key=True),
-    _required("expires_at", Moment),
+    _required("expires_at", UtcDateTime),
 )
 
 counters = Table(

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from sqlalchemy import Connection, select
 
-from speechqueue.domain.errors import NotFoundError
-from speechqueue.domain.jobs import Book
+from speechqueue.domain.errors import no_such_batch, no_such_job
+from speechqueue.domain.jobs import OPEN, Book
 from speechqueue.storage.db.bulk import chunks
 from speechqueue.storage.db.database import AnyRow, Database
 from speechqueue.storage.db.schema import batches, books, dropped_jobs, jobs, lanes
@@ -19,7 +19,7 @@ Names = Sequence[str] | None
 def batch_id(connection: Connection, batch: str) -> int:
     id: int | None = connection.scalar(states.BATCH_NAMED, states.spellings(batch))
     if id is None:
-        raise states.no_such_batch(batch)
+        raise no_such_batch(batch)
     return id
 
 
@@ -30,10 +30,6 @@ def true_name(db: Database, batch: str) -> str:
     with db.read() as connection:
         stored = connection.scalar(select(batches.c.name).where(batches.c.name == batch))
     return str(stored or batch.strip())
-
-
-def no_such_job(batch: str, name: str) -> NotFoundError:
-    return NotFoundError(f"batch {batch!r} has no job {name!r}; `speechqueue results` lists them")
 
 
 def choose_jobs(connection: Connection, batch: str, id: int, names: Names) -> list[AnyRow]:
@@ -54,7 +50,7 @@ def cancel(db: Database, batch: str, names: Names) -> int:
     with db.write() as connection:
         id, moment = states.lock_batch(connection, batch)
         chosen = choose_jobs(connection, batch, id, names)
-        unfinished = [job.id for job in chosen if job.state in states.OPEN]
+        unfinished = [job.id for job in chosen if job.state in OPEN]
         states.cancel(connection, unfinished, moment)
     return len(unfinished)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, select
 
+from speechqueue.domain.jobs import OPEN
 from speechqueue.storage.db.schema import jobs, lanes, obstacles
 from speechqueue.storage.queue import states
 
@@ -67,7 +68,7 @@ def apply(connection: Connection, batch_id: int, bindings: Mapping[str, Binding]
             ids = select(lanes.c.id).where(own)
             connection.execute(obstacles.delete().where(obstacles.c.lane_id.in_(ids)))
             theirs = (jobs.c.batch_id == batch_id) & jobs.c.lane_id.in_(ids)
-            wanted = select(jobs.c.id).where(theirs, jobs.c.state.in_((*states.OPEN, "done")))
+            wanted = select(jobs.c.id).where(theirs, jobs.c.state.in_((*OPEN, "done")))
             states.reopen(connection, job_ids := connection.scalars(wanted).all())
             reopened += len(job_ids)
     return reopened

@@ -1,6 +1,6 @@
 """Leases: how a slot takes segments, keeps them, and loses them or hands them back."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import takewhile
@@ -8,6 +8,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Text, bindparam, case, exists, or_, select
 
+from speechqueue.domain.lanes import Lane
+from speechqueue.domain.routes import Route
+from speechqueue.domain.segments import Segment, SpeechOptions
+from speechqueue.storage import voices
+from speechqueue.storage.db import segment_rows
 from speechqueue.storage.db.bulk import update_rows
 from speechqueue.storage.db.database import AnyRow, Clock, Database, now
 from speechqueue.storage.db.schema import QUEUE_ORDER, jobs, lanes, leases, queued_in, segments
@@ -18,7 +23,7 @@ _PACE_RESETS_AFTER = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
-class Holder:
+class LeaseHolder:
     """The slot that claims."""
 
     worker: str
@@ -28,23 +33,21 @@ class Holder:
 
 
 @dataclass(frozen=True)
-class Segment:
-    id: int
-    spoken: str
-    speed: float
-    seed: int
-    settings: Mapping[str, Any]
+class Claim:
+    """The segments of one lane that a slot has leased, and what it renders them with."""
+
+    token: int
+    lane: Lane
+    holder: LeaseHolder
+    route: Route
+    plan: str | None
+    """The lane's plan, or else the worker's default."""
     attempt: int
     """Counts from 1."""
-
-
-@dataclass(frozen=True)
-class Claim:
-    token: int
-    lane_id: int
-    voice: str
-    holder: Holder
     segments: Sequence[Segment]
+
+    def clip_key(self, segment: Segment) -> str:
+        return self.route.clip_key(segment, plan_named=self.lane.plan is not None)
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ _PIN_MATCHES = case((bindparam("pin", type_=Text) != _JOB_PIN, False), else_=Tru
 _LANE_MODEL = select(lanes.c.model_digest).where(lanes.c.id == bindparam("lane")).scalar_subquery()
 _MODEL_MATCHES = case((bindparam("model", type_=Text) != _LANE_MODEL, False), else_=True)
 _NEXT = (
-    select(*segments.c["id", "job_id", "spoken", "speed", "attempts"])
+    select(*segments.c["id", "job_id", "attempts"], *segment_rows.COLUMNS)
     .where(_QUEUED, _PIN_MATCHES, _MODEL_MATCHES)
     .where(or_(segments.c.not_before.is_(None), segments.c.not_before <= bindparam("now")))
     .order_by(*QUEUE_ORDER)
@@ -99,20 +102,21 @@ _MARK_CLAIMED = (
 
 def claim(
     db: Database,
-    lane_id: int,
-    holder: Holder,
-    model_digest: str,
-    pin: str,
+    lane: Lane,
+    holder: LeaseHolder,
+    route: Route,
+    plan: str | None,
     limit: int,
     *,
     retries: bool = True,
 ) -> Claim | None:
-    """Lease up to `limit` of the lane's next segments, of jobs that are unpinned or have this pin.
+    """Lease up to `limit` of the lane's next segments, of jobs with no pin or the route's.
 
     A lane that is bound to another model gives none, and one that is unbound is bound to this.
     The attempt is counted now, because a segment that kills its slot never reports back. A segment
     on a later attempt goes alone (or not at all, without `retries`), so it takes no others with it.
     """
+    lane_id, model_digest, pin = lane.id, route.model_digest, route.pin
     with db.write() as connection:
         if (moment := states.lock_lane(connection, lane_id)) is None:
             return None
@@ -131,14 +135,16 @@ def claim(
             its_lanes = lanes.update().where(bindings.lanes_of(batch_id, voice))
             connection.execute(its_lanes.values(model_digest=model_digest))
         states.settle(connection, lane_id, owners, 0, moment)
+    recording = voices.read_recording(db, lane.clone_digest) if lane.clone_digest else None
+    options = {id: SpeechOptions.pick({**j.settings, "seed": j.seed}) for id, j in owners.items()}
     claimed = [
-        Segment(id, spoken, speed, owners[job].seed, owners[job].settings, attempts + 1)
-        for id, job, spoken, speed, attempts in rows
+        segment_rows.from_row(row, id=row.id, options=options[row.job_id], recording=recording)
+        for row in rows
     ]
-    return Claim(token, lane_id, voice, holder, claimed)
+    return Claim(token, lane, holder, route, plan, rows[0].attempts + 1, claimed)
 
 
-def _open_lease(connection: Connection, lane_id: int, holder: Holder, moment: datetime) -> int:
+def _open_lease(connection: Connection, lane_id: int, holder: LeaseHolder, moment: datetime) -> int:
     lease = {
         "lane_id": lane_id,
         "worker": holder.worker,
@@ -219,7 +225,9 @@ def _end_lease(db: Database, token: int, reason: str | None) -> None:
         held = select(*segments.c["id", "job_id", "attempts"]).where(segments.c.token == token)
         rows = connection.execute(held).all()
         changes = {
-            row.id: after_setback(row.attempts, reason, moment) if reason else _refund(row.attempts)
+            row.id: after_lost_attempt(row.attempts, reason, moment)
+            if reason
+            else _refund(row.attempts)
             for row in rows
         }
         update_rows(connection, segments, changes)
@@ -250,7 +258,7 @@ def _unstart(connection: Connection, job_ids: Collection[int]) -> None:
     )
 
 
-def after_setback(attempts: int, reason: str, moment: datetime) -> dict[str, Any]:
+def after_lost_attempt(attempts: int, reason: str, moment: datetime) -> dict[str, Any]:
     """A segment's columns after a lost attempt: it waits longer each time, and in the end fails."""
     spent = attempts >= MAX_ATTEMPTS
     return {

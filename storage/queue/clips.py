@@ -1,53 +1,27 @@
 """Clips: storing them, and finding them again."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
+from speechqueue.domain.clips import Clip
+from speechqueue.domain.routes import Route
+from speechqueue.domain.segments import SpeechOptions
 from speechqueue.storage.db.bulk import upsert
-from speechqueue.storage.db.database import Clock, Database
+from speechqueue.storage.db.database import AnyRow, Clock, Database
 from speechqueue.storage.db.schema import clip_audio, clips, frames, lanes
+from speechqueue.storage.queue.claims import Claim
 from speechqueue.storage.queue.states import lock_lane
 
-
-@dataclass(frozen=True)
-class NewClip:
-    key: str
-    """A digest of all that determines the sound."""
-    pcm: bytes
-    sample_rate: int
-    seed: int
-    engine: str
-    """Names what decoded it, for the day that engine fails a check."""
-    engine_checked: bool
-    impl: str
-    decode_function: str
-    precision: str
-    model_digest: str
-    engine_digests: Sequence[str]
-    runtime_versions: Mapping[str, str]
-    warnings: Sequence[str] = ()
-    word_spans: Sequence[Sequence[int]] | None = None
-    snr_db: float | None = None
-    snr_reference: str | None = None
-    signal_energy: float | None = None
-    noise_energy: float | None = None
-    max_sample_delta: int | None = None
-
-
-@dataclass(frozen=True)
-class StoredClip:
-    id: int
-    snr_db: float | None
-    snr_reference: str | None
-
-
+_OF_ROUTE = ("impl", "decode_function", "precision", "model_digest", "engine_digests")
+_OF_CLIP = ("sample_rate", "samples", "word_spans", "seed", "warnings", "runtime_versions")
+_OF_FIDELITY = ("snr_db", "signal_energy", "noise_energy", "max_sample_delta")
 _FIND = (
     select(*clips.c["key", "id", "snr_db", "snr_reference"])
     .where(clips.c.key.in_(bindparam("keys", expanding=True)))
-    .order_by(clips.c.id.desc())
+    .order_by(clips.c.id)
 )
 _INSERT = (
     clips.insert().values(created_at=Clock()).returning(clips.c.id, sort_by_parameter_order=True)
@@ -55,27 +29,50 @@ _INSERT = (
 _INSERT_AUDIO = clip_audio.insert()
 
 
-def find(db: Database, keys: Collection[str]) -> Mapping[str, list[StoredClip]]:
-    """The clips under each key, newest first."""
-    found = defaultdict(list)
-    with db.read() as connection:
-        for key, *clip in connection.execute(_FIND, {"keys": list(keys)}):
-            found[key].append(StoredClip(*clip))
-    return found
+def find_reusable(db: Database, claim: Claim) -> dict[int, int]:
+    """Find the newest stored clip that each claimed segment may take. Both are given by id."""
+    keys = {s.id: claim.clip_key(s) for s in claim.segments if not s.options.no_reuse}
+    stored = defaultdict(list)
+    if keys:
+        with db.read() as connection:
+            for row in connection.execute(_FIND, {"keys": list(set(keys.values()))}):
+                stored[row.key].append(row)
+    return {
+        segment.id: row.id
+        for segment in claim.segments
+        for row in stored[keys.get(segment.id)]  # The newest comes last, and so wins.
+        if _is_good_enough(row, segment.options, claim.route)
+    }
 
 
-def insert(
-    connection: Connection, new: Sequence[NewClip], worker_id: str, plan: str | None
-) -> list[int]:
-    if not new:
-        return []
-    maker = {"worker_id": worker_id, "plan": plan}
-    rows = [vars(clip) | maker | {"samples": len(clip.pcm) // 2} for clip in new]
-    pcms = [row.pop("pcm") for row in rows]
-    ids: list[int] = list(connection.scalars(_INSERT, rows))
-    audio = [{"clip_id": id, "pcm": pcm} for id, pcm in zip(ids, pcms, strict=True)]
-    connection.execute(_INSERT_AUDIO, audio)
+def _is_good_enough(clip: AnyRow, options: SpeechOptions, route: Route) -> bool:
+    if clip.snr_db is None or clip.snr_reference != (options.reference or route.decode_function):
+        return options.verify != "all"
+    return not options.explain_low_snr(clip.snr_db)
+
+
+def insert(connection: Connection, claim: Claim, new: Mapping[int, Clip]) -> dict[int, int]:
+    """Store the clips of these segments, and return each segment's new clip id."""
+    keys = {segment.id: claim.clip_key(segment) for segment in claim.segments if segment.id in new}
+    rows = [_row(claim, keys[id], clip) for id, clip in new.items()]
+    ids = dict(zip(new, connection.scalars(_INSERT, rows), strict=True))
+    connection.execute(_INSERT_AUDIO, [{"clip_id": ids[id], "pcm": new[id].pcm} for id in new])
     return ids
+
+
+def _row(claim: Claim, key: str, clip: Clip) -> dict[str, Any]:
+    fidelity = clip.fidelity
+    return {
+        "key": key,
+        "worker_id": claim.holder.worker_id,
+        "plan": claim.plan,
+        "engine": claim.route.engine_key,
+        "engine_checked": fidelity is not None,
+        "snr_reference": fidelity and fidelity.reference,
+        **{name: getattr(claim.route, name) for name in _OF_ROUTE},
+        **{name: getattr(clip, name) for name in _OF_CLIP},
+        **{name: fidelity and getattr(fidelity, name) for name in _OF_FIDELITY},
+    }
 
 
 def hold(connection: Connection, ids: Collection[int]) -> dict[int, str | None]:

@@ -7,33 +7,14 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
+from speechqueue.domain.clips import Clip, Cost
+from speechqueue.domain.segments import Segment
 from speechqueue.storage.db import schema
 from speechqueue.storage.db.bulk import update_rows
 from speechqueue.storage.db.database import AnyRow, Database
 from speechqueue.storage.db.schema import segments
 from speechqueue.storage.queue import clips, failed_engines, meters, states
-from speechqueue.storage.queue.claims import DROP_LEASE, Claim, after_setback
-from speechqueue.storage.queue.clips import NewClip
-
-
-@dataclass(frozen=True)
-class Cost:
-    estimated_bytes: int
-    peak_rss_bytes: int
-    load_seconds: float
-    acoustic_seconds: float
-    decoder_seconds: float
-    decoder_steps: int
-    first_audio_seconds: float
-    wall_seconds: float
-
-
-@dataclass(frozen=True)
-class Rendered:
-    clip: NewClip
-    cost: Cost
-    error: str | None = None
-    """Why the segment fails all the same. The clip is kept, for the sake of its measurement."""
+from speechqueue.storage.queue.claims import DROP_LEASE, Claim, after_lost_attempt
 
 
 @dataclass(frozen=True)
@@ -48,7 +29,7 @@ class Failed:
     """Another attempt may work."""
 
 
-Outcome = Rendered | Reused | Failed
+Outcome = Clip | Reused | Failed
 
 _HELD = select(*segments.c["id", "job_id", "attempts"]).where(
     segments.c.token == bindparam("token")
@@ -58,59 +39,55 @@ _BLANK = dict.fromkeys(
 )
 
 
-def commit(
-    db: Database, claim: Claim, plan: str | None, outcomes: Mapping[int, Outcome]
-) -> set[int]:
+def commit(db: Database, claim: Claim, outcomes: Mapping[int, Outcome]) -> set[int]:
     """Store the outcomes, by segment id, and return the segments that the claim still holds.
 
     An outcome is dropped if its segment was taken from the claim, by a cancel or an expiry. It is
     also dropped, and its segment stays held, if its clip was freed or its engine is out of service.
     A lease that is left with no segment ends here.
     """
-    rendered = {id: end.clip for id, end in outcomes.items() if isinstance(end, Rendered)}
+    rendered = {id: end for id, end in outcomes.items() if isinstance(end, Clip)}
     with db.write() as connection:
         # The audio goes in before the batch is locked, so that a slow link holds nobody up.
-        new = _insert_clips(connection, claim.holder.worker_id, plan, rendered)
+        new = _insert_clips(connection, claim, rendered)
         old = clips.hold(
             connection, [o.clip_id for o in outcomes.values() if isinstance(o, Reused)]
         )
-        if (now := states.lock_lane(connection, claim.lane_id)) is None:
+        if (now := states.lock_lane(connection, claim.lane.id)) is None:
             connection.rollback()
             return set()
-        held = _held(connection, claim)
+        held = read_held(connection, claim)
         changes = {}
-        for id in outcomes.keys() & held.keys():
-            if columns := _columns(outcomes[id], new.get(id), old, held[id].attempts, now):
-                changes[id] = _BLANK | {"plan": plan, "finished_at": now} | columns
+        for segment in claim.segments:
+            if (id := segment.id) in outcomes and id in held:
+                ending = _columns(segment, outcomes[id], new.get(id), old, held[id].attempts, now)
+                if ending:
+                    changes[id] = _BLANK | {"plan": claim.plan, "finished_at": now} | ending
         if fenced := [clip_id for id, clip_id in new.items() if id not in changes]:
             connection.execute(schema.clips.delete().where(schema.clips.c.id.in_(fenced)))
         update_rows(connection, segments, changes)
         ended = sum(change["state"] != "queued" for change in changes.values())
-        states.settle(connection, claim.lane_id, {held[id].job_id for id in changes}, ended, now)
-        if not (still_held := set(_held(connection, claim))):
+        states.settle(connection, claim.lane.id, {held[id].job_id for id in changes}, ended, now)
+        if not (still_held := set(read_held(connection, claim))):
             connection.execute(DROP_LEASE, {"token": claim.token})
-        stored = [end for id in changes if isinstance(end := outcomes[id], Rendered)]
-        meters.record(connection, claim.holder.worker, claim.voice, plan, stored, now)
+        meters.record(connection, claim, [rendered[id] for id in changes if id in rendered], now)
     return still_held
 
 
-def _held(connection: Connection, claim: Claim) -> dict[int, AnyRow]:
+def read_held(connection: Connection, claim: Claim) -> dict[int, AnyRow]:
     """The fence: only the segments that still carry the claim's token are its to end."""
     return {row.id: row for row in connection.execute(_HELD, {"token": claim.token})}
 
 
-def _insert_clips(
-    connection: Connection, worker_id: str, plan: str | None, rendered: Mapping[int, NewClip]
-) -> dict[int, int]:
-    if not rendered:
+def _insert_clips(connection: Connection, claim: Claim, new: Mapping[int, Clip]) -> dict[int, int]:
+    if not new:
         return {}
-    out = failed_engines.lock_out_of_service(connection, worker_id)
-    sound = {id: clip for id, clip in rendered.items() if clip.engine not in out}
-    ids = clips.insert(connection, list(sound.values()), worker_id, plan)
-    return dict(zip(sound, ids, strict=True))
+    out = failed_engines.lock_out_of_service(connection, claim.holder.worker_id)
+    return {} if claim.route.engine_key in out else clips.insert(connection, claim, new)
 
 
 def _columns(
+    segment: Segment,
     outcome: Outcome,
     new_clip_id: int | None,
     old_plans: Mapping[int, str | None],
@@ -118,13 +95,15 @@ def _columns(
     now: datetime,
 ) -> dict[str, Any] | None:
     match outcome:
-        case Rendered(_, cost, error) if new_clip_id is not None:
+        case Clip(cost=cost, snr_db=snr_db) if new_clip_id is not None:
+            # A clip that fails its segment is kept, for the sake of its measurement.
+            error = segment.options.explain_low_snr(snr_db)
             ending = {"state": "failed" if error else "done", "error": error}
             return ending | {"clip_id": new_clip_id, "reused": False, **vars(cost)}
         case Reused(clip_id) if clip_id in old_plans:
             return {"state": "done", "clip_id": clip_id, "reused": True, "plan": old_plans[clip_id]}
         case Failed(error, transient=True):
-            return after_setback(attempts, error, now)
+            return after_lost_attempt(attempts, error, now)
         case Failed(error):
             return {"state": "failed", "error": error}
     return None

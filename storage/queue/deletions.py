@@ -1,32 +1,17 @@
 """Deleting jobs and batches, and freeing the clips that no job uses. Each can be a dry run."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 from fnmatch import fnmatchcase
 
 from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, select
 
+from speechqueue.domain.reports.results import Deletion
 from speechqueue.storage.db.database import Database, now
 from speechqueue.storage.db.schema import LANE_IS_OPEN, batches, clips, jobs, lanes, segments
 from speechqueue.storage.queue import states
 from speechqueue.storage.queue.batches import Names, batch_id, choose_jobs
 
 _FREED_PER_TRANSACTION = 500
-
-
-@dataclass(frozen=True)
-class Deletion:
-    """What was deleted, or in a dry run what would be."""
-
-    deleted: int
-    """How many jobs."""
-    clips_freed: int
-    """How many clips, whose audio is gone for good."""
-    batches: Sequence[str]
-    """The names of the batches that went whole."""
-    ids: Sequence[str]
-    """The ids of the jobs that were chosen by id."""
 
 
 class Deleter:

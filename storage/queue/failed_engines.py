@@ -2,6 +2,7 @@
 
 from sqlalchemy import Connection, bindparam, func, select
 
+from speechqueue.domain.jobs import OPEN
 from speechqueue.storage.db.bulk import upsert
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.db.schema import batches, clips, failed_engines, jobs, segments, workers
@@ -47,7 +48,7 @@ def take_out(db: Database, worker_id: str, engine: str, reason: str) -> int:
             batches.c.id.in_(select(jobs.c.batch_id).where(tainted))
         )
         connection.execute(touched.order_by(batches.c.id).with_for_update(key_share=True))
-        open_or_done = jobs.c.state.in_((*states.OPEN, "done"))
+        open_or_done = jobs.c.state.in_((*OPEN, "done"))
         reopened = connection.scalars(select(jobs.c.id).where(tainted, open_or_done)).all()
         states.reopen(connection, reopened)
         # A failed or cancelled job stays so. It only loses the audio.

@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, fields
-from datetime import datetime
-from typing import Any, Literal
+from dataclasses import fields
+from typing import Any
 
 from sqlalchemy import ColumnElement, Select, bindparam, func, select
 
+from speechqueue.domain.jobs import STATES, State
+from speechqueue.domain.lanes import Lane, Obstacle, RecordedObstacle
 from speechqueue.storage.db.bulk import chunks, upsert
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.db.schema import (
     LANE_IS_OPEN,
     QUEUE_ORDER,
-    STATES,
-    State,
     batches,
     jobs,
     lanes,
@@ -26,97 +25,9 @@ from speechqueue.storage.db.schema import (
 from speechqueue.storage.queue.batches import batch_id
 from speechqueue.storage.queue.states import lock_lane
 
-ObstacleKind = Literal["memory", "model", "engine", "pin", "database"]
-
 FRONT_LANES = 100
 FRONT_SEGMENTS = 1000
 """How far into a lane's queue `status` looks for segments that wait for another attempt."""
-
-
-@dataclass(frozen=True)
-class Lane:
-    id: int
-    batch_id: int
-    batch: str
-    submitted_at: datetime
-    voice: str
-    family: str
-    model: str | None
-    added: bool
-    clone_digest: str | None
-    plan: str | None
-    mode: Literal["offline", "streaming"]
-    frames_per_event: int
-    priority: int
-    queued: int
-    running: int
-    done: int
-    failed: int
-    cancelled: int
-    segments: int
-    segments_left: int
-    claimed_at: datetime | None
-    pace_since: datetime | None
-    pace_segments: int
-    model_digest: str | None
-    """The model that the batch's voice is bound to."""
-
-
-@dataclass(frozen=True)
-class BatchCounts:
-    """The sums of a batch's lanes."""
-
-    name: str
-    """The batch's name."""
-    submitted_at: datetime
-    """When it was first submitted."""
-    jobs: int
-    """Its jobs, in all states."""
-    queued: int
-    """Jobs that wait for a slot."""
-    running: int
-    """Jobs that a slot is rendering."""
-    done: int
-    """Jobs whose audio is stored."""
-    failed: int
-    """Jobs that ended with an error."""
-    cancelled: int
-    """Jobs that were stopped."""
-    segments: int
-    """The segments of all its jobs."""
-    segments_left: int
-    """Those that are queued or running."""
-
-    @property
-    def percent_done(self) -> int:
-        """Rounded down, so that it is 100 only when every job is done.
-
-        It goes by segments. But those of a failed or cancelled job are not left either, and no
-        lane counts them, so with such a job it is at most the share of jobs that are done.
-        """
-        percent = 100 * (self.segments - self.segments_left) // (self.segments or 1)
-        if self.failed or self.cancelled:
-            return min(percent, 100 * self.done // self.jobs)
-        return percent
-
-
-@dataclass(frozen=True)
-class Obstacle:
-    worker_id: str
-    slot: int
-    kind: ObstacleKind
-    reason: str
-
-
-@dataclass(frozen=True)
-class NotedObstacle(Obstacle):
-    """With when it was last met, and where."""
-
-    seen_at: datetime
-    lane_id: int
-    batch: str
-    voice: str
-    plan: str | None
 
 
 _ELSEWHERE: dict[str, ColumnElement[Any]] = {
@@ -141,7 +52,7 @@ _FRONT_IDS = (
 )
 _FRONT = _LANES.where(lanes.c.id.in_(_FRONT_IDS))
 _NEXT_ERROR = select(segments.c.error).where(queued_in(lanes.c.id)).order_by(*QUEUE_ORDER).limit(1)
-_SET_BACK_LANES = select(lanes.c.id).where(
+_LANES_WITH_RETRIES = select(lanes.c.id).where(
     lanes.c.id.in_(bindparam("ids", expanding=True)), _NEXT_ERROR.scalar_subquery().is_not(None)
 )
 _NEXT_SEGMENTS = (
@@ -152,7 +63,7 @@ _NEXT_SEGMENTS = (
     .subquery()
 )
 _JOB_STATE = select(jobs.c.state).where(jobs.c.id == _NEXT_SEGMENTS.c.job_id).scalar_subquery()
-_SETBACKS = (
+_RETRIES = (
     select(_NEXT_SEGMENTS.c.job_id, _NEXT_SEGMENTS.c.error)
     .where(_NEXT_SEGMENTS.c.error.is_not(None), _JOB_STATE == "queued")
     .order_by(_NEXT_SEGMENTS.c.id)
@@ -208,7 +119,7 @@ def count_jobs(db: Database) -> dict[State, int]:
     return {state: int(count or 0) for state, count in zip(STATES, sums, strict=True)}
 
 
-def read_setbacks(db: Database, lane_ids: Collection[int]) -> dict[int, Counter[str]]:
+def read_retries(db: Database, lane_ids: Collection[int]) -> dict[int, Counter[str]]:
     """For each lane, how many queued jobs wait for another attempt after each error.
 
     Segments are claimed in order, so those that have been tried are at the front of the queue.
@@ -216,8 +127,8 @@ def read_setbacks(db: Database, lane_ids: Collection[int]) -> dict[int, Counter[
     found = {}
     with db.read() as connection:
         for ids in chunks(lane_ids):
-            for id in connection.scalars(_SET_BACK_LANES, {"ids": ids}).all():
-                error_of_job = dict(connection.execute(_SETBACKS, {"lane": id}).all())
+            for id in connection.scalars(_LANES_WITH_RETRIES, {"ids": ids}).all():
+                error_of_job = dict(connection.execute(_RETRIES, {"lane": id}).all())
                 found[id] = Counter(error_of_job.values())
     return found
 
@@ -239,7 +150,7 @@ def clear_obstacles(db: Database, worker_id: str, slot: int, lane_id: int | None
         )
 
 
-def read_obstacles(db: Database) -> list[NotedObstacle]:
+def read_obstacles(db: Database) -> list[RecordedObstacle]:
     """The obstacles in the lanes that are still open."""
     with db.read() as connection:
-        return [NotedObstacle(**row) for row in connection.execute(_OBSTACLES).mappings()]
+        return [RecordedObstacle(**row) for row in connection.execute(_OBSTACLES).mappings()]

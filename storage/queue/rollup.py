@@ -1,17 +1,17 @@
 """A job's result columns, worked out once from its segments when it ends."""
 
 import hashlib
-import math
 from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
+from speechqueue.domain.clips import Fidelity
+from speechqueue.domain.segments import pause_samples
 from speechqueue.storage.db.database import AnyRow
 from speechqueue.storage.db.schema import clips, jobs, segments
 
-_MAX_SNR_DB = 150.0
 _MAX_WARNINGS = 20
 _SUMMED = ("load_seconds", "acoustic_seconds", "decoder_seconds", "decoder_steps", "wall_seconds")
 
@@ -34,10 +34,6 @@ _SEGMENTS = (
 )
 
 Parts = Sequence[AnyRow]
-
-
-def pause_samples(seconds: float, sample_rate: int) -> int:
-    return round(seconds * sample_rate)
 
 
 def roll_up(connection: Connection, job_ids: Collection[int]) -> dict[int, dict[str, Any]]:
@@ -125,9 +121,6 @@ def _fidelity(voiced: Parts, reference: str | None) -> dict[str, Any]:
         return dict.fromkeys(("snr_db", "snr_reference", "max_sample_delta"))
     signal = sum(part.signal_energy for part in measured)
     noise = sum(part.noise_energy for part in measured)
-    snr_db = 10 * math.log10(max(signal / noise, 1e-15)) if noise else _MAX_SNR_DB
-    return {
-        "snr_db": min(snr_db, _MAX_SNR_DB),
-        "snr_reference": measured[0].snr_reference,
-        "max_sample_delta": max(part.max_sample_delta for part in measured),
-    }
+    delta = max(part.max_sample_delta for part in measured)
+    whole = Fidelity(measured[0].snr_reference, signal, noise, delta)
+    return {"snr_db": whole.snr_db, "snr_reference": whole.reference, "max_sample_delta": delta}

@@ -12,23 +12,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, exists, func, select
 
-from speechqueue.domain.errors import NotFoundError
-from speechqueue.storage.db.bulk import chunks, update_rows
+from speechqueue.domain.errors import no_such_batch
+from speechqueue.domain.jobs import OPEN, STATES, State
+from speechqueue.storage.db.bulk import chunks, update_rows, upsert
 from speechqueue.storage.db.database import Clock
-from speechqueue.storage.db.schema import (
-    JOB_PROGRESS,
-    STATES,
-    State,
-    batches,
-    jobs,
-    lanes,
-    segments,
-)
-from speechqueue.storage.queue import meters, rollup
+from speechqueue.storage.db.schema import JOB_PROGRESS, batches, counters, jobs, lanes, segments
+from speechqueue.storage.queue import rollup
 
-OPEN: tuple[State, ...] = ("queued", "running")
-
-
+JOB_FAILURES = "job_failures"
 # A name that was typed with a stray space finds its batch, unless one has that very name.
 BATCH_NAMED = (
     select(batches.c.id)
@@ -68,10 +59,6 @@ def lock_lane(connection: Connection, lane_id: int) -> datetime | None:
     """Wait for the lock of the lane's batch. Returns the time, or None if it was deleted."""
     row = connection.execute(_LOCK_BY_LANE, {"lane": lane_id}).first()
     return row[1] if row else None
-
-
-def no_such_batch(name: str) -> NotFoundError:
-    return NotFoundError(f"there is no batch named {name!r}; `speechqueue status` lists them")
 
 
 def _has_segment(state: State) -> ColumnElement[bool]:
@@ -115,7 +102,7 @@ def settle(
     more.update(segments_left=-ended, pace_segments=ended)
     if failed := [id for id, (_, new) in moves.items() if new == "failed"]:
         more["segments_left"] -= _cancel_segments(connection, failed)
-        meters.count_failures(connection, len(failed))
+        _count_failures(connection, len(failed))
 
     changes: dict[int, dict[str, Any]] = {id: {"state": new} for id, (_, new) in moves.items()}
     over = {id: changes.pop(id) for id, (_, new) in moves.items() if new not in OPEN}
@@ -197,3 +184,9 @@ def _cancel_segments(connection: Connection, job_ids: Sequence[int]) -> int:
         .where(segments.c.job_id.in_(job_ids), segments.c.state.in_(OPEN))
         .values(state="cancelled", token=None)
     ).rowcount
+
+
+def _count_failures(connection: Connection, jobs: int) -> None:
+    upsert(connection, counters, [{"name": JOB_FAILURES, "value": 0}], update=())
+    this = counters.update().where(counters.c.name == JOB_FAILURES)
+    connection.execute(this.values(value=counters.c.value + jobs))

@@ -3,10 +3,9 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields
-from datetime import datetime
+from dataclasses import fields
 from functools import partial
-from typing import Any, Literal, TypedDict
+from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
@@ -22,12 +21,12 @@ from sqlalchemy import (
 )
 
 from speechqueue.domain.errors import InputError
+from speechqueue.domain.jobs import STATES
+from speechqueue.domain.reports.results import Filter, Group, GroupBy, Result, p95
 from speechqueue.storage.db.bulk import chunks
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.db.schema import (
     INDEXED_SORTS,
-    STATES,
-    State,
     batches,
     clips,
     jobs,
@@ -37,126 +36,7 @@ from speechqueue.storage.db.schema import (
 )
 from speechqueue.storage.queue.batches import batch_id
 
-GroupBy = Literal["plan", "worker", "voice", "function"]
-
 _ROWS_PER_QUERY = 200
-
-
-@dataclass(frozen=True)
-class Result:
-    """A job. A column with no value is "not known", and never means zero."""
-
-    batch: str
-    """The batch's name."""
-    id: str
-    """The job's name in its batch."""
-    text: str
-    """As it was submitted."""
-    voice: str
-    """As requested."""
-    plan: str | None
-    """The one requested, or else the default plan of the worker that made its clips."""
-    mode: str
-    """`offline` or `streaming`, as requested."""
-    seed: int
-    """As requested."""
-    state: State
-    """Where it stands. Only a job that is `done` has audio."""
-    error: str | None
-    """Why it failed."""
-    warnings: list[str]
-    """Such as of characters that the voice cannot say."""
-    attempts: int
-    """The most attempts that any of its segments took."""
-    segments: int
-    """How many segments it has."""
-    segments_reused: int
-    """How many of them took a stored clip."""
-    worker: str | None
-    """Who rendered it. Several names are joined with commas."""
-    impl: str | None
-    """What decoded its clips: `default`, `onnx` or `rknn`."""
-    decode_function: str | None
-    """`offline`, `stateful` or `window`."""
-    estimated_bytes: int | None
-    """What the guard priced the slot at."""
-    peak_rss_bytes: int | None
-    """The most memory that the slot held."""
-    sample_rate: int | None
-    """The voice's own rate, in Hz."""
-    samples: int | None
-    """Its length at that rate, pauses included."""
-    audio_seconds: float | None
-    """Its length, pauses included."""
-    submitted_at: datetime
-    """When it was queued."""
-    started_at: datetime | None
-    """When a slot first claimed it."""
-    finished_at: datetime | None
-    """When it ended."""
-    queue_seconds: float | None
-    """From submission to the first claim."""
-    load_seconds: float | None
-    """Loading models. It falls to the first job that needed them."""
-    acoustic_seconds: float | None
-    """From text to frames."""
-    decoder_seconds: float | None
-    """From frames to samples."""
-    decoder_steps: int | None
-    """The engine calls that decoding took."""
-    first_audio_seconds: float | None
-    """From the start of its first rendered segment to that segment's first samples."""
-    wall_seconds: float | None
-    """Rendering, without loading or the reference decoder."""
-    rtf: float | None
-    """`wall_seconds` over the seconds of audio rendered, without pauses or reused clips."""
-    snr_db: float | None
-    """SNR against the untouched decoder, over its measured segments."""
-    snr_reference: str | None
-    """The decode function that the reference used."""
-    max_sample_delta: int | None
-    """The largest difference from the reference, in 16-bit steps."""
-    extra: dict[str, Any]
-    """The manifest's other columns."""
-    speaker: str | None
-    """The name of the speaker that was chosen, if one was."""
-    speed: float | None
-    """As requested."""
-    language: str | None
-    """The one requested, or else the voice's own."""
-    model_digest: str | None
-    """Identifies the model that spoke it."""
-
-
-@dataclass(frozen=True)
-class Group:
-    """The jobs that share a plan, worker, voice or decode function."""
-
-    name: str | None
-    jobs: int
-    done: int
-    failed: int
-    median_rtf: float | None
-    p95_rtf: float | None
-    min_snr_db: float | None
-
-
-class Filter(TypedDict, total=False):
-    """Which jobs. Each key that is there and not None narrows the choice."""
-
-    id: str | None
-    state: State | None
-    voice: str | None
-    plan: str | None
-    worker: str | None
-    since: datetime | None
-    """Finished at or after."""
-    until: datetime | None
-    """Finished before."""
-    snr_below: float | None
-    snr_above: float | None
-    search: str | None
-    """Part of its id, text or error, in any letter case."""
 
 
 def is_named(column: ColumnElement[str], name: str) -> ColumnElement[bool]:
@@ -345,8 +225,3 @@ def _summarise(name: str | None, members: Sequence[Sequence[Any]]) -> Group:
         p95_rtf=p95(rtfs),
         min_snr_db=min((snr_db for _, _, snr_db in members if snr_db is not None), default=None),
     )
-
-
-def p95(ascending: Sequence[float]) -> float | None:
-    """By nearest rank."""
-    return ascending[(95 * len(ascending) - 1) // 100] if ascending else None

@@ -1,56 +1,24 @@
 """A job's audio, read a segment at a time."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, select
 
-from speechqueue.domain.errors import NotFoundError, NotReadyError
+from speechqueue.domain.clips import Clip, Track
+from speechqueue.domain.errors import NotFoundError, NotReadyError, UnfinishedError, no_such_job
 from speechqueue.domain.job_ids import name_key
-from speechqueue.domain.jobs import Mark, NewJob
+from speechqueue.domain.jobs import OPEN, Job, State
+from speechqueue.domain.segments import Segment, pause_samples
+from speechqueue.storage.db import segment_rows
 from speechqueue.storage.db.database import AnyRow, Database
-from speechqueue.storage.db.schema import State, clip_audio, clips, jobs, segments
-from speechqueue.storage.queue.batches import batch_id, no_such_job
-from speechqueue.storage.queue.rollup import pause_samples
-from speechqueue.storage.queue.states import OPEN
+from speechqueue.storage.db.schema import clip_audio, clips, jobs, segments
+from speechqueue.storage.queue.batches import batch_id
 
 
 @dataclass(frozen=True)
-class Piece:
-    """One segment of a job, with the silence around it."""
-
-    text: str
-    """The user's own words."""
-    spoken: str
-    pcm: bytes
-    """Mono, 16-bit, little-endian, as the engine made it."""
-    silence_before_samples: int
-    silence_after_samples: int
-    word_spans: Sequence[Sequence[int]] | None
-    """The first and past-the-last sample in `pcm` of each word of `spoken.split()`, if known."""
-    clip_id: int | None = None
-    """Never given out twice, and its audio never changes."""
-    marks: Sequence[Mark] = ()
-
-
-@dataclass(frozen=True)
-class Track:
-    """A finished job."""
-
-    id: str
-    title: str | None
-    sample_rate: int
-    samples: int
-    """The length of all pieces, silence included."""
-    digest: str
-    """Changes whenever the pieces do."""
-    pieces: Callable[[], Iterator[Piece]]
-    """Each call starts a fresh pass, which holds only a few pieces in memory."""
-
-
-@dataclass(frozen=True)
-class Progress:
+class JobProgress:
     """A job that may still be rendering."""
 
     job_id: int
@@ -59,15 +27,11 @@ class Progress:
     segments: int
 
 
-class UnfinishedError(NotReadyError):
-    """The job is queued or running, so it is worth asking again."""
-
-
-_PIECES_PER_QUERY = 8
+_CLIPS_PER_QUERY = 8
 
 _JOBS = select(
     *jobs.c["id", "name", "title", "sample_rate", "samples", "audio_digest", "segments"],
-    *jobs.c["state", "error"],
+    *jobs.c["state", "error", "language"],
 )
 _LENGTHS = (
     select(
@@ -78,11 +42,11 @@ _LENGTHS = (
     .where(segments.c.job_id == bindparam("job"), segments.c.state == "done")
     .order_by(segments.c.position)
 )
-_PIECES = (
+_CLIPS = (
     select(
-        *segments.c["text", "spoken", "pause_before_seconds", "pause_after_seconds", "position"],
+        *segment_rows.COLUMNS,
+        segments.c.position,
         *clips.c["sample_rate", "word_spans", "id"],
-        segments.c.marks,
         clip_audio.c.pcm,
     )
     .join_from(segments, clips)
@@ -94,7 +58,7 @@ _PIECES = (
 
 
 def read_tracks(db: Database, batch: str, finished_since: datetime | None = None) -> list[Track]:
-    """The batch's finished jobs, in order. No audio is read until their pieces are asked for."""
+    """The batch's finished jobs, in order. No audio is read until it is asked for."""
     with db.read() as connection:
         query = _JOBS.where(jobs.c.batch_id == batch_id(connection, batch), jobs.c.state == "done")
         if finished_since:
@@ -102,7 +66,7 @@ def read_tracks(db: Database, batch: str, finished_since: datetime | None = None
         return [_track(db, job) for job in connection.execute(query.order_by(jobs.c.position))]
 
 
-def read_twins(db: Database, new: Iterable[NewJob]) -> list[Track]:
+def read_twins(db: Database, new: Iterable[Job]) -> list[Track]:
     """For each, the latest done job of any batch that has its id, text and options."""
     twins = []
     with db.read() as connection:
@@ -136,18 +100,20 @@ def read_segment(db: Database, batch: str, name: str, position: int) -> Track:
             raise NotFoundError(f"job {name!r} has only segments 1 to {job.segments}")
         this = _LENGTHS.where(segments.c.position == position)
         row = connection.execute(this, {"job": job.id}).first()
-    if not (pieces := list(read_pieces(db, job.id, position, position + 1))) or row is None:
+    if not (found := list(read_clips(db, job.id, position, position + 1))) or row is None:
         # A job that was done when it was looked up has been queued again since.
         state: State = "queued" if job.state == "done" else job.state
         raise _no_audio(f"job {name!r}", state, f" for segment {position + 1}")
     digest = f"{job.id}-{position}-{row.id}"
-    return Track(name, job.title, row.sample_rate, _length(row), digest, lambda: iter(pieces))
+    return Track(
+        name, job.title, row.sample_rate, _length(row), digest, found.__iter__, job.language
+    )
 
 
-def read_progress(db: Database, batch: str, name: str) -> Progress:
+def read_progress(db: Database, batch: str, name: str) -> JobProgress:
     with db.read() as connection:
         job = _find(connection, batch, name)
-    return Progress(job.id, job.state, job.error, job.segments)
+    return JobProgress(job.id, job.state, job.error, job.segments)
 
 
 def read_clip_ids(db: Database, job_id: int) -> list[int]:
@@ -156,19 +122,16 @@ def read_clip_ids(db: Database, job_id: int) -> list[int]:
         return [row.id for row in connection.execute(_LENGTHS, {"job": job_id})]
 
 
-def read_pieces(db: Database, job_id: int, start: int, stop: int) -> Iterator[Piece]:
+def read_clips(db: Database, job_id: int, start: int, stop: int) -> Iterator[tuple[Segment, Clip]]:
     """A job's segments from position `start`, up to `stop` or the first that is not done."""
-    for first in range(start, stop, _PIECES_PER_QUERY):
-        span = {"job": job_id, "start": first, "stop": min(first + _PIECES_PER_QUERY, stop)}
+    for first in range(start, stop, _CLIPS_PER_QUERY):
+        span = {"job": job_id, "start": first, "stop": min(first + _CLIPS_PER_QUERY, stop)}
         with db.read() as connection:
-            rows = {row.position: row for row in connection.execute(_PIECES, span)}
+            rows = {row.position: row for row in connection.execute(_CLIPS, span)}
         for position in range(first, span["stop"]):
             if (row := rows.get(position)) is None:
                 return
-            before = pause_samples(row.pause_before_seconds, row.sample_rate)
-            after = pause_samples(row.pause_after_seconds, row.sample_rate)
-            marks = [Mark(**fields) for fields in row.marks or ()]
-            yield Piece(row.text, row.spoken, row.pcm, before, after, row.word_spans, row.id, marks)
+            yield segment_rows.from_row(row), Clip(row.pcm, row.sample_rate, row.word_spans, row.id)
 
 
 def _find(connection: Connection, batch: str, name: str) -> AnyRow:
@@ -189,14 +152,17 @@ def _length(row: AnyRow) -> int:
 
 
 def _track(db: Database, job: AnyRow, start: int = 0, skipped_samples: int = 0) -> Track:
-    def pieces() -> Iterator[Piece]:
+    def read() -> Iterator[tuple[Segment, Clip]]:
         if start:
-            yield Piece("", "", b"", skipped_samples, 0, None)
+            pause_seconds = skipped_samples / job.sample_rate
+            yield Segment("", "", pause_before_seconds=pause_seconds), Clip(b"", job.sample_rate)
         count = start
-        for piece in read_pieces(db, job.id, start, job.segments):
+        for segment_and_clip in read_clips(db, job.id, start, job.segments):
             count += 1
-            yield piece
+            yield segment_and_clip
         if count < job.segments:
             raise NotReadyError(f"job {job.name!r} was changed or deleted while it was being read")
 
-    return Track(job.name, job.title, job.sample_rate, job.samples, job.audio_digest, pieces)
+    return Track(
+        job.name, job.title, job.sample_rate, job.samples, job.audio_digest, read, job.language
+    )

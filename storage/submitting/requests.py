@@ -6,10 +6,11 @@ from typing import Any
 
 from sqlalchemy import select
 
-from speechqueue.domain.jobs import SOUND
+from speechqueue.domain.errors import no_such_job
+from speechqueue.domain.segments import SOUND
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.db.schema import jobs, lanes, lexicons, segments, texts
-from speechqueue.storage.queue.batches import batch_id, no_such_job
+from speechqueue.storage.queue.batches import batch_id
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from itertools import count
 from sqlalchemy import Column, Connection, func, select
 
 from speechqueue.domain.job_ids import Numbering, name_key, text_digest
-from speechqueue.domain.jobs import Draft, NewJob
+from speechqueue.domain.jobs import STATES, Draft, Job
 from speechqueue.storage.db.bulk import chunks
 from speechqueue.storage.db.database import AnyRow
-from speechqueue.storage.db.schema import STATES, jobs, lanes
+from speechqueue.storage.db.schema import jobs, lanes
 from speechqueue.storage.queue import bindings
 from speechqueue.storage.queue.bindings import Binding, Models
 
@@ -29,7 +29,7 @@ _HELD = select(*jobs.c["id", "name", "name_key", "request_digest", "state", "mod
 
 @dataclass(frozen=True)
 class Revision:
-    jobs: Sequence[NewJob]
+    jobs: Sequence[Job]
     """The submission's, each under the id that it has in this batch."""
     known: Mapping[str, AnyRow]
     """The batch's jobs of those ids."""
@@ -96,7 +96,7 @@ def revise(
     )
 
 
-def _is_unchanged(job: NewJob, known: AnyRow | None, binding: Binding) -> bool:
+def _is_unchanged(job: Job, known: AnyRow | None, binding: Binding) -> bool:
     return (
         known is not None
         and known.request_digest == job.request_digest
@@ -130,7 +130,7 @@ class _HeldJobs:
         return self._connection.scalar(query) or 0
 
 
-def _name_texts(held: _HeldJobs, new: Sequence[NewJob]) -> Sequence[NewJob]:
+def _name_texts(held: _HeldJobs, new: Sequence[Job]) -> Sequence[Job]:
     """Give each text with no id that of the job that already holds it, or else the next free."""
     unnamed = {index: job for index, job in enumerate(new) if job.is_unnamed}
     if not unnamed:
@@ -151,7 +151,7 @@ def _name_texts(held: _HeldJobs, new: Sequence[NewJob]) -> Sequence[NewJob]:
 
 
 def _match_texts(
-    held: _HeldJobs, unnamed: Mapping[int, NewJob], given: Collection[int]
+    held: _HeldJobs, unnamed: Mapping[int, Job], given: Collection[int]
 ) -> dict[int, Numbering]:
     """Each held job matches one text at most, and first one that has the same options too."""
     digests = {index: text_digest(job.text) for index, job in unnamed.items()}

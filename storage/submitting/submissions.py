@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any, NamedTuple
+from functools import cache
+from operator import attrgetter
+from typing import Any
 
 from sqlalchemy import Connection, func, select
 
 from speechqueue.domain.errors import NotFoundError
 from speechqueue.domain.job_ids import Numbering, name_key, text_digest
-from speechqueue.domain.jobs import Book, Draft, LaneKey, NewJob
+from speechqueue.domain.jobs import Book, Draft, Job, LaneKey
+from speechqueue.storage.db import segment_rows
 from speechqueue.storage.db.bulk import chunks, insert_rows, update_rows, upsert
 from speechqueue.storage.db.database import AnyRow, Clock, Database
 from speechqueue.storage.db.schema import (
@@ -30,12 +33,6 @@ from speechqueue.storage.submitting.revisions import PLACE, Revision, revise
 _ANALYZE_FROM_SEGMENTS = 2000
 
 Place = dict[str, Any]
-
-
-class Stored(NamedTuple):
-    revision: Revision
-    reopened: int
-    """The kept jobs that are rendered again, because their voice has changed."""
 
 
 class NameTakenError(Exception):
@@ -60,15 +57,18 @@ def submit(
     must_be_new: bool = False,
     add: bool = False,
     replace: bool = False,
-) -> Stored:
-    """Revise a batch, made if need be. `check` runs under its lock, and may raise to refuse."""
+) -> tuple[Revision, int]:
+    """Revise a batch, made if need be. `check` runs under its lock, and may raise to refuse.
+
+    Also count the kept jobs that are rendered again, because their voice has changed.
+    """
     with db.write() as connection:
         batch_id, now = _open_batch(connection, batch, must_be_new)
         revision = revise(connection, batch_id, draft, models, add=add, replace=replace)
         check(revision)
         _store_details(connection, batch_id, draft, replace)
         _note_dropped(connection, batch_id, revision)
-        return Stored(revision, _store_jobs(connection, batch_id, revision, now))
+        return revision, _store_jobs(connection, batch_id, revision, now)
 
 
 def _open_batch(connection: Connection, name: str, must_be_new: bool) -> tuple[int, datetime]:
@@ -134,7 +134,7 @@ def _open_lanes(connection: Connection, batch_id: int, keys: set[LaneKey]) -> di
     return existing()
 
 
-def _place(job: NewJob, known: AnyRow | None, lane_id: int, position: int) -> Place:
+def _place(job: Job, known: AnyRow | None, lane_id: int, position: int) -> Place:
     numbering = job.numbering
     if numbering is None and known is not None and known.series:  # It is corrected by its id.
         numbering = Numbering(known.series, known.number, known.text_digest is not None)
@@ -180,20 +180,21 @@ def _move(connection: Connection, kept: Sequence[tuple[AnyRow, Place]]) -> None:
 def _insert(
     connection: Connection,
     batch_id: int,
-    new: Sequence[NewJob],
+    new: Sequence[Job],
     places: Mapping[str, Place],
     now: datetime,
 ) -> None:
     newest = connection.scalar(select(func.max(jobs.c.id))) or 0
+    settings_of = cache(attrgetter("settings"))  # Most jobs share their options.
     job_rows = (
         {
             "batch_id": batch_id,
             "name": job.name,
             "name_key": name_key(job.name),
             "request_digest": job.request_digest,
-            "seed": job.seed,
-            "settings": job.settings,
-            "speaker": job.settings.get("speaker"),
+            "seed": job.options.seed,
+            "settings": settings_of(job.options),
+            "speaker": job.options.speaker,
             "text_warnings": job.warnings,
             "segments": len(job.segments),
             "state": "queued",
@@ -207,7 +208,7 @@ def _insert(
     inserted = select(*jobs.c["batch_id", "name", "id"]).where(jobs.c.id > newest)
     ids = {name: id for owner, name, id in connection.execute(inserted) if owner == batch_id}
 
-    def segment_rows() -> Iterator[dict[str, Any]]:
+    def new_segments() -> Iterator[dict[str, Any]]:
         for job in new:
             for position, segment in enumerate(job.segments):
                 yield {
@@ -215,20 +216,15 @@ def _insert(
                     "lane_id": places[job.name]["lane_id"],
                     "position": position,
                     "state": "queued",
-                    "text": segment.text,
-                    "spoken": segment.spoken,
-                    "speed": segment.speed,
-                    "pause_before_seconds": segment.pause_before_seconds,
-                    "pause_after_seconds": segment.pause_after_seconds,
-                    "marks": [mark._asdict() for mark in segment.marks] or None,
+                    **segment_rows.to_row(segment),
                 }
 
     insert_rows(connection, texts, ({"job_id": ids[job.name], "text": job.text} for job in new))
-    insert_rows(connection, segments, segment_rows())
+    insert_rows(connection, segments, new_segments())
     states.count_queued(connection, [(places[j.name]["lane_id"], len(j.segments)) for j in new])
 
 
-def _refresh_statistics(connection: Connection, new: Sequence[NewJob]) -> None:
+def _refresh_statistics(connection: Connection, new: Sequence[Job]) -> None:
     # Until autovacuum comes round, PostgreSQL would plan each claim as if the lane were empty.
     large = sum(len(job.segments) for job in new) >= _ANALYZE_FROM_SEGMENTS
     if large and connection.dialect.name == "postgresql":

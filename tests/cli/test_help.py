@@ -1,4 +1,4 @@
-"""Help repeats what the records behind the options declare, and must keep to it."""
+"""Help is made from the declared options, which must agree with the records that check them."""
 
 import re
 from importlib.metadata import version
@@ -8,45 +8,50 @@ import click
 import pytest
 from pydantic import TypeAdapter
 
-from speechqueue.cli import options
-from speechqueue.cli.commands import query
-from speechqueue.jobs.keywords import ExportValues, OptionValues, RenderValues
-from speechqueue.jobs.output import ExportOptions
+from speechqueue.cli.commands import produce, query
+from speechqueue.domain.jobs import STATES
+from speechqueue.domain.options import (
+    DEFAULTS,
+    ExportValues,
+    ReadValues,
+    RenderValues,
+    WorkerValues,
+    declared,
+)
+from speechqueue.domain.reports.results import Filter, GroupBy
+from speechqueue.jobs.inputs.options import ReadOptions
+from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.request import Options
-from speechqueue.storage.db.schema import STATES
-from speechqueue.storage.reports.results import Filter, GroupBy
 from speechqueue.workers.config import WorkerConfig
 from support.command_reference import every_command
 
-RECORDS = [
-    (options.REQUEST, Options),
-    (options.EXPORT, ExportOptions),
-    (options.WORKER, WorkerConfig),
-]
-FIELDS = {
-    name: (table[name], field)
-    for table, record in RECORDS
-    for name, field in record.model_fields.items()
-    if name in table
-}
+RECORDS = {ReadValues: ReadOptions, ExportValues: ExportOptions, WorkerValues: WorkerConfig}
 
 
-def test_flags_keywords_and_fields_have_the_same_names():
-    assert set(options.REQUEST) == set(OptionValues.__annotations__) == set(Options.model_fields)
-    assert (
-        set(options.EXPORT) == set(ExportValues.__annotations__) == set(ExportOptions.model_fields)
+def test_a_request_option_is_a_flag_a_keyword_and_a_field_with_one_default():
+    flags = {flag.name: flag for flag in produce.render.params}
+    assert set(flags) >= set(RenderValues.__annotations__) >= set(Options.model_fields)
+    assert dict(Options()) == DEFAULTS
+    assert flags["speed"].help == "How fast it speaks, from 0.25 to 4 (default: 1)."
+    assert flags["verify"].type.choices == ("all", "sample", "none")
+    assert (flags["only"].multiple, flags["speaker"].type, flags["seed"].type) == (
+        True,
+        click.STRING,
+        click.INT,
     )
-    flags = {*options.REQUEST, *options.READING, *options.EXPORT, *options.WORKER}
-    assert flags == set(RenderValues.__annotations__)
 
 
-@pytest.mark.parametrize("name", FIELDS)
-def test_help_states_the_records_default_and_choices(name):
-    (kind, _, help), field = FIELDS[name]
-    if field.default is not None and kind is not bool:
-        assert type(field.default)(re.search(r"\(default: (.*?)\)", help)[1]) == field.default
-    schema = TypeAdapter(field.annotation).json_schema()
-    assert list(getattr(kind, "choices", ())) == schema.get("anyOf", [schema])[0].get("enum", [])
+@pytest.mark.parametrize(("keywords", "record"), RECORDS.items())
+def test_the_other_options_state_their_records_defaults_and_choices(keywords, record):
+    options = {
+        name: o for name, o in declared(keywords).items() if name not in ("lexicon", "config")
+    }
+    assert set(record.model_fields) - set(options) <= {"stall_seconds", "voices"}
+    for name, option in options.items():
+        field = record.model_fields[name]
+        assert field.default == (option.default if option.metavar else False)
+        schema = TypeAdapter(field.annotation).json_schema()
+        assert list(option.choices) == schema.get("anyOf", [schema])[0].get("enum", [])
 
 
 def test_results_offers_the_filters_states_and_groups_that_the_query_has():

@@ -9,7 +9,7 @@ from support.queue import claim, finish, job, open_database, queue
 
 
 def test_progress_is_full_only_when_every_job_is_done(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(progress, "_LINE_EVERY_SECONDS", 0)
+    monkeypatch.setattr(progress, "LINE_EVERY_SECONDS", 0)
     with (
         closing(open_database(f"sqlite:///{tmp_path}/queue.db")) as db,
         progress.batch_progress() as show,

@@ -39,10 +39,10 @@ def imported_by(tmp_path):
 
 
 @pytest.mark.parametrize("path", [context.command_path for context in every_command()])
-def test_help_imports_no_library_but_click(imported_by, path):
+def test_help_imports_no_library_but_click_and_the_lazy_loader(imported_by, path):
     modules = imported_by(f"{path.removeprefix('speechqueue')} --help")
     packages = {name.partition(".")[0] for name in modules}
-    assert packages - sys.stdlib_module_names == {"click", "speechqueue"}
+    assert packages - sys.stdlib_module_names == {"click", "lazy_loader", "speechqueue"}
 
 
 @pytest.mark.parametrize("command", ["status", "status --json", "results"])

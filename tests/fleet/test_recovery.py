@@ -10,10 +10,10 @@ import numpy as np
 import onnx
 
 import speechqueue
+from speechqueue.domain.voices import Model
 from speechqueue.jobs import processes
 from speechqueue.speech.plan import Plan
-from speechqueue.speech.records import Model
-from speechqueue.speech.route import Route
+from speechqueue.speech.route import open_route
 from speechqueue.storage.queue.claims import MAX_ATTEMPTS
 from support.fleet import Cable, ask, rigged, rows
 from support.services import PostgreSQL, eventually
@@ -248,7 +248,7 @@ def test_an_engine_shows_as_out_of_service_only_while_its_file_is_the_one_that_f
 
 def write_step_graph(model, path, gain):
     """The voice's real step graph, with its audio multiplied by `gain`."""
-    Route.resolve(Model(str(model)), Plan(), "offline", 12).weights.write_step_graph(16, path)
+    open_route(Model(str(model)), Plan(), "offline", 12).weights.write_step_graph(16, path)
     step = onnx.load(path)
     audio = step.graph.output[0].name
     [last] = [node for node in step.graph.node if audio in node.output]

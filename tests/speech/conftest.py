@@ -4,7 +4,7 @@ import pytest
 
 from speechqueue.speech.engines import onnx_runtime
 from speechqueue.speech.engines.sessions import Session
-from speechqueue.speech.memory import usage as memory
+from speechqueue.speech.memory import usage
 from support.piper_voice import make_tiny_voice
 from support.speech import new_loader, route
 
@@ -62,7 +62,7 @@ def host(monkeypatch, tmp_path):
     proc = tmp_path / "proc"
     (proc / "self").mkdir(parents=True)
     (proc / "self/mountinfo").write_text("")
-    monkeypatch.setattr(memory, "PROC", proc)
+    monkeypatch.setattr(usage, "PROC", proc)
     monkeypatch.setenv("SPEECHQUEUE_LEDGER_DIR", str(tmp_path))
 
     def set_available(count):

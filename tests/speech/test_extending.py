@@ -20,14 +20,12 @@ plans.half.decoder = { impl = "half", artifacts = { main = "b16.onnx", window = 
 
 @pytest.fixture(autouse=True)
 def extended(tmp_path, monkeypatch):
-    package = shutil.copytree(ROOT / "app", tmp_path / "site/speechqueue")
-    for name in ("jobs", "storage", "workers"):
-        shutil.copytree(ROOT / name, package / name)
-    speech = package / "workers/speech"
+    package = shutil.copytree(ROOT / "speechqueue", tmp_path / "site/speechqueue")
+    speech = package / "speech"
     family, engine = re.findall(r"```diff\n\+ (.*)\n```", (ROOT / "CONTRIBUTING.md").read_text())
 
-    shutil.copy(ROOT / "tests/support/toys/beeps.py", speech)
-    insert(speech / "families.py", family, before='Family("piper_tts"')
+    shutil.copy(ROOT / "tests/support/toys/beeps.py", speech / "families")
+    insert(speech / "families/__init__.py", family, before='Family("piper_tts"')
     shutil.copy(ROOT / "tests/support/toys/half_precision.py", speech / "engines")
     insert(speech / "engines/__init__.py", engine, before='"onnx":')
 

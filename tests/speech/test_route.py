@@ -7,10 +7,10 @@ import shutil
 import onnx
 import pytest
 
+from speechqueue.domain.voices import Model
 from speechqueue.speech.errors import ModelError
 from speechqueue.speech.plan import parse_plan
-from speechqueue.speech.records import Model
-from speechqueue.speech.route import Route
+from speechqueue.speech.route import open_route
 from support.piper_voice import make_tiny_voice
 from support.speech import new_loader, route, say
 
@@ -35,7 +35,7 @@ def test_the_mode_and_the_roles_choose_the_function(loader, model, caplog):
         caplog.clear()
         chosen = route(model, mode, **roles)
         with caplog.at_level(logging.INFO, "speechqueue"):
-            steps = say(loader, chosen).decoder_steps
+            steps = say(loader, chosen).cost.decoder_steps
         assert f"piper_tts.decoder.onnx.steps={steps} " in caplog.text
         return chosen.decode_function, chosen.roles_used
 
@@ -89,13 +89,13 @@ def test_plans_share_a_context_until_the_last_is_unloaded(loader, model, context
 @pytest.mark.parametrize("replace", [shutil.copy, shutil.move])
 def test_a_file_replaced_on_disk_is_a_new_engine(loader, model, contexts, replace):
     old = route(model, main="b64.onnx")
-    steps = say(loader, old).decoder_steps
+    steps = say(loader, old).cost.decoder_steps
 
     replace(model.with_name("b16.onnx"), model.with_name("b64.onnx"))
 
     new = route(model, main="b64.onnx")
     assert new.engine_digests != old.engine_digests
-    assert say(loader, new).decoder_steps > steps
+    assert say(loader, new).cost.decoder_steps > steps
     assert (contexts.open, loader.loaded()) == (["b64.onnx"], [new])
 
 
@@ -186,4 +186,4 @@ class TestAnEngineThatDoesNotFit:
     def test_a_plan_for_the_other_family(self, model):
         plan = parse_plan({"speech_decoder": {"impl": "onnx", "artifacts": PAIR}})
         with pytest.raises(ModelError, match=r"are for 'speech_decoder', but .* is piper_tts"):
-            Route.resolve(Model(str(model)), plan, "offline", 12)
+            open_route(Model(str(model)), plan, "offline", 12)

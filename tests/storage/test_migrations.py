@@ -10,6 +10,7 @@ from alembic.operations import Operations
 from sqlalchemy import text
 
 from speechqueue.domain.errors import DatabaseError, SchemaError
+from speechqueue.domain.reports.results import Result
 from speechqueue.storage import migrations
 from speechqueue.storage.db import schema
 from speechqueue.storage.db.database import Database
@@ -82,8 +83,8 @@ def test_a_newer_format_is_refused(db, database_url):
 
 def test_the_results_view_shows_what_the_client_does(db):
     finish(db, claim(db, queue(db, job("done", ("a", "b")), job("queued")), limit=2))
-    columns = [results.COLUMNS[field.name].type for field in fields(results.Result)]
-    names = [field.name for field in fields(results.Result)]
+    columns = [results.COLUMNS[field.name].type for field in fields(Result)]
+    names = [field.name for field in fields(Result)]
     query = text("SELECT * FROM results ORDER BY id").columns(
         **dict(zip(names, columns, strict=True))
     )
@@ -106,7 +107,7 @@ def test_the_segment_view_has_a_row_a_segment_and_the_contracts_columns(db):
         (2, "b", 1, 0.5),
     ]
     assert 0 <= rows[0]["queue_seconds"] < 60
-    expected = {field.name for field in fields(results.Result)} - {"extra"}
+    expected = {field.name for field in fields(Result)} - {"extra"}
     assert set(rows[0]) >= expected | {"model_digest", "engine_digests", "runtime_versions"}
 
 

@@ -10,6 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import speechqueue
+from speechqueue.domain.jobs import STATES
 from speechqueue.storage.db import schema
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.migrations import VERSION
@@ -53,7 +54,7 @@ def test_every_row_both_views_and_the_audio_are_what_they_were(restored, databas
     for name, recorded in restored.items():
         rows = found[name] if name in found else read_rows(database_url, name)
         assert as_recorded(rows, recorded) == as_recorded(recorded, recorded), name
-    assert {row["state"] for row in found["client: results"]} == set(schema.STATES)
+    assert {row["state"] for row in found["client: results"]} == set(STATES)
 
 
 def test_it_is_brought_to_the_schema_of_a_new_database(restored, database_url, tmp_path):

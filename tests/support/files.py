@@ -10,8 +10,10 @@ import zipfile
 import numpy as np
 import openpyxl
 
-from speechqueue.jobs.inputs import ReadOptions, Upload, read_inputs
-from speechqueue.storage.reports.tracks import Piece, Track
+from speechqueue.domain.clips import Clip, Track
+from speechqueue.domain.segments import Segment
+from speechqueue.jobs.inputs.options import ReadOptions
+from speechqueue.jobs.inputs.reader import Upload, read_inputs
 
 RATE = 22_050
 
@@ -110,16 +112,19 @@ def voiced(seconds, rate=RATE, level=0.2):
     return ((buzz + hiss) * syllables * level * 16_000).astype("<i2").tobytes()
 
 
-def piece(pcm, text="Hello.", *, before=0, after=0, spoken=None, word_spans=None):
-    return Piece(text, spoken or text, pcm, before, after, word_spans)
-
-
-def track(*pieces, id="a", title=None, rate=RATE):
-    samples = sum(
-        p.silence_before_samples + len(p.pcm) // 2 + p.silence_after_samples for p in pieces
+def piece(pcm, text="Hello.", *, before=0, after=0, spoken=None, word_spans=None, marks=()):
+    """A segment and its clip, once `track` gives the rate. The pauses are in samples."""
+    return lambda rate: (
+        Segment(text, spoken or text, 1.0, before / rate, after / rate, marks),
+        Clip(pcm, rate, word_spans),
     )
-    digest = hashlib.sha256(repr([hash(p.pcm) for p in pieces]).encode()).hexdigest()
-    return Track(id, title, rate, samples, digest, lambda: iter(pieces))
+
+
+def track(*pieces, id="a", title=None, rate=RATE, language=None):
+    clips = [at_rate(rate) for at_rate in pieces]
+    samples = sum(clip.samples + sum(segment.pauses(rate)) for segment, clip in clips)
+    digest = hashlib.sha256(repr([hash(clip.pcm) for _, clip in clips]).encode()).hexdigest()
+    return Track(id, title, rate, samples, digest, clips.__iter__, language)
 
 
 def probe(path):

@@ -11,10 +11,9 @@ from onnx import helper
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from speechqueue.speech.decoding.functions import Stateful, decode
-from speechqueue.speech.engines.graph_writer import Writer
 from speechqueue.speech.families.piper.graphs.cut import find_cut
-from speechqueue.speech.families.piper.graphs.source import Source
-from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.families.piper.graphs.source import ExportedGraph
+from speechqueue.speech.memory.parts import LoadOptions
 from support.speech import route, snr_db
 
 _NOISE = 0.5
@@ -22,10 +21,10 @@ _NOISE = 0.5
 
 def whole_decoder(path):
     """The exported decoder in one pass, as a function of frames and a speaker."""
-    cut = find_cut(Source(path))
+    cut = find_cut(ExportedGraph(path))
     inputs = {cut.latent: "latent", **({cut.speaker: "speaker"} if cut.speaker else {})}
     outputs = [cut.source.graph.output[0].name]
-    session = _session(cut.source.extract(Writer(cut.decoder_nodes()), inputs, outputs))
+    session = _session(cut.source.extract(cut.decoder_nodes(), [], inputs, outputs))
 
     def decode(frames, speaker):
         given = {"latent": frames.T[None], "speaker": speaker}
@@ -34,7 +33,7 @@ def whole_decoder(path):
     return decode
 
 
-def snr_against_export(model, utterance):
+def snr_against_export(model, segment):
     """The lower of the built-in and the reference decoder's SNR, from text to audio.
 
     Every random draw is one constant on both sides, so that the noise's paths count too.
@@ -42,16 +41,16 @@ def snr_against_export(model, utterance):
     weights = route(model).weights
     steady = SimpleNamespace(standard_normal=lambda shape, dtype: np.full(shape, _NOISE, dtype))
     with patch("numpy.random.default_rng", return_value=steady):
-        frames, speaker, _ = weights.acoustic()[0].load(Slot()).speak(utterance)
-    expected = _speak_whole(weights.files[0].path, utterance)
-    steps = (part.load(Slot()) for part in {weights.decoder(), weights.reference()} if part)
+        frames, speaker, _ = weights.acoustic()[0].load(LoadOptions()).speak(segment)
+    expected = _speak_whole(weights.files[0].path, segment)
+    steps = (part.load(LoadOptions()) for part in {weights.decoder(), weights.reference()} if part)
     return min(
         snr_db(expected, decode(Stateful(weights.layout, step), frames, speaker=speaker))
         for step in steps
     )
 
 
-def _speak_whole(path, utterance):
+def _speak_whole(path, segment):
     model = onnx.load(path)
     for node in model.graph.node:
         if node.op_type == "RandomNormalLike":
@@ -59,8 +58,8 @@ def _speak_whole(path, utterance):
             node.attribute.extend(map(helper.make_attribute, ("mean", "scale"), (_NOISE, 1e-30)))
     config = PiperConfig.from_dict(json.loads(path.with_suffix(".onnx.json").read_text()))
     piper = PiperVoice(session=_session(model), config=config)
-    [phonemes] = piper.phonemize(utterance.text)
-    settings = SynthesisConfig(speaker_id=config.speaker_id_map.get(utterance.speaker))
+    [phonemes] = piper.phonemize(segment.spoken)
+    settings = SynthesisConfig(speaker_id=config.speaker_id_map.get(segment.options.speaker))
     return piper.phoneme_ids_to_audio(piper.phonemes_to_ids(phonemes), settings).reshape(-1)
 
 

@@ -9,6 +9,7 @@ import re
 import sys
 import tempfile
 from collections import abc
+from contextlib import closing
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Literal, Union, get_args, get_origin, get_type_hints
@@ -20,13 +21,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import speechqueue
 from speechqueue.cli import EXIT_CODES
-from speechqueue.jobs.inputs import Upload
+from speechqueue.client.server import ServerClient
+from speechqueue.jobs.inputs.reader import Upload
 from speechqueue.jobs.settings import Settings
 from speechqueue.jobs.submitting.drafting import Input
 from speechqueue.server.access import Access
 from speechqueue.server.api.metrics import get_metrics
 from speechqueue.server.application import make_app
-from speechqueue.server.service import Service
 from speechqueue.speech.engines import IMPLS
 from speechqueue.speech.families import FAMILIES
 from speechqueue.speech.plan import ROLES
@@ -36,6 +37,7 @@ from support import queue
 from support.command_reference import every_command
 
 ROOT = Path(__file__).parents[2]
+SOURCE = ("domain", "jobs", "speech", "speechqueue", "storage", "workers")
 EXPORTS = {name: getattr(speechqueue, name) for name in speechqueue.__all__}
 # What annotations name that the source imports only for the type checker.
 TYPE_NAMES = {**EXPORTS, "Input": Input, "NDArray": NDArray, "np": np}
@@ -47,18 +49,18 @@ OPENING = """\
 def listing(folder):
     """`folder` takes a database."""
     settings = Settings.load(database_url=f"sqlite:///{folder}/surface.db")
-    queue.open_database(settings.database_url).close()
-    with Service(settings, {}) as service:
+    db = queue.open_database(settings.database_url)
+    with closing(db), ServerClient(settings, {}) as service:
         parts = [
             *map(_python, EXPORTS),
             *map(_command, every_command()),
             (f"exit code {code}" for code in EXIT_CODES),
             *_http(make_app(service, Access()).openapi()),
-            _metrics(service),
+            _metrics(service, db),
             _configuration(),
             _variables(),
             (f"manifest column {name}" for name in _request_fields() if name != "extra"),
-            *(_view(service.db, name) for name in ("results", "segment_results")),
+            *(_view(db, name) for name in ("results", "segment_results")),
         ]
         return "\n\n".join([OPENING, *("\n".join(part) for part in parts)]) + "\n"
 
@@ -192,11 +194,11 @@ def _schema(schema):
     return f"[{_schema(schema['items'])}]" if "items" in schema else schema.get("type", "")
 
 
-def _metrics(service):
+def _metrics(service, db):
     """A labelled metric shows its labels only once it has a value."""
-    lane = queue.queue(service.db, queue.job("j"))
-    queue.finish(service.db, queue.claim(service.db, lane), queue.rendered(snr_db=30.0))
-    workers.beat(service.db, "id", "board", "elsewhere/1/1", {"slots": [{}]}, 600)
+    lane = queue.queue(db, queue.job("j"))
+    queue.finish(db, queue.claim(db, lane), queue.rendered(snr_db=30.0))
+    workers.beat(db, "id", "board", "elsewhere/1/1", {"slots": [{}]}, 600)
     text = get_metrics(service).body.decode()
     for family in text_string_to_metric_families(text):
         name = family.name + ("_total" if family.type == "counter" else "")
@@ -218,9 +220,8 @@ def _configuration():
 def variables():
     """Those of `Settings`, and any other that the source names."""
     names = {f"SPEECHQUEUE_{field.name.upper()}" for field in dataclasses.fields(Settings)}
-    for folder in ("app", "jobs", "storage", "workers"):
-        for path in (ROOT / folder).rglob("*.py"):
-            names.update(re.findall(r"\bSPEECHQUEUE_[A-Z_]+", path.read_text()))
+    for path in (path for folder in SOURCE for path in (ROOT / folder).rglob("*.py")):
+        names.update(re.findall(r"\bSPEECHQUEUE_[A-Z_]+", path.read_text()))
     return names
 
 

@@ -16,14 +16,15 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from speechqueue.domain.voices import Model, Recording
 from speechqueue.speech.errors import SpeechError
 from speechqueue.speech.families.acoustic import End, Frames, Start
 from speechqueue.speech.families.qwen3 import open_weights
 from speechqueue.speech.families.qwen3.cloning.clone import encode_clip
 from speechqueue.speech.families.qwen3.sampling import Sampler
 from speechqueue.speech.files.cache import read_entry
-from speechqueue.speech.memory.parts import Slot
-from speechqueue.speech.records import Model, ReferenceClip, Utterance
+from speechqueue.speech.memory.parts import LoadOptions
+from support.speech import saying
 
 SCRIPTS = Path(__file__).with_name("qwen_oracle")
 BUILD = Path(__file__).parents[2] / "build"
@@ -89,7 +90,7 @@ def hum(seconds=5.63, pitch_hz=140):
 
 def clip(transcript=TRANSCRIPT, samples=None):
     pcm = (hum() if samples is None else samples).tobytes()
-    return ReferenceClip(
+    return Recording(
         hashlib.sha256(pcm + repr(transcript).encode()).hexdigest(), pcm, 24_000, transcript
     )
 
@@ -127,9 +128,9 @@ def official():
     return read_official(kept("official", record, "record.py", cases, clip().digest))
 
 
-def utterance(case):
+def segment(case):
     _, text, language, transcript = CASES[case]
-    return Utterance(text, language=language, greedy=True, clone=clip(transcript))
+    return saying(text, language=language, greedy=True, recording=clip(transcript))
 
 
 @functools.cache
@@ -140,7 +141,7 @@ def weights(kind="tiny", precision="fp32"):
 @functools.cache
 def talker(kind="tiny", precision="fp32", choice=0):
     """The acoustic model, with the largest bundle size or a later `choice`."""
-    return weights(kind, precision).acoustic()[choice].load(Slot())
+    return weights(kind, precision).acoustic()[choice].load(LoadOptions())
 
 
 @dataclass
@@ -150,9 +151,9 @@ class Outcome:
     ending: End | SpeechError | None = None
 
 
-def generate(acoustic, utterances):
-    outcomes = [Outcome() for _ in utterances]
-    for tick in acoustic.generate(utterances):
+def generate(acoustic, segments):
+    outcomes = [Outcome() for _ in segments]
+    for tick in acoustic.generate(segments):
         for index, event in tick:
             outcome = outcomes[index]
             assert outcome.ending is None
@@ -172,14 +173,14 @@ def snr_db(reference, other):
     return 10 * np.log10(np.square(reference, dtype=np.float64).sum() / max(noise, 1e-30))
 
 
-def prompt_for(acoustic, utterance):
-    clone = encode_clip(acoustic.checkpoint, utterance.clone)
-    return acoustic.embedder.prompt(utterance.text, utterance.language, clone)
+def prompt_for(acoustic, segment):
+    clone = encode_clip(acoustic.checkpoint, segment.recording)
+    return acoustic.embedder.prompt(segment.spoken, segment.options.language, clone)
 
 
-def talker_states(acoustic, utterance, frames):
+def talker_states(acoustic, segment, frames):
     """The talker's hidden states when it is made to say `frames`."""
-    prompt, embedder = prompt_for(acoustic, utterance), acoustic.embedder
+    prompt, embedder = prompt_for(acoustic, segment), acoustic.embedder
     cache = acoustic.talker.cache(1, len(prompt.opening) + len(frames))
     states = [cache.feed(prompt.opening[None])[0]]
     for number, step in enumerate(embedder.frames(frames[:-1])):
@@ -196,9 +197,9 @@ def predictor_outputs(acoustic, hidden, frames):
     return tuple(map(np.stack, zip(*later, strict=True)))
 
 
-def forced_snr_db(exact, rounded, utterance, frames):
+def forced_snr_db(exact, rounded, segment, frames):
     """The SNR of one model's talker and predictor against another's, on the same inputs."""
-    hidden = [talker_states(model, utterance, frames) for model in (exact, rounded)]
+    hidden = [talker_states(model, segment, frames) for model in (exact, rounded)]
     later = [predictor_outputs(model, hidden[0], frames)[0] for model in (exact, rounded)]
     return snr_db(*hidden), snr_db(*later)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from speechqueue.speech.conversion.toolkit import Placement, compile_graph
 from speechqueue.speech.decoding.functions import Stateful, Window, decode
 from speechqueue.speech.decoding.steps import graph_step
-from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.memory.parts import LoadOptions
 from support.qwen import snr_db
 
 SIZES = 64, 16
@@ -23,7 +23,7 @@ class Simulation:
 
 def simulate(weights, folder):
     """Write `b64.rknn` and `b16.rknn`, and measure each function against its fp32 self."""
-    layout, cpu = weights.layout, weights.decoder().load(Slot())
+    layout, cpu = weights.layout, weights.decoder().load(LoadOptions())
     # Stateful runs B=16 and then B=64 twice, so the oldest keys leave the cache.
     frames, _ = weights.sample_frames(16 + 64 + 8)
     context, event = frames[:25], frames[25:37]

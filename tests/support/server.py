@@ -3,17 +3,18 @@
 import re
 import socket
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import httpx
 import uvicorn
 from playwright.sync_api import sync_playwright
 
+from speechqueue.client.server import ServerClient
 from speechqueue.jobs.settings import Settings
 from speechqueue.server.access import Access
 from speechqueue.server.application import make_app
-from speechqueue.server.service import Service
+from speechqueue.storage.db.database import Database
 from support.queue import rendered
 from support.services import eventually, find_program
 
@@ -43,7 +44,8 @@ def serving(access=None, aliases=None):
     """Whatever address `access` names, this listens on loopback only."""
     with (
         socket.create_server(("127.0.0.1", 0)) as listener,
-        Service(Settings.load(), aliases or {}) as service,
+        ServerClient(Settings.load(), aliases or {}) as service,
+        closing(Database(Settings.load().database_url)) as db,
     ):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         app = make_app(service, access or Access())
@@ -53,7 +55,7 @@ def serving(access=None, aliases=None):
         thread.start()
         try:
             with Site(f"http://127.0.0.1:{listener.getsockname()[1]}") as site:
-                site.app, site.service, site.db = app, service, service.db
+                site.app, site.service, site.db = app, service, db
                 yield site
         finally:
             server.should_exit = True
@@ -83,7 +85,7 @@ def chromium():
 def audible(seconds):
     """A clip at a rate that Chromium plays."""
     made = rendered(samples=int(8000 * seconds))
-    return replace(made, clip=replace(made.clip, sample_rate=8000))
+    return replace(made, sample_rate=8000)
 
 
 def hears(page, player="#player audio"):

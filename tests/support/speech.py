@@ -1,13 +1,16 @@
-"""Rendering without the queue: routes, plans and one utterance at a time."""
+"""Rendering without the queue: routes, plans and one segment at a time."""
+
+from dataclasses import asdict
 
 import numpy as np
 
+from speechqueue.domain.segments import Segment, SpeechOptions
+from speechqueue.domain.voices import Model
 from speechqueue.speech.decoding.fidelity import measure
 from speechqueue.speech.errors import SpeechError
 from speechqueue.speech.plan import Plan, parse_plan
-from speechqueue.speech.records import Model, Utterance
 from speechqueue.speech.rendering.loader import Loader
-from speechqueue.speech.route import Route
+from speechqueue.speech.route import open_route
 
 SENTENCE = "The ferry leaves at nine, if the fog has lifted."
 
@@ -16,17 +19,28 @@ def route(model, mode="offline", frames_per_event=12, **roles):
     """The built-in decoder or, given the files of some roles, the `onnx` engine."""
     artifacts = {role: str(path) for role, path in roles.items()}
     plan = parse_plan({"decoder": {"impl": "onnx", "artifacts": artifacts}}) if roles else Plan()
-    return Route.resolve(Model(str(model)), plan, mode, frames_per_event)
+    return open_route(Model(str(model)), plan, mode, frames_per_event)
 
 
 def new_loader(min_free_bytes=0):
     return Loader(0, 1, min_free_bytes, lambda: None)
 
 
+def saying(text, speed=1.0, recording=None, frames=None, **options):
+    """A segment as a claim gives it."""
+    speech = SpeechOptions(**options)
+    return Segment(text, text, speed, options=speech, recording=recording, frames=frames)
+
+
+def changed(segment, **changes):
+    now = {"text": segment.spoken, "speed": segment.speed, "recording": segment.recording}
+    return saying(**now | asdict(segment.options) | changes)
+
+
 def say(loader, route, text=SENTENCE, **settings):
     """One rendering, loaded as a slot would. An error is raised."""
-    utterance = Utterance(text, **settings)
-    [(_, outcome)] = loader.load(route, utterance.verify != "none").render([utterance])
+    segment = saying(text, **settings)
+    [(_, outcome)] = loader.load(route, segment.options.verify != "none").render([segment])
     if isinstance(outcome, SpeechError):
         raise outcome
     return outcome

@@ -11,7 +11,7 @@ from speechqueue.speech.conversion import build, environment
 from speechqueue.speech.conversion.toolkit import Simulator
 from speechqueue.speech.engines.rknn_file import read_header
 from speechqueue.workers.config import WorkerConfig
-from speechqueue.workers.converting import Options, convert_voice
+from speechqueue.workers.converting import ConvertOptions, convert_voice
 from support.piper_voice import make_tiny_voice
 
 
@@ -28,7 +28,7 @@ def step_graph(tiny_model, tmp_path_factory):
 
 
 def convert(voice, **options):
-    return convert_voice(str(voice), WorkerConfig(), Options(**options), lambda stage: None)
+    return convert_voice(str(voice), WorkerConfig(), ConvertOptions(**options), lambda stage: None)
 
 
 def files():

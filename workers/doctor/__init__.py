@@ -9,7 +9,7 @@ from pathlib import Path
 from speechqueue.domain.errors import InputError, SpeechQueueError
 from speechqueue.jobs.broker import make_app, ping
 from speechqueue.jobs.settings import Settings
-from speechqueue.speech.memory import usage as memory
+from speechqueue.speech.memory import usage
 from speechqueue.speech.memory.parts import MIB
 from speechqueue.storage.db.database import Database
 from speechqueue.workers import host
@@ -22,7 +22,7 @@ from speechqueue.workers.doctor.voices import check_voice
 def examine(settings: Settings) -> Iterator[Check]:
     """Every check runs, whatever failed before it. None shows a password."""
     config, config_check = _check_config(settings.config)
-    plans = [plan for voice in config.voices.values() for plan in voice.parse_plans().values()]
+    plans = [plan for voice in config.voices.values() for plan in voice.parsed_plans.values()]
     yield config_check
     yield from check_board(npu_needed=any(plan.impl == "rknn" for plan in plans))
     yield _check_memory(config.min_free_memory_mb)
@@ -54,7 +54,7 @@ def _check_config(path: Path | None) -> tuple[WorkerConfig, Check]:
 
 
 def _check_memory(min_free_memory_mb: int) -> Check:
-    available_mb = min(pool.available_bytes for pool in memory.pools()) // MIB
+    available_mb = min(pool.available_bytes for pool in usage.pools()) // MIB
     detail = f"{available_mb} MiB available, of which {min_free_memory_mb} MiB is headroom"
     if available_mb > min_free_memory_mb:
         return Check("memory", "ok", detail)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Status = Literal["ok", "warning", "failed", "skipped"]
+CheckStatus = Literal["ok", "warning", "failed", "skipped"]
 
 
 @dataclass(frozen=True)
 class Check:
     name: str
-    status: Status
+    status: CheckStatus
     detail: str
     """What was found."""
     fix: str | None = None

@@ -7,20 +7,20 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from speechqueue.jobs.request import Options
+from speechqueue.domain.options import DEFAULTS
+from speechqueue.domain.voices import Model
 from speechqueue.speech.child_process import run_in_child
-from speechqueue.speech.conversion.step_check import Trial
+from speechqueue.speech.conversion.step_check import StepCheck
 from speechqueue.speech.decoding.fidelity import FLOORS_DB
 from speechqueue.speech.engines import Engine, open_engine
 from speechqueue.speech.engines.fitting import engine_part, group_frames
 from speechqueue.speech.errors import MissingPackageError, ModelError, RefusalError, SpeechError
 from speechqueue.speech.families import open_weights
 from speechqueue.speech.files.file import File
-from speechqueue.speech.memory.parts import MIB, Slot
+from speechqueue.speech.memory.parts import MIB, LoadOptions
 from speechqueue.speech.plan import Plan
-from speechqueue.speech.records import Model
 from speechqueue.speech.rendering.loader import Loader
-from speechqueue.speech.route import Route
+from speechqueue.speech.route import OpenRoute, open_route
 from speechqueue.workers.config import VoiceConfig
 from speechqueue.workers.doctor.checks import Check
 
@@ -42,10 +42,10 @@ def check_voice(name: str, voice: VoiceConfig, min_free_memory_mb: int) -> Itera
     except SpeechError as error:
         yield Check(f"voice {name}", "failed", str(error), "correct `model` in the configuration")
         return
-    for plan_name, plan in (voice.parse_plans() or {"default": Plan()}).items():
+    for plan_name, plan in (voice.parsed_plans or {"default": Plan()}).items():
         label = f"{name}/{plan_name}"
         try:
-            route = Route.resolve(model, plan, "streaming", Options().stream_frames_per_event)
+            route = open_route(model, plan, "streaming", DEFAULTS["stream_frames_per_event"])
         except SpeechError as error:
             fix = "install or rebuild what is named, or correct the plan in the configuration"
             yield Check(f"plan {label}", "failed", str(error), fix)
@@ -57,7 +57,7 @@ def check_voice(name: str, voice: VoiceConfig, min_free_memory_mb: int) -> Itera
                 yield _check_engine(f"engine {label}/{role}", model, engine)
 
 
-def _check_price(name: str, route: Route, min_free_memory_mb: int) -> Check:
+def _check_price(name: str, route: OpenRoute, min_free_memory_mb: int) -> Check:
     try:
         price_bytes = Loader(0, None, min_free_memory_mb * MIB, lambda: None).price_bytes(route)
     except RefusalError as error:
@@ -88,13 +88,13 @@ def try_engine(model_fields: dict[str, Any], impl: str, path: str) -> dict[str, 
     model = Model(**model_fields)
     weights = open_weights(model)
     engine, layout = open_engine(impl, File.open(Path(path))), weights.layout
-    trial = Trial(weights, group_frames(engine, layout))
+    check = StepCheck(weights, group_frames(engine, layout))
     try:
-        with closing(engine_part(engine, layout).load(Slot())) as step:
+        with closing(engine_part(engine, layout).load(LoadOptions())) as step:
             started = perf_counter()
-            snr_db = trial.snr_db(step)
+            snr_db = check.snr_db(step)
             seconds = perf_counter() - started
     except SpeechError as error:
         raise ModelError(str(error)) from error
-    rtf = seconds * layout.sample_rate / (trial.frame_count * layout.samples_per_frame)
+    rtf = seconds * layout.sample_rate / (check.frame_count * layout.samples_per_frame)
     return {"size": step.size, "snr_db": snr_db, "rtf": rtf, "versions": engine.runtime_versions}

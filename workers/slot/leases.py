@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable, Mapping
 
 from speechqueue.domain.errors import DatabaseError, DiskFullError
-from speechqueue.speech.route import Route
+from speechqueue.domain.lanes import Lane
+from speechqueue.domain.routes import Route
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue import claims, commits
-from speechqueue.storage.queue.claims import Claim, Holder
+from speechqueue.storage.queue.claims import Claim, LeaseHolder
 from speechqueue.storage.queue.commits import Outcome
-from speechqueue.workers.ipc import Activity, Link
-from speechqueue.workers.keys import pin_of
+from speechqueue.workers.ipc import Activity, SlotLink
 
 _COMMIT_PAUSES_SECONDS = (0.1, 0.4, 1, 2, 4, 8)
 _PAUSE_STEP_SECONDS = 0.1
@@ -18,7 +18,7 @@ _PAUSE_STEP_SECONDS = 0.1
 
 class Leases:
     def __init__(
-        self, db: Database, holder: Holder, link: Link, report: Callable[[Activity], None]
+        self, db: Database, holder: LeaseHolder, link: SlotLink, report: Callable[[Activity], None]
     ) -> None:
         self._db, self._link, self._report = db, link, report
         self.holder = holder
@@ -26,10 +26,11 @@ class Leases:
         self._claim_unconfirmed = False
         """A claim may have been committed, though its answer was lost."""
 
-    def claim(self, lane_id: int, route: Route, limit: int, *, retries: bool) -> Claim | None:
-        made_with = route.model_digest, pin_of(route)
+    def claim(
+        self, lane: Lane, route: Route, plan: str | None, limit: int, *, retries: bool
+    ) -> Claim | None:
         try:
-            claim = claims.claim(self._db, lane_id, self.holder, *made_with, limit, retries=retries)
+            claim = claims.claim(self._db, lane, self.holder, route, plan, limit, retries=retries)
         except DatabaseError:
             self._claim_unconfirmed = True
             raise
@@ -38,9 +39,9 @@ class Leases:
             self._report(Activity.CLAIMED)
         return claim
 
-    def commit(self, claim: Claim, plan: str | None, outcomes: Mapping[int, Outcome]) -> set[int]:
+    def commit(self, claim: Claim, outcomes: Mapping[int, Outcome]) -> set[int]:
         """Returns the segments that the claim still holds. With none, its lease has ended."""
-        if not (held := self._commit(claim, plan, outcomes)):
+        if not (held := self._commit(claim, outcomes)):
             self.tokens.remove(claim.token)
         return held
 
@@ -54,15 +55,15 @@ class Leases:
             claims.release(self._db, self.tokens[-1])
             self.tokens.pop()
 
-    def _commit(self, claim: Claim, plan: str | None, outcomes: Mapping[int, Outcome]) -> set[int]:
+    def _commit(self, claim: Claim, outcomes: Mapping[int, Outcome]) -> set[int]:
         """Wait out a short outage rather than render again. A repeat is harmless."""
         for pause_seconds in _COMMIT_PAUSES_SECONDS:
             try:
-                return commits.commit(self._db, claim, plan, outcomes)
+                return commits.commit(self._db, claim, outcomes)
             except DatabaseError as error:
                 if self._link.stopping or isinstance(error, DiskFullError):
                     raise
             for _ in range(round(pause_seconds / _PAUSE_STEP_SECONDS)):
                 time.sleep(_PAUSE_STEP_SECONDS)
                 self._db.on_wait(_PAUSE_STEP_SECONDS)
-        return commits.commit(self._db, claim, plan, outcomes)
+        return commits.commit(self._db, claim, outcomes)

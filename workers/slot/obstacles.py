@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from speechqueue.speech.route import Route
+from speechqueue.domain.lanes import Lane, Obstacle, ObstacleKind
+from speechqueue.speech.route import OpenRoute
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue import lanes
-from speechqueue.storage.queue.lanes import Lane, Obstacle, ObstacleKind
 from speechqueue.workers.engine_files import EngineFiles
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class ObstacleError(Exception):
 class OutOfServiceError(ObstacleError):
     """The route's engine has failed a check."""
 
-    def __init__(self, route: Route, reason: str) -> None:
+    def __init__(self, route: OpenRoute, reason: str) -> None:
         super().__init__("engine", reason)
         self.files = EngineFiles.of(route)
 
@@ -54,8 +54,8 @@ class Obstacles:
 
         The other slots may free memory, since they unload their idle models when refused.
         """
-        patience = {"memory": 2, "database": 5}
-        return any(b.tries < patience.get(b.kind, 1) for b in self._backoffs.values())
+        most_tries = {"memory": 2, "database": 5}
+        return any(b.tries < most_tries.get(b.kind, 1) for b in self._backoffs.values())
 
     def blocks(self, lane: Lane) -> bool:
         met = self._backoffs.get(lane.id)

@@ -5,17 +5,16 @@ import time
 from collections.abc import Sequence
 
 from speechqueue.domain.errors import DatabaseError
+from speechqueue.domain.lanes import Lane
+from speechqueue.domain.reports.status import SlotStatus
 from speechqueue.jobs.processes import this_process
-from speechqueue.jobs.watching.status import SlotStatus
 from speechqueue.speech.errors import ModelError, PlanError, RefusalError
 from speechqueue.speech.rendering.loader import Loader
-from speechqueue.speech.route import Route
+from speechqueue.speech.route import OpenRoute, open_route
 from speechqueue.storage.queue import claims, failed_engines
-from speechqueue.storage.queue.claims import Holder
-from speechqueue.storage.queue.lanes import Lane
+from speechqueue.storage.queue.claims import LeaseHolder
 from speechqueue.workers.engine_files import EngineFiles
-from speechqueue.workers.ipc import Activity, Link, SlotReport
-from speechqueue.workers.keys import engine_of, pin_of
+from speechqueue.workers.ipc import Activity, SlotLink, SlotReport
 from speechqueue.workers.scheduling import Candidate, Scheduler, UrgentWork, rank
 from speechqueue.workers.slot.bundle import Bundle
 from speechqueue.workers.slot.leases import Leases
@@ -24,27 +23,29 @@ from speechqueue.workers.spec import WorkerSpec
 
 log = logging.getLogger(__name__)
 
-_BUNDLE_SECONDS = 2
+BUNDLE_SECONDS = 2
 """A bundle is sized to last this long, which makes its wake-up and claim under 1% of its cost."""
-_MAX_BUNDLE_SEGMENTS = 256
+MAX_BUNDLE_SEGMENTS = 256
 _STOP_WAIT_SECONDS = 5
 """How long in all the database may keep a slot waiting once its worker is asked to stop."""
 
 
 class Slot:
-    def __init__(self, spec: WorkerSpec, index: int, link: Link) -> None:
+    segments_per_bundle = 1
+    """It follows the pace of the last bundle."""
+
+    def __init__(self, spec: WorkerSpec, index: int, link: SlotLink) -> None:
         self._spec, self._index, self._link = spec, index, link
         self._db = db = spec.open_database()
         self._scheduler = Scheduler(db, spec.config, spec.batch)
-        holder = Holder(spec.name, spec.id, this_process(), spec.lease_seconds)
+        holder = LeaseHolder(spec.name, spec.id, this_process(), spec.lease_seconds)
         self._leases = Leases(db, holder, link, self._report)
         self._obstacles = Obstacles(db, spec.id, index)
         self._failed_engines: set[EngineFiles] = set()
         min_free_bytes = spec.config.min_free_memory_mb * 2**20
         self._loader = Loader(index, spec.config.threads, min_free_bytes, self._note_progress)
-        self._last_run_on: dict[Route, Candidate] = {}
+        self._last_run_on: dict[OpenRoute, Candidate] = {}
         self._voices: set[str] = set()
-        self._segments_per_bundle = 1
         self._reported_at = self._stop_waited_seconds = 0.0
         db.on_wait = self._note_wait
 
@@ -101,11 +102,11 @@ class Slot:
             self._obstacles.meet(lane, "model", f"{type(error).__name__}: {error}")
         return Activity.EXHAUSTED
 
-    def _resolve(self, candidate: Candidate) -> Route:
+    def _resolve(self, candidate: Candidate) -> OpenRoute:
         self._report(Activity.FETCHING)
         model, lane = candidate.model, candidate.lane
         try:
-            route = Route.resolve(model, candidate.plan, lane.mode, lane.frames_per_event)
+            route = open_route(model, candidate.plan, lane.mode, lane.frames_per_event)
         except OSError as error:
             raise ModelError(f"cannot open model {model.source}: {error}") from error
         else:
@@ -119,35 +120,35 @@ class Slot:
                 f"worker has another model, {route.model_digest:.12}; run a worker with the "
                 "batch's, or stop all that have it and submit again to render with this one",
             )
-        if reason := failed_engines.out_of_service(self._db, self._spec.id).get(engine_of(route)):
+        if reason := failed_engines.out_of_service(self._db, self._spec.id).get(route.engine_key):
             self._loader.unload(route)
             raise OutOfServiceError(route, reason)
         self._last_run_on[route] = candidate
         return route
 
     def _render_bundle(
-        self, route: Route, candidate: Candidate, ranked: Sequence[Candidate]
+        self, route: OpenRoute, candidate: Candidate, ranked: Sequence[Candidate]
     ) -> bool:
         """False if the lane had nothing for this slot just now."""
         urgent_work = UrgentWork(self._scheduler, candidate.lane.priority, ranked)
         bundle = Bundle(self._db, self._leases, self._loader, self._link, route, urgent_work)
         # Near its end a lane is taken in smaller bundles, so that the slots finish together.
         share = 1 + candidate.lane.segments_left // (2 * self._spec.slots)
-        limit = 1 if route.batched else min(self._segments_per_bundle, share)
+        limit = 1 if route.family.batched else min(self.segments_per_bundle, share)
         started = time.monotonic()
         try:
             if not bundle.claim(candidate, limit):
                 return False
-            bundle.render(filter(candidate.can_take_along, ranked), 2 * _BUNDLE_SECONDS)
+            bundle.render(filter(candidate.can_share_bundle, ranked), 2 * BUNDLE_SECONDS)
         finally:
             self._leases.release()
         pace = bundle.ended / (time.monotonic() - started)
-        fitting = min(pace * _BUNDLE_SECONDS, 4 * self._segments_per_bundle, _MAX_BUNDLE_SEGMENTS)
-        self._segments_per_bundle = max(1, round(fitting))
+        fitting = min(pace * BUNDLE_SECONDS, 4 * self.segments_per_bundle, MAX_BUNDLE_SEGMENTS)
+        self.segments_per_bundle = max(1, round(fitting))
         return True
 
-    def _has_work_ahead(self, lane: Lane, route: Route) -> bool:
-        if claims.has_work_ahead(self._db, lane.id, pin_of(route)):
+    def _has_work_ahead(self, lane: Lane, route: OpenRoute) -> bool:
+        if claims.has_work_ahead(self._db, lane.id, route.pin):
             return True
         if claims.has_work_ahead(self._db, lane.id, None):
             raise ObstacleError(

@@ -9,7 +9,7 @@ from celery import Celery
 
 from speechqueue.jobs.broker import BrokerError, wake
 from speechqueue.jobs.processes import is_alive
-from speechqueue.workers.ipc import Activity, Link, SlotReport
+from speechqueue.workers.ipc import Activity, SlotLink, SlotReport
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ _RETRY_SECONDS = 0.5
 
 
 class Waker:
-    def __init__(self, app: Celery, worker_id: str, slots: int, link: Link) -> None:
+    def __init__(self, app: Celery, worker_id: str, slots: int, link: SlotLink) -> None:
         self._app, self._worker_id, self._slots, self._link = app, worker_id, slots, link
         self._heard: dict[int, tuple[SlotReport, float]] = {}
         self._in_flight: list[float] = []

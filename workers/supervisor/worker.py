@@ -21,16 +21,18 @@ from speechqueue.jobs import processes
 from speechqueue.jobs.broker import make_app
 from speechqueue.jobs.settings import Settings
 from speechqueue.jobs.watching.status import read_status
-from speechqueue.jobs.watching.waiting import OUTAGE_PATIENCE_SECONDS
+from speechqueue.jobs.watching.waiting import OUTAGE_WAIT_SECONDS
+from speechqueue.storage import workers
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue import lanes
 from speechqueue.workers.config import WorkerConfig
-from speechqueue.workers.ipc import Link
+from speechqueue.workers.ipc import SlotLink
 from speechqueue.workers.scheduling import Scheduler
 from speechqueue.workers.slot.slot import Slot
 from speechqueue.workers.spec import register_worker
 from speechqueue.workers.supervisor import consumer
 from speechqueue.workers.supervisor.heartbeat import Heartbeat
+from speechqueue.workers.supervisor.leases import LeaseKeeper
 from speechqueue.workers.supervisor.rescuer import Rescuer
 from speechqueue.workers.supervisor.waker import Waker
 
@@ -67,12 +69,13 @@ class Worker:
             _wait_for_server(settings.database_url)
         self._spec = register_worker(settings, config, batch)
         self._until_empty = until_empty
-        self._link = Link()
+        self._link = SlotLink()
         self._db = self._spec.open_database()
         self._scheduler = Scheduler(self._db, config, batch)
         self._waker = Waker(self._app, self._spec.id, self._spec.slots, self._link)
         self._rescuer = Rescuer(self._spec, self._waker)
-        self._heartbeat = Heartbeat(self._spec, self._db, self._waker, self._rescuer)
+        self._heartbeat = Heartbeat(self._spec, self._db, self._waker)
+        self._leases = LeaseKeeper(self._spec, self._db, self._waker, self._rescuer)
         self._using_database = threading.Lock()
         """Held while the database is in use, so that Celery forks no slot meanwhile."""
         self._forking = threading.Lock()
@@ -104,7 +107,12 @@ class Worker:
             self._app, spec, lambda: Slot(spec, current_process().index, self._link)
         )
         gc.freeze()  # Celery collects before each fork, and that would walk every module.
-        for target in (self._waker.listen, self._waker.publish, self._attend, self._supervise):
+        for target in (
+            self._waker.listen,
+            self._waker.publish,
+            self._watch_database,
+            self._supervise,
+        ):
             _start_thread(target)
         controller.start()
         self._exit(1)
@@ -134,7 +142,7 @@ class Worker:
             with suppress(Empty):
                 self._stop_requests.get(timeout=pause)
 
-    def _attend(self) -> None:
+    def _watch_database(self) -> None:
         """Beat and look for work, which is all that needs the database."""
         pause = self._spec.beat_seconds if self._spec.settings.broker_url else _POLL_SECONDS
         trouble, due = None, 0.0
@@ -142,7 +150,7 @@ class Worker:
             with self._using_database:
                 try:
                     if time.monotonic() >= due:
-                        self._heartbeat.beat()
+                        self._beat()
                         due, trouble = time.monotonic() + self._spec.beat_seconds * 0.9, None
                         self._look_for_work()
                     elif self._waker.idle_slots:
@@ -156,9 +164,16 @@ class Worker:
             if self._waker.may_be_exhausted.wait(pause):
                 self._waker.may_be_exhausted.clear()
 
+    def _beat(self) -> None:
+        if not self._leases.ended:
+            workers.check_format(self._db)
+            self._leases.renew()
+            self._heartbeat.beat()
+            self._leases.revoke_lost()
+
     def _is_hopeless(self, error: DatabaseError) -> bool:
         """A service waits for its database for ever; a worker that someone waits for does not."""
-        lasting = self._heartbeat.silent_seconds > OUTAGE_PATIENCE_SECONDS
+        lasting = self._leases.silent_seconds > OUTAGE_WAIT_SECONDS
         return isinstance(error, SchemaError) or (
             self._until_empty and (lasting or isinstance(error, DiskFullError))
         )
@@ -189,7 +204,7 @@ class Worker:
         """End at once. All that counts is in the database, and Celery's own way out can take
         seconds, or for ever on a broker that has frozen."""
         self._forking.acquire()
-        self._heartbeat.end()
+        self._leases.ended = True
         logging.getLogger("celery").disabled = logging.getLogger("multiprocessing").disabled = True
         children = psutil.Process().children(recursive=True)
         slots = {name for child in children if (name := processes.name_of(child.pid))}
@@ -205,7 +220,8 @@ class Worker:
 
     def _sign_off(self, slots: set[str], code: int) -> None:
         with suppress(DatabaseError):
-            self._heartbeat.sign_off(slots)
+            self._leases.hand_back(slots)
+            self._heartbeat.sign_off()
             if code == 1 and self._until_empty and self._spec.batch is None:
                 self._say_why_jobs_wait()
         self._db.close()

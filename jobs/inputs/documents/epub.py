@@ -7,17 +7,17 @@ from functools import cache
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.limits import MAX_JOB_CHARACTERS
 from speechqueue.jobs.inputs.documents.chapters import PART_OF_A_BOOK, Chapter, Document, heading_of
-from speechqueue.jobs.inputs.documents.epub_package import Entry, Package
+from speechqueue.jobs.inputs.documents.epub_package import EpubPackage, TocEntry
 from speechqueue.jobs.inputs.documents.pages.markup import languages_of, parse_html
 from speechqueue.jobs.inputs.documents.pages.paragraphs import Paragraph
-from speechqueue.jobs.inputs.documents.pages.reader import Link, PageReader, resolve
+from speechqueue.jobs.inputs.documents.pages.reader import Hyperlink, PageReader, resolve
 from speechqueue.jobs.inputs.documents.pages.styles import Styles, sheets_of
 from speechqueue.jobs.inputs.source import Source
 
 
 def read_epub(source: Source) -> Document:
     with source.archive() as archive:
-        book = Package(archive, source.name, source.code_page)
+        book = EpubPackage(archive, source.name, source.code_page)
         pages = _Pages(book, source.name)
         chapters = _chapters(book, pages, source.name)
         asides = _Pages(book, source.name)  # What it leaves out is not counted.
@@ -28,7 +28,7 @@ def read_epub(source: Source) -> Document:
 
 
 class _Pages:
-    def __init__(self, book: Package, name: str) -> None:
+    def __init__(self, book: EpubPackage, name: str) -> None:
         self.left_out = Counter[str]()
         self.languages: list[str] = []
         self._book, self._name = book, name
@@ -42,7 +42,7 @@ class _Pages:
         return self._reader.read(root, self._styles(sheets), path)
 
 
-def _chapters(book: Package, pages: _Pages, name: str) -> list[Chapter]:
+def _chapters(book: EpubPackage, pages: _Pages, name: str) -> list[Chapter]:
     """One file may hold several chapters, and one chapter may run over several files."""
     titles, marks = dict(_chapter_starts(book.contents())), book.marked_pages()
     chapters: list[Chapter] = []
@@ -75,13 +75,13 @@ def _chapters(book: Package, pages: _Pages, name: str) -> list[Chapter]:
     return chapters
 
 
-def _places(links: Mapping[Link, str], path: str, page: Sequence[Paragraph]) -> dict[int, str]:
+def _places(links: Mapping[Hyperlink, str], path: str, page: Sequence[Paragraph]) -> dict[int, str]:
     """The values of the links that lead into a page, by the index of their paragraph."""
     return {
         index: value
         for index, paragraph in enumerate(page)
         for anchor in ([""] if index == 0 else []) + paragraph.anchors
-        if (value := links.get(Link(path, anchor)))
+        if (value := links.get(Hyperlink(path, anchor)))
     }
 
 
@@ -96,7 +96,7 @@ def _mark(page: Sequence[Paragraph], marks: Mapping[int, str], starts: Mapping[i
         paragraph.part = paragraph.part or part
 
 
-def _chapter_starts(entries: list[Entry]) -> Iterator[tuple[Link, str]]:
+def _chapter_starts(entries: list[TocEntry]) -> Iterator[tuple[Hyperlink, str]]:
     """An entry inside its parent's file is a section of it, unless the parent is a whole part."""
     for entry in entries:
         yield entry.link, entry.title

@@ -14,7 +14,7 @@ from speechqueue.jobs.inputs.documents.pages.markup import (
     read_member,
     words_of,
 )
-from speechqueue.jobs.inputs.documents.pages.reader import Link, resolve
+from speechqueue.jobs.inputs.documents.pages.reader import Hyperlink, resolve
 from speechqueue.jobs.inputs.documents.pages.roles import PARTS
 from speechqueue.jobs.inputs.encodings import code_page_of
 from speechqueue.jobs.text.language import parse_language
@@ -23,15 +23,15 @@ _EPUB_TYPE = "{http://www.idpf.org/2007/ops}type"
 
 
 @dataclass
-class Entry:
+class TocEntry:
     """A line of the table of contents."""
 
     title: str
-    link: Link
-    children: list["Entry"]
+    link: Hyperlink
+    children: list["TocEntry"]
 
 
-class Package:
+class EpubPackage:
     def __init__(self, archive: zipfile.ZipFile, name: str, code_page: str) -> None:
         self._archive, self._name, self._code_page = archive, name, code_page
         self._files = set(archive.namelist())
@@ -80,7 +80,7 @@ class Package:
                 path = self._locate(self._items[meta.get("content")])
         return self._archive.read(path) if path in self._files else None
 
-    def contents(self) -> list[Entry]:
+    def contents(self) -> list[TocEntry]:
         """From EPUB 3's navigation page, or else EPUB 2's NCX file."""
         for nav in self._navs:
             if "toc" in nav.get(_EPUB_TYPE, "toc").split():
@@ -89,7 +89,7 @@ class Package:
             return _ncx_entries(self._xml(path).findall("{*}navMap/{*}navPoint"), path)
         return []
 
-    def marked_pages(self) -> dict[Link, str]:
+    def marked_pages(self) -> dict[Hyperlink, str]:
         """Where each of `PARTS` starts, by EPUB 2's guide and EPUB 3's landmarks."""
         guide = self._root.iterfind("{*}guide/{*}reference")
         marks = [(mark.get("type", ""), mark, self._path) for mark in guide]
@@ -128,20 +128,20 @@ class Package:
         return parse_xml(text.encode(), f"{self._name}, {path}")
 
 
-def _nav_entries(parent: Element, path: str) -> list[Entry]:
+def _nav_entries(parent: Element, path: str) -> list[TocEntry]:
     entries = []
     for item in parent.iterfind("{*}ol/{*}li"):
         children = _nav_entries(item, path)
         if (link := item.find("{*}a")) is None:
             entries += children
         else:
-            entries.append(Entry(words_of(link), resolve(link.get("href", ""), path), children))
+            entries.append(TocEntry(words_of(link), resolve(link.get("href", ""), path), children))
     return entries
 
 
-def _ncx_entries(points: list[Element], path: str) -> list[Entry]:
+def _ncx_entries(points: list[Element], path: str) -> list[TocEntry]:
     return [
-        Entry(
+        TocEntry(
             words_of(point.find("{*}navLabel")),
             resolve(point.findall("{*}content")[0].get("src", ""), path),
             _ncx_entries(point.findall("{*}navPoint"), path),

@@ -53,7 +53,7 @@ class Columns:
         known = {_key(self.text or "text"), _key(self.id or "id"), *_FIELDS}
         return len(known.intersection(map(_key, row.cells)))
 
-    def layout(self, names: Sequence[str], origin: str) -> "Layout":
+    def layout(self, names: Sequence[str], origin: str) -> "ColumnMap":
         """Place each of `names`, or refuse a header that leaves the meaning open."""
         text_key, id_key = _key(self.text or "text"), _key(self.id or "id")
         fields: dict[str, int] = {}
@@ -74,7 +74,7 @@ class Columns:
                 f"{origin}: no column is named {self.id!r}; "
                 f"give --id-column one of {_listed(names)}"
             )
-        return Layout(fields, extra, blank={i for i, name in enumerate(names) if not name})
+        return ColumnMap(fields, extra, blank={i for i, name in enumerate(names) if not name})
 
     def no_text_column(self, origin: str, names: Sequence[str]) -> InputError:
         return InputError(
@@ -84,7 +84,7 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnMap:
     """Where a table keeps each thing, as indexes into a row."""
 
     fields: dict[str, int]

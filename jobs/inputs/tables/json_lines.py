@@ -16,7 +16,7 @@ from speechqueue.domain.limits import (
     MAX_TABLE_ROWS,
 )
 from speechqueue.jobs.inputs.source import Source
-from speechqueue.jobs.inputs.tables.columns import Layout
+from speechqueue.jobs.inputs.tables.columns import ColumnMap
 
 Record = dict[str, Any]
 
@@ -59,7 +59,7 @@ def records(source: Source) -> Iterator[tuple[str, Record | str]]:
         yield origin, record
 
 
-def cells(record: Record, layout: Layout) -> list[Any]:
+def cells(record: Record, layout: ColumnMap) -> list[Any]:
     """The values, with those of fields as a table would hold them. Extra ones keep their types."""
     values = list(record.values())
     for index in layout.fields.values():

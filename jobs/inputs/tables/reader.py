@@ -14,7 +14,7 @@ from speechqueue.jobs.inputs.manifest import Manifest
 from speechqueue.jobs.inputs.options import ReadOptions
 from speechqueue.jobs.inputs.source import Row, Source
 from speechqueue.jobs.inputs.tables import delimited, json_lines, ljspeech
-from speechqueue.jobs.inputs.tables.columns import HEADER_ROWS, Columns, Layout, option_value
+from speechqueue.jobs.inputs.tables.columns import HEADER_ROWS, ColumnMap, Columns, option_value
 from speechqueue.jobs.inputs.tables.workbooks import NO_SAVED_VALUE, plain, sheets
 
 _FAILED_FORMULA = re.compile(r"#(NAME\?|N/A|REF!|VALUE!|DIV/0!|NUM!|ERROR!)|Err:\d{3}")
@@ -35,7 +35,7 @@ class TableReader:
         self._manifest = manifest
         self._digits = digits
         self._rows_seen = self._empty_rows = 0
-        self._layouts: dict[tuple[str, ...], Layout] = {}
+        self._layouts: dict[tuple[str, ...], ColumnMap] = {}
         self._warned: set[str] = set()
 
     def read_delimited(self) -> None:
@@ -90,7 +90,9 @@ class TableReader:
                 f"{self._source.name}: the last column is spoken, though the middle one is longer; "
                 "to speak that, add a header such as id|text|note"
             )
-        layout = Layout({"id": 0, "text": 1 + three}, {"transcription": 1} if three else {}, set())
+        layout = ColumnMap(
+            {"id": 0, "text": 1 + three}, {"transcription": 1} if three else {}, set()
+        )
         for number, cells in delimited.limit_rows(ljspeech.rows(text)):
             origin = f"{self._source.name}, row {number}"
             if len(cells) > 2 + three:
@@ -171,7 +173,7 @@ class TableReader:
     def _add(
         self,
         origin: str,
-        layout: Layout,
+        layout: ColumnMap,
         cells: Sequence[Any],
         beyond: Mapping[str, Any] | None = None,
     ) -> None:
@@ -190,7 +192,7 @@ class TableReader:
         # Counting jobs, not lines, keeps these ids when a title or an empty row is added.
         self._manifest.add(origin, fields, self._source.numbering(self._digits, self._rows_seen))
 
-    def _warn(self, name: str, layout: Layout) -> None:
+    def _warn(self, name: str, layout: ColumnMap) -> None:
         new = [w for doubt in layout.doubts() if (w := f"{name}: {doubt}") not in self._warned]
         self._warned.update(new)
         self._manifest.warnings += new
@@ -223,7 +225,7 @@ def _option(field: str, cell: str) -> str:
     return cell if field == "title" else option_value(field, plain(cell))
 
 
-def _fields(layout: Layout, cells: Sequence[Any]) -> dict[str, Any]:
+def _fields(layout: ColumnMap, cells: Sequence[Any]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for field, index in layout.fields.items():
         cell = cells[index]

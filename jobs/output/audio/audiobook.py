@@ -8,12 +8,12 @@ from fractions import Fraction
 from itertools import accumulate
 from typing import IO, TYPE_CHECKING
 
+from speechqueue.domain.clips import Track
 from speechqueue.domain.jobs import Book
 from speechqueue.jobs.output.audio.encoder import Encoder
 from speechqueue.jobs.output.audio.formats import FORMATS, ExportOptions
 from speechqueue.jobs.output.audio.loudness import find_gain
 from speechqueue.jobs.output.audio.pcm import convert, samples_at, silence, track_pcm
-from speechqueue.storage.reports.tracks import Track
 
 if TYPE_CHECKING:
     from av.container import OutputContainer

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import IO, Self
 
+from speechqueue.domain.clips import SAMPLE_BYTES
 from speechqueue.jobs.output.audio.formats import Format
-from speechqueue.jobs.output.audio.pcm import SAMPLE_BYTES
 
 _MAX_BITS_PER_SAMPLE = 4  # At low rates, a codec cannot spend its usual bit rate.
 

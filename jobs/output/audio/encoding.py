@@ -5,15 +5,15 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO
 
+from speechqueue.domain.clips import SAMPLE_BYTES, Track
 from speechqueue.domain.errors import NotReadyError
 from speechqueue.domain.jobs import Book
 from speechqueue.jobs.output.audio.audiobook import write_audiobook
 from speechqueue.jobs.output.audio.encoder import Encoder
 from speechqueue.jobs.output.audio.formats import FORMATS, ExportOptions
 from speechqueue.jobs.output.audio.loudness import find_gain
-from speechqueue.jobs.output.audio.pcm import SAMPLE_BYTES, convert, samples_at, track_pcm
+from speechqueue.jobs.output.audio.pcm import convert, samples_at, track_pcm
 from speechqueue.jobs.output.audio.wav import wav_header
-from speechqueue.storage.reports.tracks import Track
 
 _READ_BYTES = 1 << 16
 
@@ -83,7 +83,7 @@ def _wav(track: Track, rate: int, gain: float) -> Iterator[bytes]:
 
 
 def _compress(chunks: Iterable[bytes], format: str, rate: int) -> Iterator[bytes]:
-    pipe = _Pipe()
+    pipe = Pipe()
     with Encoder(pipe, FORMATS[format], rate) as encoder:
         for chunk in chunks:
             encoder.write([chunk])
@@ -91,14 +91,17 @@ def _compress(chunks: Iterable[bytes], format: str, rate: int) -> Iterator[bytes
     yield pipe.drain()
 
 
-class _Pipe(io.BytesIO):
-    """Cannot seek, so that a muxer never goes back to bytes that have been sent."""
+class Pipe(io.BytesIO):
+    """Collects bytes until they are drained. It cannot seek, so no writer goes back to them."""
 
     def seekable(self) -> bool:
         return False
 
+    def tell(self) -> int:
+        raise io.UnsupportedOperation  # `ZipFile` asks this, and not `seekable`.
+
     def drain(self) -> bytes:
         written = self.getvalue()
         self.seek(0)
-        self.truncate()
+        self.truncate(0)
         return written

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from speechqueue.domain.clips import Track
 from speechqueue.jobs.output.audio.encoder import Encoder
 from speechqueue.jobs.output.audio.formats import FORMATS, ExportOptions, Format
 from speechqueue.jobs.output.audio.pcm import convert, resample, track_pcm
-from speechqueue.storage.reports.tracks import Track
 
 if TYPE_CHECKING:
     from speechqueue.jobs.output.audio.pcm import Samples

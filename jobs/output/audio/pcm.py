@@ -1,11 +1,12 @@
-"""Streams of mono 16-bit PCM: a track's pieces joined, resampled and scaled."""
+"""Streams of mono 16-bit PCM: a track's clips joined, resampled and scaled."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from speechqueue.storage.reports.tracks import Piece, Track
+from speechqueue.domain.clips import SAMPLE_BYTES, Clip, Track
+from speechqueue.domain.segments import Segment
 
 if TYPE_CHECKING:
     import numpy as np
@@ -13,20 +14,20 @@ if TYPE_CHECKING:
 
     Samples = NDArray[np.float32]
 
-SAMPLE_BYTES = 2
 _BLOCK_SAMPLES = 1 << 16
 
 
 def track_pcm(track: Track) -> Iterator[bytes]:
     """The track at its own rate, pauses included."""
-    yield from joined(track.pieces())
+    yield from joined(track.read())
 
 
-def joined(pieces: Iterable[Piece]) -> Iterator[bytes]:
-    for piece in pieces:
-        yield from silence(piece.silence_before_samples)
-        yield piece.pcm
-        yield from silence(piece.silence_after_samples)
+def joined(clips: Iterable[tuple[Segment, Clip]]) -> Iterator[bytes]:
+    for segment, clip in clips:
+        before, after = segment.pauses(clip.sample_rate)
+        yield from silence(before)
+        yield clip.pcm
+        yield from silence(after)
 
 
 def silence(samples: int) -> Iterator[bytes]:

@@ -4,8 +4,8 @@ import struct
 from collections.abc import Iterator
 from itertools import chain
 
-from speechqueue.jobs.output.audio.pcm import SAMPLE_BYTES, track_pcm
-from speechqueue.storage.reports.tracks import Track
+from speechqueue.domain.clips import SAMPLE_BYTES, Track
+from speechqueue.jobs.output.audio.pcm import track_pcm
 
 _UNKNOWN = 0xFFFF_FFFF  # In a 32-bit size: "read to the end", or in RF64 "see the ds64 chunk".
 

@@ -8,11 +8,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from speechqueue.domain.errors import InputError, SpeechQueueError
+from speechqueue.domain.errors import ExportError, InputError
 from speechqueue.jobs.output.folder.ledger import (
     LEDGER_FILE,
-    Entry,
-    Ledger,
+    ExportLedger,
+    LedgerEntry,
     Origin,
     Warnings,
     sha256_of,
@@ -23,10 +23,6 @@ from speechqueue.jobs.output.results import has_our_header
 
 _PARTIAL = ".speechqueue-{}.partial"
 _BLOCK_BYTES = 1 << 20
-
-
-class ExportError(SpeechQueueError):
-    """A file cannot be written. The audio is still stored, so exporting again loses nothing."""
 
 
 class ForeignFileError(ExportError):
@@ -42,7 +38,7 @@ class Folder:
             path.mkdir(parents=True, exist_ok=True)
             self._root = path.resolve()
             self._remove_abandoned()
-            self.ledger = Ledger(self._root)
+            self.ledger = ExportLedger(self._root)
             # Writing it now drops superseded lines, and shows that the folder takes files.
             with self._partial() as file:
                 self.ledger.write_all(file)
@@ -98,7 +94,7 @@ class Folder:
         path.parent.mkdir(parents=True, exist_ok=True)
         stamp = stamp_of(draft.stat())
         self.ledger.record(
-            Entry(name, fingerprint, stamp, warnings or {}, sha256_of(draft), origin)
+            LedgerEntry(name, fingerprint, stamp, warnings or {}, sha256_of(draft), origin)
         )
         draft.replace(path)  # This replaces a link, and never writes through it.
 

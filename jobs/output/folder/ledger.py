@@ -24,7 +24,7 @@ class Origin(NamedTuple):
     audio_digest: str
 
 
-class Entry(NamedTuple):
+class LedgerEntry(NamedTuple):
     """A line of the ledger. Older ledgers' lines end after `warnings`."""
 
     name: str
@@ -38,12 +38,12 @@ class Entry(NamedTuple):
     origin: Origin | None = None
 
 
-class Ledger:
+class ExportLedger:
     """A line is written before its file takes its place, so no kill leaves a file unlisted."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, LedgerEntry] = {}
         for entry in self._read():
             earlier = self.entries.get(entry.name)
             with suppress(OSError, ValueError):  # A file that is gone needs no line.
@@ -51,7 +51,7 @@ class Ledger:
                 if not (earlier and earlier.stamp == stamp != entry.stamp):
                     self.entries[entry.name] = entry
 
-    def untouched(self, name: str) -> Entry | None:
+    def untouched(self, name: str) -> LedgerEntry | None:
         """The file's entry, if the file is there and is as it was written."""
         if entry := self.entries.get(name):
             with suppress(OSError):
@@ -64,7 +64,7 @@ class Ledger:
                     return self.entries[name]
         return None
 
-    def record(self, entry: Entry) -> None:
+    def record(self, entry: LedgerEntry) -> None:
         with open(self._folder / LEDGER_FILE, "ab", opener=_no_link) as file:
             file.write(_line(entry))
         self.entries[entry.name] = entry
@@ -72,11 +72,11 @@ class Ledger:
     def write_all(self, file: IO[bytes]) -> None:
         file.writelines(map(_line, self.entries.values()))
 
-    def _read(self) -> Iterator[Entry]:
+    def _read(self) -> Iterator[LedgerEntry]:
         with suppress(FileNotFoundError), (self._folder / LEDGER_FILE).open("rb") as file:
             for line in file:
                 with suppress(ValueError, TypeError):  # A power cut may have torn it.
-                    entry = Entry(*json.loads(line))
+                    entry = LedgerEntry(*json.loads(line))
                     yield entry._replace(origin=entry.origin and Origin(*entry.origin))
 
 
@@ -89,7 +89,7 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _line(entry: Entry) -> bytes:
+def _line(entry: LedgerEntry) -> bytes:
     return json.dumps(entry).encode() + b"\n"
 
 

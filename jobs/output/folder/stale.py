@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from speechqueue.jobs.output.folder.ledger import Entry
+from speechqueue.jobs.output.folder.ledger import LedgerEntry
 from speechqueue.jobs.output.names import RESULTS_FILE, safe_name
 
 
@@ -20,7 +20,7 @@ class BatchAudio:
     book_digest: str
     dropped: Collection[str]
 
-    def find_stale(self, entries: Iterable[Entry]) -> Iterator[str]:
+    def find_stale(self, entries: Iterable[LedgerEntry]) -> Iterator[str]:
         """Another batch's file is judged once this one's job of that id has ended, since the two
         lie side by side. Jobs that were deleted, and not dropped, keep their files."""
         for entry in entries:
@@ -35,7 +35,7 @@ class BatchAudio:
             if self._is_stale_book(entry, stem) if is_book else self._is_stale_job(entry, stem):
                 yield entry.name
 
-    def _is_stale_job(self, entry: Entry, id: str) -> bool:
+    def _is_stale_job(self, entry: LedgerEntry, id: str) -> bool:
         if id not in self.finished_at:
             return id in self.dropped and (not entry.origin or entry.origin.batch == self.name)
         if entry.origin:
@@ -43,7 +43,7 @@ class BatchAudio:
             return is_judged and entry.origin.audio_digest != self.digests.get(id)
         return id not in self.digests or _is_older(entry, [self.finished_at[id]])
 
-    def _is_stale_book(self, entry: Entry, stem: str) -> bool:
+    def _is_stale_book(self, entry: LedgerEntry, stem: str) -> bool:
         if stem != safe_name(self.name):
             return False
         if entry.origin:
@@ -51,6 +51,6 @@ class BatchAudio:
         return bool(self.dropped) or _is_older(entry, self.finished_at.values())
 
 
-def _is_older(entry: Entry, endings: Iterable[datetime | None]) -> bool:
+def _is_older(entry: LedgerEntry, endings: Iterable[datetime | None]) -> bool:
     """Where the ledger has no origin, a file is from other audio if it is older than its job's."""
     return any(at is None or at.timestamp() > entry.stamp[1] / 1e9 for at in endings)

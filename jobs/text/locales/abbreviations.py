@@ -5,7 +5,14 @@ from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
-from speechqueue.jobs.text.locales.locale import LETTER, Context, Locale, compiled, rule, spellings
+from speechqueue.jobs.text.locales.locale import (
+    LETTER,
+    Locale,
+    Neighbours,
+    compiled,
+    rule,
+    spellings,
+)
 from speechqueue.jobs.text.locales.quantities import nouns_of
 from speechqueue.jobs.text.locales.tables.table import NEVER
 from speechqueue.jobs.text.rules import NOT_ASCII, Match, any_of, before
@@ -112,7 +119,7 @@ def stop_ends_sentence(lead: str, rest: str, locale: Locale) -> bool | None:
         return False
     if number and compiled(table.ordinal_mark).fullmatch("."):
         forms = table.ordinals if number[1].isdecimal() else table.numerals
-        form = Context(lead[: number.start()], f". {rest}").choose(forms, number[1])
+        form = Neighbours(lead[: number.start()], f". {rest}").choose(forms, number[1])
         return is_opener or "ordinal" not in form
     if ending(_shared_dot(locale)):
         return is_opener if table.capital_nouns else following[:1].isupper()

@@ -3,13 +3,21 @@
 import datetime
 from decimal import Decimal
 
-from speechqueue.jobs.text.locales.locale import END, LETTER, START, Context, Locale, in_ascii, rule
+from speechqueue.jobs.text.locales.locale import (
+    END,
+    LETTER,
+    START,
+    Locale,
+    Neighbours,
+    in_ascii,
+    rule,
+)
 from speechqueue.jobs.text.rules import Match, any_of
 
 _LEAP_YEAR = 2000
 
 
-def date_words(year: str, month: int, day: int, locale: Locale, context: Context) -> str | None:
+def date_words(year: str, month: int, day: int, locale: Locale, context: Neighbours) -> str | None:
     """None for a day that does not exist. The year is said as it is written, if it is."""
     try:
         datetime.date(int(year) if len(year) > 2 else _LEAP_YEAR, month, day)
@@ -18,9 +26,9 @@ def date_words(year: str, month: int, day: int, locale: Locale, context: Context
     written = locale.cldr.date(year, month, day)
     if written.startswith(f"{day}."):
         rest = written.removeprefix(f"{day}.")
-        form = Context(context.before, f".{rest}").choose(locale.table.ordinals, str(day))
+        form = Neighbours(context.before, f".{rest}").choose(locale.table.ordinals, str(day))
         written = locale.spell(str(day), form) + rest
-    return locale.say_all(written, Context(context.before))
+    return locale.say_all(written, Neighbours(context.before))
 
 
 @rule(
@@ -33,7 +41,7 @@ def date_words(year: str, month: int, day: int, locale: Locale, context: Context
 def numeric_date(match: Match, locale: Locale) -> str | None:
     """`12/10/2025`, `03.04.25` and `2025-10-12`, but not the version `1.2.10`."""
     first, second, third = map(in_ascii, match.group("first", "second", "third"))
-    context, order = Context.of(match), locale.cldr.date_order
+    context, order = Neighbours.of(match), locale.cldr.date_order
     is_padded = len(first) == len(second) == 2 and match["mark"] == "."
     if len(first) == 4 and len(third) <= 2:
         year, month, day = first, second, third
@@ -54,12 +62,12 @@ def numeric_date(match: Match, locale: Locale) -> str | None:
 )
 def day_and_month(match: Match, locale: Locale) -> str | None:
     """`am 3.10.` and `le 14/07`."""
-    if not Context.of(match, "date").fits(locale.table.day_and_month, match["date"]):
+    if not Neighbours.of(match, "date").fits(locale.table.day_and_month, match["date"]):
         return None
     day, month = int(match[2]), int(match[3] or match[4])
     if locale.cldr.date_order == "mdy":
         day, month = month, day
-    return date_words("", month, day, locale, Context.of(match))
+    return date_words("", month, day, locale, Neighbours.of(match))
 
 
 @rule(
@@ -93,7 +101,7 @@ def _unit_pattern(symbol: str, locale: Locale) -> str:
 )
 def time(match: Match, locale: Locale) -> str | None:
     """`14:30 Uhr`, `14h30`, and the lengths `2:05:33` and `3:45 min`."""
-    table, context = locale.table, Context.of(match, "time")
+    table, context = locale.table, Neighbours.of(match, "time")
     hours, minutes, seconds = (int(match[part] or 0) for part in "hms")
     has_colon = match["mark"] in ":："
     if match["mark"] == "." and not context.fits(table.dotted_time, match["time"]):
@@ -107,7 +115,7 @@ def time(match: Match, locale: Locale) -> str | None:
         is_a_score = match[0] == match["time"] and has_colon and not match["s"]
         return None if is_a_score else _length(locale, h=hours, min=minutes, s=seconds)
     written = table.clock[bool(minutes or seconds)].format(h=hours, m=minutes)
-    words = locale.say_all(written, Context(context.before))
+    words = locale.say_all(written, Neighbours(context.before))
     return f"{words}, {_length(locale, s=seconds)}" if seconds else words
 
 
@@ -115,7 +123,7 @@ def _length(locale: Locale, **counts: int) -> str:
     """A length of time, from its counts by the units' symbols."""
     units = locale.cldr.units
     written = " ".join(units[unit](Decimal(n)).format(n) for unit, n in counts.items() if n)
-    return locale.say_all(written or "0", Context())
+    return locale.say_all(written or "0", Neighbours())
 
 
 RULES = (numeric_date, day_and_month, short_month, time)

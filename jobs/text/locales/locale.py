@@ -11,7 +11,7 @@ from speechqueue.jobs.text.language import UNSPACED, Language
 from speechqueue.jobs.text.locales import cldr
 from speechqueue.jobs.text.locales.cldr import Cldr, Noun
 from speechqueue.jobs.text.locales.tables import TABLES
-from speechqueue.jobs.text.locales.tables.table import Table
+from speechqueue.jobs.text.locales.tables.table import LocaleTable
 from speechqueue.jobs.text.rules import Match, Rule, after, before
 
 LETTER = rf"[^\W\d_{UNSPACED}]"
@@ -28,7 +28,7 @@ _IP_ADDRESS = r"(?:(?:1\d\d|2[0-5]\d|10)\.)(?:[12]\d\d\.){2}[12]\d\d(?![.,]?\d)"
 _NO_ANGLES = str.maketrans("<>\xa0\u2009\u202f", "‹›   ")
 _NEEDLESS_SPACE = f"(?<=[{UNSPACED}]) (?=[{UNSPACED}])"
 
-Value = TypeVar("Value")
+_ReadingT = TypeVar("_ReadingT")
 
 
 class Number(NamedTuple):
@@ -44,14 +44,14 @@ class Number(NamedTuple):
         return Decimal(f"{self.whole}.{self.decimals}")
 
 
-class Context(NamedTuple):
+class Neighbours(NamedTuple):
     """The words on either side of a number."""
 
     before: str = ""
     after: str = ""
 
     @classmethod
-    def of(cls, match: Match, group: int | str = 0) -> "Context":
+    def of(cls, match: Match, group: int | str = 0) -> "Neighbours":
         start, end = (offset - match.start() for offset in match.span(group))
         return cls(before(match) + match[0][:start], match[0][end:] + after(match))
 
@@ -69,10 +69,10 @@ class Context(NamedTuple):
 
 
 class Locale:
-    def __init__(self, data: Cldr, table: Table | None) -> None:
+    def __init__(self, data: Cldr, table: LocaleTable | None) -> None:
         self.cldr = data
         self.has_table = table is not None
-        self.table = table or Table()
+        self.table = table or LocaleTable()
         self.signs = spellings(table.signs) if table else data.signs
 
     @cached_property
@@ -112,7 +112,7 @@ class Locale:
             mark = self.cldr.decimal_mark
         return Number(re.sub("[.,]", "", whole), mark, decimals)
 
-    def say(self, number: Number, context: Context) -> str:
+    def say(self, number: Number, context: Neighbours) -> str:
         """A number in words, in the form that its context calls for."""
         whole, mark, decimals, is_grouped = number
         if not mark:
@@ -127,12 +127,12 @@ class Locale:
         tail = self.spell(decimals) if style != "digits" and is_short else self.digits(decimals)
         return f"{self.spell(whole)} {self.signs[mark]} {tail}"
 
-    def say_all(self, text: str, context: Context) -> str:
+    def say_all(self, text: str, context: Neighbours) -> str:
         """`text` with each of its whole numbers in words."""
 
         def words(digits: Match) -> str:
-            own = Context.of(digits)
-            around = Context(context.before + own.before, own.after + context.after)
+            own = Neighbours.of(digits)
+            around = Neighbours(context.before + own.before, own.after + context.after)
             return self.say(Number(in_ascii(digits[0])), around)
 
         return re.sub(r"\d+", words, text)
@@ -204,7 +204,7 @@ def rule(
     return lambda read: partial(bind, read)
 
 
-def spellings(entries: Mapping[str, Value]) -> dict[str, Value]:
+def spellings(entries: Mapping[str, _ReadingT]) -> dict[str, _ReadingT]:
     """A table's mapping with one key for each spelling."""
     return {key: value for keys, value in entries.items() for key in keys.split("|")}
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from speechqueue.jobs.text.locales.cldr import Noun
 from speechqueue.jobs.text.locales.locale import (
     LETTER,
-    Context,
     Locale,
+    Neighbours,
     Number,
     compiled,
     rule,
@@ -128,7 +128,7 @@ def _amount(match: Match, what: _Counted, locale: Locale) -> str | None:
         price = is_a_sum and _price(number, what, locale)
         return price or _count(number, what, locale, lead)
     dash = dash_words(match["number"], match["dash"], match["upper"], locale)
-    opening = f"{locale.say(number, Context(lead))} {dash} "
+    opening = f"{locale.say(number, Neighbours(lead))} {dash} "
     return _count(locale.parse(match["upper"], is_money=is_a_sum), what, locale, lead, opening)
 
 
@@ -137,9 +137,9 @@ def _count(
 ) -> str:
     """A number and what it counts, agreeing with each other and with the words that `lead`."""
     count, noun = number.value, what.scale or what.noun
-    if not number.mark and "genitive" in Context(lead).choose(locale.table.cardinals, "2"):
+    if not number.mark and "genitive" in Neighbours(lead).choose(locale.table.cardinals, "2"):
         count = _FEW if locale.cldr.plural_category(count) == "one" else _MANY
-    words = locale.say(number, Context(lead, f" {_bare(noun, count)}" if noun else ""))
+    words = locale.say(number, Neighbours(lead, f" {_bare(noun, count)}" if noun else ""))
     return _with_nouns(opening + words, count, what, locale)
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from xml.parsers import expat
 
 from speechqueue.domain.errors import InputError
-from speechqueue.jobs.request import Options
+from speechqueue.domain.options import RequestOptions
 from speechqueue.jobs.text.language import UNSPACED, Language, parse_language
 from speechqueue.jobs.text.marks import without_brackets
-from speechqueue.jobs.text.passages import Document, has_words
+from speechqueue.jobs.text.passages import ParsedText, has_words
 from speechqueue.jobs.text.sentences import ends_with_stop
 from speechqueue.jobs.text.ssml import say_as
 from speechqueue.jobs.text.ssml.blocks import BlockBuilder
@@ -42,9 +42,9 @@ def is_ssml(text: str) -> bool:
     return bool(_START.match(text))
 
 
-def read_ssml(text: str, options: Options, language: Language) -> Document:
+def read_ssml(text: str, options: RequestOptions, language: Language) -> ParsedText:
     """Raises an `InputError` that gives the line and column of the first fault."""
-    reader = _Reader(options, language)
+    reader = _SsmlReader(options, language)
     parser = expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler = reader.open
@@ -77,15 +77,15 @@ class _Element:
     texts: list[str] = field(default_factory=list)
 
 
-class _Reader:
+class _SsmlReader:
     """Follows the tags. Only one that calls for a pause or another speed ends a block."""
 
-    def __init__(self, options: Options, language: Language) -> None:
+    def __init__(self, options: RequestOptions, language: Language) -> None:
         self._options = options
         self._language = language
-        self._blocks = BlockBuilder(options.sentence_pause)
+        self._blocks = BlockBuilder(options["sentence_pause"])
         self._namespaces = Namespaces()
-        self._open = [_Element(Tag("", {}), options.speed)]
+        self._open = [_Element(Tag("", {}), options["speed"])]
         self._ignored: dict[str, None] = {}
         self._voices: set[str] = set()
         self._follows_end_tag = False
@@ -138,13 +138,13 @@ class _Reader:
             self._blocks.add_text(text)
             self._follows_end_tag = False
 
-    def finish(self) -> Document:
+    def finish(self) -> ParsedText:
         ignored = list(self._ignored)
         named = ", ".join(ignored[:_MAX_IGNORED_NAMED])
         warning = f"SSML with no effect: {named}" + " and more" * (
             len(ignored) > _MAX_IGNORED_NAMED
         )
-        return self._blocks.finish(self._options.speed, [warning] if ignored else [])
+        return self._blocks.finish(self._options["speed"], [warning] if ignored else [])
 
     def _check(self, tag: Tag, parent: Tag) -> None:
         self._ignored |= dict.fromkeys(find_ignored(tag))
@@ -165,7 +165,7 @@ class _Reader:
     def _add_pause(self, tag: Tag) -> None:
         options = self._options
         self._blocks.add_pause(
-            options.paragraph_pause if tag.name == "p" else options.sentence_pause
+            options["paragraph_pause"] if tag.name == "p" else options["sentence_pause"]
         )
 
     def _separate_words(self, tag: Tag) -> None:

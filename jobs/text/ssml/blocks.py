@@ -3,9 +3,9 @@
 import re
 
 from speechqueue.domain.errors import InputError
-from speechqueue.domain.jobs import Mark
 from speechqueue.domain.limits import MAX_PAUSE_SECONDS
-from speechqueue.jobs.text.passages import Block, Document, Passage, Reading, has_words
+from speechqueue.domain.segments import Mark
+from speechqueue.jobs.text.passages import Block, ParsedText, Passage, Reading, has_words
 from speechqueue.jobs.text.sentences import ends_with_stop
 
 _CLOSING_PUNCTUATION = re.compile(r"[.,;:!?…)”’。，！？]+")
@@ -91,12 +91,12 @@ class BlockBuilder:
                 self._blocks[-1].passage.text[-1]
             )
 
-    def finish(self, speed: float, warnings: list[str]) -> Document:
+    def finish(self, speed: float, warnings: list[str]) -> ParsedText:
         if self._has_words or (self._texts and self._break_seconds is None):
             self._close_block(speed)
         self.settle_marks()
         opening_seconds = self._blocks[0].pause_before_seconds if self._blocks else 0.0
-        return Document(self._blocks, opening_seconds, self._break_seconds or 0.0, warnings)
+        return ParsedText(self._blocks, opening_seconds, self._break_seconds or 0.0, warnings)
 
     def _append(self, text: str) -> None:
         text = re.sub(r"\s+", " ", text)

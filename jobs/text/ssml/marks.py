@@ -4,30 +4,30 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 
-from speechqueue.domain.jobs import Mark
-from speechqueue.jobs.text.cuts import Stretch
+from speechqueue.domain.segments import Mark
+from speechqueue.jobs.text.cuts import Fragment
 from speechqueue.jobs.text.passages import Passage, sayable_offsets
 
 
 def distribute_marks(
-    marks: Sequence[Mark], sentences: Sequence[Passage], stretches: Sequence[Stretch]
+    marks: Sequence[Mark], sentences: Sequence[Passage], fragments: Sequence[Fragment]
 ) -> list[list[Mark]]:
-    """The marks of each stretch, with their offsets in its stripped text and in its speech.
+    """The marks of each fragment, with their offsets in its stripped text and in its speech.
 
-    `sentences` and `stretches` both join into the text that `marks` point into. Cutting and packing
+    `sentences` and `fragments` both join into the text that `marks` point into. Cutting and packing
     move spaces and commas in what is spoken, so a place there is found by its sayable characters.
     """
-    distributed: list[list[Mark]] = [[] for _ in stretches]
-    if not (marks and stretches):
+    distributed: list[list[Mark]] = [[] for _ in fragments]
+    if not (marks and fragments):
         return distributed
     said_before = _count_said(sentences, [mark.offset for mark in marks])
-    sayable = [sayable_offsets(stretch.spoken) for stretch in stretches]
+    sayable = [sayable_offsets(fragment.spoken) for fragment in fragments]
     said_starts = list(accumulate(map(len, sayable), initial=0))
-    starts = list(accumulate((len(stretch.text) for stretch in stretches), initial=0))
-    with_cues = [index for index, stretch in enumerate(stretches) if stretch.text.strip()]
+    starts = list(accumulate((len(fragment.text) for fragment in fragments), initial=0))
+    with_cues = [index for index, fragment in enumerate(fragments) if fragment.text.strip()]
     for mark in marks:
         index = with_cues[max(0, bisect_right(with_cues, mark.offset, key=starts.__getitem__) - 1)]
-        text, spoken = stretches[index]
+        text, spoken = fragments[index]
         offset = len(text[: max(0, mark.offset - starts[index])].lstrip())
         spoken_offset = None
         if mark.offset in said_before:

@@ -16,8 +16,8 @@ _SYNONYMS = {
     **dict.fromkeys(("digits", "number_digit"), "characters"),
     "number": "cardinal",
 }
-_Reader = Callable[[str, Language], str | None]
-_READERS: dict[str, tuple[_Reader, _Reader]] = {
+_SayAsFunction = Callable[[str, Language], str | None]
+_READERS: dict[str, tuple[_SayAsFunction, _SayAsFunction]] = {
     "characters": (english.characters, elsewhere.characters),
     "telephone": (english.telephone, elsewhere.characters),
     "cardinal": (english.cardinal, elsewhere.cardinal),

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from speechqueue.speech.families import Traits
+from speechqueue.domain.voices import Model, Voice
 from speechqueue.speech.families.piper.config import locate, locate_files, read_config
-from speechqueue.speech.families.piper.requirements import check_phonemiser
-from speechqueue.speech.records import Model
+from speechqueue.speech.families.piper.requirements import check_packages
 
 if TYPE_CHECKING:
     from speechqueue.speech.families.weights import Weights
@@ -17,13 +16,16 @@ def claims(source: str) -> bool:
     return source.endswith(".onnx") or ("/" not in source and not Path(source).is_dir())
 
 
-def describe(model: Model) -> Traits:
+def describe(model: Model) -> Voice:
     config = read_config(locate(model.source, ".onnx.json"))
-    return Traits(family="piper_tts", language=config.language, speakers=config.speakers)
+    return Voice(model.source, "piper_tts", config.language, speakers=config.speakers)
 
 
 def check_host(model: Model) -> None:
-    check_phonemiser(read_config(locate(model.source, ".onnx.json")))
+    if not check_packages(config := read_config(locate(model.source, ".onnx.json"))):
+        from speechqueue.speech.families.piper.phonemes import Phonemiser
+
+        Phonemiser(config)
 
 
 def revision(files: Sequence[Path]) -> str:
@@ -37,6 +39,6 @@ def find_files(model: Model, download: bool) -> list[Path]:
 
 
 def open_weights(model: Model) -> "Weights":
-    from speechqueue.speech.families.piper.weights import Voice
+    from speechqueue.speech.families.piper.weights import PiperWeights
 
-    return Voice(model)
+    return PiperWeights(model)

@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from speechqueue.domain.segments import Segment
 from speechqueue.speech.decoding.steps import Array
 from speechqueue.speech.engines.sessions import Session
 from speechqueue.speech.errors import EngineRunError, SegmentError
-from speechqueue.speech.families.acoustic import End, Frames, Start, Tick
-from speechqueue.speech.families.piper.config import Config
+from speechqueue.speech.families.acoustic import End, Events, Frames, Start
+from speechqueue.speech.families.piper.config import PiperVoiceConfig
 from speechqueue.speech.families.piper.graph_info import MAX_SEGMENT_FRAMES
-from speechqueue.speech.families.piper.phonemes import Phonemiser, Reading
+from speechqueue.speech.families.piper.phonemes import Phonemes, Phonemiser
 from speechqueue.speech.families.piper.stages import Stage
-from speechqueue.speech.memory.parts import Slot
-from speechqueue.speech.records import Utterance
+from speechqueue.speech.memory.parts import LoadOptions
 
 _NOISE_POOL_SIZE = 2**19 - 1
 
 
-class Passage(NamedTuple):
+class SpokenFrames(NamedTuple):
     frames: Array
     speaker: Array | None
     end: End
@@ -45,41 +45,41 @@ class _Pace(NamedTuple):
 class PiperAcoustic(ABC):
     bundle_size = 1
 
-    def __init__(self, config: Config, session: Session, slot: Slot) -> None:
+    def __init__(self, config: PiperVoiceConfig, session: Session, slot: LoadOptions) -> None:
         self._config = config
         self._phonemiser = Phonemiser(config)
         self._session = session
         self._slot = slot
 
-    def generate(self, utterances: Sequence[Utterance]) -> Iterator[Tick]:
-        for index, utterance in enumerate(utterances):
+    def generate(self, segments: Sequence[Segment]) -> Iterator[Events]:
+        for index, segment in enumerate(segments):
             try:
-                frames, speaker, end = self.speak(utterance)
+                frames, speaker, end = self.speak(segment)
             except (SegmentError, EngineRunError) as error:
                 yield [(index, error)]
             else:
-                start = Start(utterance.seed, speaker=speaker)
+                start = Start(segment.options.seed, speaker=speaker)
                 yield [(index, start), (index, Frames(frames)), (index, end)]
 
-    def speak(self, utterance: Utterance) -> Passage:
-        reading = self._phonemiser.read(utterance.text)
+    def speak(self, segment: Segment) -> SpokenFrames:
+        reading = self._phonemiser.read(segment.spoken)
         settings = self._phonemiser.settings
         scales = [settings.noise_scale, settings.length_scale, settings.noise_w_scale]
         inputs = {
             "scales": np.array(scales, np.float32),
-            "sid": np.array([self._config.speaker_number(utterance.speaker)]),
+            "sid": np.array([self._config.speaker_number(segment.options.speaker)]),
         }
-        digest = hashlib.sha256(f"{utterance.seed} {utterance.text}".encode())
+        digest = hashlib.sha256(f"{segment.options.seed} {segment.spoken}".encode())
         random = np.random.default_rng(int(digest.hexdigest(), 16))
-        return self._speak(reading, inputs, utterance.speed, random)
+        return self._speak(reading, inputs, segment.speed, random)
 
     def close(self) -> None:
         self._session.close()
 
     @abstractmethod
     def _speak(
-        self, reading: Reading, inputs: dict[str, Array], speed: float, random: np.random.Generator
-    ) -> Passage: ...
+        self, reading: Phonemes, inputs: dict[str, Array], speed: float, random: np.random.Generator
+    ) -> SpokenFrames: ...
 
     def _run(self, ids: list[int], noise: Array, inputs: dict[str, Array]) -> Sequence[Array]:
         self._slot.on_progress()
@@ -94,13 +94,15 @@ class CutAcoustic(PiperAcoustic):
     phonemes much shorter than it was trained on, the flow slurs them.
     """
 
-    def __init__(self, config: Config, encoder: Session, slot: Slot, flow: Stage) -> None:
+    def __init__(
+        self, config: PiperVoiceConfig, encoder: Session, slot: LoadOptions, flow: Stage
+    ) -> None:
         super().__init__(config, encoder, slot)
         self._flow = flow
 
     def _speak(
-        self, reading: Reading, inputs: dict[str, Array], speed: float, random: np.random.Generator
-    ) -> Passage:
+        self, reading: Phonemes, inputs: dict[str, Array], speed: float, random: np.random.Generator
+    ) -> SpokenFrames:
         latents, starts = [], [0]  # The frame at which each id starts, at the voice's own pace.
         pace = None
         for ids in reading.phrases:
@@ -125,15 +127,15 @@ class CutAcoustic(PiperAcoustic):
         assert pace is not None
         starts = pace.place(np.array(starts)).tolist()
         words = tuple((starts[first], starts[stop]) for first, stop in reading.word_ids)
-        return Passage(np.concatenate(latents), speaker, End(reading.warnings, words))
+        return SpokenFrames(np.concatenate(latents), speaker, End(reading.warnings, words))
 
 
 class UncutAcoustic(PiperAcoustic):
     """A voice that runs as one graph. Each of its frames is one sample."""
 
     def _speak(
-        self, reading: Reading, inputs: dict[str, Array], speed: float, random: np.random.Generator
-    ) -> Passage:
+        self, reading: Phonemes, inputs: dict[str, Array], speed: float, random: np.random.Generator
+    ) -> SpokenFrames:
         warnings = reading.warnings
         if "speed" in self._session.input_names:
             inputs["speed"] = np.array(speed, np.float32)
@@ -144,4 +146,4 @@ class UncutAcoustic(PiperAcoustic):
             self._run(ids, random.standard_normal(_NOISE_POOL_SIZE, np.float32), inputs)[0]
             for ids in reading.phrases
         ]
-        return Passage(np.concatenate(pieces, axis=None)[:, None], None, End(warnings))
+        return SpokenFrames(np.concatenate(pieces, axis=None)[:, None], None, End(warnings))

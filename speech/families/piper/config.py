@@ -17,7 +17,7 @@ _CASED_ALPHABETS = range(0x590)  # Latin, Greek, Cyrillic and Armenian, once acc
 
 
 @dataclass(frozen=True)
-class Config:
+class PiperVoiceConfig:
     fields: dict[str, Any]
     """The whole file, for Piper's own phonemiser."""
     sample_rate: int
@@ -51,12 +51,12 @@ class Config:
         return self.speakers.index(speaker)
 
 
-def read_config(path: Path) -> Config:
+def read_config(path: Path) -> PiperVoiceConfig:
     try:
         fields = json.loads(path.read_bytes())
         count = fields["num_speakers"]
         names = {number: name for name, number in fields.get("speaker_id_map", {}).items()}
-        return Config(
+        return PiperVoiceConfig(
             fields,
             int(fields["audio"]["sample_rate"]),
             fields.get("language", {}).get("code") or _espeak_language(fields["espeak"]["voice"]),

@@ -7,7 +7,7 @@ MAX_SEGMENT_FRAMES = 16_000
 
 
 @dataclass
-class Survey:
+class GraphInfo:
     acoustic_bytes: int
     decoder_bytes: int = 0
     """0 if the voice cannot be cut, and so is all acoustic model."""
@@ -18,5 +18,5 @@ class Survey:
     cache_size: int = 0
     rewritten_bytes: int = 0
     """The decoder's weights after the rewrites."""
-    misfit: str | None = None
+    unsupported: str | None = None
     """Why the decoder cannot be rewritten, and so has no step graph."""

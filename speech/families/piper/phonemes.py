@@ -10,7 +10,7 @@ from typing import NamedTuple
 from piper import PhonemeType, PiperConfig, PiperVoice
 
 from speechqueue.speech.errors import MissingPackageError, ModelError, SegmentError
-from speechqueue.speech.families.piper.config import Config
+from speechqueue.speech.families.piper.config import PiperVoiceConfig
 from speechqueue.speech.families.piper.requirements import fetch_downloads
 from speechqueue.speech.families.piper.words import align_words, is_foreign
 
@@ -24,7 +24,7 @@ _CODE_POINT_READINGS = re.compile("^(?:sɪmbəl|lˌɛtə).{12}")
 """How espeak begins when it reads out the number of a character that it does not know."""
 
 
-class Reading(NamedTuple):
+class Phonemes(NamedTuple):
     phrases: list[list[int]]
     """The ids of each pass through the encoder."""
     word_ids: list[tuple[int, int]]
@@ -33,7 +33,7 @@ class Reading(NamedTuple):
 
 
 class Phonemiser:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: PiperVoiceConfig) -> None:
         self._language = config.language
         self._case_folds = config.case_folds
         if config.phoneme_type not in list(PhonemeType):
@@ -53,7 +53,7 @@ class Phonemiser:
         self._read_word = lru_cache(maxsize=8192)(self._read_alone)
         self._ids_of = lru_cache(maxsize=None)(self._look_up)
 
-    def read(self, text: str) -> Reading:
+    def read(self, text: str) -> Phonemes:
         phrases: list[list[int]] = []
         phonemes: list[str] = []
         spans: list[tuple[int, int]] = []
@@ -77,7 +77,7 @@ class Phonemiser:
             (spans[first][0], spans[stop - 1][1] if stop > first else spans[first][0])
             for first, stop in align_words(readings, phonemes)
         ]
-        return Reading(phrases, word_ids, self._warnings(words, readings))
+        return Phonemes(phrases, word_ids, self._warnings(words, readings))
 
     def _phrases(self, text: str) -> Iterator[list[str]]:
         for sentence in self._sentences(text):

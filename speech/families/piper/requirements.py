@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from speechqueue.speech.errors import MissingPackageError, ModelError
-from speechqueue.speech.families.piper.config import Config
+from speechqueue.speech.families.piper.config import PiperVoiceConfig
 from speechqueue.speech.files.cache import cache_entry, read_entry
 
 
@@ -24,19 +24,17 @@ _EXTRAS = {
 }
 
 
-def check_phonemiser(config: Config) -> None:
-    """Raise a `ModelError` if it would not start. Piper is imported only if nothing else tells."""
+def check_packages(config: PiperVoiceConfig) -> bool:
+    """Raise if the phonemiser lacks a package. False if only starting it can tell that it works."""
     if extra := _EXTRAS.get(config.phoneme_type):
         if missing := [module for module in extra.modules if not find_spec(module)]:
             problem = f"Piper's {extra.language} phonemiser needs {', '.join(missing)}"
             raise MissingPackageError(problem, extra.packages)
-    elif config.phoneme_type != "text" and not _has_espeak_file(config):
-        from speechqueue.speech.families.piper.phonemes import Phonemiser
-
-        Phonemiser(config)
+        return True
+    return config.phoneme_type == "text" or _has_espeak_file(config)
 
 
-def _has_espeak_file(config: Config) -> bool:
+def _has_espeak_file(config: PiperVoiceConfig) -> bool:
     spec = find_spec("piper")
     if config.phoneme_type != "espeak" or not (spec and spec.origin):
         return False
@@ -44,7 +42,7 @@ def _has_espeak_file(config: Config) -> bool:
     return any(file.name.lower() == config.espeak_voice.lower() for file in files)
 
 
-def fetch_downloads(config: Config) -> Path:
+def fetch_downloads(config: PiperVoiceConfig) -> Path:
     """The cache's folder for what the phonemiser downloads, which is only Chinese's g2pW model.
 
     Piper would unpack that in the working directory, and take a half-written one for whole.

@@ -15,10 +15,10 @@ import numpy as np
 
 from speechqueue.speech.decoding.steps import Array, Step
 from speechqueue.speech.engines.sessions import Session
-from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.memory.parts import LoadOptions
 
 
-def load_graph(path: Path, slot: Slot) -> Session:
+def load_graph(path: Path, slot: LoadOptions) -> Session:
     """One of a voice's cached graphs, which only ever run in turn."""
     return Session(path, slot.threads, optimised=True, spin=True)
 
@@ -43,7 +43,7 @@ class Stage:
     on_progress: Callable[[], None]
 
     @classmethod
-    def load(cls, path: Path, extent: Sequence[int], slot: Slot) -> "Stage":
+    def load(cls, path: Path, extent: Sequence[int], slot: LoadOptions) -> "Stage":
         return cls(load_graph(path, slot), Extent(*extent), slot.on_progress)
 
     def run(self, rows: Array, start: int, stop: int, speaker: Array | None) -> Array:

@@ -1,32 +1,31 @@
 """A Piper voice's files, and the parts that a slot can load from them."""
 
-import hashlib
 import json
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from speechqueue.domain.segments import Segment
+from speechqueue.domain.voices import Model
 from speechqueue.speech.child_process import run_in_child
 from speechqueue.speech.decoding.steps import Array, Step
 from speechqueue.speech.engines import sessions
 from speechqueue.speech.engines.sessions import Session
 from speechqueue.speech.errors import ModelError
 from speechqueue.speech.families.acoustic import Acoustic
-from speechqueue.speech.families.cached_graphs import CachedGraphs
+from speechqueue.speech.families.cached_graphs import CachedGraphs, source_digest
 from speechqueue.speech.families.piper.acoustic import CutAcoustic, PiperAcoustic, UncutAcoustic
 from speechqueue.speech.families.piper.config import locate_files, read_config
-from speechqueue.speech.families.piper.graph_info import Survey
+from speechqueue.speech.families.piper.graph_info import GraphInfo
 from speechqueue.speech.families.piper.layout import PiperLayout
 from speechqueue.speech.families.piper.requirements import fetch_downloads
 from speechqueue.speech.families.piper.stages import Stage, load_graph, staged_step
 from speechqueue.speech.files.cache import cache_entry, cached_json
 from speechqueue.speech.files.file import File
-from speechqueue.speech.memory.parts import MIB, Part, Slot
-from speechqueue.speech.records import Model, Utterance
+from speechqueue.speech.memory.parts import MIB, LoadOptions, Part
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +42,7 @@ _DECODER_BYTES = 28 * MIB
 _REFERENCE_BYTES = 48 * MIB
 
 
-class Voice:
-    """The family's `Weights`."""
-
+class PiperWeights:
     precision = "fp32"
 
     def __init__(self, model: Model) -> None:
@@ -58,72 +55,72 @@ class Voice:
         self._graph = File.open(path)
         self.files = (self._graph, config)
         self.folder = self._graph.path.parent
-        key = (self._graph.digest, _builder_digest())
-        self._survey = survey = Survey(
+        key = (self._graph.digest, source_digest("piper"))
+        self._info = info = GraphInfo(
             **cached_json(
-                "surveys", key, lambda: run_in_child(f"{_BUILD}:survey", self._graph.path)
+                "graph-info", key, lambda: run_in_child(f"{_BUILD}:inspect_graph", self._graph.path)
             )
         )
-        if survey.misfit:
-            log.warning("%s is rendered without rewrites: %s", model.source, survey.misfit)
+        if info.unsupported:
+            log.warning("%s is rendered without rewrites: %s", model.source, info.unsupported)
         self._graphs = self._cached_graphs(cache_entry("piper", (key, sessions.runtime_key())))
         self.layout = PiperLayout(
             self._config.sample_rate,
             self._graph.digest,
-            survey.samples_per_frame,
-            survey.latent_channels,
-            survey.speaker_channels,
-            survey.delay_samples,
-            survey.cache_size,
+            info.samples_per_frame,
+            info.latent_channels,
+            info.speaker_channels,
+            info.delay_samples,
+            info.cache_size,
         )
 
     def acoustic(self) -> Sequence[Part[Acoustic]]:
-        survey = self._survey
-        working_bytes = _SEGMENT_BYTES if survey.decoder_bytes else _UNCUT_BYTES
-        host_bytes = survey.acoustic_bytes + working_bytes
+        info = self._info
+        working_bytes = _SEGMENT_BYTES if info.decoder_bytes else _UNCUT_BYTES
+        host_bytes = info.acoustic_bytes + working_bytes
         key = (self.files, "acoustic")
         return [Part(key, self._load_acoustic, host_bytes, build_bytes=self._graphs.build_bytes)]
 
     def decoder(self) -> Part[Step]:
-        if self._survey.misfit:
+        if self._info.unsupported:
             return self.reference() or Part("no decoder", lambda slot: _PASS_THROUGH, 0)
-        host_bytes = 2 * self._survey.rewritten_bytes + _DECODER_BYTES
+        host_bytes = 2 * self._info.rewritten_bytes + _DECODER_BYTES
         return Part((self._graph, "decoder"), lambda slot: self._step("decoder", slot), host_bytes)
 
     def reference(self) -> Part[Step] | None:
-        if not self._survey.decoder_bytes:
+        if not self._info.decoder_bytes:
             return None
-        host_bytes = self._survey.decoder_bytes + _REFERENCE_BYTES
+        host_bytes = self._info.decoder_bytes + _REFERENCE_BYTES
         key = (self._graph, "reference")
         return Part(key, lambda slot: self._step("reference", slot), host_bytes)
 
     def write_step_graph(self, size: int, path: Path) -> None:
-        if self._survey.misfit:
-            raise ModelError(f"{self._graph.path} has no step graph: {self._survey.misfit}")
+        if self._info.unsupported:
+            raise ModelError(f"{self._graph.path} has no step graph: {self._info.unsupported}")
         run_in_child(
             f"{_BUILD}:write_step_graph", self._graph.path, asdict(self.layout), size, path
         )
 
     def sample_frames(self, count: int) -> tuple[Array, Array | None]:
-        passage = self._load_acoustic(Slot()).speak(Utterance(_SAMPLE_TEXT))
-        return np.resize(passage.frames, (count, passage.frames.shape[1])), passage.speaker
+        spoken = self._load_acoustic(LoadOptions()).speak(Segment(_SAMPLE_TEXT, _SAMPLE_TEXT))
+        return np.resize(spoken.frames, (count, spoken.frames.shape[1])), spoken.speaker
 
     def _cached_graphs(self, entry: Path) -> CachedGraphs:
-        path, survey = self._graph.path, self._survey
+        path, info = self._graph.path, self._info
         writer, *arguments = (
-            ("write_cut", path, survey.latent_channels, not survey.misfit)
-            if survey.decoder_bytes
+            ("write_cut", path, info.latent_channels, not info.unsupported)
+            if info.decoder_bytes
             else ("write_uncut", path)
         )
         writer_bytes = 100 * MIB + 6 * self._graph.size_bytes
         return CachedGraphs(entry, [self._graph], f"{_BUILD}:{writer}", arguments, writer_bytes)
 
-    def _session(self, name: str, slot: Slot) -> Session:
+    def _session(self, name: str, slot: LoadOptions) -> Session:
         return self._graphs.load(
             slot, lambda folder: load_graph(folder / f"{name}.onnx", slot), (name,)
         )
 
-    def _stages(self, kind: str, slot: Slot) -> list[Stage]:
+    def _stages(self, kind: str, slot: LoadOptions) -> list[Stage]:
         def read(folder: Path) -> list[Stage]:
             return [
                 Stage.load(folder / f"{name}.onnx", extent, slot)
@@ -133,11 +130,11 @@ class Voice:
 
         return self._graphs.load(slot, read, ("extents.json", kind))
 
-    def _step(self, kind: str, slot: Slot) -> Step:
+    def _step(self, kind: str, slot: LoadOptions) -> Step:
         return staged_step(self._stages(kind, slot), _GROUP_FRAMES)
 
-    def _load_acoustic(self, slot: Slot) -> PiperAcoustic:
-        if not self._survey.decoder_bytes:
+    def _load_acoustic(self, slot: LoadOptions) -> PiperAcoustic:
+        if not self._info.decoder_bytes:
             return UncutAcoustic(self._config, self._session("uncut", slot), slot)
         encoder = self._session("encoder", slot)
         (flow,) = self._stages("flow", slot)
@@ -146,10 +143,3 @@ class Voice:
 
 _PASS_THROUGH = Step(2**31, lambda frames, state, speaker, last: (frames.reshape(-1), None))
 """The frames of a voice that cannot be cut are its samples."""
-
-
-@cache
-def _builder_digest() -> str:
-    """Graphs that other code built are not to be trusted, whatever its version number."""
-    sources = [*sorted(Path(__file__).with_name("graphs").glob("*.py")), Path(sessions.__file__)]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from speechqueue.speech.families import Traits
+from speechqueue.domain.voices import Model, Voice
 from speechqueue.speech.families.qwen3.config import LANGUAGES
 from speechqueue.speech.families.qwen3.source import FILES, locate, read_model_config
-from speechqueue.speech.records import Model
 
 if TYPE_CHECKING:
     from speechqueue.speech.families.weights import Weights
@@ -16,10 +15,11 @@ def claims(source: str) -> bool:
     return "/" in source or Path(source).is_dir()
 
 
-def describe(model: Model) -> Traits:
+def describe(model: Model) -> Voice:
     known = read_model_config(model.source).talker_config.codec_language_id
-    return Traits(
-        family="qwen3_tts",
+    return Voice(
+        model.source,
+        "qwen3_tts",
         language=None,
         languages=[code for code, name in LANGUAGES.items() if name in known],
         packs_sentences=True,

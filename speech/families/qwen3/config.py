@@ -125,10 +125,10 @@ class CodecConfig(BaseModel):
     decoder_config: DecoderConfig
 
 
-Config = TypeVar("Config", bound=BaseModel)
+_ConfigT = TypeVar("_ConfigT", bound=BaseModel)
 
 
-def read_config(kind: type[Config], path: Path) -> Config:
+def read_config(kind: type[_ConfigT], path: Path) -> _ConfigT:
     try:
         return kind.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
     except OSError as error:

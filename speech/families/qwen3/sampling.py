@@ -14,7 +14,7 @@ CONTROL_TOKENS = 1024
 
 
 @dataclass(frozen=True)
-class Rule:
+class SamplingRule:
     sampled: bool
     temperature: float
     top_k: int
@@ -37,10 +37,10 @@ class Sampler:
     def __init__(
         self, config: GenerationConfig, end_token: int, text: str, seed: int, greedy: bool
     ) -> None:
-        self._first_rule = Rule(
+        self._first_rule = SamplingRule(
             config.do_sample and not greedy, config.temperature, config.top_k, config.top_p
         )
-        self._later_rule = Rule(
+        self._later_rule = SamplingRule(
             config.subtalker_dosample and not greedy,
             config.subtalker_temperature,
             config.subtalker_top_k,
@@ -69,7 +69,7 @@ class Sampler:
         """The code predictor's choice."""
         return self._draw(self._later_rule, logits)
 
-    def _draw(self, rule: Rule, logits: Array) -> int:
+    def _draw(self, rule: SamplingRule, logits: Array) -> int:
         if not rule.sampled:
             return int(logits.argmax())
         tokens, chances = rule.chances(logits)

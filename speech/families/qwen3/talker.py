@@ -11,15 +11,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from speechqueue.domain.segments import Segment
 from speechqueue.speech.decoding.steps import Array
 from speechqueue.speech.errors import SegmentError
-from speechqueue.speech.families.acoustic import End, Frames, Start, Tick
+from speechqueue.speech.families.acoustic import End, Events, Frames, Start
 from speechqueue.speech.families.qwen3.checkpoint import Checkpoint
 from speechqueue.speech.families.qwen3.cloning.clone import encode_clip
 from speechqueue.speech.families.qwen3.prompt import Embedder, Prompt
 from speechqueue.speech.families.qwen3.sampling import Sampler
 from speechqueue.speech.families.qwen3.transformer import Cache, Transformer
-from speechqueue.speech.records import Utterance
 
 SEEDS_TRIED = 3
 MAX_FRAMES = 2048
@@ -42,11 +42,11 @@ def cache_positions(bundle_size: int) -> int:
 
 
 @dataclass(frozen=True)
-class _Request:
-    """An utterance that is ready for the talker, and the seed to try."""
+class _Attempt:
+    """A segment that is ready for the talker, and the seed to try."""
 
     index: int
-    utterance: Utterance
+    segment: Segment
     seed: int
     prompt: Prompt
     prefix: Array | None
@@ -56,10 +56,10 @@ class _Request:
 
 
 @dataclass
-class _Row:
-    """A request in progress, and what the talker's last pass gave it."""
+class _Sequence:
+    """An attempt in progress, and what the talker's last pass gave it."""
 
-    request: _Request
+    attempt: _Attempt
     sampler: Sampler
     hidden: Array
     logits: Array
@@ -67,7 +67,7 @@ class _Row:
 
     @property
     def positions(self) -> int:
-        return len(self.request.prompt.opening) + len(self.first_codes)
+        return len(self.attempt.prompt.opening) + len(self.first_codes)
 
 
 class Talker:
@@ -86,17 +86,17 @@ class Talker:
         self.talker, self.predictor = talker, predictor
         self._on_progress = on_progress
 
-    def generate(self, utterances: Sequence[Utterance]) -> Iterator[Tick]:
+    def generate(self, segments: Sequence[Segment]) -> Iterator[Events]:
         """A segment joins the bundle as soon as the cache has room for its likely length."""
-        waiting: deque[_Request] = deque()
-        for index, utterance in enumerate(utterances):
+        waiting: deque[_Attempt] = deque()
+        for index, segment in enumerate(segments):
             try:
-                waiting.append(self._prepare(index, utterance))
+                waiting.append(self._prepare(index, segment))
             except SegmentError as error:
                 yield [(index, error)]
 
         cache = self.talker.cache(self.bundle_size, MAX_POSITIONS)
-        rows: list[_Row] = []
+        rows: list[_Sequence] = []
         while waiting or rows:
             while waiting and self._has_room(rows, waiting[0]):
                 yield self._open(cache, rows, waiting.popleft())
@@ -105,71 +105,76 @@ class Talker:
             while sum(row.positions for row in rows) > cache_positions(self.bundle_size):
                 _put_back_newest(cache, rows, waiting)
             if rows:
-                yield self._step(cache, rows)
+                yield self.step(cache, rows)
 
     def close(self) -> None:
         del self.talker, self.predictor, self.embedder
 
-    def _prepare(self, index: int, utterance: Utterance) -> _Request:
-        if utterance.clone is None:
+    def _prepare(self, index: int, segment: Segment) -> _Attempt:
+        if segment.recording is None:
             raise SegmentError(
                 "a Qwen3-TTS voice needs a reference clip: add one with "
                 "`speechqueue voices add NAME --model MODEL --reference CLIP`"
             )
-        _refuse_piper_settings(utterance)
-        clone = encode_clip(self.checkpoint, utterance.clone, self._on_progress)
-        prompt = self.embedder.prompt(utterance.text, utterance.language, clone)
+        _refuse_piper_settings(segment)
+        clone = encode_clip(self.checkpoint, segment.recording, self._on_progress)
+        prompt = self.embedder.prompt(segment.spoken, segment.options.language, clone)
         prefix = clone.frames if len(clone.frames) else None
-        cap = frame_cap(utterance.text)
+        cap = frame_cap(segment.spoken)
         likely_positions = len(prompt.opening) + cap // 2
-        return _Request(index, utterance, utterance.seed, prompt, prefix, cap, likely_positions)
+        return _Attempt(index, segment, segment.options.seed, prompt, prefix, cap, likely_positions)
 
-    def _has_room(self, rows: list[_Row], request: _Request) -> bool:
-        taken = sum(max(row.positions, row.request.reserved_positions) for row in rows)
+    def _has_room(self, rows: list[_Sequence], attempt: _Attempt) -> bool:
+        taken = sum(max(row.positions, row.attempt.reserved_positions) for row in rows)
         free = cache_positions(self.bundle_size) - taken
-        return len(rows) < self.bundle_size and request.reserved_positions <= free
+        return len(rows) < self.bundle_size and attempt.reserved_positions <= free
 
-    def _open(self, cache: Cache, rows: list[_Row], request: _Request) -> Tick:
+    def _open(self, cache: Cache, rows: list[_Sequence], attempt: _Attempt) -> Events:
         """Feed the prompt into the first free row."""
-        opening = request.prompt.opening[None]
+        opening = attempt.prompt.opening[None]
         for start in range(0, opening.shape[1], _PROMPT_STEPS):
             [hidden], [logits] = cache.feed(opening[:, start : start + _PROMPT_STEPS], len(rows))
             self._on_progress()
-        text, greedy = request.utterance.text, request.utterance.greedy
+        text, greedy = attempt.segment.spoken, attempt.segment.options.greedy
         end_token = self._config.codec_eos_token_id
-        sampler = Sampler(self.checkpoint.generation, end_token, text, request.seed, greedy)
-        rows.append(_Row(request, sampler, hidden, logits))
-        return [(request.index, Start(request.seed, request.prefix))]
+        sampler = Sampler(self.checkpoint.generation, end_token, text, attempt.seed, greedy)
+        rows.append(_Sequence(attempt, sampler, hidden, logits))
+        return [(attempt.index, Start(attempt.seed, attempt.prefix))]
 
-    def _choose_first_codes(self, cache: Cache, rows: list[_Row], waiting: deque[_Request]) -> Tick:
+    def _choose_first_codes(
+        self, cache: Cache, rows: list[_Sequence], waiting: deque[_Attempt]
+    ) -> Events:
         """Start each row's next frame, or end the row."""
         endings: list[tuple[int, End | SegmentError]] = []
         for place, row in reversed(list(enumerate(rows))):
-            request = row.request
+            attempt = row.attempt
             if not np.isfinite(row.logits).all():
-                endings.append((request.index, SegmentError("the talker's output is not a number")))
+                endings.append((attempt.index, SegmentError("the talker's output is not a number")))
             elif (code := row.sampler.first_code(row.logits, row.first_codes)) is None:
-                endings.append((request.index, End()))
-            elif len(row.first_codes) < request.frame_cap:
+                endings.append((attempt.index, End()))
+            elif len(row.first_codes) < attempt.frame_cap:
                 row.first_codes.append(code)
                 continue
-            elif row.sampler.is_random and request.seed + 1 < request.utterance.seed + SEEDS_TRIED:
-                waiting.appendleft(replace(request, seed=request.seed + 1))
+            elif (
+                row.sampler.is_random
+                and attempt.seed + 1 < attempt.segment.options.seed + SEEDS_TRIED
+            ):
+                waiting.appendleft(replace(attempt, seed=attempt.seed + 1))
             else:
-                endings.append((request.index, _runaway(row)))
+                endings.append((attempt.index, _runaway(row)))
             _remove(cache, rows, place)
         return endings
 
-    def _step(self, cache: Cache, rows: list[_Row]) -> Tick:
+    def step(self, cache: Cache, rows: list[_Sequence]) -> Events:
         """Finish each row's frame, and feed it back with the next step of its text."""
         frames = self._predict(rows)
-        text = np.stack([row.request.prompt.text_at(len(row.first_codes) - 1) for row in rows])
+        text = np.stack([row.attempt.prompt.text_at(len(row.first_codes) - 1) for row in rows])
         hidden, logits = cache.feed((self.embedder.frames(frames) + text)[:, None])
         for place, row in enumerate(rows):
             row.hidden, row.logits = hidden[place], logits[place]
-        return [(row.request.index, Frames(frames[[place]])) for place, row in enumerate(rows)]
+        return [(row.attempt.index, Frames(frames[[place]])) for place, row in enumerate(rows)]
 
-    def _predict(self, rows: list[_Row]) -> Array:
+    def _predict(self, rows: list[_Sequence]) -> Array:
         """The predictor starts afresh for each frame, from the talker's hidden state."""
         groups = self._config.num_code_groups
         cache = self.predictor.cache(len(rows), groups)
@@ -184,37 +189,40 @@ class Talker:
         return frames
 
 
-def _remove(cache: Cache, rows: list[_Row], place: int) -> None:
+def _remove(cache: Cache, rows: list[_Sequence], place: int) -> None:
     """The last row fills the gap."""
     cache.move(len(rows) - 1, place)
     rows[place] = rows[-1]
     rows.pop()
 
 
-def _put_back_newest(cache: Cache, rows: list[_Row], waiting: deque[_Request]) -> None:
+def _put_back_newest(cache: Cache, rows: list[_Sequence], waiting: deque[_Attempt]) -> None:
     """The speech is slower than was reserved for. One row starts over when its whole cap fits."""
     place = min(range(len(rows)), key=lambda place: len(rows[place].first_codes))
-    request = rows[place].request
-    most_positions = len(request.prompt.opening) + request.frame_cap
-    waiting.appendleft(replace(request, reserved_positions=most_positions))
+    attempt = rows[place].attempt
+    most_positions = len(attempt.prompt.opening) + attempt.frame_cap
+    waiting.appendleft(replace(attempt, reserved_positions=most_positions))
     _remove(cache, rows, place)
 
 
-def _refuse_piper_settings(utterance: Utterance) -> None:
-    if utterance.speed != 1:
+def _refuse_piper_settings(segment: Segment) -> None:
+    if segment.speed != 1:
         raise SegmentError("Qwen3-TTS has no speed setting: it follows its reference clip's pace")
-    if utterance.speaker is not None:
+    if segment.options.speaker is not None:
         raise SegmentError("Qwen3-TTS has no speakers to choose from: add a voice for each clip")
-    if "[[" in utterance.text:
+    if "[[" in segment.spoken:
         raise SegmentError("Qwen3-TTS cannot read [[phonemes]]: spell the word as it sounds")
 
 
-def _runaway(row: _Row) -> SegmentError:
-    request = row.request
+def _runaway(row: _Sequence) -> SegmentError:
+    attempt = row.attempt
     how, fix = "with greedy sampling, which no seed changes", "turn greedy off"
     if row.sampler.is_random:
-        how, fix = f"with seeds {request.utterance.seed} to {request.seed}", "try another seed"
+        how, fix = (
+            f"with seeds {attempt.segment.options.seed} to {attempt.seed}",
+            "try another seed",
+        )
     return SegmentError(
-        f"runaway: the speech had not ended after {request.frame_cap} frames, {how}; "
+        f"runaway: the speech had not ended after {attempt.frame_cap} frames, {how}; "
         f"reword the text or {fix}"
     )

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from speechqueue.domain.voices import Model
 from speechqueue.speech.decoding.steps import Array, Step, graph_step
 from speechqueue.speech.engines.sessions import Session
 from speechqueue.speech.families.acoustic import Acoustic
-from speechqueue.speech.families.cached_graphs import CachedGraphs
+from speechqueue.speech.families.cached_graphs import CachedGraphs, source_digest
 from speechqueue.speech.families.qwen3.checkpoint import Checkpoint, Tensors
 from speechqueue.speech.families.qwen3.config import TransformerConfig
 from speechqueue.speech.families.qwen3.layout import Qwen3Layout
@@ -22,15 +23,12 @@ from speechqueue.speech.families.qwen3.transformer import (
     position_bytes,
 )
 from speechqueue.speech.files.cache import cache_entry
-from speechqueue.speech.memory.parts import MIB, Part, Slot
-from speechqueue.speech.records import Model
+from speechqueue.speech.memory.parts import MIB, LoadOptions, Part
 
 BUNDLE_SIZES = (16, 8, 4, 1)
 GROUP_FRAMES = 8
 """The built-in decoder's B. A larger one takes more memory and is no faster."""
 
-_GRAPHS_VERSION = 1
-"""Raise it when a graph changes, or hosts will go on with the one in their cache."""
 _BUILD_BYTES = 400 * MIB
 _WORKING_BYTES = 96 * MIB
 """Prompts, a pass's activations, and what encoding a clip leaves behind."""
@@ -53,7 +51,7 @@ class Qwen3Weights:
             "graphs.transformer:write_transformers", "config.json", MODEL_WEIGHTS, self.precision
         )
 
-        def load(size: int, slot: Slot) -> Talker:
+        def load(size: int, slot: LoadOptions) -> Talker:
             configs = {"talker": talker, "predictor": talker.code_predictor_config}
 
             def read(folder: Path) -> list[OnnxTransformer]:
@@ -84,7 +82,7 @@ class Qwen3Weights:
             GROUP_FRAMES,
         )
 
-        def load(slot: Slot) -> Step:
+        def load(slot: LoadOptions) -> Step:
             session = graphs.load(
                 slot, lambda folder: Session(folder / "decoder.onnx", slot.threads)
             )
@@ -112,7 +110,7 @@ class Qwen3Weights:
 
     def _graphs(self, writer: str, config: str, tensors: str, setting: object) -> CachedGraphs:
         files = self._checkpoint.files
-        key = _GRAPHS_VERSION, files[config].digest, files[tensors].digest, setting
+        key = source_digest("qwen3"), files[config].digest, files[tensors].digest, setting
         return CachedGraphs(
             cache_entry("qwen3-graphs", key),
             (files[config], files[tensors]),

@@ -11,14 +11,14 @@ from speechqueue.cli import options
 from speechqueue.cli.completion import voice_names
 from speechqueue.cli.options import PATH, option, switch
 from speechqueue.cli.output import print_json, say, warn
-from speechqueue.cli.sections import Command
+from speechqueue.cli.sections import SectionCommand
 from speechqueue.domain.wording import count
 
 if TYPE_CHECKING:
     from speechqueue.workers.converting import Conversion
 
 
-@click.command(cls=Command)
+@click.command(cls=SectionCommand)
 @click.argument(
     "voice",
     required=False,
@@ -60,7 +60,7 @@ def convert(
     """
     from speechqueue.jobs.settings import Settings
     from speechqueue.workers.config import load_config
-    from speechqueue.workers.converting import Options, convert_voice, set_up_compiler
+    from speechqueue.workers.converting import ConvertOptions, convert_voice, set_up_compiler
 
     if setup:
         python = set_up_compiler()
@@ -69,27 +69,27 @@ def convert(
     if voice is None:
         raise click.UsageError("Name a VOICE, or give --setup.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that drafts are removed.
-    asked = Options(codes_length, target.lower(), output, onnx, skip_rknn)
+    asked = ConvertOptions(codes_length, target.lower(), output, onnx, skip_rknn)
     conversion = convert_voice(voice, load_config(Settings.load(config=config).config), asked, warn)
     print_json(conversion.report()) if as_json else _show(conversion)
 
 
 def _show(conversion: "Conversion") -> None:
-    order, outcome = conversion.order, conversion.outcome
-    say(f"step graph  {order.graph}, B={order.size}")
+    spec, outcome = conversion.spec, conversion.outcome
+    say(f"step graph  {spec.graph}, B={spec.size}")
     say(f"check       {outcome.graph_snr_db:.1f} dB against a whole decode")
     for line in outcome.warnings or ["none of the patterns known to fail on boards"]:
         say(f"lint        {line}")
     if placement := outcome.placement:
         on_cpu = ", ".join(f"{number} {op}" for op, number in placement.cpu_ops.items())
-        say(f"engine      {order.engine}, fp16 for {order.target}")
+        say(f"engine      {spec.engine}, fp16 for {spec.target}")
         say(f"simulator   {outcome.simulator_snr_db:.1f} dB against a whole decode")
         say(f"ops         {placement.npu_ops} on the NPU; on the CPU: {on_cpu or 'none'}")
         say(f"REGTASK     {count(placement.regtask_lines, 'line')}")
         if outcome.unproven:
             warn("warning: that many overflows may give noise; use a smaller --codes-length")
     say("\nPaste this among the voice's plans, with the file's path on the worker:")
-    name = "npu" if order.engine else "onnx"
+    name = "npu" if spec.engine else "onnx"
     # Inside a TOML literal string, only JSON's own escape can stand for an apostrophe.
     plan = json.dumps(conversion.plan, ensure_ascii=False).replace("'", "\\u0027")
     say(f"{name} = '{plan}'")

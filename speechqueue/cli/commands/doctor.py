@@ -6,10 +6,10 @@ import click
 
 from speechqueue.cli import options
 from speechqueue.cli.output import print_json, say
-from speechqueue.cli.sections import Command
+from speechqueue.cli.sections import SectionCommand
 
 
-@click.command(cls=Command)
+@click.command(cls=SectionCommand)
 @options.config
 @options.json
 def doctor(config: Path | None, as_json: bool) -> None:

@@ -9,7 +9,7 @@ import speechqueue
 from speechqueue.cli import options
 from speechqueue.cli.options import name_to_find, option, switch
 from speechqueue.cli.output import print_json, say
-from speechqueue.cli.sections import Command
+from speechqueue.cli.sections import SectionCommand
 from speechqueue.cli.times import parse_age
 from speechqueue.domain.wording import count
 
@@ -18,7 +18,7 @@ _ids = click.argument(
 )
 
 
-@click.command(cls=Command)
+@click.command(cls=SectionCommand)
 @options.batch
 @_ids
 @options.json
@@ -32,7 +32,7 @@ def cancel(batch: str, ids: Sequence[str], as_json: bool) -> None:
     print_json({"cancelled": jobs}) if as_json else say(f"{count(jobs, 'job')} cancelled")
 
 
-@click.command(cls=Command)
+@click.command(cls=SectionCommand)
 @options.batch
 @_ids
 @options.json
@@ -43,7 +43,7 @@ def retry(batch: str, ids: Sequence[str], as_json: bool) -> None:
     print_json({"retried": jobs}) if as_json else say(f"{count(jobs, 'job')} queued again")
 
 
-@click.command(cls=Command)
+@click.command(cls=SectionCommand)
 @options.batch_argument("The batch to delete.", required=False)
 @_ids
 @option(

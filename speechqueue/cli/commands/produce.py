@@ -12,7 +12,8 @@ from speechqueue.cli import options
 from speechqueue.cli.options import FOLDER, MODE, PATH, given, name_to_find, option, switch
 from speechqueue.cli.output import print_json, say, warn
 from speechqueue.cli.progress import batch_progress
-from speechqueue.cli.sections import Command
+from speechqueue.cli.sections import SectionCommand
+from speechqueue.domain.options import REQUEST_OPTIONS
 from speechqueue.domain.wording import count
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ _BOOK_SECONDS = 300
 """A text that is longer than this has its length shown, as a chapter has."""
 
 
-@click.command(cls=Command)
+@click.command(cls=SectionCommand)
 @options.inputs
 @options.out
 @options.overwrite
@@ -66,7 +67,7 @@ def render(
         _conclude(client, report)
 
 
-@click.command(cls=Command)
+@click.command(cls=SectionCommand)
 @options.inputs
 @options.texts
 @options.new_batch
@@ -113,7 +114,7 @@ def submit(
             print_json(submission) if as_json else say(_describe(submission))
 
 
-@click.command(cls=Command)
+@click.command(cls=SectionCommand)
 @click.argument("input", required=False, type=PATH, help="A file with the one text.")
 @option("--text", "TEXT", "The text to speak, in place of a file.")
 @option("--plan", "PLAN", "May be repeated (default: all the voice's).", "plans", multiple=True)
@@ -126,7 +127,7 @@ def submit(
 @options.add
 @options.replace
 @options.json
-@options.section("Request options", options.REQUEST, without=("plan", "mode", "verify", "no_reuse"))
+@options.section("Request options", REQUEST_OPTIONS, without=("plan", "mode", "verify", "no_reuse"))
 @options.worker
 def compare(
     input: Path | None,
@@ -164,7 +165,7 @@ def compare(
         _conclude(client, report)
 
 
-@click.command(cls=Command)
+@click.command(cls=SectionCommand)
 @options.batch
 @click.argument("id", type=name_to_find, help="The job's id.")
 @option("--text", "TEXT", "The job's whole text, corrected.", required=True)

@@ -14,29 +14,31 @@ from speechqueue.cli import options
 from speechqueue.cli.options import given, name_to_find, option, switch
 from speechqueue.cli.output import print_json, print_json_list, say, warn
 from speechqueue.cli.progress import export_progress
-from speechqueue.cli.sections import Command
+from speechqueue.cli.sections import SectionCommand
 from speechqueue.cli.times import parse_moment
+from speechqueue.domain.jobs import State
+from speechqueue.domain.options import Option
 from speechqueue.domain.wording import count
 
 _TABLE_ROWS = 100
 _ROW_COUNT = click.IntRange(0, 10**9)
-_FILTERS: options.Table = {
-    "state": (
-        click.Choice(["queued", "running", "done", "failed", "cancelled"]),
-        "STATE",
-        "Jobs that are queued, running, done, failed or cancelled.",
+_FILTERS = {
+    "state": Option(
+        "Jobs that are queued, running, done, failed or cancelled.", "STATE", type=State
     ),
-    "voice": (name_to_find, "VOICE", "Jobs with this voice."),
-    "plan": (name_to_find, "PLAN", "Jobs with this plan."),
-    "worker": (name_to_find, "NAME", "Jobs that this worker had a part in."),
-    "since": (parse_moment, "TIME", "Jobs finished since an ISO time, or an age such as 2h."),
-    "until": (parse_moment, "TIME", "Jobs finished before such a time."),
-    "snr_below": (float, "DB", "Jobs whose SNR was measured, and is below this."),
-    "snr_above": (float, "DB", "Jobs whose SNR was measured, and is this or more."),
+    "voice": Option("Jobs with this voice.", "VOICE", type=name_to_find),
+    "plan": Option("Jobs with this plan.", "PLAN", type=name_to_find),
+    "worker": Option("Jobs that this worker had a part in.", "NAME", type=name_to_find),
+    "since": Option(
+        "Jobs finished since an ISO time, or an age such as 2h.", "TIME", type=parse_moment
+    ),
+    "until": Option("Jobs finished before such a time.", "TIME", type=parse_moment),
+    "snr_below": Option("Jobs whose SNR was measured, and is below this.", "DB", type=float),
+    "snr_above": Option("Jobs whose SNR was measured, and is this or more.", "DB", type=float),
 }
 
 
-@click.command(cls=Command)
+@click.command(cls=SectionCommand)
 @options.any_batch
 @switch("--watch", "Refresh every second, until Ctrl-C or until the batch has finished.")
 @options.json
@@ -55,7 +57,7 @@ def status(batch: str | None, watch: bool, as_json: bool) -> None:
             time.sleep(1)
 
 
-@click.command(cls=Command)
+@click.command(cls=SectionCommand)
 @options.any_batch
 @option("--sort", "COLUMN", "Sort by a column; -rtf puts the highest first.")
 @option(
@@ -99,7 +101,7 @@ def results(
         if as_json:
             print_json_list(rows)
         elif as_csv:
-            from speechqueue.jobs.output import write_csv
+            from speechqueue.jobs.output.results import write_csv
 
             record = speechqueue.Group if group_by else speechqueue.Result
             write_csv(map(vars, rows), sys.stdout, [field.name for field in fields(record)])
@@ -112,7 +114,7 @@ def results(
                 warn(f"these are the first {_TABLE_ROWS}; see --limit, --offset, --csv and --json")
 
 
-@click.command(cls=Command)
+@click.command(cls=SectionCommand)
 @options.batch
 @options.out
 @options.overwrite

@@ -7,7 +7,7 @@ import click
 
 from speechqueue.cli import options
 from speechqueue.cli.options import given, option, switch
-from speechqueue.cli.sections import Command
+from speechqueue.cli.sections import SectionCommand
 
 
 def _parse_alias(pair: str) -> tuple[str, str]:
@@ -17,7 +17,7 @@ def _parse_alias(pair: str) -> tuple[str, str]:
     return name, voice
 
 
-@click.command(cls=Command)
+@click.command(cls=SectionCommand)
 @option(
     "--host",
     "ADDRESS",

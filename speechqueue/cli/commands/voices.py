@@ -8,7 +8,7 @@ import speechqueue
 from speechqueue.cli import options
 from speechqueue.cli.options import PATH, option
 from speechqueue.cli.output import print_json, say
-from speechqueue.cli.sections import Command
+from speechqueue.cli.sections import SectionCommand
 
 
 @click.group(invoke_without_command=True, subcommand_metavar="[COMMAND]")
@@ -27,7 +27,7 @@ def voices(context: click.Context, language: str | None, as_json: bool) -> None:
         raise click.UsageError("The options of `voices add` go after `add`.")
 
 
-@voices.command(cls=Command)
+@voices.command(cls=SectionCommand)
 @click.argument("name", help="What jobs will call it.")
 @option(
     "--model",

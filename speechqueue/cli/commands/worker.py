@@ -7,10 +7,10 @@ import click
 
 from speechqueue.cli import options
 from speechqueue.cli.options import switch
-from speechqueue.cli.sections import Command
+from speechqueue.cli.sections import SectionCommand
 
 
-@click.command(cls=Command)
+@click.command(cls=SectionCommand)
 @switch("--until-empty", "Stop when nothing is left that it can run; exit 1 if jobs still wait.")
 @options.worker
 def worker(until_empty: bool, config: Path | None, **values: Any) -> None:

@@ -6,23 +6,21 @@ import re
 import tempfile
 import threading
 import weakref
-from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
+from cachetools import LRUCache, cached
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from speechqueue.domain.clips import SAMPLE_BYTES, Track
 from speechqueue.domain.errors import NotReadyError
-from speechqueue.jobs.output import MEDIA_TYPES, ExportOptions, wav_range, wav_size, zip_batch
 from speechqueue.jobs.output.audio.encoding import write_audio
-from speechqueue.jobs.output.audio.pcm import SAMPLE_BYTES
-from speechqueue.server.api.streams import Stream, disposition, file_response, in_bulk
-from speechqueue.server.service import Queue
+from speechqueue.jobs.output.audio.formats import MEDIA_TYPES, ExportOptions
+from speechqueue.jobs.output.audio.wav import wav_range, wav_size
+from speechqueue.server.api.streams import StreamResponse, disposition, file_response, in_bulk
+from speechqueue.server.dependencies import Queue
 from speechqueue.server.urls import Batch, JobId
-from speechqueue.storage.db.database import Database
-from speechqueue.storage.reports import tracks
-from speechqueue.storage.reports.tracks import Track
 
 router = APIRouter(prefix="/v1/batches/{batch}", tags=["Audio"])
 
@@ -70,9 +68,9 @@ def get_audio(
     """A done job's audio, whole or by `Range`. Otherwise 409, with `Retry-After` if it may come."""
     options = ExportOptions.parse(query.model_dump(exclude={"segment", "version"}))
     if query.segment:
-        track = tracks.read_segment(queue.db, batch, id, query.segment - 1)
+        track = queue.segment_track(batch, id, query.segment - 1)
     else:
-        track = tracks.read_track(queue.db, batch, id)
+        track = queue.track(batch, id)
     tag = f'"{hashlib.sha256(f"{track.digest}{options}".encode()).hexdigest()[:32]}"'
     headers = {"ETag": tag, "Accept-Ranges": "bytes", **disposition("inline", id, options.format)}
     if tag in request.headers.get("if-none-match", ""):
@@ -87,22 +85,24 @@ def get_audio(
     if span:
         headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
     if start and not (encoded or query.segment):
-        track = _tail(queue.db, batch, track, size - start)
+        track = _tail(queue, batch, track, size - start)
     chunks = encoded.read(start, stop) if encoded else in_bulk(wav_range(track, start, stop))
-    return Stream(chunks, MEDIA_TYPES[options.format], headers, 206 if span else 200)
+    return StreamResponse(chunks, MEDIA_TYPES[options.format], headers, 206 if span else 200)
 
 
 @router.get("/zip", **file_response("application/zip"))
 def get_zip(queue: Queue, batch: Batch, query: Annotated[ZipQuery, Query()]) -> Response:
     """The files that `speechqueue export` would write: each done job, and `results.csv`."""
-    chunks = zip_batch(queue.db, batch, ExportOptions.parse(query.model_dump()))
-    return Stream(in_bulk(chunks), "application/zip", disposition("attachment", batch, "zip"))
+    chunks = queue.zip(batch, ExportOptions.parse(query.model_dump()))
+    return StreamResponse(
+        in_bulk(chunks), "application/zip", disposition("attachment", batch, "zip")
+    )
 
 
-def _tail(db: Database, batch: str, track: Track, last_bytes: int) -> Track:
+def _tail(queue: Queue, batch: str, track: Track, last_bytes: int) -> Track:
     """The same track, of which only the segments within its last bytes are read."""
     first_sample = track.samples - (last_bytes + 1) // SAMPLE_BYTES
-    rest = tracks.read_track(db, batch, track.id, first_sample)
+    rest = queue.track(batch, track.id, first_sample)
     if rest.digest != track.digest:
         raise NotReadyError(f"job {track.id!r} was changed while it was being read")
     return rest
@@ -135,16 +135,7 @@ class _Encoding:
             yield os.pread(self._file.fileno(), min(_READ_BYTES, stop - offset), offset)
 
 
-_encodings: OrderedDict[str, _Encoding] = OrderedDict()
-_encodings_lock = threading.Lock()
-
-
+@cached(LRUCache(_ENCODINGS_KEPT), key=lambda tag, *_: tag, lock=threading.Lock())
 def _encoding(tag: str, track: Track, options: ExportOptions) -> _Encoding:
-    """The last few are kept, since a player that seeks asks for the same file again and again."""
-    encoding = _encodings.get(tag) or _Encoding(track, options)
-    with _encodings_lock:
-        _encodings[tag] = encoding
-        _encodings.move_to_end(tag)
-        if len(_encodings) > _ENCODINGS_KEPT:
-            _encodings.popitem(last=False)
-    return encoding
+    """Encode a track. The last few are kept, since a player that seeks asks again and again."""
+    return _Encoding(track, options)

@@ -10,19 +10,17 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
-from speechqueue.jobs.ids import check_id
+from speechqueue.client.server import ServerClient
+from speechqueue.domain.errors import no_such_job
+from speechqueue.domain.job_ids import check_id
+from speechqueue.domain.jobs import State
+from speechqueue.domain.reports.results import Deletion, Result
+from speechqueue.domain.reports.status import BatchCounts, BatchStatus, Status, WorkerStatus
+from speechqueue.domain.voices import VoiceInfo
 from speechqueue.jobs.submitting.submitter import Submission
-from speechqueue.jobs.voices.catalogue import VoiceInfo
-from speechqueue.jobs.watching.status import BatchStatus, Status, WorkerStatus
 from speechqueue.server import submissions
-from speechqueue.server.service import Queue, Service
+from speechqueue.server.dependencies import Queue
 from speechqueue.server.urls import Batch, JobId, batch_path, link
-from speechqueue.storage.db.schema import State
-from speechqueue.storage.queue.batches import no_such_job
-from speechqueue.storage.queue.deletions import Deletion
-from speechqueue.storage.queue.lanes import BatchCounts
-from speechqueue.storage.reports import monitor
-from speechqueue.storage.reports.results import Result
 
 router = APIRouter(prefix="/v1")
 
@@ -178,7 +176,7 @@ def get_status(queue: Queue) -> Status:
 @router.get("/batches", tags=["Watch"])
 def list_batches(queue: Queue, query: Annotated[BatchQuery, Query()]) -> BatchPage:
     """Newest first."""
-    rows = monitor.list_batches(queue.db, query.search, query.limit + 1, query.offset)
+    rows = queue.monitor.list_batches(query.search, query.limit + 1, query.offset)
     return BatchPage(rows[: query.limit], query.next_page("/v1/batches", len(rows)))
 
 
@@ -257,7 +255,7 @@ def delete_job(
     return _delete(queue, query, batch=batch, ids=[id])
 
 
-def _delete(queue: Service, query: DeleteQuery, **which: Any) -> Deleted:
+def _delete(queue: ServerClient, query: DeleteQuery, **which: Any) -> Deleted:
     return Deleted(**vars(queue.purge(**which, dry_run=query.dry_run)), dry_run=query.dry_run)
 
 

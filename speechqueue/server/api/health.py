@@ -8,8 +8,7 @@ from typing import Literal
 from fastapi import APIRouter, Response
 
 from speechqueue.domain.errors import SpeechQueueError
-from speechqueue.jobs.broker import ping
-from speechqueue.server.service import Queue
+from speechqueue.server.dependencies import Queue
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +27,7 @@ class Health:
 @router.get("/healthz", responses={503: {"model": Health}})
 def check_health(queue: Queue, response: Response) -> Health:
     """200 if the database answers, and the broker if there is one; otherwise 503."""
-    broker = queue.broker
-    health = Health(_probe(queue.db.now), _probe(lambda: ping(broker)) if broker else "none")
+    health = Health(_probe(queue.now), _probe(queue.ping_broker) if queue.has_broker else "none")
     if "down" in (health.database, health.broker):
         response.status_code = 503
     return health

@@ -11,12 +11,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from speechqueue.jobs.watching.status import Cause, Status
-from speechqueue.server.service import Queue
-from speechqueue.storage.db.database import Database
-from speechqueue.storage.queue import meters
-from speechqueue.storage.queue.lanes import ObstacleKind
-from speechqueue.storage.reports import monitor
+from speechqueue.domain.lanes import ObstacleKind
+from speechqueue.domain.reports.meters import KEY, RTF_BOUNDS, SNR_DB_BOUNDS
+from speechqueue.domain.reports.status import Cause, Status
+from speechqueue.server.dependencies import Queue
 
 router = APIRouter(tags=["Fleet"])
 
@@ -24,19 +22,19 @@ router = APIRouter(tags=["Fleet"])
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def get_metrics(queue: Queue) -> Response:
     """For Prometheus."""
-    text = generate_latest(_Scrape(queue.db, queue.status()))
+    text = generate_latest(_Scrape(queue, queue.status()))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @dataclass
 class _Scrape(Collector):
-    db: Database
+    queue: Queue
     status: Status
 
     def collect(self) -> Iterable[Metric]:
-        return [*self._queue(), *self._fleet(), self._obstacles(), *self._engines()]
+        return [*self._jobs(), *self._fleet(), self._obstacles(), *self._engines()]
 
-    def _queue(self) -> Iterator[Metric]:
+    def _jobs(self) -> Iterator[Metric]:
         status = self.status
         yield _gauge("jobs", "Jobs in each state.", "state", status.counts)
         waiting = dict.fromkeys(get_args(Cause), 0)
@@ -46,13 +44,13 @@ class _Scrape(Collector):
         yield _gauge("waiting_jobs", "Queued jobs, by why they wait.", "cause", waiting)
         left = sum(batch.segments_left for batch in status.batches)
         yield GaugeMetricFamily("speechqueue_pending_segments", "Queued or running.", left)
-        oldest = monitor.oldest_waiting(self.db) or status.as_of
+        oldest = self.queue.monitor.oldest_waiting() or status.as_of
         yield GaugeMetricFamily(
             "speechqueue_oldest_job_age_seconds",
             "Since the oldest job with a queued segment was submitted; 0 with none.",
             max(0, (status.as_of - oldest).total_seconds()),
         )
-        failures = meters.read_failures(self.db)
+        failures = self.queue.monitor.read_failures()
         yield CounterMetricFamily("speechqueue_job_failures", "Times a job has failed.", failures)
 
     def _fleet(self) -> Iterator[Metric]:
@@ -85,17 +83,17 @@ class _Scrape(Collector):
         return gauge
 
     def _engines(self) -> Iterator[Metric]:
-        by = meters.KEY
+        by = KEY
         audio = CounterMetricFamily("speechqueue_audio_seconds", "Audio rendered.", labels=by)
         wall = CounterMetricFamily("speechqueue_render_seconds", "Time it took.", labels=by)
         rtf = HistogramMetricFamily("speechqueue_rtf", "Each rendered segment's RTF.", labels=by)
         snr = HistogramMetricFamily("speechqueue_snr_db", "Each measured segment's SNR.", labels=by)
-        for meter in meters.read_meters(self.db, self.status.as_of):
+        for meter in self.queue.monitor.read_meters(self.status.as_of):
             labels, read = [getattr(meter, name) for name in by], meter.reading
             audio.add_metric(labels, read.audio_seconds)
             wall.add_metric(labels, read.wall_seconds)
-            rtf.add_metric(labels, _buckets(meters.RTF_BOUNDS, read.rtf_counts), read.rtf_sum)
-            snr_buckets = _buckets(meters.SNR_DB_BOUNDS, read.snr_db_counts)
+            rtf.add_metric(labels, _buckets(RTF_BOUNDS, read.rtf_counts), read.rtf_sum)
+            snr_buckets = _buckets(SNR_DB_BOUNDS, read.snr_db_counts)
             snr.add_metric(labels, snr_buckets, read.snr_db_sum)
         yield from (audio, wall, rtf, snr)
 

@@ -8,14 +8,11 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
-from speechqueue.jobs.live import LiveJob, usual_voice
-from speechqueue.jobs.output import MEDIA_TYPES
+from speechqueue.jobs.output.audio.formats import MEDIA_TYPES
 from speechqueue.jobs.request import Name
-from speechqueue.jobs.watching.status import read_workers
-from speechqueue.server.api.streams import Stream, file_response
-from speechqueue.server.service import Queue, Service
+from speechqueue.server.api.streams import StreamResponse, file_response
+from speechqueue.server.dependencies import Queue
 from speechqueue.server.urls import job_path
-from speechqueue.storage import voices
 
 router = APIRouter(tags=["OpenAI"])
 
@@ -49,7 +46,7 @@ class Speech(BaseModel):
 def create_speech(queue: Queue, speech: Speech) -> Response:
     """Speak a text ahead of the batches. Leaving cancels it; with no worker for it, 503."""
     name = speech.voice.id if isinstance(speech.voice, VoiceId) else speech.voice
-    job = LiveJob(queue.submitter, queue.db, speech.input, _voice(queue, name), speech.speed)
+    job = queue.speak(speech.input, name, speech.speed, is_placeholder=name in OPENAI_VOICES)
     format = speech.response_format
     headers = {
         "Link": f'</v1{job_path(job.batch, job.id)}>; rel="describedby"',
@@ -58,7 +55,7 @@ def create_speech(queue: Queue, speech: Speech) -> Response:
     chunks, media_type = job.audio(format), MEDIA_TYPES[format]
     if speech.stream_format == "sse":
         chunks, media_type = _as_events(chunks), "text/event-stream"
-    return Stream(chunks, media_type, headers, on_end=job.cancel)
+    return StreamResponse(chunks, media_type, headers, on_end=job.cancel)
 
 
 def _as_events(chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -70,11 +67,3 @@ def _as_events(chunks: Iterator[bytes]) -> Iterator[bytes]:
     for chunk in chunks:
         yield event(type="speech.audio.delta", audio=base64.b64encode(chunk).decode())
     yield event(type="speech.audio.done")
-
-
-def _voice(queue: Service, name: str) -> str:
-    if name in queue.aliases:
-        return queue.aliases[name]
-    if name in OPENAI_VOICES and not voices.read_some(queue.db, [name]):
-        return usual_voice(read_workers(queue.db))
-    return name

@@ -8,12 +8,11 @@ from fastapi import APIRouter, FastAPI, Request
 from fastapi.routing import iter_route_contexts
 
 from speechqueue.domain.errors import DatabaseError
+from speechqueue.domain.options import DEFAULT_VOICE
 from speechqueue.jobs import request as requests
-from speechqueue.jobs.live import usual_voice
-from speechqueue.jobs.watching.status import read_workers
 from speechqueue.server.api.descriptions import describe_fields
+from speechqueue.server.dependencies import Queue
 from speechqueue.server.errors import ErrorBody
-from speechqueue.server.service import Queue
 from speechqueue.server.submissions import FormSubmission
 
 router = APIRouter()
@@ -30,9 +29,9 @@ _INLINED_RECORDS = ErrorBody, FormSubmission, requests.Request
 
 @router.get("/openapi.json")
 def get_schema(queue: Queue, request: Request) -> dict[str, Any]:
-    voice = requests.DEFAULT_VOICE
+    voice = DEFAULT_VOICE
     with suppress(DatabaseError):  # The schema is still of use, though no example can run.
-        voice = usual_voice(read_workers(queue.db))
+        voice = queue.usual_voice()
     schema: dict[str, Any] = deepcopy(request.app.openapi())
     describe_fields(schema, [*_INLINED_RECORDS, *_route_types(request.app)])
     _add_examples(schema, voice)

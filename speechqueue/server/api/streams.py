@@ -12,7 +12,7 @@ from fastapi import Response
 from starlette.types import Receive, Scope, Send
 
 from speechqueue.domain.errors import SpeechQueueError
-from speechqueue.jobs.output import safe_name
+from speechqueue.jobs.output.names import safe_name
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ _threads = RunVar[anyio.CapacityLimiter]("stream threads")
 _SEND_BYTES = 1 << 18
 
 
-class Stream(Response):
+class StreamResponse(Response):
     """The status waits for the first bytes, so an error until then is answered as usual.
 
     A later one cuts the connection, which is how a client knows that the body is not whole.

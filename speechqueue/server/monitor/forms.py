@@ -10,19 +10,17 @@ from fastapi.responses import RedirectResponse
 from pydantic import AfterValidator
 from starlette.datastructures import FormData
 
+from speechqueue.client.server import ServerClient
 from speechqueue.domain.errors import DatabaseError, InputError, LeftoversError, SpeechQueueError
-from speechqueue.jobs.ids import check_id
-from speechqueue.jobs.live import usual_voice
+from speechqueue.domain.job_ids import check_id
 from speechqueue.jobs.submitting.submitter import Submission
-from speechqueue.jobs.watching.status import read_workers
 from speechqueue.server import submissions
+from speechqueue.server.dependencies import Queue
 from speechqueue.server.errors import status_of
 from speechqueue.server.monitor.pages import Counts
 from speechqueue.server.monitor.submit_form import SubmitForm
-from speechqueue.server.service import Queue, Service
 from speechqueue.server.templating import render_page
 from speechqueue.server.urls import Batch, JobId, batch_path, job_path, link
-from speechqueue.storage import voices
 
 router = APIRouter()
 
@@ -33,7 +31,7 @@ def _go_to(path: str) -> Response:
 
 @router.get("/submit")
 def submit_form(queue: Queue, request: Request) -> Response:
-    form = SubmitForm({"voice": usual_voice(read_workers(queue.db))})
+    form = SubmitForm({"voice": queue.usual_voice()})
     return _submit_page(queue, request, form)
 
 
@@ -43,7 +41,7 @@ async def submit(queue: Queue, request: Request) -> Response:
         return await run_in_threadpool(_submit, queue, request, sent)
 
 
-def _submit(queue: Service, request: Request, sent: FormData) -> Response:
+def _submit(queue: ServerClient, request: Request, sent: FormData) -> Response:
     form = SubmitForm.read(sent)
     try:
         submission = form.submit(queue)
@@ -53,11 +51,11 @@ def _submit(queue: Service, request: Request, sent: FormData) -> Response:
 
 
 def _submit_page(
-    queue: Service, request: Request, form: SubmitForm, error: SpeechQueueError | None = None
+    queue: ServerClient, request: Request, form: SubmitForm, error: SpeechQueueError | None = None
 ) -> Response:
-    known = {}
+    known = []
     with suppress(DatabaseError):  # They are only suggestions, and what was typed must come back.
-        known = voices.read_all(queue.db)
+        known = queue.known_voices()
     return render_page(
         request,
         "submit",
@@ -65,8 +63,8 @@ def _submit_page(
         form=form,
         error=error,
         asks=isinstance(error, LeftoversError),
-        voices=list(known),
-        plans=sorted({plan for voice in known.values() for plan in voice.plans}),
+        voices=[voice.name for voice in known],
+        plans=sorted({plan for voice in known for plan in voice.plans}),
     )
 
 
@@ -77,7 +75,7 @@ async def edit(queue: Queue, request: Request, batch: Batch, id: JobId) -> Respo
     return await run_in_threadpool(_edit, queue, request, batch, id, text)
 
 
-def _edit(queue: Service, request: Request, batch: str, id: str, text: str) -> Response:
+def _edit(queue: ServerClient, request: Request, batch: str, id: str, text: str) -> Response:
     try:
         submission = queue.edit(batch, id, text)
     except (InputError, DatabaseError) as error:

@@ -5,15 +5,13 @@ from typing import Annotated, Literal, NamedTuple
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
+from speechqueue.domain.jobs import State
+from speechqueue.domain.reports.results import Filter
 from speechqueue.jobs.watching.failures import group_failures
 from speechqueue.server import charts
-from speechqueue.server.service import Queue
+from speechqueue.server.dependencies import Queue
 from speechqueue.server.templating import ROWS, render_page
 from speechqueue.server.urls import Batch, JobId
-from speechqueue.storage.db.schema import State
-from speechqueue.storage.queue import meters
-from speechqueue.storage.reports import monitor
-from speechqueue.storage.reports.results import Filter
 
 router = APIRouter()
 
@@ -52,7 +50,7 @@ def _rows(page: int) -> tuple[int, int]:
 @router.get("/")
 def overview(queue: Queue, request: Request, period: charts.Period = "minute") -> Response:
     status = queue.status()
-    chart = charts.throughput(meters.read_meters(queue.db, status.as_of), period, status.as_of)
+    chart = charts.throughput(queue.monitor.read_meters(status.as_of), period, status.as_of)
     waiting = [(batch, wait) for batch in status.batches for wait in batch.waiting]
     waiting.sort(key=lambda pair: pair[1].cause == "busy")
     lately = status.as_of - _LOST_WORKERS_SHOWN_FOR
@@ -64,9 +62,9 @@ def overview(queue: Queue, request: Request, period: charts.Period = "minute") -
 
 @router.get("/batches")
 def batches(queue: Queue, request: Request, search: Search = "", page: Page = 1) -> Response:
-    rows = monitor.list_batches(queue.db, search, *_rows(page))
+    rows = queue.monitor.list_batches(search, *_rows(page))
     view = {"search": search}
-    return render_page(request, "batches", rows=rows, view=view, page=page, now=queue.db.now())
+    return render_page(request, "batches", rows=rows, view=view, page=page, now=queue.now())
 
 
 @router.get("/batches/{batch}")
@@ -82,15 +80,15 @@ def batch(
 ) -> Response:
     status = queue.status(batch)
     which: Filter = {"state": state or None, "search": search or None}
-    rows = monitor.list_jobs(queue.db, batch, which, sort or None, *_rows(page))
+    rows = queue.monitor.list_jobs(batch, which, sort or None, *_rows(page))
     return render_page(
         request,
         "batch",
         batch=status.batches[0],
         counts=counts,
         now=status.as_of,
-        causes=group_failures(monitor.list_errors(queue.db, batch, _ERRORS_GROUPED)),
-        is_comparison=monitor.is_comparison(queue.db, batch),
+        causes=group_failures(queue.monitor.list_errors(batch, _ERRORS_GROUPED)),
+        is_comparison=queue.monitor.is_comparison(batch),
         rows=rows,
         view={"state": state, "search": search, "sort": sort},
         page=page,
@@ -108,20 +106,20 @@ def job(
     edit: bool = False,
 ) -> Response:
     status = queue.status(batch)
-    job = monitor.read_job(queue.db, batch, id)
+    job = queue.monitor.read_job(batch, id)
     its_lane = job.voice, job.plan
-    done, reused = monitor.count_segments(queue.db, job.key)
+    done, reused = queue.monitor.count_segments(job.key)
     return render_page(
         request,
         "job",
         job=job,
-        text=monitor.read_text(queue.db, job) if edit else None,
+        text=queue.monitor.read_text(job) if edit else None,
         counts=counts,
         now=status.as_of,
         waiting=[w for w in status.batches[0].waiting if (w.voice, w.plan) == its_lane],
         done=done,
         reused=reused,
-        rows=monitor.list_segments(queue.db, job.key, *_rows(page)),
+        rows=queue.monitor.list_segments(job.key, *_rows(page)),
         page=page,
     )
 
@@ -135,10 +133,10 @@ def workers(queue: Queue, request: Request) -> Response:
 
 @router.get("/engines")
 def engines(queue: Queue, request: Request, by: charts.Grouping = "engine") -> Response:
-    strips = charts.strips(meters.read_meters(queue.db, queue.db.now()), by)
+    strips = charts.strips(queue.monitor.read_meters(queue.now()), by)
     comparisons = {
-        name: monitor.list_jobs(queue.db, name, {}, None, ROWS, 0)
-        for name in monitor.list_comparisons(queue.db, _COMPARISONS)
+        name: queue.monitor.list_jobs(name, {}, None, ROWS, 0)
+        for name in queue.monitor.list_comparisons(_COMPARISONS)
     }
     return render_page(request, "engines", by=by, strips=strips, comparisons=comparisons)
 

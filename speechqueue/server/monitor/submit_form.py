@@ -13,12 +13,12 @@ from typing import Self
 
 from starlette.datastructures import FormData
 
+from speechqueue.client.server import ServerClient
 from speechqueue.domain.errors import InputError
-from speechqueue.jobs.inputs import Upload
+from speechqueue.jobs.inputs.reader import Upload
 from speechqueue.jobs.submitting.submitter import Submission
 from speechqueue.server import submissions
 from speechqueue.server.field_names import by_label
-from speechqueue.server.service import Service
 
 MAX_CARRIED_BYTES = 32 << 20
 
@@ -47,7 +47,7 @@ class SubmitForm:
             fields = {name: fields[name] for name in fields if name not in ("add", "replace")}
         return cls(fields, submissions.read_uploads(form) or _unpack(carried), ticket)
 
-    def submit(self, queue: Service) -> Submission:
+    def submit(self, queue: ServerClient) -> Submission:
         """Raises `LeftoversError` until the user has said what to do with a batch's other jobs."""
         if "batch" in self.fields:
             submit = partial(queue.submit, ask=True)

@@ -1,7 +1,8 @@
 import pytest
 
 from speechqueue.domain.errors import InputError
-from speechqueue.jobs.inputs import Upload, read_inputs, read_lexicon
+from speechqueue.jobs.inputs.lexicons import read_lexicon
+from speechqueue.jobs.inputs.reader import Upload, read_inputs
 from support.files import jobs, read
 
 

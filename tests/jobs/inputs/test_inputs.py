@@ -6,7 +6,9 @@ import pytest
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.limits import MAX_SUBMISSION_BYTES
-from speechqueue.jobs.inputs import ReadOptions, manifest, read_inputs
+from speechqueue.jobs.inputs import manifest
+from speechqueue.jobs.inputs.options import ReadOptions
+from speechqueue.jobs.inputs.reader import read_inputs
 from speechqueue.jobs.inputs.tables import delimited
 from support.files import epub, jobs, read, xlsx
 

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 import speechqueue
-from speechqueue.jobs.output import BatchExport, ExportOptions
+from speechqueue.jobs.output.audio.formats import ExportOptions
+from speechqueue.jobs.output.batch import BatchExport
 from speechqueue.storage.reports import tracks
 from support.queue import claim, finish, job, open_database, queue, rendered
 
@@ -48,13 +49,13 @@ def files(folder):
 def test_a_long_job_is_written_as_it_renders(client, db, begin, tmp_path, monkeypatch, options):
     begun = begin(**options)
     finish(db, claim(db, begun.lane))
-    starts, read_pieces = [], tracks.read_pieces
+    starts, read_clips = [], tracks.read_clips
 
     def spy(db, job_id, start, stop):
         starts.append(start)
-        return read_pieces(db, job_id, start, stop)
+        return read_clips(db, job_id, start, stop)
 
-    monkeypatch.setattr(tracks, "read_pieces", spy)
+    monkeypatch.setattr(tracks, "read_clips", spy)
     assert begun.export.finish().written == 1
     assert starts == [10]
     assert files(tmp_path / "out")[0].read_bytes() == client.audio("b", "long", **options)
@@ -69,7 +70,7 @@ def test_a_job_that_starts_again_midway_is_written_afresh(client, db, begin, tmp
     else:
         client.cancel("b")
         client.retry("b")
-    finish(db, claim(db, begun.lane), *(rendered(f"new {part}", 500) for part in PARTS))
+    finish(db, claim(db, begun.lane), *[rendered(500)] * len(PARTS))
     assert begun.export.finish().written == 1
     assert (tmp_path / "out/long.wav").read_bytes() == client.audio("b", "long")
 

@@ -11,10 +11,12 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from speechqueue.domain.errors import InputError
+from speechqueue.domain.errors import ExportError, InputError
 from speechqueue.domain.jobs import Book
-from speechqueue.jobs.output import ExportError, ExportOptions, find_collisions, write_csv
+from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.exporter import Exporter
+from speechqueue.jobs.output.names import find_collisions
+from speechqueue.jobs.output.results import write_csv
 from speechqueue.storage.reports.results import COLUMNS
 from support.files import RATE, decoded, loudness, picture, piece, probe, track, voiced
 
@@ -62,10 +64,10 @@ def test_a_killed_export_leaves_the_old_file_and_is_cleaned_up(tmp_path):
     before = (tmp_path / "a.wav").read_bytes()
     script = """if True:
         import os, pathlib, sys
-        from speechqueue.jobs.export.exporter import Book, Exporter, ExportOptions
-        from speechqueue.storage.tracks import Piece, Track
+        from speechqueue.jobs.output.exporter import Book, Exporter, ExportOptions
+        from speechqueue.domain.clips import Clip, Segment, Track
         def pieces():
-            yield Piece("", "", bytes(99_998), 0, 0, None)
+            yield Segment("", ""), Clip(bytes(99_998), 8000)
             os.kill(os.getpid(), 9)
         exporter = Exporter(pathlib.Path(sys.argv[1]), ExportOptions(), "b", Book())
         exporter.add(Track("a", None, 8000, 99_999, "new", pieces))"""
@@ -79,10 +81,10 @@ def test_a_killed_export_leaves_the_old_file_and_is_cleaned_up(tmp_path):
 def test_a_second_export_leaves_the_firsts_partial_file_alone(tmp_path):
     def pieces():
         export(tmp_path, replace(HELLO, id="b"), rows=rows)
-        yield from HELLO.pieces()
+        yield from HELLO.read()
 
     rows = [dict.fromkeys(COLUMNS)]
-    export(tmp_path, replace(HELLO, pieces=pieces), rows=rows)
+    export(tmp_path, replace(HELLO, read=pieces), rows=rows)
     assert listing(tmp_path) == ["a.wav", "b.wav", "results.csv"]
 
 

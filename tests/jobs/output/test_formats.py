@@ -6,9 +6,11 @@ import wave
 import numpy as np
 import pytest
 
+from speechqueue.domain.clips import Track
 from speechqueue.domain.errors import InputError
-from speechqueue.jobs.output import ExportOptions, encode, encode_stream, wav_range, wav_size
-from speechqueue.storage.reports.tracks import Track
+from speechqueue.jobs.output.audio.encoding import encode, encode_stream
+from speechqueue.jobs.output.audio.formats import ExportOptions
+from speechqueue.jobs.output.audio.wav import wav_range, wav_size
 from support.files import RATE, decoded, loudness, piece, probe, track, voiced
 
 SPEECH = track(piece(voiced(1)), piece(voiced(0.7), before=5513), piece(voiced(1), after=999))
@@ -152,7 +154,8 @@ def test_memory_does_not_grow_with_the_length():
 
 def test_importing_loads_no_codec_or_parser():
     heavy = {"av", "numpy", "soxr", "openpyxl", "markdown_it"}
-    script = "import sys, speechqueue.jobs.export, speechqueue.jobs.manifests; print(*sys.modules)"
+    modules = "speechqueue.jobs.output.batch, speechqueue.jobs.inputs.reader"
+    script = f"import sys, {modules}; print(*sys.modules)"
     assert not heavy & set(
         subprocess.check_output([sys.executable, "-c", script], text=True).split()
     )

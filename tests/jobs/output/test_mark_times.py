@@ -12,12 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import speechqueue
-from speechqueue.jobs.output import ExportOptions
 from speechqueue.jobs.output.archive import zip_batch
+from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.subtitles import subtitles
 from speechqueue.storage.db.database import Database
-from speechqueue.storage.reports.tracks import Piece
-from support.files import track
+from support.files import piece, track
 from support.slots import HandWorker
 from support.text import PIPER, QWEN, script
 
@@ -36,9 +35,19 @@ def cues_of(text, family=PIPER, **settings):
     settings |= {"family": family, "sentence_pause": 0, "paragraph_pause": 0}
     for s in script(ssml(text), **settings).segments:
         spans = [(RATE * n, RATE * (n + 1)) for n in range(len(s.spoken.split()))]
-        pauses = (round(RATE * p) for p in (s.pause_before_seconds, s.pause_after_seconds))
+        before, after = (round(RATE * p) for p in (s.pause_before_seconds, s.pause_after_seconds))
         pcm, timings = bytes(2 * spans[-1][1]), spans if family == PIPER else None
-        pieces.append(Piece(s.text, s.spoken, pcm, *pauses, timings, marks=s.marks))
+        pieces.append(
+            piece(
+                pcm,
+                s.text,
+                before=before,
+                after=after,
+                spoken=s.spoken,
+                word_spans=timings,
+                marks=s.marks,
+            )
+        )
     return json.loads("".join(subtitles([(0, track(*pieces, rate=RATE))], "json")))
 
 

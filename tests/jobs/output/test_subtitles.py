@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speechqueue.domain.jobs import Book
-from speechqueue.jobs.output import ExportOptions
+from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.exporter import Exporter
 from speechqueue.jobs.output.subtitles import subtitles
 from support.files import RATE, decoded, piece, track, voiced

@@ -4,9 +4,9 @@ import pytest
 
 import speechqueue
 from speechqueue import InputError
+from speechqueue.domain.voices import Voice
 from speechqueue.storage import voices
 from speechqueue.storage.db.database import Database
-from speechqueue.storage.voices import Voice
 from support.files import epub
 
 PAGES = {

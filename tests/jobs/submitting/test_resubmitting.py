@@ -181,7 +181,7 @@ def test_texts_that_are_sent_at_once_all_get_ids_of_their_own(client):
 
 def test_unnamed_submissions_get_their_own_batches_though_their_names_collide(client, monkeypatch):
     names = iter(["same", "same", "other"])
-    monkeypatch.setattr(submitter.Submitter, "_name", lambda *_: next(names))
+    monkeypatch.setattr(submitter, "new_batch_name", lambda *_: next(names))
     assert [client.submit(text).batch for text in ("One.", "Two.")] == ["same", "other"]
     assert list(texts(client, "same").values()) == ["One."]
 

@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from speechqueue.jobs.inputs import read_lexicon
+from speechqueue.jobs.inputs.lexicons import read_lexicon
 from support.text import spoken
 
 PAGE = (Path(__file__).parents[3] / "docs" / "text.md").read_text(encoding="utf-8")

@@ -1,8 +1,8 @@
 import pytest
 
 from speechqueue.domain.errors import InputError
-from speechqueue.jobs.inputs import read_lexicon
-from speechqueue.jobs.text import Lexicon
+from speechqueue.jobs.inputs.lexicons import read_lexicon
+from speechqueue.jobs.text.lexicon import Lexicon
 from support.files import xlsx
 from support.text import PIPER, QWEN, script, spoken, written
 

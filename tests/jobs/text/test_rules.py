@@ -8,7 +8,7 @@ from support.text import spoken
 def test_readings_do_not_depend_on_where_a_window_falls(monkeypatch, window):
     text = "Henry VIII paid $1,250.50 on 15-Jan-2024 for 12 500 km, see www.example.com/a, " * 3
     whole = spoken(text)
-    monkeypatch.setattr(rules, "_WINDOW_CHARACTERS", window)
+    monkeypatch.setattr(rules, "WINDOW_CHARACTERS", window)
     assert spoken(text) == whole
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from speechqueue.jobs.text import sentences_of
+from speechqueue.jobs.text.sentences import sentences_of
 from support.text import pauses, spoken, written
 
 

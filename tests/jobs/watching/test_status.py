@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from speechqueue.domain.lanes import Obstacle
 from speechqueue.jobs.settings import Settings
 from speechqueue.jobs.watching.status import read_status
 from speechqueue.storage import workers
@@ -24,7 +25,7 @@ def db(database_url):
 
 
 def meet(db, lane, worker, kind="memory", reason="too large", slot=0):
-    lanes.note_obstacle(db, lane, lanes.Obstacle(worker, slot, kind, reason))
+    lanes.note_obstacle(db, lane, Obstacle(worker, slot, kind, reason))
 
 
 def waiting(db):

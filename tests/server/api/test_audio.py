@@ -18,8 +18,8 @@ AUDIO = "/v1/batches/b/audio/j"
 
 
 def noise(samples, seed):
-    made, pcm = rendered(f"key {seed}"), random.Random(seed).randbytes(2 * samples)
-    return replace(made, clip=replace(made.clip, pcm=pcm, sample_rate=8000))
+    made, pcm = rendered(), random.Random(seed).randbytes(2 * samples)
+    return replace(made, pcm=pcm, sample_rate=8000)
 
 
 def store(site, segments, samples, name="j"):
@@ -111,14 +111,14 @@ def test_long_audio_is_never_whole_in_memory(site, path):
 
 def test_a_download_whose_job_is_deleted_midway_does_not_look_whole(site, monkeypatch):
     store(site, 20, 100_000)
-    read_pieces = tracks.read_pieces
+    read_clips = tracks.read_clips
 
     def deleting(*where):
-        for piece in read_pieces(*where):
+        for piece in read_clips(*where):
             yield piece
             if piece.text == "Part 4.":
                 site.service.delete("b")
 
-    monkeypatch.setattr(tracks, "read_pieces", deleting)
+    monkeypatch.setattr(tracks, "read_clips", deleting)
     with pytest.raises(httpx.RemoteProtocolError):
         site.get("/v1/batches/b/zip")

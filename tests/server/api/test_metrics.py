@@ -6,6 +6,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from speechqueue.domain.lanes import Obstacle
 from speechqueue.storage import workers
 from speechqueue.storage.db.schema import jobs
 from speechqueue.storage.queue import failed_engines, lanes, meters
@@ -36,7 +37,7 @@ def render_some(db):
 def test_metrics_count_the_queue_the_fleet_and_each_engine(database_url, site):
     lane = render_some(site.db)
     workers.beat(site.db, "id", 'b"1', "elsewhere/1/1", {"slots": [{"busy": True}]}, 600)
-    lanes.note_obstacle(site.db, lane, lanes.Obstacle("id", 0, "memory", "too large"))
+    lanes.note_obstacle(site.db, lane, Obstacle("id", 0, "memory", "too large"))
     failed_engines.take_out(site.db, "id", "npu", "SNR 3 dB")
     with site.db.write() as connection:
         connection.execute(

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from playwright.sync_api import expect
 
+from speechqueue.domain.lanes import Obstacle
 from speechqueue.server.urls import batch_path, job_path
 from speechqueue.storage import workers
 from speechqueue.storage.queue import clips, failed_engines, lanes
@@ -122,7 +123,7 @@ def test_markup_is_text_on_every_page_and_every_page_fits_a_phone(page, site):
     clips.store_frames(db, lane, "key", b"frames")
     report = {"slots": [{"loaded": [name]}], "voices": {name: [name]}, "broker_error": name}
     workers.beat(db, "id", name, "elsewhere/1/1", report, 600)
-    lanes.note_obstacle(db, lane, lanes.Obstacle("id", 0, "memory", name))
+    lanes.note_obstacle(db, lane, Obstacle("id", 0, "memory", name))
     failed_engines.take_out(db, "id", "npu", name)
     page.set_viewport_size({"width": 360, "height": 740})
 

@@ -1,7 +1,6 @@
 """What the pages show, on both databases, where no browser is needed to see it."""
 
 import re
-from dataclasses import replace
 
 from speechqueue.storage.queue.commits import Failed
 from support.queue import claim, finish, job, queue, rendered
@@ -36,8 +35,9 @@ def test_a_batchs_jobs_are_filtered_sorted_and_searched(database_url, site):
 
 
 def test_failed_jobs_sort_by_what_was_measured(database_url, site):
-    measured = (replace(rendered(wall_seconds=s), error="too noisy") for s in (1, 2))
-    finish(site.db, claim(site.db, queue(site.db, *map(job, "abc"))), Failed("silent"), *measured)
+    measured = (rendered(wall_seconds=s, snr_db=9) for s in (1, 2))
+    lane = queue(site.db, *(job(name, min_snr_db=20) for name in "abc"))
+    finish(site.db, claim(site.db, lane), Failed("silent"), *measured)
     assert ids(site.get("/batches/b?state=failed&sort=-rtf")) == "cba"
 
 

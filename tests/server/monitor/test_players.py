@@ -1,7 +1,5 @@
 """A player on a page that stays open plays what its job has now."""
 
-from dataclasses import replace
-
 import pytest
 from playwright.sync_api import expect
 
@@ -13,8 +11,7 @@ from support.services import eventually
 
 def render(site, seconds, **settings):
     lane = queue(site.db, job("j", [f"{seconds} seconds."], **settings))
-    clip = audible(seconds)
-    finish(site.db, claim(site.db, lane), replace(clip, clip=replace(clip.clip, key=str(seconds))))
+    finish(site.db, claim(site.db, lane), audible(seconds))
     return lane
 
 

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from speechqueue.cli.tables import live_status
+from speechqueue.domain.lanes import Obstacle
 from speechqueue.storage import workers
 from speechqueue.storage.queue import failed_engines, lanes
 from speechqueue.storage.queue.commits import Failed
@@ -63,7 +64,7 @@ def test_each_kind_of_obstacle_shows_once_while_another_worker_is_able(site, pri
         failed_engines.take_out(site.db, "stuck", "npu", "the reason")
     for lane in [queue(site.db, job("a"), batch=batch) for batch in "bc"]:
         for slot in range(2):
-            lanes.note_obstacle(site.db, lane, lanes.Obstacle("stuck", slot, kind, "the reason"))
+            lanes.note_obstacle(site.db, lane, Obstacle("stuck", slot, kind, "the reason"))
     queue(site.db, job("a"), batch="unrelated")
 
     for shown in (printed(), printed("b"), printed("unrelated"), site.get("/workers").text):

@@ -25,7 +25,7 @@ def folder(monkeypatch, tmp_path):
 
     monkeypatch.delenv(environment.PYTHON_VARIABLE, raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(environment, "_run", install)
+    monkeypatch.setattr(environment, "run_installer", install)
     monkeypatch.setattr("os.sync", lambda: None)
     environment.set_up_compiler()
     return folder

@@ -5,12 +5,11 @@ import pytest
 
 from speechqueue.speech.decoding.fidelity import FLOORS_DB, is_sampled, measure, to_pcm
 from speechqueue.speech.errors import EngineCheckError, SegmentError
-from speechqueue.speech.records import Utterance
-from support.speech import route, say
+from support.speech import route, say, saying
 
 TONE = (0.5 * np.sin(np.arange(200_000) / 9)).astype(np.float32)
 TEXTS = [f"Line {number}." for number in range(6400)]
-SAMPLED = [text for text in TEXTS if is_sampled(Utterance(text))]
+SAMPLED = [text for text in TEXTS if is_sampled(saying(text))]
 UNSAMPLED = next(text for text in TEXTS if text not in SAMPLED)
 
 FAULTS = {
@@ -55,15 +54,15 @@ def test_sample_measures_an_engines_first_segment_and_one_in_64(loader, engine):
 def test_an_engine_that_is_loaded_again_is_measured_again(loader, engine):
     say(loader, engine, UNSAMPLED)
     loader.unload(engine)
-    assert say(loader, engine, UNSAMPLED).engine_checked
+    assert say(loader, engine, UNSAMPLED).fidelity
 
 
 def test_an_engine_is_measured_when_it_first_runs(loader, tiny_model, step_file):
     roles = {"main": step_file(tiny_model, 16), "first": step_file(tiny_model, 64)}
     streaming = route(tiny_model, "streaming", **roles)
-    assert say(loader, streaming, "Hi.").decoder_steps == 1
+    assert say(loader, streaming, "Hi.").cost.decoder_steps == 1
     assert say(loader, streaming, "Ho.").fidelity is None
-    assert say(loader, streaming).engine_checked
+    assert say(loader, streaming).fidelity
 
 
 def test_all_measures_every_segment_and_none_measures_none(loader, engine):

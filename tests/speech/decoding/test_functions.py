@@ -13,7 +13,7 @@ from speechqueue.speech.decoding.functions import Stateful, Window, decode
 from speechqueue.speech.decoding.steps import graph_step
 from speechqueue.speech.engines.sessions import Session
 from speechqueue.speech.families.piper.graphs.build import write_step_graph
-from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.memory.parts import LoadOptions
 from support.piper_whole import whole_decoder
 from support.speech import route, snr_db
 
@@ -29,8 +29,8 @@ class Bench:
         weights = route(model).weights
         self._model, self._folder, self.layout = model, folder, weights.layout
         self._whole = whole_decoder(weights.files[0].path)
-        self.built_in = weights.decoder().load(Slot())
-        self.reference = weights.reference().load(Slot())
+        self.built_in = weights.decoder().load(LoadOptions())
+        self.reference = weights.reference().load(LoadOptions())
         self.frames, self.speaker = weights.sample_frames(150)
         self.engine = cache(self._engine)
 

@@ -10,22 +10,23 @@ import numpy as np
 import onnx
 import pytest
 
-from speechqueue.speech.conversion.step_check import Trial
+from speechqueue.domain.voices import Model
+from speechqueue.speech.conversion.step_check import StepCheck
 from speechqueue.speech.conversion.toolkit import compile_graph
 from speechqueue.speech.engines import rknn
 from speechqueue.speech.engines.fitting import engine_part
 from speechqueue.speech.errors import EngineCheckError, EngineRunError, ModelError
 from speechqueue.speech.families import open_weights
 from speechqueue.speech.files.file import File
-from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.memory.parts import LoadOptions
 from speechqueue.speech.plan import Plan
-from speechqueue.speech.records import Model, Utterance
 from speechqueue.speech.rendering.loader import Loader
-from speechqueue.speech.route import Route
+from speechqueue.speech.route import open_route
 from speechqueue.workers.config import VoiceConfig
 from speechqueue.workers.doctor import voices as doctor
 from support.emulated_board import EmulatedBoard
 from support.npu import REAL_VOICE, make_graph, real_conversion, tiny_conversion
+from support.speech import saying
 
 
 @pytest.fixture(scope="module")
@@ -61,8 +62,8 @@ def test_a_real_voice_is_decoded_over_several_steps_with_the_carried_cache(board
     weights = open_weights(Model(REAL_VOICE))
     engine = board.open_engine(File.open(board.install(path)))
 
-    with closing(engine_part(engine, weights.layout).load(Slot())) as step:
-        snr_db = Trial(weights, step.size).snr_db(step)
+    with closing(engine_part(engine, weights.layout).load(LoadOptions())) as step:
+        snr_db = StepCheck(weights, step.size).snr_db(step)
 
     assert 45 < snr_db < 90  # The stand-in rounds to fp16.
     assert engine.runtime_versions == {
@@ -74,7 +75,7 @@ def test_a_real_voice_is_decoded_over_several_steps_with_the_carried_cache(board
 
 
 def test_the_real_wheel_is_loaded_and_leaves_logging_whole(board, engine):
-    engine.load(Slot()).close()
+    engine.load(LoadOptions()).close()
 
     process = board.ask("describe_process")
     assert process["machine"] == "aarch64"
@@ -84,14 +85,14 @@ def test_the_real_wheel_is_loaded_and_leaves_logging_whole(board, engine):
 
 def test_each_slot_has_a_context_of_its_own_on_one_core(board, engine):
     for number in range(4):
-        engine.load(Slot(number)).close()
+        engine.load(LoadOptions(number)).close()
     assert board.calls == [
         call for mask in (1, 2, 4, 1) for call in ("init", f"cores {mask}", "destroy")
     ]
 
 
 def test_outputs_outlive_the_next_run_and_float64_is_taken(engine):
-    with closing(engine.load(Slot())) as context:
+    with closing(engine.load(LoadOptions())) as context:
         first, second = context.run(ones(engine)), context.run(ones(engine, np.float64))
     for one, other in zip(first, second, strict=True):
         assert np.isfinite(one).all()
@@ -107,7 +108,7 @@ def test_integer_codes_go_in_unrounded(board, tmp_path):
         engine = board.open_engine(File.open(board.install(tmp_path / "codes.rknn")))
     codes = np.array([[0, 4095], [1, 2049], [2, 63]]).T[None]
 
-    with closing(engine.load(Slot())) as context:
+    with closing(engine.load(LoadOptions())) as context:
         [rows] = context.run([codes])
 
     np.testing.assert_array_equal(rows, table[codes])
@@ -116,7 +117,10 @@ def test_integer_codes_go_in_unrounded(board, tmp_path):
 def test_an_input_of_the_wrong_size_is_an_error(engine):
     inputs = ones(engine)
     inputs[-1] = inputs[-1][:-1]
-    with closing(engine.load(Slot())) as context, pytest.raises(EngineRunError, match="reshape"):
+    with (
+        closing(engine.load(LoadOptions())) as context,
+        pytest.raises(EngineRunError, match="reshape"),
+    ):
         context.run(inputs)
 
 
@@ -133,7 +137,7 @@ def test_garbage_behind_a_sound_header_is_refused_at_load(board, tiny, tmp_path)
     (tmp_path / "flipped.rknn").write_bytes(data)
     engine = board.open_engine(File.open(tmp_path / "flipped.rknn"))
     with pytest.raises(ModelError, match=r"flipped\.rknn .*MODEL_INVALID.*it is damaged"):
-        engine.load(Slot())
+        engine.load(LoadOptions())
 
 
 @pytest.mark.parametrize(
@@ -147,20 +151,20 @@ def test_garbage_behind_a_sound_header_is_refused_at_load(board, tiny, tmp_path)
 def test_a_failed_init_names_its_cause_and_the_fix(board, engine, code, advice):
     board.fail(f"init {code}")
     with pytest.raises(ModelError, match=f"cannot load the rk3588 engine .*{advice}"):
-        engine.load(Slot())
+        engine.load(LoadOptions())
 
 
 @pytest.mark.parametrize("call", ["set_cores", "query"])
 def test_a_failure_after_init_releases_the_context(board, engine, call):
     board.fail(f"{call} -1")
     with pytest.raises(ModelError, match="cannot load the rk3588 engine"):
-        engine.load(Slot())
+        engine.load(LoadOptions())
     assert (board.calls[0], board.calls[-1]) == ("init", "destroy")
 
 
 @pytest.mark.parametrize("fault", ["query -1", "set_input -8", "run -2", "get_output -9"])
 def test_a_failed_run_is_an_error_and_never_the_last_steps_audio(board, engine, fault):
-    with closing(engine.load(Slot())) as context:
+    with closing(engine.load(LoadOptions())) as context:
         audio, _ = context.run(ones(engine))
         board.fail(fault)
         with pytest.raises(EngineRunError, match=r"the NPU failed to run .*tiny\.rknn"):
@@ -173,7 +177,7 @@ class TestAHostWithoutTheRuntime:
     def test_the_missing_package_is_named(self, tiny):
         model, path = tiny
         with pytest.raises(ModelError, match=r"needs the package rknn-toolkit-lite2.*\[rknn\]"):
-            Route.resolve(model, Plan("rknn", main=str(path)), "offline", 12)
+            open_route(model, Plan("rknn", main=str(path)), "offline", 12)
 
     def test_the_missing_library_is_named(self, board, tiny):
         library = board.root / "usr/lib/librknnrt.so"
@@ -212,7 +216,7 @@ class TestInASlot:
         monkeypatch.setattr(rknn, "open_engine", board.open_engine)
         model, path = tiny
         (tmp_path / "own.rknn").hardlink_to(path)  # Routes are remembered by their paths.
-        return Route.resolve(model, Plan("rknn", main=str(tmp_path / "own.rknn")), "offline", 12)
+        return open_route(model, Plan("rknn", main=str(tmp_path / "own.rknn")), "offline", 12)
 
     @pytest.fixture
     def cpu_decoders(self, route, monkeypatch):
@@ -235,7 +239,7 @@ class TestInASlot:
         loader.unload(route)
 
     def render(self, pipeline, text, **options):
-        [(_, outcome)] = pipeline.render([Utterance(text, **options)])
+        [(_, outcome)] = pipeline.render([saying(text, **options)])
         return outcome
 
     def test_the_cpu_decoder_is_loaded_only_while_a_check_needs_it(

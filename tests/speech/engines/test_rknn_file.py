@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from speechqueue.domain.voices import Model
 from speechqueue.speech.engines.rknn_file import read_header
 from speechqueue.speech.errors import ModelError
 from speechqueue.speech.families import open_weights
-from speechqueue.speech.records import Model
 from support.npu import tiny_conversion
 
 

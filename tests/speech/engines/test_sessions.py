@@ -7,10 +7,9 @@ import onnx
 import psutil
 import pytest
 
-from speechqueue.speech.engines.graph_writer import Writer
+from speechqueue.speech.engines.graph_writer import GraphWriter, declare
 from speechqueue.speech.engines.sessions import Session, optimise
 from speechqueue.speech.errors import EngineRunError
-from speechqueue.speech.families.piper.graphs.source import float_tensor
 
 
 def test_the_runtime_keeps_no_telemetry(tiny_model, tmp_path):
@@ -27,9 +26,9 @@ def test_a_failed_run_is_an_error_of_ours(tiny_model):
 
 def test_an_optimised_graphs_weights_are_mapped_and_so_shared_between_slots(tmp_path):
     matrix = np.random.default_rng(0).standard_normal((256, 256), np.float32)
-    writer = Writer()
-    output = float_tensor(writer.op("MatMul", "rows", matrix))
-    onnx.save(writer.model([float_tensor("rows")], [output]), tmp_path / "plain.onnx")
+    writer = GraphWriter(15)
+    output = declare(writer.op("MatMul", "rows", matrix))
+    onnx.save(writer.model([declare("rows")], [output]), tmp_path / "plain.onnx")
     optimise(tmp_path / "plain.onnx", tmp_path / "ready.onnx")
 
     session = Session(tmp_path / "ready.onnx", 1, optimised=True)

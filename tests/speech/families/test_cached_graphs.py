@@ -5,12 +5,11 @@ import shutil
 import pytest
 
 from speechqueue.speech.errors import RefusalError
-from speechqueue.speech.memory import usage as memory
+from speechqueue.speech.memory import usage
 from speechqueue.speech.memory.parts import MIB
-from speechqueue.speech.records import Utterance
 from support.damage import delete, flip_bytes
 from support.piper_voice import make_tiny_voice
-from support.speech import new_loader, route, say
+from support.speech import new_loader, route, say, saying
 
 
 @pytest.fixture(scope="module")
@@ -71,8 +70,8 @@ def test_a_slot_goes_on_when_the_cache_is_deleted(built, entry, loader, caplog):
 @pytest.mark.parametrize("name", ["flow.weights", "reference.weights"])
 def test_a_rebuild_waits_for_the_memory_that_it_needs(built, entry, host, loader, name):
     _, voice, _ = built
-    host(loader.price_bytes(voice) - memory.rss_bytes() + 50 * MIB)
+    host(loader.price_bytes(voice) - usage.rss_bytes() + 50 * MIB)
     flip_bytes(entry / name)
 
     with pytest.raises(RefusalError):
-        list(loader.load(voice, verify=True).render([Utterance("Go.")]))
+        list(loader.load(voice, verify=True).render([saying("Go.")]))

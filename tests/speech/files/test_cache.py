@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from speechqueue.speech.errors import ModelError
-from speechqueue.speech.files import cache
 from speechqueue.speech.files.cache import UNUSED_DAYS, cache_entry, cached_json
 from speechqueue.speech.files.file import File
 from support.damage import delete, flip_bytes, truncate
@@ -128,7 +127,7 @@ class TestAReadOnlyCache:
         def refuse(*arguments):
             raise OSError(errno.EROFS, os.strerror(errno.EROFS))
 
-        monkeypatch.setattr(cache, "_locked", refuse)
+        monkeypatch.setattr("filelock.FileLock.acquire", refuse)
         monkeypatch.setattr(os, "utime", refuse)
 
     def test_a_sound_entry_is_used(self, monkeypatch):

@@ -3,11 +3,11 @@
 import huggingface_hub.constants
 import pytest
 
+from speechqueue.domain.voices import Model
 from speechqueue.speech.errors import ModelError
-from speechqueue.speech.families import open_weights, read_traits
+from speechqueue.speech.families import describe_model, open_weights
 from speechqueue.speech.files.hub import fetch
-from speechqueue.speech.memory.parts import Slot
-from speechqueue.speech.records import Model
+from speechqueue.speech.memory.parts import LoadOptions
 from support import qwen
 from support.hub import serve_hub
 
@@ -42,13 +42,13 @@ def test_qwen_loads_though_the_hub_moved_on_after_its_config_was_read(hub):
     paths = [path for path in folder.rglob("*") if path.is_file()]
     files = {str(path.relative_to(folder)): path.read_bytes() for path in paths}
     hub.commit(files)
-    read_traits(model)
+    describe_model(model)
     hub.commit(files)
 
     weights = open_weights(model)
 
     assert all(file.path.is_relative_to(weights.folder) for file in weights.files)
-    weights.decoder().load(Slot()).close()
+    weights.decoder().load(LoadOptions()).close()
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from speechqueue.speech.engines.sessions import Session
 from speechqueue.speech.errors import ModelError, RefusalError
-from speechqueue.speech.memory import usage as memory
+from speechqueue.speech.memory import usage
 from speechqueue.speech.memory.guard import GIB, Guard
 from speechqueue.speech.memory.parts import MIB, Part
 from support.speech import new_loader, route, say
@@ -16,8 +16,8 @@ pytestmark = pytest.mark.usefixtures("host")
 
 OTHER_SLOT = """
 import pathlib, sys
-from speechqueue.workers.speech import guard, memory, parts
-memory.PROC = pathlib.Path(sys.argv[1])
+from speechqueue.speech.memory import guard, parts, usage
+usage.PROC = pathlib.Path(sys.argv[1])
 slot = guard.Guard(0)
 sys.stdin.readline()
 try:
@@ -36,7 +36,7 @@ def part(host_gib=0, npu_gib=0):
 @pytest.fixture
 def still(monkeypatch):
     """The process's own memory neither grows nor shrinks, so every figure is exact."""
-    monkeypatch.setattr(memory, "rss_bytes", lambda: 100 * MIB)
+    monkeypatch.setattr(usage, "rss_bytes", lambda: 100 * MIB)
 
 
 def test_a_refusal_is_audio_cpps_sentence(host, still):
@@ -59,7 +59,7 @@ def test_a_refused_slot_holds_nothing(host):
 
 def test_of_three_processes_with_room_for_one_exactly_one_is_admitted_until_it_dies(host):
     host(5 * GIB)
-    command, pipe = [sys.executable, "-c", OTHER_SLOT, memory.PROC], subprocess.PIPE
+    command, pipe = [sys.executable, "-c", OTHER_SLOT, usage.PROC], subprocess.PIPE
     slots = [subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) for _ in range(3)]
     try:
         for slot in slots:
@@ -80,7 +80,7 @@ def test_memory_that_a_slot_has_spent_is_not_counted_twice(host, monkeypatch, st
     first = Guard(0)
     first.admit([part(3)])
 
-    monkeypatch.setattr(memory, "rss_bytes", lambda: first.estimated_bytes)
+    monkeypatch.setattr(usage, "rss_bytes", lambda: first.estimated_bytes)
     host(4 * GIB)
     first.report()
 
@@ -142,8 +142,8 @@ class TestControlGroups:
     )
     def test_a_limit_counts_however_roomy_the_host(self, tmp_path, own, root, kind, groups):
         mount = tmp_path / "cgroup"
-        (memory.PROC / "self/cgroup").write_text(f"{own}\n")
-        (memory.PROC / "self/mountinfo").write_text(f"30 24 0:26 {root} {mount} rw - {kind}\n")
+        (usage.PROC / "self/cgroup").write_text(f"{own}\n")
+        (usage.PROC / "self/mountinfo").write_text(f"30 24 0:26 {root} {mount} rw - {kind}\n")
         for group, files in groups.items():
             (mount / group).mkdir(parents=True, exist_ok=True)
             for name, value in files.items():
@@ -159,8 +159,8 @@ class TestControlGroups:
 
 def test_this_machines_own_files_are_understood(monkeypatch):
     monkeypatch.undo()
-    assert all(pool.available_bytes > 0 for pool in memory.pools())
-    assert memory.peak_rss_bytes() > 10 * MIB < memory.rss_bytes()
+    assert all(pool.available_bytes > 0 for pool in usage.pools())
+    assert usage.peak_rss_bytes() > 10 * MIB < usage.rss_bytes()
 
 
 @pytest.mark.usefixtures("still")
@@ -197,7 +197,7 @@ class TestALoader:
         tiny, choir, engine = routes
         for each in (choir, tiny, choir, tiny):
             say(loader, each)
-        host(loader.estimated_bytes - memory.rss_bytes() + MIB)
+        host(loader.estimated_bytes - usage.rss_bytes() + MIB)
 
         say(loader, engine)
 
@@ -230,5 +230,5 @@ class TestALoader:
     ):
         engine = routes[2]
         on_npu = replace(engine, engines={"main": replace(engine.engines["main"], npu_bytes=MIB)})
-        assert say(loader, on_npu).engine_checked
+        assert say(loader, on_npu).fidelity
         assert set(graphs.values()) == {"encoder", "flow", "b16"}

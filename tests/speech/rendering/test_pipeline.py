@@ -1,10 +1,10 @@
 import pytest
 
+from speechqueue.domain.clips import Clip
 from speechqueue.speech.engines.sessions import Session
 from speechqueue.speech.errors import EngineRunError, SegmentError
-from speechqueue.speech.records import Rendering, Utterance
 from speechqueue.speech.rendering import decoder, pipeline
-from support.speech import SENTENCE, route, say
+from support.speech import SENTENCE, route, say, saying
 
 
 @pytest.fixture
@@ -28,14 +28,14 @@ def engine(tiny_model, step_file):
 
 
 def test_timings_leave_out_the_reference_and_the_caller(loader, engine, clock):
-    utterances = [Utterance(SENTENCE, verify="all"), Utterance("Hello there.", verify="all")]
-    for _, made in loader.load(engine, verify=True).render(utterances):
+    segments = [saying(SENTENCE, verify="all"), saying("Hello there.", verify="all")]
+    for _, made in loader.load(engine, verify=True).render(segments):
         clock[0] += 1000
         assert made.fidelity
-        assert made.acoustic_seconds == 2  # The encoder and the flow.
-        assert made.decoder_seconds == made.decoder_steps > 1
-        assert made.first_audio_seconds == 3
-        assert made.wall_seconds == 2 + made.decoder_steps
+        assert made.cost.acoustic_seconds == 2  # The encoder and the flow.
+        assert made.cost.decoder_seconds == made.cost.decoder_steps > 1
+        assert made.cost.first_audio_seconds == 3
+        assert made.cost.wall_seconds == 2 + made.cost.decoder_steps
 
 
 def test_only_a_real_load_has_load_seconds(loader, tiny_model):
@@ -45,10 +45,10 @@ def test_only_a_real_load_has_load_seconds(loader, tiny_model):
 
 
 def test_one_bad_segment_leaves_the_rest_of_its_bundle_alone(loader, tiny_model):
-    utterances = [Utterance("One."), Utterance("..."), Utterance("Three.")]
-    outcomes = loader.load(route(tiny_model), verify=True).render(utterances)
+    segments = [saying("One."), saying("..."), saying("Three.")]
+    outcomes = loader.load(route(tiny_model), verify=True).render(segments)
     kinds = [(index, type(outcome)) for index, outcome in outcomes]
-    assert kinds == [(0, Rendering), (1, SegmentError), (2, Rendering)]
+    assert kinds == [(0, Clip), (1, SegmentError), (2, Clip)]
 
 
 def test_a_runtimes_failure_is_one_that_may_pass(loader, engine, contexts):
@@ -63,19 +63,17 @@ def test_a_runtimes_failure_is_one_that_may_pass(loader, engine, contexts):
 class TestStoredFrames:
     def test_they_sound_as_the_text_does_and_cost_no_acoustic_time(self, loader, choir_model):
         choir = route(choir_model)
-        frames = loader.load(choir, verify=True).make_frames(
-            Utterance(SENTENCE, speaker="speaker2")
-        )
+        frames = loader.load(choir, verify=True).make_frames(saying(SENTENCE, speaker="speaker2"))
         stored = say(loader, choir, "Not this.", frames=frames)
         assert stored.pcm == say(loader, choir, speaker="speaker2").pcm
-        assert stored.acoustic_seconds == 0
+        assert stored.cost.acoustic_seconds == 0
 
     def test_another_models_are_refused(self, loader, choir_model, tiny_model):
-        frames = loader.load(route(choir_model), verify=True).make_frames(Utterance("Hi."))
+        frames = loader.load(route(choir_model), verify=True).make_frames(saying("Hi."))
         with pytest.raises(SegmentError, match="made by another model"):
             say(loader, route(tiny_model), frames=frames)
 
     def test_damaged_ones_are_refused(self, loader, tiny_model):
-        frames = loader.load(route(tiny_model), verify=True).make_frames(Utterance("Hi."))
+        frames = loader.load(route(tiny_model), verify=True).make_frames(saying("Hi."))
         with pytest.raises(SegmentError, match="are damaged"):
             say(loader, route(tiny_model), frames=frames[:-40])

@@ -103,7 +103,7 @@ def test_a_lock_held_for_a_client_that_vanished_in_a_copy_is_freed_by_whoever_wa
 ):
     with psycopg.connect(url, application_name="speechqueue") as gone, impatient(url) as db:
         gone.pgconn.exec_(b"COPY notes FROM STDIN")
-        monkeypatch.setattr("speechqueue.storage.db.postgresql._ABANDONED_SECONDS", 0.5)
+        monkeypatch.setattr("speechqueue.storage.db.postgresql.ABANDONED_SECONDS", 0.5)
 
         start(write, db).result(30)
         gone.close()
@@ -112,7 +112,7 @@ def test_a_lock_held_for_a_client_that_vanished_in_a_copy_is_freed_by_whoever_wa
 def test_a_copy_that_goes_on_keeps_its_lock_and_whoever_waits_for_it_is_not_cut_off(
     url, monkeypatch
 ):
-    monkeypatch.setattr("speechqueue.storage.db.postgresql._ABANDONED_SECONDS", 2)
+    monkeypatch.setattr("speechqueue.storage.db.postgresql.ABANDONED_SECONDS", 2)
     with psycopg.connect(url, application_name="speechqueue") as slow, impatient(url) as db:
         with slow.cursor().copy("COPY notes FROM STDIN") as rows:
             waiter = start(write, db)

@@ -28,19 +28,19 @@ def test_a_result_under_a_revoked_token_is_dropped(db):
 
 def test_handing_back_costs_no_attempt_and_leaves_no_pin(db):
     lane = queue(db, job("j"))
-    claims.release(db, claim(db, lane, pin="fp16").token)
+    claims.release(db, claim(db, lane, precision="fp16").token)
 
     assert outcomes(db) == {"j": ("queued", 0)}
     assert next(results.read(db, "b", {})).started_at is None
-    assert claim(db, lane, pin="fp32")
+    assert claim(db, lane, precision="fp32")
 
 
 def test_a_begun_job_goes_only_to_its_pin(db):
     lane = queue(db, job("book", ("a", "b")), job("note", ("c",)))
-    finish(db, claim(db, lane, limit=1, pin="fp16"))
+    finish(db, claim(db, lane, limit=1, precision="fp16"))
 
-    assert [segment.spoken for segment in claim(db, lane, pin="fp32").segments] == ["c"]
-    assert [segment.spoken for segment in claim(db, lane, pin="fp16").segments] == ["b"]
+    assert [segment.spoken for segment in claim(db, lane, precision="fp32").segments] == ["c"]
+    assert [segment.spoken for segment in claim(db, lane, precision="fp16").segments] == ["b"]
 
 
 def test_a_segment_that_keeps_killing_its_slot_fails_alone(db):
@@ -67,7 +67,7 @@ def test_a_repeated_transient_error_backs_off(db):
     assert claim(db, lane) is None
     assert claims.has_work_ahead(db, lane, "pin")
     other = queue(db, job("j"), batch="other")
-    assert lanes.read_setbacks(db, [lane, other]) == {lane: {"busy": 1}}
+    assert lanes.read_retries(db, [lane, other]) == {lane: {"busy": 1}}
 
 
 def test_a_lease_ends_with_its_last_segment_and_no_sooner(db):

@@ -17,6 +17,7 @@ from hypothesis.stateful import (
 from sqlalchemy import select
 
 from speechqueue.domain.errors import NotFoundError
+from speechqueue.domain.jobs import STATES
 from speechqueue.storage.db import schema
 from speechqueue.storage.queue import batches, claims, failed_engines, lanes
 from speechqueue.storage.queue.commits import Failed, Reused
@@ -81,8 +82,8 @@ class Queue(RuleBasedStateMachine):
         ):
             assert all(taken.token > earlier.token for earlier in self.claims)
             owners = {row.job_id for row in self.rows(schema.segments) if row.token == taken.token}
-            assert {pins[id] for id in owners} <= {None, pin}
-            assert len(taken.segments) == 1 or {s.attempt for s in taken.segments} == {1}
+            assert {pins[id] for id in owners} <= {None, taken.route.pin}
+            assert len(taken.segments) == 1 or taken.attempt == 1
             self.claims.insert(0, taken)
 
     @rule(
@@ -163,7 +164,7 @@ class Queue(RuleBasedStateMachine):
                 self.done[row.id] = row.audio_digest
         for lane in self.rows(schema.lanes):
             counts = Counter(row.state for row in jobs if row.lane_id == lane.id)
-            assert all(getattr(lane, state) == counts[state] for state in schema.STATES)
+            assert all(getattr(lane, state) == counts[state] for state in STATES)
             own = [segment.state for segment in segments if segment.lane_id == lane.id]
             assert (lane.segments, lane.segments_left) == (
                 len(own),

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from speechqueue.domain.clips import Fidelity
 from speechqueue.domain.errors import InputError
 from speechqueue.storage.queue import clips
 from speechqueue.storage.queue.commits import Failed, Reused
@@ -10,26 +11,15 @@ from speechqueue.storage.reports import results
 from support.queue import HOLDER, RATE, claim, finish, job, queue, rendered
 
 
-def measured(signal, noise, snr_db, reference="offline", delta=1, **more):
-    return rendered(
-        snr_db=snr_db,
-        snr_reference=reference,
-        signal_energy=signal,
-        noise_energy=noise,
-        max_sample_delta=delta,
-        **more,
-    )
+def measured(signal, noise, reference="offline", delta=1, **more):
+    return rendered(fidelity=Fidelity(reference, signal, noise, delta), **more)
 
 
 def test_a_jobs_audio_counts_pauses_but_its_rtf_only_rendered_clips(db):
     finish(db, claim(db, queue(db, job("old", ("a",)), batch="earlier")))
-    stored = clips.find(db, ["a"])["a"][0]
-    finish(
-        db,
-        claim(db, queue(db, job("j", ("a", "b")))),
-        Reused(stored.id),
-        rendered(samples=2 * RATE),
-    )
+    taken = claim(db, queue(db, job("j", ("a", "b"))))
+    [stored] = clips.find_reusable(db, taken).values()
+    finish(db, taken, Reused(stored), rendered(samples=2 * RATE))
 
     [row] = results.read(db, "b", {})
     assert (row.samples, row.audio_seconds, row.segments_reused) == (3250, 3.25, 1)
@@ -39,10 +29,10 @@ def test_a_jobs_audio_counts_pauses_but_its_rtf_only_rendered_clips(db):
 
 def test_snr_pools_the_energies_measured_against_the_jobs_reference(db):
     parts = (
-        measured(100, 1, 20, delta=9),
-        measured(900, 0, 150),
+        measured(100, 1, delta=9),
+        measured(900, 0),
         rendered(),
-        measured(1, 1, 0, "window"),
+        measured(1, 1, "window"),
     )
     finish(db, claim(db, queue(db, job("j", "abcd"))), *parts)
 
@@ -65,11 +55,9 @@ def test_a_failed_job_names_its_segment_and_has_no_audio(db):
 def mixed(db):
     """`book` is spread over two workers; `slow` and `bad` ran on the second; `idle` waits."""
     lane = queue(db, job("book", "ab"), job("slow"), job("bad"), job("idle"))
-    finish(db, claim(db, lane, 1), measured(100, 1, 20, wall_seconds=0.1))
+    finish(db, claim(db, lane, 1), measured(100, 1, wall_seconds=0.1))
     other = claim(db, lane, 3, holder=replace(HOLDER, worker="other"))
-    finish(
-        db, other, rendered(wall_seconds=0.3), measured(1e4, 1, 40, wall_seconds=2), Failed("no")
-    )
+    finish(db, other, rendered(wall_seconds=0.3), measured(1e4, 1, wall_seconds=2), Failed("no"))
     return db
 
 

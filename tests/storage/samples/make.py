@@ -21,12 +21,14 @@ from datetime import timedelta
 from pathlib import Path
 
 import speechqueue
+from speechqueue.domain.routes import Route
+from speechqueue.domain.voices import Recording, Voice
 from speechqueue.storage import sessions, voices, workers
 from speechqueue.storage.db import schema
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.migrations import VERSION
 from speechqueue.storage.queue import claims, failed_engines, lanes
-from speechqueue.storage.queue.claims import Holder
+from speechqueue.storage.queue.claims import LeaseHolder
 from support.files import epub, picture
 from support.piper_voice import make_tiny_voice
 from support.samples import VIEWS, connect, read_as_a_user, read_rows
@@ -95,16 +97,18 @@ def leave_leases(client, db):
     client.submit(["Held.", "Lost."], voice="tiny", batch="leased")
     [lane] = lanes.batch_lanes(db, "leased")
     with db.read() as connection:
-        again = "SELECT model_digest, pin FROM jobs WHERE name = 'again'"
-        made_with = connection.exec_driver_sql(again).one()
-    holder = Holder("gone", "gone-id", PROCESS, lease_seconds=60)
-    _, lost = (claims.claim(db, lane.id, holder, *made_with, 1) for _ in range(2))
+        again = "SELECT model_digest FROM jobs WHERE name = 'again'"
+        route = Route(
+            connection.exec_driver_sql(again).scalar_one(), "offline", "fp32", "default", (), 12
+        )
+    holder = LeaseHolder("gone", "gone-id", PROCESS, lease_seconds=60)
+    _, lost = (claims.claim(db, lane, holder, route, None, 1) for _ in range(2))
     claims.revoke(db, lost.token, "its slot on gone crashed or was killed")
 
 
 def add_cloned_voice(client, db):
-    reference = voices.StoredReference("a digest", bytes(range(256)), 24_000, "Ça va.")
-    voice = voices.Voice(
+    reference = Recording("a digest", bytes(range(256)), 24_000, "Ça va.")
+    voice = Voice(
         "zoë",
         "qwen3_tts",
         None,

@@ -13,6 +13,7 @@ import ctypes
 import itertools
 import os
 import signal
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -27,14 +28,21 @@ from speechqueue.workers.slot.slot import Slot
 del os.environ["PYTHONPATH"]  # The worker's own helper programs stay as they are.
 
 
+def rig(owner, name, stand_in):
+    """Python only prints an error here, so a name that has gone must end the process."""
+    if not hasattr(owner, name):
+        sys.exit(f"{owner} has no {name} to rig")
+    setattr(owner, name, stand_in)
+
+
 def before_each_segment(action):
     speak = PiperAcoustic.speak
 
-    def rigged(self, utterance):
-        action(utterance.text)
-        return speak(self, utterance)
+    def rigged(self, segment):
+        action(segment.spoken)
+        return speak(self, segment)
 
-    PiperAcoustic.speak = rigged
+    rig(PiperAcoustic, "speak", rigged)
 
 
 def obey(text):
@@ -77,14 +85,14 @@ def spring(trap):
 
 def lay_traps():
     """`worker` freezes a worker in a segment, and `slot` a slot in a commit, with its lock."""
-    held = commits._held
+    held = commits.read_held
 
     def held_with_trap(connection, claim):
         if spring("slot"):
             signal.raise_signal(signal.SIGSTOP)
         return held(connection, claim)
 
-    commits._held = held_with_trap
+    rig(commits, "read_held", held_with_trap)
     before_each_segment(lambda _: spring("worker") and os.killpg(0, signal.SIGSTOP))
 
 
@@ -96,8 +104,7 @@ def remove_the_fence():
         query = commits.segments.select().where(commits.segments.c.id.in_(ids))
         return {row.id: row for row in connection.execute(query)}
 
-    assert commits._held
-    commits._held = all_claimed
+    rig(commits, "read_held", all_claimed)
 
 
 if "RIG_FOLDER" in os.environ:
@@ -105,12 +112,15 @@ if "RIG_FOLDER" in os.environ:
 if "RIG_SECONDS" in os.environ:
     before_each_segment(lambda _: time.sleep(float(os.environ["RIG_SECONDS"])))
 if "RIG_BUNDLE" in os.environ:
-    Slot._segments_per_bundle = property(lambda _: int(os.environ["RIG_BUNDLE"]), lambda *_: None)
+    rig(
+        Slot,
+        "segments_per_bundle",
+        property(lambda _: int(os.environ["RIG_BUNDLE"]), lambda *_: None),
+    )
 if "RIG_HOST" in os.environ:
-    assert processes._host
-    processes._host = lambda: os.environ["RIG_HOST"]
+    rig(processes, "host_id", lambda: os.environ["RIG_HOST"])
 if "RIG_BOARD" in os.environ:
-    host.read_sensors = partial(host.read_sensors, Path(os.environ["RIG_BOARD"]))
+    rig(host, "read_sensors", partial(host.read_sensors, Path(os.environ["RIG_BOARD"])))
 if "RIG_CLOCK" in os.environ:
     let_the_clock_jump()
 if "RIG_UNFENCED" in os.environ:

@@ -8,7 +8,7 @@ import sys
 from dataclasses import replace
 
 from speechqueue.speech.engines import open_engine
-from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.memory.parts import LoadOptions
 
 
 class Relay:
@@ -20,7 +20,7 @@ class Relay:
 
     def load(self, file, slot_number):
         engine = open_engine("rknn", file)
-        self.contexts.append(engine.load(Slot(slot_number)))
+        self.contexts.append(engine.load(LoadOptions(slot_number)))
         return len(self.contexts) - 1, engine.runtime_versions
 
     def run(self, handle, inputs):

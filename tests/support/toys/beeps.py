@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from speechqueue.domain.voices import Voice
 from speechqueue.speech.decoding.steps import DECODER_DIGEST_KEY, Signature, Step, Tensor
-from speechqueue.speech.families import Traits
 from speechqueue.speech.families.acoustic import End, Frames, Start
 from speechqueue.speech.files.file import File
 from speechqueue.speech.memory.parts import MIB, Part
@@ -19,7 +19,7 @@ def claims(source):
 
 
 def describe(model):
-    return Traits(family="beeps", language="en", packs_sentences=True, has_phonemiser=False)
+    return Voice(model.source, "beeps", "en", packs_sentences=True, has_phonemiser=False)
 
 
 def find_files(model, download):
@@ -33,10 +33,10 @@ def open_weights(model):
 class Acoustic:
     bundle_size = 1
 
-    def generate(self, utterances):
-        for index, utterance in enumerate(utterances):
-            levels = np.array([[ord(c) % 8 / 16] for c in utterance.text], np.float32)
-            yield [(index, event) for event in (Start(utterance.seed), Frames(levels), End())]
+    def generate(self, segments):
+        for index, segment in enumerate(segments):
+            levels = np.array([[ord(c) % 8 / 16] for c in segment.spoken], np.float32)
+            yield [(index, event) for event in (Start(segment.options.seed), Frames(levels), End())]
 
     def close(self):
         pass

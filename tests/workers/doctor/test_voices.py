@@ -1,6 +1,6 @@
 import pytest
 
-from speechqueue.speech.memory import usage as memory
+from speechqueue.speech.memory import usage
 from speechqueue.speech.memory.parts import MIB
 from speechqueue.workers.config import VoiceConfig
 from speechqueue.workers.doctor.voices import check_voice
@@ -11,7 +11,7 @@ from support.speech import new_loader, route
 @pytest.mark.parametrize("family", ["piper", "qwen"])
 def test_a_plans_price_is_the_one_that_a_slot_is_admitted_at(family, tiny_model, monkeypatch):
     model = tiny_model if family == "piper" else qwen.checkpoint()
-    monkeypatch.setattr(memory, "rss_bytes", lambda: 100 * MIB)
+    monkeypatch.setattr(usage, "rss_bytes", lambda: 100 * MIB)
 
     [check] = check_voice("v", VoiceConfig(model=str(model)), 0)
 

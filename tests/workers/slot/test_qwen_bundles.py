@@ -13,7 +13,7 @@ import soundfile
 
 import speechqueue
 from speechqueue.speech.families.qwen3 import talker
-from speechqueue.speech.memory import usage as memory
+from speechqueue.speech.memory import usage
 from speechqueue.speech.rendering.decoder import Decoding
 from speechqueue.workers import scheduling
 from support import qwen
@@ -56,13 +56,13 @@ def steps(monkeypatch):
     """Call `on_step` with the number of rows before each step of the talker."""
 
     def watch(on_step):
-        step = talker.Talker._step
+        step = talker.Talker.step
 
         def watched(acoustic, cache, rows):
             on_step(len(rows))
             return step(acoustic, cache, rows)
 
-        monkeypatch.setattr(talker.Talker, "_step", watched)
+        monkeypatch.setattr(talker.Talker, "step", watched)
 
     return watch
 
@@ -152,11 +152,11 @@ def test_qwen_only_the_first_segment_decodes_the_references_whole_groups(client,
 
 
 def test_qwen_the_guard_narrows_the_bundle_to_what_fits(client, steps, monkeypatch, tmp_path):
-    monkeypatch.setattr(memory, "rss_bytes", lambda: 0)
+    monkeypatch.setattr(usage, "rss_bytes", lambda: 0)
     with HandWorker(None, "roomy", threads=1) as roomy:
         widest_bytes = speak(client, roomy)[0].estimated_bytes
     monkeypatch.setenv("SPEECHQUEUE_LEDGER_DIR", str(tmp_path))
-    monkeypatch.setattr(memory, "pools", lambda: [memory.Pool(memory.HOST, widest_bytes - 1)])
+    monkeypatch.setattr(usage, "pools", lambda: [usage.Pool(usage.HOST, widest_bytes - 1)])
     client.submit([f"Line {letter}." for letter in "abcdefghij"], voice="anna", batch="b")
     widths = []
     steps(widths.append)

@@ -125,13 +125,13 @@ def test_a_long_text_with_no_full_stop_is_rendered_in_pieces(render):
 
 def test_urgent_work_ends_a_bundle_after_its_current_segment(client, worker, monkeypatch):
     client.submit([f"Row {n}." for n in range(40)], voice="tiny", batch="book")
-    monkeypatch.setattr(slot, "_BUNDLE_SECONDS", 600)
+    monkeypatch.setattr(slot, "BUNDLE_SECONDS", 600)
     worker.wake()  # The first bundle is one segment, and the next is four.
     speak = PiperAcoustic.speak
 
-    def speak_as_urgent_work_comes(self, utterance):
+    def speak_as_urgent_work_comes(self, segment):
         client.submit("Now.", voice="tiny", batch="urgent", priority=1)
-        return speak(self, utterance)
+        return speak(self, segment)
 
     monkeypatch.setattr(scheduling, "URGENT_CHECK_SECONDS", 0)
     monkeypatch.setattr(PiperAcoustic, "speak", speak_as_urgent_work_comes)

@@ -31,20 +31,20 @@ _INITIAL_CLASS = re.compile(r"drop-?cap|initial")
 _MAX_NOTE_CHARACTERS = 3000
 
 
-class Link(NamedTuple):
+class Hyperlink(NamedTuple):
     path: str
     anchor: str
 
 
-def resolve(href: str, base: str) -> Link:
+def resolve(href: str, base: str) -> Hyperlink:
     """Where `href` leads from the page at `base`."""
     path, _, anchor = href.partition("#")
     if path:
         base = posixpath.normpath(posixpath.join(posixpath.dirname(base), unquote(path)))
-    return Link(base, unquote(anchor))
+    return Hyperlink(base, unquote(anchor))
 
 
-class _Context(NamedTuple):
+class _Inherited(NamedTuple):
     """What an element hands down to those inside it."""
 
     level: int = 0
@@ -57,7 +57,7 @@ class PageReader:
 
     def __init__(self, left_out: Counter[str]) -> None:
         self._left_out = left_out
-        self._notes: set[Link] = set()
+        self._notes: set[Hyperlink] = set()
         """Where the marks that were met so far lead."""
         self._path = ""
         self._text = ParagraphBuilder()
@@ -65,7 +65,7 @@ class PageReader:
     def read(self, root: Element, styles: Styles, path: str = "") -> list[Paragraph]:
         self._path, self._text = path, ParagraphBuilder()
         # Each entry is an open element, with the children that are still to come.
-        stack = [(root, False, _Context(), ElementWrapper.from_html_root(root).iter_children())]
+        stack = [(root, False, _Inherited(), ElementWrapper.from_html_root(root).iter_children())]
         while stack:
             element, own_line, context, children = stack[-1]
             if (wrapper := next(children, None)) is None:
@@ -144,7 +144,7 @@ class PageReader:
     def _leave_out(self, kind: str, element: Element) -> None:
         self._left_out[kind] += any(text.strip() for text in element.itertext())
 
-    def _open(self, element: Element, look: Look, outer: _Context) -> _Context:
+    def _open(self, element: Element, look: Look, outer: _Inherited) -> _Inherited:
         tag, text, part = element.tag, self._text, outer.part
         if element.attrib or tag == "nav":
             text.anchors += _ids(element)
@@ -161,7 +161,7 @@ class PageReader:
             text.end_cell()
         elif tag == "li" and not part:
             self._number_item(element)
-        context = _Context(
+        context = _Inherited(
             HEADINGS.get(tag, outer.level), part, outer.keeps_lines or look.keeps_lines
         )
         text.add(element.text, context.keeps_lines)
@@ -179,12 +179,12 @@ class PageReader:
             self._left_out["list number"] += 1
 
     def _is_note(self, element: Element) -> bool:
-        if not any(Link(self._path, id) in self._notes for id in _ids(element)):
+        if not any(Hyperlink(self._path, id) in self._notes for id in _ids(element)):
             return False
         is_section = next(element.iter(*HEADINGS), None) is not None
         return not is_section and sum(map(len, element.itertext())) <= _MAX_NOTE_CHARACTERS
 
-    def _at_edge(self, element: Element, own_line: bool, context: _Context) -> None:
+    def _at_edge(self, element: Element, own_line: bool, context: _Inherited) -> None:
         if element.tag in BLOCKS or element.tag == "html":
             self._text.end_paragraph(context.level, context.part)
         elif own_line:

@@ -9,8 +9,8 @@ from speechqueue.domain.errors import InputError
 from speechqueue.jobs.inputs.tables.workbooks.spreadsheet_xml import (
     SUPERSCRIPTS,
     Cell,
-    Package,
     Sheet,
+    WorkbookPackage,
 )
 
 _CELLS = ("table-cell", "covered-table-cell")
@@ -22,7 +22,7 @@ def is_ods(archive: zipfile.ZipFile) -> bool:
 
 
 def sheets(archive: zipfile.ZipFile) -> Iterator[Sheet]:
-    package = Package(archive)
+    package = WorkbookPackage(archive)
     manifest = package.elements(_MANIFEST) if _MANIFEST in archive.namelist() else ()
     if any(element.tag == "encryption-data" for element in manifest):
         raise InputError("is locked with a password; save a copy without one")

@@ -36,7 +36,7 @@ class Sheet(NamedTuple):
     cells: Iterator[Cell]
 
 
-class Package:
+class WorkbookPackage:
     """The XML files in a workbook."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:

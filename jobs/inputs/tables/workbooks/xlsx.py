@@ -20,8 +20,8 @@ from speechqueue.jobs.inputs.tables.workbooks.number_formats import EPOCH_1900, 
 from speechqueue.jobs.inputs.tables.workbooks.spreadsheet_xml import (
     SUPERSCRIPTS,
     Cell,
-    Package,
     Sheet,
+    WorkbookPackage,
 )
 
 _ASIAN_DATES = (*range(27, 37), *range(50, 59), *range(71, 82))
@@ -54,11 +54,11 @@ class Formatted(str):
 
 
 def sheets(archive: zipfile.ZipFile) -> Iterator[Sheet]:
-    return _Workbook(Package(archive)).sheets()
+    return _Workbook(WorkbookPackage(archive)).sheets()
 
 
 class _Workbook:
-    def __init__(self, package: Package) -> None:
+    def __init__(self, package: WorkbookPackage) -> None:
         self._package = package
         path = self._links("")["officeDocument"]
         if path.endswith(".bin"):

@@ -2,7 +2,7 @@
 
 import re
 
-from speechqueue.jobs.text.locales.tables.table import Speller, Table
+from speechqueue.jobs.text.locales.tables.table import LocaleTable, Speller
 
 _YEAR = r"<(?:1\d|2[01])\d\d>(?: ?[-–—~～至到/] ?\d{2,4})?"
 _MEASURE = (
@@ -20,7 +20,7 @@ def _respell(spell: Speller, value: int, ruleset: str) -> str:
     return f"{spell(high, ruleset)}亿{'零' if 0 < rest < 10**7 else ''}{low}"
 
 
-TABLE = Table(
+TABLE = LocaleTable(
     cardinals={
         r"[有约約近达達]<[12]\d00>年|<[12][05]00>年[了前来來]": "{cardinal}",
         rf"{_YEAR} ?[年届屆级級款](?!的?[历歷]史)": "{digits}",

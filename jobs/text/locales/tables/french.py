@@ -1,6 +1,6 @@
 """French."""
 
-from speechqueue.jobs.text.locales.tables.table import Table
+from speechqueue.jobs.text.locales.tables.table import LocaleTable
 
 _MONTH = r"(?:janv|f[ée]vr|mars|avr|mai\b|juin|juil|août|sept|oct|nov|déc(?:embre|\b))"
 _FEMININE = (
@@ -13,7 +13,7 @@ _KING = (
 )
 _PART = r"(?i:chapitre|tome|livre|acte|scène|partie|titre|article|annexe|volume|phase|type)"
 
-TABLE = Table(
+TABLE = LocaleTable(
     cardinals={
         rf"<1> {_MONTH}": "{ordinal-masculine}",
         rf"> {_FEMININE}|heures? <\d\d?>": "{cardinal-feminine}",

@@ -1,6 +1,6 @@
 """German."""
 
-from speechqueue.jobs.text.locales.tables.table import Table
+from speechqueue.jobs.text.locales.tables.table import LocaleTable
 
 _MONTH = (
     r"(?:Januar|Jänner|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November"
@@ -34,7 +34,7 @@ _OPENER = (
     r"|Zu[mr]?|Bitte|Diese?[rs]?|Seine?|Ihre|Alle|Auch|Damit|Deshalb|Später|Bis|Ab|Um|Noch|Nur"
 )
 
-TABLE = Table(
+TABLE = LocaleTable(
     cardinals={
         rf"<\d\d?>\.? {_MONTH}": "{ordinal-r}",
         r"<1[1-9]\d\d>(?! [A-ZÄÖÜ])": "{numbering-year}",

@@ -2,7 +2,7 @@
 
 import re
 
-from speechqueue.jobs.text.locales.tables.table import Speller, Table
+from speechqueue.jobs.text.locales.tables.table import LocaleTable, Speller
 
 _MONTH = (
     r"(?:января|февраля|марта|апреля|мая|июня|июля|августа|сентября|октября|ноября|декабря"
@@ -39,7 +39,7 @@ def _respell(spell: Speller, value: int, ruleset: str) -> str:
     return re.sub(r"^одн\w+ (?=тысяч)", "", words)
 
 
-TABLE = Table(
+TABLE = LocaleTable(
     cardinals={
         rf"\b[Кк] {_DAY}": "{ordinal-neuter-dative}",
         rf"\b(?i:по|на|за) {_DAY}": "{ordinal-neuter}",

@@ -1,6 +1,6 @@
 """Spanish."""
 
-from speechqueue.jobs.text.locales.tables.table import Table
+from speechqueue.jobs.text.locales.tables.table import LocaleTable
 
 _NO_NOUN = (
     r"(?:del?|al?|y|e|o|u|en|es|el|l[aeo]s?|por|para|con|sin|contra|hasta|hacia|entre|sobre|tras"
@@ -17,7 +17,7 @@ _KING = (
 )
 _PART = r"(?i:siglos?|s\.|capítulo|tomo|libro|acto|escena|parte|título|artículo|anexo|fase|tipo)"
 
-TABLE = Table(
+TABLE = LocaleTable(
     cardinals={
         r"<1> de (?:ene|feb|mar|abr|may|ju[nl]|ago|sep|oct|nov|dic)[a-z]*(?:o|re|il)\b": "primero",
         r"\b[Ll]as? <\d\d?>": "{cardinal-feminine}",

@@ -23,7 +23,7 @@ Speller = Callable[[int, str], str]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
+class LocaleTable:
     """The defaults are those of a language that has no table of its own."""
 
     cardinals: Mapping[str, str] = field(default_factory=dict)

@@ -8,14 +8,13 @@ from typing import Any
 
 import onnx
 
-from speechqueue.speech.decoding.steps import DECODER_DIGEST_KEY
 from speechqueue.speech.engines.sessions import optimise
-from speechqueue.speech.families.piper.graph_info import MAX_SEGMENT_FRAMES, Survey
+from speechqueue.speech.families.piper.graph_info import MAX_SEGMENT_FRAMES, GraphInfo
 from speechqueue.speech.families.piper.graphs.cut import Cut, find_cut, uncut
 from speechqueue.speech.families.piper.graphs.decoder import decoder_added_bytes, decoder_stages
 from speechqueue.speech.families.piper.graphs.flow import flow_added_bytes, flow_stage
 from speechqueue.speech.families.piper.graphs.layers import read_decoder
-from speechqueue.speech.families.piper.graphs.source import MisfitError, Source
+from speechqueue.speech.families.piper.graphs.source import ExportedGraph, UnsupportedGraphError
 from speechqueue.speech.families.piper.graphs.step import measure_step, step_graph
 from speechqueue.speech.families.piper.layout import PiperLayout
 from speechqueue.speech.families.piper.stages import Extent
@@ -24,17 +23,17 @@ _FLOW_CHUNK_FRAMES = 1024
 _REFERENCE_CHUNK_FRAMES = 128
 
 
-def survey(path: str) -> dict[str, Any]:
-    source = Source(path)
+def inspect_graph(path: str) -> dict[str, Any]:
+    source = ExportedGraph(path)
     total_bytes = source.weight_bytes(source.nodes)
     try:
         cut = find_cut(source)
         nodes = cut.decoder_nodes()
         extent = source.extent(nodes)
         if extent is None:
-            raise MisfitError("its decoder is not made of convolutions alone")
-    except MisfitError as error:
-        return asdict(Survey(total_bytes, misfit=str(error)))
+            raise UnsupportedGraphError("its decoder is not made of convolutions alone")
+    except UnsupportedGraphError as error:
+        return asdict(GraphInfo(total_bytes, unsupported=str(error)))
     decoder_bytes = source.weight_bytes(nodes)
     channels = {
         node.input[0]: source.constant(node.input[1]).shape[1]
@@ -42,24 +41,24 @@ def survey(path: str) -> dict[str, Any]:
         if node.op_type == "Conv"
     }
     latent, speaker = channels[cut.latent], channels.get(cut.speaker, 0)
-    found = Survey(total_bytes - decoder_bytes, decoder_bytes, extent[1], latent, speaker)
+    found = GraphInfo(total_bytes - decoder_bytes, decoder_bytes, extent[1], latent, speaker)
     try:
         layers = read_decoder(cut)
         found.delay_samples, found.cache_size = measure_step(layers, latent, speaker)
         found.rewritten_bytes = decoder_bytes + decoder_added_bytes(layers)
         found.acoustic_bytes += flow_added_bytes(cut)
-    except MisfitError as error:
-        found.misfit = str(error)
+    except UnsupportedGraphError as error:
+        found.unsupported = str(error)
     return asdict(found)
 
 
 def write_uncut(path: str, folder: str) -> None:
-    _save(uncut(Source(path)), Path(folder, "uncut.onnx"))
+    _save(uncut(ExportedGraph(path)), Path(folder, "uncut.onnx"))
 
 
 def write_cut(path: str, channels: int, rewrite: bool, folder: str) -> None:
     """Fill the folder with the voice's graphs, and `extents.json` for those that are stages."""
-    cut = find_cut(Source(path))
+    cut = find_cut(ExportedGraph(path))
     _save(cut.encoder(), Path(folder, "encoder.onnx"))
     extents = {}
     for name, model, extent in _stages(cut, channels, rewrite):
@@ -83,8 +82,7 @@ def _stages(
 
 
 def write_step_graph(path: str, layout: dict[str, Any], size: int, target: str) -> None:
-    model = step_graph(read_decoder(find_cut(Source(path))), PiperLayout(**layout), size)
-    onnx.helper.set_model_props(model, {DECODER_DIGEST_KEY: layout["decoder_digest"]})
+    model = step_graph(read_decoder(find_cut(ExportedGraph(path))), PiperLayout(**layout), size)
     Path(target).write_bytes(model.SerializeToString())
 
 

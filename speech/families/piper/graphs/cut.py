@@ -11,8 +11,12 @@ import numpy as np
 import onnx
 from onnx import NodeProto, helper
 
-from speechqueue.speech.engines.graph_writer import OPSET, Writer
-from speechqueue.speech.families.piper.graphs.source import MisfitError, Source
+from speechqueue.speech.engines.graph_writer import GraphWriter
+from speechqueue.speech.families.piper.graphs.source import (
+    OPSET,
+    ExportedGraph,
+    UnsupportedGraphError,
+)
 
 ROWS = "cut/rows"
 
@@ -21,7 +25,7 @@ ROWS = "cut/rows"
 class Cut:
     """The tensors at which the graph is cut."""
 
-    source: Source
+    source: ExportedGraph
     duration_noise: str
     mean: str
     log_scale: str
@@ -36,7 +40,7 @@ class Cut:
         return [self.speaker] if self.speaker else []
 
     def flow_nodes(self) -> list[NodeProto]:
-        """The mask is all ones for a single utterance, so multiplying by it is left out."""
+        """The mask is all ones for a single sequence, so multiplying by it is left out."""
         nodes = self.source.between([self.prior, self.mask, *self._speakers], [self.latent])
         return [
             helper.make_node("Identity", list(set(node.input) - {self.mask}), node.output)
@@ -52,29 +56,29 @@ class Cut:
     def encoder(self) -> onnx.ModelProto:
         outputs = [self.mean, self.log_scale, self.durations, *self._speakers]
         nodes = self.source.between([self.duration_noise], outputs)
-        return self.source.extract(Writer(nodes), {self.duration_noise: "noise"}, outputs)
+        return self.source.extract(nodes, [], {self.duration_noise: "noise"}, outputs)
 
     def untouched_stage(self, nodes: list[NodeProto], entry: str, channels: int) -> onnx.ModelProto:
         """The export's nodes as a model from rows to rows. The last node makes `channels`."""
-        writer = Writer()
+        writer = GraphWriter(OPSET)
         writer.op("Unsqueeze", writer.op("Transpose", ROWS, perm=[1, 0]), [0], output=entry)
         writer.nodes += nodes
         columns = writer.op("Reshape", nodes[-1].output[0], [channels, -1])
         return self.stage(writer, writer.op("Transpose", columns, perm=[1, 0]))
 
-    def stage(self, writer: Writer, output: str) -> onnx.ModelProto:
+    def stage(self, writer: GraphWriter, output: str) -> onnx.ModelProto:
         """The writer's nodes, which read `ROWS` and perhaps the speaker, as a model."""
         inputs = {ROWS: "rows", **dict.fromkeys(self._speakers, "speaker")}
-        return self.source.extract(writer, inputs, [output])
+        return self.source.extract(writer.nodes, writer.constants, inputs, [output])
 
 
-def find_cut(source: Source) -> Cut:
+def find_cut(source: ExportedGraph) -> Cut:
     if source.opset < OPSET:
-        raise MisfitError(f"its opset is {source.opset}, where Piper exports {OPSET}")
+        raise UnsupportedGraphError(f"its opset is {source.opset}, where Piper exports {OPSET}")
     noises = [node for node in source.nodes if node.op_type == "RandomNormalLike"]
     ceilings = [node for node in source.nodes if node.op_type == "Ceil"]
     if (len(noises), len(ceilings)) != (2, 1):
-        raise MisfitError("it does not have two RandomNormalLike nodes and one Ceil")
+        raise UnsupportedGraphError("it does not have two RandomNormalLike nodes and one Ceil")
     # prior = mean + noise * exp(log_scale) * noise_scale
     spread = source.consumer(noises[1].output[0], "Mul")
     prior = source.consumer(source.consumer(spread.output[0], "Mul").output[0], "Add")
@@ -92,38 +96,40 @@ def find_cut(source: Source) -> Cut:
     )
     outside = {cut.mask, *(value.name for value in source.graph.input)}
     if any(outside.intersection(node.input) for node in cut.flow_nodes() + cut.decoder_nodes()):
-        raise MisfitError("its flow or decoder reads more than the latent and the speaker")
+        raise UnsupportedGraphError(
+            "its flow or decoder reads more than the latent and the speaker"
+        )
     return cut
 
 
-def _before_repeating(source: Source, tensor: str) -> str:
+def _before_repeating(source: ExportedGraph, tensor: str) -> str:
     """The export repeats columns by multiplying with a [frames, phonemes] matrix."""
     product = source.producer(source.producer(tensor, "Transpose").input[0], "MatMul")
     return str(source.producer(product.input[1], "Transpose").input[0])
 
 
-def _find_latent(source: Source) -> str:
+def _find_latent(source: ExportedGraph) -> str:
     """The input of the last wide convolution before the first upsampling."""
     node = next((node for node in source.nodes if node.op_type == "ConvTranspose"), None)
     while node is not None and node.input:
         if node.op_type == "Conv" and source.constant(node.input[1]).shape[-1] > 1:
             return str(node.input[0])
         node = source.producers.get(node.input[0])
-    raise MisfitError("it has no ConvTranspose with a Conv before it")
+    raise UnsupportedGraphError("it has no ConvTranspose with a Conv before it")
 
 
-def _find_speaker(source: Source) -> str | None:
+def _find_speaker(source: ExportedGraph) -> str | None:
     if all(value.name != "sid" for value in source.graph.input):
         return None
     return str(source.consumer(source.consumer("sid", "Gather").output[0], "Unsqueeze").output[0])
 
 
-def uncut(source: Source) -> onnx.ModelProto:
+def uncut(source: ExportedGraph) -> onnx.ModelProto:
     """The whole voice, but with its noise drawn from the input `noise`, so that renders repeat.
 
     If one Ceil rounds its durations, it also takes `speed`, which divides each phoneme's end.
     """
-    writer = Writer()
+    writer = GraphWriter(OPSET)
     op, pool, speed = writer.op, "noise/pool", "speed/factor"
     ceilings = sum(node.op_type == "Ceil" for node in source.nodes)
     for node in source.nodes:
@@ -141,4 +147,9 @@ def uncut(source: Source) -> onnx.ModelProto:
             op("Sub", *edges, output=node.output[0])
         else:
             writer.nodes.append(node)
-    return source.extract(writer, {pool: "noise", speed: "speed"}, [source.graph.output[0].name])
+    return source.extract(
+        writer.nodes,
+        writer.constants,
+        {pool: "noise", speed: "speed"},
+        [source.graph.output[0].name],
+    )

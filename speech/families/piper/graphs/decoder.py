@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 
 from speechqueue.speech.decoding.steps import Array
-from speechqueue.speech.engines.graph_writer import Writer
+from speechqueue.speech.engines.graph_writer import GraphWriter, declare
 from speechqueue.speech.families.piper.graphs import winograd
 from speechqueue.speech.families.piper.graphs.layers import (
     SPEAKER,
@@ -27,7 +27,7 @@ from speechqueue.speech.families.piper.graphs.layers import (
     Tanh,
     Upsample,
 )
-from speechqueue.speech.families.piper.graphs.source import float_tensor
+from speechqueue.speech.families.piper.graphs.source import OPSET
 from speechqueue.speech.families.piper.stages import Extent
 
 _CHUNK_VALUES = 128 * 1024
@@ -44,7 +44,7 @@ def decoder_stages(
 ) -> Iterator[tuple[onnx.ModelProto, Extent]]:
     """One graph for each upsampling and the layers after it, given the latent's `channels`."""
     for own in _split(layers):
-        stage = _Stage(own, channels, blocked)
+        stage = _StageWriter(own, channels, blocked)
         channels = stage.output.channels
         yield stage.model, stage.extent
 
@@ -76,7 +76,7 @@ def _split(layers: Sequence[Layer]) -> list[Sequence[Layer]]:
 
 
 @dataclass(frozen=True)
-class _Signal:
+class _CpuTensor:
     name: str
     channels: int
     reach: int = 0
@@ -85,28 +85,31 @@ class _Signal:
     """[1, channels, 1, time], which `Conv` takes; otherwise rows of [time, channels]."""
 
 
-class _Stage:
+class _StageWriter:
     def __init__(self, layers: Sequence[Layer], channels: int, blocked: bool) -> None:
         self._blocked = blocked
-        self._writer = writer = Writer()
+        self._writer = writer = GraphWriter(OPSET)
         self._length = "before upsampling"
         self._addends: dict[str, onnx.ValueInfoProto] = {}
-        self._activated: dict[tuple[_Signal, float], _Signal] = {}
-        self._signals = {layers[0].input: _Signal("rows", channels)}
-        inputs = [float_tensor("rows", ["time", channels])]
+        self._activated: dict[tuple[_CpuTensor, float], _CpuTensor] = {}
+        self._signals = {layers[0].input: _CpuTensor("rows", channels)}
+        writer.input("rows", ["time", channels])
         if any(layer.input == SPEAKER for layer in layers):
-            self._signals[SPEAKER] = _Signal(writer.op("Unsqueeze", SPEAKER, [2]), 0, planar=True)
-            inputs.append(float_tensor(SPEAKER))
+            self._signals[SPEAKER] = _CpuTensor(
+                writer.op("Unsqueeze", SPEAKER, [2]), 0, planar=True
+            )
+            writer.input(SPEAKER)
         for layer in layers:
             self._signals[layer.output] = self._write(layer)
         self.output = self._rows(self._signals[layers[-1].output])
-        self.model = writer.model(inputs, [float_tensor(self.output.name)])
+        writer.output(self.output.name, self.output.name)
+        self.model = writer.model()
         self.model.graph.value_info.extend(self._addends.values())
         (upsample,) = (layer for layer in layers if isinstance(layer, Upsample))
         chunk = max(_MIN_CHUNK_ROWS, _CHUNK_VALUES // (upsample.rate * len(upsample.bias)))
         self.extent = Extent(math.ceil(self.output.reach / upsample.rate), upsample.rate, chunk)
 
-    def _write(self, layer: Layer) -> _Signal:
+    def _write(self, layer: Layer) -> _CpuTensor:
         signal, op = self._signals[layer.input], self._writer.op
         match layer:
             case Conv():
@@ -122,13 +125,13 @@ class _Stage:
             case Tanh():
                 return replace(signal, name=op("Tanh", signal.name))
 
-    def _conv(self, signal: _Signal, layer: Conv) -> _Signal:
+    def _conv(self, signal: _CpuTensor, layer: Conv) -> _CpuTensor:
         writer, reach = self._writer, signal.reach + layer.reach
         weight, bias, dilation = layer.weight, layer.bias, layer.dilation
         if _suits_winograd(layer, self._blocked):
             rows = self._rows(signal).name
             output = winograd.convolve(writer, rows, weight, bias, dilation, layer.reach)
-            return _Signal(output, len(bias), reach)
+            return _CpuTensor(output, len(bias), reach)
         planes = self._planar(signal).name
         if len(bias) == 1 and self._blocked:
             # A lone output would cost a whole block's. Each channel is filtered, then all summed.
@@ -137,18 +140,18 @@ class _Stage:
             output = writer.op("Conv", planes, np.ones_like(weight[:, :, None, :1]), bias)
         else:
             output = writer.conv(planes, weight, bias, dilation, layer.reach)
-        return _Signal(output, len(bias), reach, planar=True)
+        return _CpuTensor(output, len(bias), reach, planar=True)
 
-    def _add(self, one: _Signal, other: _Signal) -> _Signal:
+    def _add(self, one: _CpuTensor, other: _CpuTensor) -> _CpuTensor:
         other = self._planar(other) if one.planar else self._rows(other)
         if one.planar and one.reach and other.reach:  # What has no reach may be the speaker's.
             # Told that both are equally long, the runtime adds one within the other's convolution.
             for name in (one.name, other.name):
-                self._addends[name] = float_tensor(name, [1, one.channels, 1, self._length])
+                self._addends[name] = declare(name, [1, one.channels, 1, self._length])
         total = self._writer.op("Add", one.name, other.name)
         return replace(one, name=total, reach=max(one.reach, other.reach))
 
-    def _upsample(self, signal: _Signal, layer: Upsample) -> _Signal:
+    def _upsample(self, signal: _CpuTensor, layer: Upsample) -> _CpuTensor:
         writer, rate, channels = self._writer, layer.rate, len(layer.bias)
         self._length = "after upsampling"
         weight, bias = _as_convolution(layer), np.tile(layer.bias, rate)
@@ -156,18 +159,18 @@ class _Stage:
         rows = winograd.convolve(writer, signal.name, weight, bias, dilation=1, pad=lags)
         rows = writer.op("Reshape", rows, [-1, channels])
         if surplus := lags * rate - layer.pad:
-            rows = writer.slice(rows, layer.pad, -surplus, axis=0)
-        output = _Signal(rows, channels, signal.reach * rate + layer.pad + rate - 1)
+            rows = writer.slice(rows, 0, layer.pad, -surplus)
+        output = _CpuTensor(rows, channels, signal.reach * rate + layer.pad + rate - 1)
         return output if channels >= _MIN_WINOGRAD_CHANNELS[self._blocked] else self._planar(output)
 
-    def _leaky(self, signal: _Signal, slope: float) -> _Signal:
+    def _leaky(self, signal: _CpuTensor, slope: float) -> _CpuTensor:
         """The runtime fuses this into a convolution before it, and so keeps its layout."""
         if (signal, slope) not in self._activated:
             output = self._writer.op("LeakyRelu", self._scaled(signal, 1).name, alpha=slope)
             self._activated[signal, slope] = replace(signal, name=output)
         return self._activated[signal, slope]
 
-    def _scaled(self, signal: _Signal, factor: float) -> _Signal:
+    def _scaled(self, signal: _CpuTensor, factor: float) -> _CpuTensor:
         op = self._writer.op
         if signal.planar and self._blocked:
             weight = np.full((signal.channels, 1, 1, 1), factor, np.float32)
@@ -176,14 +179,14 @@ class _Stage:
             return signal
         return replace(signal, name=op("Mul", signal.name, np.array(factor, np.float32)))
 
-    def _planar(self, signal: _Signal) -> _Signal:
+    def _planar(self, signal: _CpuTensor) -> _CpuTensor:
         if signal.planar:
             return signal
         op = self._writer.op
         planes = op("Transpose", op("Unsqueeze", signal.name, [0, 1]), perm=[0, 3, 1, 2])
         return self._scaled(replace(signal, name=planes, planar=True), 1)
 
-    def _rows(self, signal: _Signal) -> _Signal:
+    def _rows(self, signal: _CpuTensor) -> _CpuTensor:
         if not signal.planar:
             return signal
         op = self._writer.op

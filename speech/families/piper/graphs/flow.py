@@ -9,18 +9,18 @@ The text encoder is left as it is, because the flow would amplify any change in 
 import numpy as np
 import onnx
 
-from speechqueue.speech.engines.graph_writer import Writer
+from speechqueue.speech.engines.graph_writer import GraphWriter
 from speechqueue.speech.families.piper.graphs import winograd
 from speechqueue.speech.families.piper.graphs.cut import ROWS, Cut
 from speechqueue.speech.families.piper.graphs.layers import Conv, read_conv
-from speechqueue.speech.families.piper.graphs.source import MisfitError, attributes
+from speechqueue.speech.families.piper.graphs.source import OPSET, UnsupportedGraphError, attributes
 
 
 def read_flow(cut: Cut) -> list[onnx.NodeProto | Conv]:
     """Its nodes in running order, with each convolution as a layer."""
     nodes = cut.flow_nodes()
     if cut.source.extent(nodes) is None:
-        raise MisfitError("its flow is not made of convolutions alone")
+        raise UnsupportedGraphError("its flow is not made of convolutions alone")
     return [
         read_conv(cut.source, node, node.output[0], node.input[0])
         if node.op_type == "Conv"
@@ -30,7 +30,7 @@ def read_flow(cut: Cut) -> list[onnx.NodeProto | Conv]:
 
 
 def flow_stage(cut: Cut) -> onnx.ModelProto:
-    writer = Writer()
+    writer = GraphWriter(OPSET)
     op = writer.op
     op("Unsqueeze", ROWS, [2], output=cut.prior)
     for node in read_flow(cut):
@@ -48,7 +48,7 @@ def flow_added_bytes(cut: Cut) -> int:
     return sum(winograd.added_bytes(conv.weight) for conv in convs if conv.reach)
 
 
-def _convolve(writer: Writer, rows: str, conv: Conv) -> str:
+def _convolve(writer: GraphWriter, rows: str, conv: Conv) -> str:
     if conv.reach:
         return winograd.convolve(writer, rows, conv.weight, conv.bias, conv.dilation, conv.reach)
     return writer.op("Gemm", rows, conv.weight[:, :, 0].T, conv.bias)

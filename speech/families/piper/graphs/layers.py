@@ -7,7 +7,11 @@ from onnx import NodeProto
 
 from speechqueue.speech.decoding.steps import Array
 from speechqueue.speech.families.piper.graphs.cut import Cut
-from speechqueue.speech.families.piper.graphs.source import MisfitError, Source, attributes
+from speechqueue.speech.families.piper.graphs.source import (
+    ExportedGraph,
+    UnsupportedGraphError,
+    attributes,
+)
 
 LATENT = "latent"
 SPEAKER = "speaker"
@@ -89,18 +93,20 @@ def read_decoder(cut: Cut) -> list[Layer]:
     for node in nodes:
         operands = node.input if node.op_type == "Add" else node.input[:1]
         if any(name not in names for name in operands):
-            raise MisfitError(f"the decoder's {node.op_type} {node.name} works on a constant")
+            raise UnsupportedGraphError(
+                f"the decoder's {node.op_type} {node.name} works on a constant"
+            )
         names[node.output[0]] = output = f"layer{len(layers)}"
         layers.append(_read_layer(cut.source, node, output, [names[name] for name in operands]))
     return layers
 
 
-def _names_a_weight(source: Source, node: NodeProto) -> bool:
+def _names_a_weight(source: ExportedGraph, node: NodeProto) -> bool:
     """The exporter stores equal weights once, and gives them their other names by Identity."""
     return node.op_type == "Identity" and node.input[0] in source.initializers
 
 
-def _read_layer(source: Source, node: NodeProto, output: str, operands: list[str]) -> Layer:
+def _read_layer(source: ExportedGraph, node: NodeProto, output: str, operands: list[str]) -> Layer:
     match node.op_type:
         case "Conv":
             return read_conv(source, node, output, operands[0])
@@ -115,15 +121,15 @@ def _read_layer(source: Source, node: NodeProto, output: str, operands: list[str
             return Tanh(output, operands[0])
         case "Add":
             return Add(output, *operands)
-    raise MisfitError(f"the decoder has a {node.op_type} node, {node.name}")
+    raise UnsupportedGraphError(f"the decoder has a {node.op_type} node, {node.name}")
 
 
-def read_conv(source: Source, node: NodeProto, output: str, operand: str) -> Conv:
+def read_conv(source: ExportedGraph, node: NodeProto, output: str, operand: str) -> Conv:
     weight, bias, _, dilation = _read_kernel(source, node)
     return Conv(output, operand, weight, bias, dilation)
 
 
-def _read_kernel(source: Source, node: NodeProto) -> tuple[Array, Array, int, int]:
+def _read_kernel(source: ExportedGraph, node: NodeProto) -> tuple[Array, Array, int, int]:
     """A convolution's weight, bias, stride and dilation."""
     fields, weight = attributes(node), source.constant(node.input[1])
     stride, dilation = fields.get("strides", [1])[0], fields.get("dilations", [1])[0]
@@ -136,7 +142,7 @@ def _read_kernel(source: Source, node: NodeProto) -> tuple[Array, Array, int, in
         or any(fields.get("output_padding", []))
         or (dilation != 1 if transposed else stride != 1 or taps % 2 == 0)
     ):
-        raise MisfitError(f"its {node.op_type} {node.name} is not plain and centred")
+        raise UnsupportedGraphError(f"its {node.op_type} {node.name} is not plain and centred")
     zeros = np.zeros(weight.shape[1 if transposed else 0], np.float32)
     bias = source.constant(node.input[2]) if len(node.input) > 2 else zeros
     return weight, bias, stride, dilation

@@ -10,44 +10,24 @@ import onnx
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from speechqueue.speech.decoding.steps import Array
-from speechqueue.speech.engines.graph_writer import Writer
+from speechqueue.speech.engines.graph_writer import declare
 from speechqueue.speech.errors import ModelError
 
+OPSET = 15
+"""That of Piper's exports, and so of the graphs that we write from them."""
 _LOCAL_OPS = frozenset(
-    [
-        "Add",
-        "Cast",
-        "Concat",
-        "Constant",
-        "ConstantOfShape",
-        "Conv",
-        "ConvTranspose",
-        "Div",
-        "Exp",
-        "Gather",
-        "Identity",
-        "LeakyRelu",
-        "Mul",
-        "Neg",
-        "Relu",
-        "Shape",
-        "Sigmoid",
-        "Slice",
-        "Split",
-        "Squeeze",
-        "Sub",
-        "Tanh",
-        "Unsqueeze",
-    ]
+    {"Add", "Cast", "Concat", "Constant", "ConstantOfShape", "Conv", "ConvTranspose", "Div", "Exp"}
+    | {"Gather", "Identity", "LeakyRelu", "Mul", "Neg", "Relu", "Shape", "Sigmoid", "Slice"}
+    | {"Split", "Squeeze", "Sub", "Tanh", "Unsqueeze"}
 )
 """In Piper's exports, these join no two columns of time but by a kernel."""
 
 
-class MisfitError(ModelError):
+class UnsupportedGraphError(ModelError):
     """The graph does not have the form that a rewrite needs. The voice is rendered without it."""
 
 
-class Source:
+class ExportedGraph:
     def __init__(self, path: str | Path) -> None:
         try:
             self.model = onnx.load(path, format="protobuf")
@@ -64,13 +44,13 @@ class Source:
     def producer(self, tensor: str, op_type: str) -> NodeProto:
         node = self.producers.get(tensor)
         if node is None or node.op_type != op_type:
-            raise MisfitError(f"{tensor} does not come from a {op_type}")
+            raise UnsupportedGraphError(f"{tensor} does not come from a {op_type}")
         return node
 
     def consumer(self, tensor: str, op_type: str) -> NodeProto:
         users = [node for node in self.nodes if tensor in node.input and node.op_type == op_type]
         if len(users) != 1:
-            raise MisfitError(f"{tensor} does not go to one {op_type}")
+            raise UnsupportedGraphError(f"{tensor} does not go to one {op_type}")
         return users[0]
 
     def constant(self, tensor: str) -> Array:
@@ -109,12 +89,13 @@ class Source:
 
     def extract(
         self,
-        writer: Writer,
+        nodes: Sequence[NodeProto],
+        constants: Sequence[TensorProto],
         inputs: Mapping[str, str],
         outputs: Sequence[str],
     ) -> onnx.ModelProto:
-        """A model of the writer's nodes. `inputs` names the float tensors where it is cut."""
-        nodes = _needed(writer.nodes, set(), set(outputs))
+        """Make a model of these nodes. `inputs` names the float tensors where it is cut."""
+        nodes = _needed(nodes, set(), set(outputs))
         used = {name for node in nodes for name in node.input}
         inputs = {old: new for old, new in inputs.items() if old in used}
         graph = helper.make_graph(
@@ -122,14 +103,10 @@ class Source:
             "piper",
             [
                 *(value for value in self.graph.input if value.name in used),
-                *(float_tensor(name) for name in inputs.values()),
+                *(declare(name) for name in inputs.values()),
             ],
-            [float_tensor(name) for name in outputs],
-            [
-                tensor
-                for tensor in (*self.initializers.values(), *writer.constants)
-                if tensor.name in used
-            ],
+            [declare(name) for name in outputs],
+            [tensor for tensor in (*self.initializers.values(), *constants) if tensor.name in used],
         )
         return helper.make_model(
             graph, opset_imports=self.model.opset_import, ir_version=self.model.ir_version
@@ -151,7 +128,3 @@ def _needed(nodes: Sequence[NodeProto], given: set[str], wanted: set[str]) -> li
 
 def attributes(node: NodeProto) -> dict[str, Any]:
     return {field.name: helper.get_attribute_value(field) for field in node.attribute}
-
-
-def float_tensor(name: str, shape: Sequence[int | str] | None = None) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)

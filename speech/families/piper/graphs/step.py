@@ -13,7 +13,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import onnx
 
-from speechqueue.speech.engines.graph_writer import Writer
+from speechqueue.speech.decoding.steps import DECODER_DIGEST_KEY
+from speechqueue.speech.engines.graph_writer import GraphWriter
 from speechqueue.speech.families.piper.graphs.layers import (
     LATENT,
     SPEAKER,
@@ -25,7 +26,7 @@ from speechqueue.speech.families.piper.graphs.layers import (
     Tanh,
     Upsample,
 )
-from speechqueue.speech.families.piper.graphs.source import float_tensor
+from speechqueue.speech.families.piper.graphs.source import OPSET
 from speechqueue.speech.families.piper.layout import PiperLayout
 
 _TAIL_MULTIPLE = 8
@@ -34,7 +35,7 @@ joining of the tails too, unless each holds a multiple of 8 x 8 values."""
 
 
 @dataclass(frozen=True)
-class _Signal:
+class _StepTensor:
     """A tensor of [1, channels, 1, B x rate]."""
 
     name: str
@@ -54,22 +55,23 @@ def measure_step(layers: Sequence[Layer], latent_channels: int, speaker_channels
 def step_graph(layers: Sequence[Layer], layout: PiperLayout, size: int) -> onnx.ModelProto:
     graph = _StepGraph(layers, size, layout.latent_channels, layout.speaker_channels)
     signature = layout.signature(size)
-    return graph.writer.model(
-        [float_tensor(tensor.name, tensor.shape) for tensor in signature.inputs],
-        [float_tensor(tensor.name, tensor.shape) for tensor in signature.outputs],
-    )
+    for tensor in signature.inputs:
+        graph.writer.input(tensor.name, tensor.shape)
+    for tensor in signature.outputs:
+        graph.writer.output(tensor.name, tensor.name, tensor.shape)
+    return graph.writer.model({DECODER_DIGEST_KEY: layout.decoder_digest})
 
 
 class _StepGraph:
     def __init__(
         self, layers: Sequence[Layer], size: int, latent_channels: int, speaker_channels: int
     ) -> None:
-        self.writer = Writer()
+        self.writer = GraphWriter(OPSET)
         self.size = size
         self.cache_size = 0
         self._tails: list[str] = []
-        self._histories: dict[tuple[_Signal, int], str] = {}
-        self._masked: dict[_Signal, _Signal] = {}
+        self._histories: dict[tuple[_StepTensor, int], str] = {}
+        self._masked: dict[_StepTensor, _StepTensor] = {}
         self._signals = {LATENT: self._input("latent", latent_channels, rate=1)}
         if speaker_channels:
             self._signals[SPEAKER] = self._input("speaker", speaker_channels, rate=0)
@@ -79,11 +81,11 @@ class _StepGraph:
         self.writer.op("Reshape", self.audio.name, [size * self.audio.rate], output="audio_values")
         self.writer.op("Concat", *self._tails, axis=0, output="cache_out")
 
-    def _input(self, name: str, channels: int, rate: int) -> _Signal:
+    def _input(self, name: str, channels: int, rate: int) -> _StepTensor:
         shape = [1, channels, 1, self.size * rate or 1]
-        return _Signal(self.writer.op("Reshape", name, shape), channels, rate)
+        return _StepTensor(self.writer.op("Reshape", name, shape), channels, rate)
 
-    def _write(self, layer: Layer) -> _Signal:
+    def _write(self, layer: Layer) -> _StepTensor:
         signal, op = self._signals[layer.input], self.writer.op
         match layer:
             case Conv():
@@ -100,12 +102,12 @@ class _StepGraph:
             case Tanh():
                 return replace(signal, name=op("Tanh", signal.name))
 
-    def _conv(self, signal: _Signal, layer: Conv) -> _Signal:
+    def _conv(self, signal: _StepTensor, layer: Conv) -> _StepTensor:
         joined = self._past(self._mask(signal), 2 * layer.reach) if layer.reach else signal.name
         output = self.writer.conv(joined, layer.weight, layer.bias, layer.dilation, pad=0)
-        return _Signal(output, len(layer.bias), signal.rate, signal.delay + layer.reach)
+        return _StepTensor(output, len(layer.bias), signal.rate, signal.delay + layer.reach)
 
-    def _upsample(self, signal: _Signal, layer: Upsample) -> _Signal:
+    def _upsample(self, signal: _StepTensor, layer: Upsample) -> _StepTensor:
         taps, rate = layer.weight.shape[2], signal.rate * layer.rate
         overlap = (taps - 1) // layer.rate
         full = self.writer.op(
@@ -117,15 +119,15 @@ class _StepGraph:
             strides=[1, layer.rate],
         )
         start = overlap * layer.rate
-        output = self.writer.slice(full, start, start + self.size * rate, axis=3)
-        return _Signal(output, len(layer.bias), rate, signal.delay * layer.rate + layer.pad)
+        output = self.writer.slice(full, 3, start, start + self.size * rate)
+        return _StepTensor(output, len(layer.bias), rate, signal.delay * layer.rate + layer.pad)
 
-    def _add(self, one: _Signal, other: _Signal) -> _Signal:
+    def _add(self, one: _StepTensor, other: _StepTensor) -> _StepTensor:
         early, late = sorted((one, other), key=lambda signal: (signal.rate, signal.delay))
         waited = self._delayed(early, late.delay - early.delay) if early.rate else early.name
         return replace(late, name=self.writer.op("Add", late.name, waited))
 
-    def _mask(self, signal: _Signal) -> _Signal:
+    def _mask(self, signal: _StepTensor) -> _StepTensor:
         """The signal, with zeros before the first frame and after the last."""
         if signal not in self._masked:
             op, ones = self.writer.op, np.ones((signal.channels, 1, 1, 1), np.float32)
@@ -150,12 +152,12 @@ class _StepGraph:
             "Reshape", op("Transpose", columns, perm=[0, 2, 3, 1]), [1, 1, 1, self.size * rate]
         )
 
-    def _delayed(self, signal: _Signal, columns: int) -> str:
+    def _delayed(self, signal: _StepTensor, columns: int) -> str:
         if not columns:
             return signal.name
-        return self.writer.slice(self._past(signal, columns), 0, self.size * signal.rate, axis=3)
+        return self.writer.slice(self._past(signal, columns), 3, 0, self.size * signal.rate)
 
-    def _past(self, signal: _Signal, columns: int) -> str:
+    def _past(self, signal: _StepTensor, columns: int) -> str:
         """The signal after that many of its earlier columns."""
         if not columns:
             return signal.name
@@ -166,15 +168,15 @@ class _StepGraph:
         joined = self._histories[signal, kept]
         if kept == columns:
             return joined
-        return self.writer.slice(joined, kept - columns, kept + self.size * signal.rate, axis=3)
+        return self.writer.slice(joined, 3, kept - columns, kept + self.size * signal.rate)
 
-    def _join_tail(self, signal: _Signal, kept: int) -> str:
+    def _join_tail(self, signal: _StepTensor, kept: int) -> str:
         writer, count, width = self.writer, signal.channels * kept, self.size * signal.rate
-        flat = writer.slice("cache_in", self.cache_size, self.cache_size + count, axis=0)
+        flat = writer.slice("cache_in", 0, self.cache_size, self.cache_size + count)
         self.cache_size += count
         tail = writer.op("Reshape", flat, [1, signal.channels, 1, kept])
         joined = writer.op("Concat", tail, signal.name, axis=3)
         self._tails.append(
-            writer.op("Reshape", writer.slice(joined, width, width + kept, 3), [count])
+            writer.op("Reshape", writer.slice(joined, 3, width, width + kept), [count])
         )
         return joined

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from speechqueue.speech.decoding.steps import Array
-from speechqueue.speech.engines.graph_writer import Writer
+from speechqueue.speech.engines.graph_writer import GraphWriter
 
 _MIN_LONE_MATRIX = 192 * 192
 
@@ -60,7 +60,9 @@ def transforms(taps: int) -> Transforms:
     )
 
 
-def convolve(writer: Writer, rows: str, weight: Array, bias: Array, dilation: int, pad: int) -> str:
+def convolve(
+    writer: GraphWriter, rows: str, weight: Array, bias: Array, dilation: int, pad: int
+) -> str:
     """A convolution from [time, in] to [time, out], with `pad` rows of zeros at each end.
 
     A dilated convolution is `dilation` plain ones interleaved, so that many rows count as one.
@@ -89,7 +91,7 @@ def convolve(writer: Writer, rows: str, weight: Array, bias: Array, dilation: in
     return op("Slice", op("Reshape", blocks, [-1, out_channels]), [0], length, [0])
 
 
-def _multiply(writer: Writer, values: str, matrices: Array) -> str:
+def _multiply(writer: GraphWriter, values: str, matrices: Array) -> str:
     """Each point's [tiles, in] by its matrix.
 
     The runtime packs a lone matrix once, as it loads, but a stack of them at every run. For large
@@ -97,5 +99,5 @@ def _multiply(writer: Writer, values: str, matrices: Array) -> str:
     """
     if matrices[0].size < _MIN_LONE_MATRIX:
         return writer.op("MatMul", values, matrices)
-    each = zip(writer.split(values, len(matrices)), matrices, strict=True)
+    each = zip(writer.ops(len(matrices), "Split", values), matrices, strict=True)
     return writer.op("Concat", *(writer.op("MatMul", *pair) for pair in each), axis=0)

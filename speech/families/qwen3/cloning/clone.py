@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from speechqueue.domain.voices import Recording
 from speechqueue.speech.decoding.steps import Array
 from speechqueue.speech.errors import SegmentError
 from speechqueue.speech.families.qwen3.checkpoint import Checkpoint
@@ -13,7 +14,6 @@ from speechqueue.speech.families.qwen3.cloning.speaker_encoder import embed_spea
 from speechqueue.speech.families.qwen3.cloning.speech_encoder import encode_speech
 from speechqueue.speech.families.qwen3.config import SAMPLE_RATE
 from speechqueue.speech.files.cache import cache_entry, read_entry
-from speechqueue.speech.records import ReferenceClip
 
 MIN_CLIP_SECONDS = 0.1
 MAX_CLIP_SECONDS = 60
@@ -29,7 +29,7 @@ class Clone:
 
 
 def encode_clip(
-    checkpoint: Checkpoint, clip: ReferenceClip, on_progress: Callable[[], None] = lambda: None
+    checkpoint: Checkpoint, clip: Recording, on_progress: Callable[[], None] = lambda: None
 ) -> Clone:
     """A host encodes a clip once for each model, and keeps the result on disk."""
     transcript = (clip.transcript or "").strip()
@@ -50,7 +50,7 @@ def encode_clip(
     return clone
 
 
-def _samples(clip: ReferenceClip) -> Array:
+def _samples(clip: Recording) -> Array:
     audio = np.frombuffer(clip.pcm, "<i2").astype(np.float32) / 32768
     seconds = len(audio) / clip.sample_rate
     if clip.sample_rate != SAMPLE_RATE or not MIN_CLIP_SECONDS <= seconds <= MAX_CLIP_SECONDS:

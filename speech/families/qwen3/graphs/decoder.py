@@ -12,34 +12,35 @@ from pathlib import Path
 import numpy as np
 
 from speechqueue.speech.decoding.steps import DECODER_DIGEST_KEY, Array
+from speechqueue.speech.engines.graph_writer import GraphWriter
 from speechqueue.speech.families.qwen3.checkpoint import Checkpoint, Tensors, codebook
-from speechqueue.speech.families.qwen3.graphs.graph import Graph
 from speechqueue.speech.families.qwen3.layout import DILATIONS, Qwen3Layout, cache_shapes
 
+_OPSET = 17
 _MASKED = -100.0
 
 
 def write_step_graph(checkpoint: Checkpoint, size: int, path: Path) -> None:
     """One file that takes exactly `size` frames, as an engine does."""
-    graph, layout = Graph(path, opset=17, spill=False), Qwen3Layout.of(checkpoint)
-    _Builder(graph, layout, size, fixed=True).build(checkpoint.codec / "decoder")
-    graph.save({DECODER_DIGEST_KEY: layout.decoder_digest})
+    graph, layout = GraphWriter(_OPSET), Qwen3Layout.of(checkpoint)
+    _DecoderWriter(graph, layout, size, fixed=True).build(checkpoint.codec / "decoder")
+    path.write_bytes(graph.model({DECODER_DIGEST_KEY: layout.decoder_digest}).SerializeToString())
 
 
 def write_built_in(source: str, size: int, folder: str) -> None:
     """Write `decoder.onnx`, which takes any number of frames up to `size`."""
     checkpoint = Checkpoint(source)
-    graph = Graph(Path(folder, "decoder.onnx"), opset=17, spill=True)
-    _Builder(graph, Qwen3Layout.of(checkpoint), size, fixed=False).build(
+    graph = GraphWriter(_OPSET, Path(folder, "decoder.weights"))
+    _DecoderWriter(graph, Qwen3Layout.of(checkpoint), size, fixed=False).build(
         checkpoint.codec / "decoder"
     )
-    graph.save()
+    Path(folder, "decoder.onnx").write_bytes(graph.model().SerializeToString())
 
 
-class _Builder:
+class _DecoderWriter:
     """Convolutions work on [1, channels, 1, time], and linear layers on [time, channels]."""
 
-    def __init__(self, graph: Graph, layout: Qwen3Layout, size: int, fixed: bool) -> None:
+    def __init__(self, graph: GraphWriter, layout: Qwen3Layout, size: int, fixed: bool) -> None:
         self.graph, self.op = graph, graph.op
         self.config = layout.config
         self.size, self.fixed = size, fixed
@@ -60,7 +61,7 @@ class _Builder:
 
     def build(self, tensors: Tensors) -> None:
         for tensor in self.signature.inputs:
-            self.graph.input(tensor.name, tensor.dtype, self.shapes[tensor.name])
+            self.graph.input(tensor.name, self.shapes[tensor.name], tensor.dtype)
         x = self.to_image(self.dequantise(tensors / "quantizer"), self.config.codebook_dim)
         x = self.convolve(x, tensors / "pre_conv")
         x = self.transformer(self.to_rows(x), tensors / "pre_transformer")
@@ -71,7 +72,7 @@ class _Builder:
         audio = self.op("Clip", self.vocoder(x, tensors / "decoder"), -1.0, 1.0)
         values = self.op("Reshape", audio, [-1]), self.op("Concat", *self.cache_out, axis=0)
         for value, tensor in zip(values, self.signature.outputs, strict=True):
-            self.graph.output(value, tensor.name, tensor.dtype, self.shapes[tensor.name])
+            self.graph.output(value, tensor.name, self.shapes[tensor.name], tensor.dtype)
 
     def dequantise(self, tensors: Tensors) -> str:
         """The first codebook has a projection of its own, and the rest share one."""
@@ -193,7 +194,7 @@ class _Builder:
 class _Attention:
     """Sliding-window attention over the cache's slots and the step's frames, for every layer."""
 
-    def __init__(self, builder: _Builder) -> None:
+    def __init__(self, builder: _DecoderWriter) -> None:
         self.builder, self.op = builder, builder.op
         self.slots = slots = builder.config.sliding_window - 1
         size = builder.size

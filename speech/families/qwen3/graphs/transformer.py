@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from speechqueue.speech.decoding.steps import Array
+from speechqueue.speech.engines.graph_writer import GraphWriter
 from speechqueue.speech.families.qwen3.checkpoint import Checkpoint, Tensors
 from speechqueue.speech.families.qwen3.config import TransformerConfig
-from speechqueue.speech.families.qwen3.graphs.graph import Graph
 from speechqueue.speech.families.qwen3.transformer import BLOCK_SIZE, CACHE_TYPES, exact_layers
 
 
@@ -22,16 +22,18 @@ def write_transformers(source: str, precision: str, folder: str) -> None:
     config, tensors = checkpoint.config.talker_config, checkpoint.model / "talker"
     width = config.hidden_size
 
-    talker = _Builder(Path(folder, "talker.onnx"), config, precision)
+    talker = _TransformerWriter(Path(folder, "talker.onnx"), config, precision)
     talker.write(tensors, width, ["codec_head"])
-    predictor = _Builder(Path(folder, "predictor.onnx"), config.code_predictor_config, precision)
+    predictor = _TransformerWriter(
+        Path(folder, "predictor.onnx"), config.code_predictor_config, precision
+    )
     heads = [f"lm_head.{index}" for index in range(config.num_code_groups - 1)]
     predictor.write(tensors / "code_predictor", width, heads)
 
 
-class _Builder:
+class _TransformerWriter:
     def __init__(self, path: Path, config: TransformerConfig, precision: str) -> None:
-        self.graph = Graph(path, opset=23, spill=True)
+        self.path, self.graph = path, GraphWriter(23, path.with_suffix(".weights"))
         self.config = config
         self.precision = precision
         self.cache_type = CACHE_TYPES[precision]
@@ -39,12 +41,12 @@ class _Builder:
 
     def write(self, tensors: Tensors, input_width: int, heads: list[str]) -> None:
         graph, config = self.graph, self.config
-        x = graph.input("embeddings", "float32", ["rows", "steps", input_width])
-        graph.input("head", "int64", [1])
-        graph.input("last_position", "int32", ["rows"])
-        graph.input("longest", "int32", [1])
+        x = graph.input("embeddings", ["rows", "steps", input_width])
+        graph.input("head", [1], "int64")
+        graph.input("last_position", ["rows"], "int32")
+        graph.input("longest", [1], "int32")
         for name in ("cos", "sin"):
-            graph.input(name, self.cache_type, ["positions", config.head_dim // 2])
+            graph.input(name, ["positions", config.head_dim // 2], self.cache_type)
 
         if input_width != config.hidden_size:  # The 1.7B's talker is wider than its predictor.
             projection = tensors / "small_to_mtp_projection"
@@ -61,11 +63,9 @@ class _Builder:
 
         hidden = self.norm(graph.op("Gather", x, np.array(-1), axis=1), tensors / "model.norm")
         logits = self.head(hidden, [tensors / name for name in heads], 0)
-        graph.output(logits, "logits", "float32", ["rows", config.vocab_size])
-        graph.output(
-            graph.op("Identity", hidden), "hidden", "float32", ["rows", config.hidden_size]
-        )
-        graph.save()
+        graph.output(logits, "logits", ["rows", config.vocab_size])
+        graph.output(graph.op("Identity", hidden), "hidden", ["rows", config.hidden_size])
+        self.path.write_bytes(graph.model().SerializeToString())
 
     def attention(self, x: str, layer: Tensors, index: int) -> str:
         graph, config, tensors = self.graph, self.config, layer / "self_attn"
@@ -91,14 +91,14 @@ class _Builder:
             graph.op("CastLike", joined, "cos"),
             "",
             "",
-            *(graph.input(f"past_{number}", self.cache_type, shape) for number in numbers),
+            *(graph.input(f"past_{number}", shape, self.cache_type) for number in numbers),
             *("last_position", "longest", "cos", "sin"),
             num_heads=heads,
             kv_num_heads=kv_heads,
             do_rotary=1,
         )
         for number, value in zip(numbers, present, strict=True):
-            graph.output(value, f"present_{number}", self.cache_type, shape)
+            graph.output(value, f"present_{number}", shape, self.cache_type)
         return self.linear(graph.op("CastLike", attended, "embeddings"), tensors["o_proj.weight"])
 
     def mlp(self, x: str, layer: Tensors) -> str:

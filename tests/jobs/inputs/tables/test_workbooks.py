@@ -7,7 +7,9 @@ import pytest
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 from speechqueue.domain.errors import InputError
-from speechqueue.jobs.inputs import read_inputs, read_lexicon, source
+from speechqueue.jobs.inputs import source
+from speechqueue.jobs.inputs.lexicons import read_lexicon
+from speechqueue.jobs.inputs.reader import read_inputs
 from speechqueue.jobs.inputs.tables import workbooks
 from support.files import jobs, read, xlsx, zipped
 

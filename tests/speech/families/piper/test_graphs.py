@@ -7,7 +7,7 @@ from speechqueue.speech.families.piper.graphs.cut import find_cut
 from speechqueue.speech.families.piper.graphs.decoder import decoder_stages
 from speechqueue.speech.families.piper.graphs.flow import flow_stage
 from speechqueue.speech.families.piper.graphs.layers import read_decoder
-from speechqueue.speech.families.piper.graphs.source import Source, attributes
+from speechqueue.speech.families.piper.graphs.source import ExportedGraph, attributes
 from support.speech import snr_db
 
 CHANNELS = 192
@@ -15,7 +15,7 @@ CHANNELS = 192
 
 @pytest.fixture(scope="module")
 def cut():
-    return find_cut(Source(locate("en_US-ljspeech-medium", ".onnx")))
+    return find_cut(ExportedGraph(locate("en_US-ljspeech-medium", ".onnx")))
 
 
 def run(models, frames):

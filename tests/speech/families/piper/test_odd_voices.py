@@ -10,13 +10,13 @@ import pytest
 
 import speechqueue
 from speechqueue.domain.errors import InputError, SpeechQueueError
+from speechqueue.domain.voices import Model
 from speechqueue.speech.errors import MissingPackageError, ModelError
 from speechqueue.speech.families import check_host
 from speechqueue.speech.families.identity import digest_model
 from speechqueue.speech.families.piper import requirements
 from speechqueue.speech.families.piper.config import read_config
 from speechqueue.speech.families.piper.phonemes import Phonemiser
-from speechqueue.speech.records import Model
 from speechqueue.workers.config import VoiceConfig
 from speechqueue.workers.doctor.voices import check_voice
 from support.hub import serve_hub

@@ -2,11 +2,10 @@
 
 import pytest
 
-from speechqueue.speech.memory.parts import Slot
-from speechqueue.speech.records import Utterance
+from speechqueue.speech.memory.parts import LoadOptions
 from speechqueue.speech.rendering.stored_frames import unpack_frames
 from support.piper_whole import snr_against_export
-from support.speech import new_loader, route, samples, say
+from support.speech import new_loader, route, samples, say, saying
 
 TEXT = "Mind the gap."
 
@@ -29,7 +28,7 @@ def voice(request):
 def test_every_function_is_within_90_db_and_as_long(voice, step_file, mode, roles, function):
     name, loader = voice
     chosen = route(name, mode, **{role: step_file(name, size) for role, size in roles.items()})
-    frames = loader.load(chosen, verify=True).make_frames(Utterance(TEXT))
+    frames = loader.load(chosen, verify=True).make_frames(saying(TEXT))
 
     rendering = say(loader, chosen, frames=frames, verify="all")
 
@@ -42,15 +41,15 @@ def test_every_function_is_within_90_db_and_as_long(voice, step_file, mode, role
 
 
 def test_text_to_audio_is_within_90_db_of_the_exported_voice(voice):
-    assert snr_against_export(voice[0], Utterance(TEXT)) >= 90
+    assert snr_against_export(voice[0], saying(TEXT)) >= 90
 
 
 @pytest.mark.parametrize("text", ["No.", "Please hold, and we will call you back."])
 def test_the_words_last_as_long_as_the_speed_says(voice, text):
-    acoustic = route(voice[0]).weights.acoustic()[0].load(Slot())
+    acoustic = route(voice[0]).weights.acoustic()[0].load(LoadOptions())
 
     def spoken_frames(speed):
-        spans = acoustic.speak(Utterance(text, speed=speed)).end.word_frames
+        spans = acoustic.speak(saying(text, speed=speed)).end.word_frames
         return spans[-1][1] - spans[0][0]
 
     usual = spoken_frames(1)
@@ -70,6 +69,6 @@ def test_an_aliased_window_is_free_and_changes_only_streaming(voice, step_file, 
     offline, streamed = render("offline", pair), render("streaming", pair)
     price = loader.estimated_bytes
     assert render("offline", triple).pcm == offline.pcm
-    assert render("streaming", triple).decoder_steps > streamed.decoder_steps
+    assert render("streaming", triple).cost.decoder_steps > streamed.cost.decoder_steps
     assert loader.estimated_bytes == price
     assert render("streaming", pair).pcm == streamed.pcm

@@ -6,12 +6,12 @@ import sys
 import numpy as np
 import pytest
 
+from speechqueue.domain.voices import Model
 from speechqueue.speech.errors import ModelError, SegmentError
-from speechqueue.speech.families import read_traits
-from speechqueue.speech.records import Model, Utterance
+from speechqueue.speech.families import describe_model
 from support.piper_voice import SAMPLES_PER_FRAME, make_tiny_voice
 from support.piper_whole import snr_against_export
-from support.speech import SENTENCE, route, samples, say
+from support.speech import SENTENCE, route, samples, say, saying
 
 
 def test_noise_comes_from_the_seed_and_the_text_alone(loader, tiny_model):
@@ -80,20 +80,20 @@ def test_words_are_placed_in_order_within_the_audio(loader, choir_model):
 
 class TestSeveralSpeakers:
     def test_they_are_listed(self, choir_model, tiny_model):
-        assert read_traits(Model(str(choir_model)))["speakers"] == (
+        assert describe_model(Model(str(choir_model))).speakers == (
             "speaker0",
             "speaker1",
             "speaker2",
         )
-        assert read_traits(Model(str(tiny_model)))["speakers"] == ()
+        assert describe_model(Model(str(tiny_model))).speakers == ()
 
     def test_each_sounds_as_in_piper(self, choir_model):
         for name in ("speaker0", "speaker2"):
-            assert snr_against_export(choir_model, Utterance(SENTENCE, speaker=name)) >= 90
+            assert snr_against_export(choir_model, saying(SENTENCE, speaker=name)) >= 90
 
     def test_so_does_a_voice_wide_enough_for_winograds_method(self, tmp_path):
         model = make_tiny_voice(tmp_path, speakers=2, channels=208)
-        assert snr_against_export(model, Utterance(SENTENCE, speaker="speaker1")) >= 90
+        assert snr_against_export(model, saying(SENTENCE, speaker="speaker1")) >= 90
 
     def test_one_is_chosen_by_name(self, loader, choir_model):
         default, first, third = (
@@ -128,7 +128,7 @@ def test_an_odd_graph_is_rendered_unrewritten_with_a_logged_reason(
 
     assert f"is rendered without rewrites: {reason}" in caplog.text
     assert (rendering.fidelity is not None) == measured
-    assert snr_against_export(model, Utterance(SENTENCE)) >= 90
+    assert snr_against_export(model, saying(SENTENCE)) >= 90
     assert say(loader, route(model)).pcm == rendering.pcm != say(loader, route(model), seed=1).pcm
     assert len(say(loader, route(model, "streaming")).pcm) == len(rendering.pcm)
     with pytest.raises(ModelError, match=f"has no step graph: {reason}"):

@@ -3,9 +3,8 @@ import onnxruntime
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from speechqueue.speech.engines.graph_writer import Writer
+from speechqueue.speech.engines.graph_writer import GraphWriter, declare
 from speechqueue.speech.families.piper.graphs import winograd
-from speechqueue.speech.families.piper.graphs.source import float_tensor
 from support.speech import snr_db
 
 
@@ -27,9 +26,9 @@ def test_it_equals_a_plain_convolution(taps, dilation, length, extra_pad, channe
     count = len(padded) - (taps - 1) * dilation
     plain = bias + sum(padded[n * dilation :][:count] @ weight[:, :, n].T for n in range(taps))
 
-    writer = Writer()
+    writer = GraphWriter(15)
     output = winograd.convolve(writer, "rows", weight, bias, dilation, pad)
-    model = writer.model([float_tensor("rows")], [float_tensor(output)])
+    model = writer.model([declare("rows")], [declare(output)])
     [made] = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"rows": rows})
 
     assert snr_db(plain, made) > 100

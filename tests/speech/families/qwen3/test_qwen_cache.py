@@ -1,8 +1,9 @@
+from speechqueue.domain.voices import Model
 from speechqueue.speech.families import open_weights
-from speechqueue.speech.memory.parts import Slot
-from speechqueue.speech.records import Model, Utterance
+from speechqueue.speech.memory.parts import LoadOptions
 from support import qwen
 from support.damage import flip_bytes
+from support.speech import saying
 
 
 def test_qwen_damaged_graphs_and_recordings_are_rebuilt(monkeypatch, tmp_path):
@@ -10,9 +11,9 @@ def test_qwen_damaged_graphs_and_recordings_are_rebuilt(monkeypatch, tmp_path):
     weights = open_weights(Model(str(qwen.checkpoint()), "fp32"))
 
     def speak():
-        talker = weights.acoustic()[0].load(Slot())
-        [outcome] = qwen.generate(talker, [Utterance("Hi.", clone=qwen.clip(None))])
-        step = weights.decoder().load(Slot())
+        talker = weights.acoustic()[0].load(LoadOptions())
+        [outcome] = qwen.generate(talker, [saying("Hi.", recording=qwen.clip(None))])
+        step = weights.decoder().load(LoadOptions())
         audio, _ = step.run(weights.sample_frames(step.size)[0], None, None, True)
         return outcome.frames, audio.tobytes()
 

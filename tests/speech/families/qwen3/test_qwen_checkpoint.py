@@ -10,11 +10,11 @@ import huggingface_hub.constants
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from speechqueue.domain.voices import Model
 from speechqueue.speech.errors import ModelError
-from speechqueue.speech.families import read_traits
+from speechqueue.speech.families import describe_model
 from speechqueue.speech.families.qwen3 import open_weights
-from speechqueue.speech.memory.parts import Slot
-from speechqueue.speech.records import Model
+from speechqueue.speech.memory.parts import LoadOptions
 from support import qwen
 
 
@@ -26,8 +26,8 @@ def folder(tmp_path):
 def complaint(source):
     with pytest.raises(ModelError) as caught:
         weights = open_weights(Model(str(source)))
-        weights.acoustic()[0].load(Slot())
-        weights.decoder().load(Slot())
+        weights.acoustic()[0].load(LoadOptions())
+        weights.decoder().load(LoadOptions())
     assert "\n" not in str(caught.value)
     return str(caught.value)
 
@@ -41,16 +41,17 @@ def edit_config(folder, change):
 def test_qwen_traits_need_only_the_config(tmp_path):
     shutil.copy(qwen.checkpoint() / "config.json", tmp_path)
 
-    traits = read_traits(Model(str(tmp_path)))
+    voice = describe_model(Model(str(tmp_path)))
 
-    assert (traits["family"], traits["languages"]) == ("qwen3_tts", ["de", "en", "ru", "zh"])
+    assert (voice.family, voice.languages) == ("qwen3_tts", ["de", "en", "ru", "zh"])
 
 
 def test_qwen_a_slot_imports_neither_torch_nor_onnx():
     script = (
-        "import sys; from speechqueue.workers.speech import parts, qwen3, records;"
-        "weights = qwen3.open_weights(records.Model(sys.argv[1]));"
-        "[part.load(parts.Slot()) for part in (weights.acoustic()[0], weights.decoder())];"
+        "import sys; from speechqueue.speech.families import qwen3;"
+        "from speechqueue.speech.memory.parts import LoadOptions;"
+        "weights = qwen3.open_weights(qwen3.Model(sys.argv[1]));"
+        "[part.load(LoadOptions()) for part in (weights.acoustic()[0], weights.decoder())];"
         "print(weights.precision, {'onnx', 'torch', 'transformers'} & set(sys.modules))"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, qwen.checkpoint()], text=True)

@@ -6,8 +6,8 @@ import pytest
 from speechqueue.speech.decoding.functions import Stateful, decode
 from speechqueue.speech.families.acoustic import End
 from speechqueue.speech.families.qwen3.cloning.clone import encode_clip
-from speechqueue.speech.families.qwen3.sampling import Rule, penalised
-from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.families.qwen3.sampling import SamplingRule, penalised
+from speechqueue.speech.memory.parts import LoadOptions
 from support import qwen
 from support.qwen import CASES, snr_db
 
@@ -21,7 +21,7 @@ def talker_for(case):
 @every_case
 def test_qwen_prompts_are_the_official_ones(case):
     official = qwen.official()[case]
-    prompt = qwen.prompt_for(talker_for(case), qwen.utterance(case))
+    prompt = qwen.prompt_for(talker_for(case), qwen.segment(case))
 
     trailing = [prompt.text_at(frame) for frame in range(len(official["trailing_text"]))]
     np.testing.assert_allclose(prompt.opening, official["prompt"], atol=1e-5)
@@ -31,7 +31,7 @@ def test_qwen_prompts_are_the_official_ones(case):
 @every_case
 def test_qwen_speaker_embeddings_and_reference_codes_are_the_official_ones(case):
     official = qwen.official()[case]
-    clone = encode_clip(talker_for(case).checkpoint, qwen.utterance(case).clone)
+    clone = encode_clip(talker_for(case).checkpoint, qwen.segment(case).recording)
 
     assert snr_db(official["speaker"], clone.speaker) > 100
     assert clone.frames.tolist() == official["reference_codes"].T.tolist()
@@ -40,7 +40,7 @@ def test_qwen_speaker_embeddings_and_reference_codes_are_the_official_ones(case)
 
 @every_case
 def test_qwen_greedy_codes_are_the_official_ones_up_to_the_end_token(case):
-    [outcome] = qwen.generate(talker_for(case), [qwen.utterance(case)])
+    [outcome] = qwen.generate(talker_for(case), [qwen.segment(case)])
 
     assert outcome.frames == qwen.official()[case]["codes"].T.tolist()
     assert outcome.ending == End()
@@ -49,7 +49,7 @@ def test_qwen_greedy_codes_are_the_official_ones_up_to_the_end_token(case):
 @every_case
 def test_qwen_hidden_states_are_the_official_ones(case):
     official = qwen.official()[case]
-    hidden = qwen.talker_states(talker_for(case), qwen.utterance(case), official["codes"].T)
+    hidden = qwen.talker_states(talker_for(case), qwen.segment(case), official["codes"].T)
 
     assert snr_db(official["hidden"], hidden) > 100
 
@@ -57,7 +57,7 @@ def test_qwen_hidden_states_are_the_official_ones(case):
 @every_case
 def test_qwen_audio_is_within_90_db_of_the_official_decoder_in_one_pass(case):
     official, weights = qwen.official()[case], qwen.weights(CASES[case][0])
-    offline = Stateful(weights.layout, weights.decoder().load(Slot()))
+    offline = Stateful(weights.layout, weights.decoder().load(LoadOptions()))
 
     audio = decode(offline, official["codes"].T, official["reference_codes"].T)
 
@@ -68,7 +68,7 @@ def test_qwen_sampling_gives_each_token_its_official_chance():
     official = qwen.official()["sampling"]
     logits = penalised(official["logits"], official["history"].tolist(), 1.3)
 
-    tokens, chances = Rule(True, temperature=0.7, top_k=40, top_p=0.8).chances(logits)
+    tokens, chances = SamplingRule(True, temperature=0.7, top_k=40, top_p=0.8).chances(logits)
 
     assert sorted(tokens) == np.flatnonzero(official["chances"]).tolist()
     np.testing.assert_allclose(chances, official["chances"][tokens], rtol=1e-5)
@@ -79,7 +79,7 @@ def test_qwen_8_bit_hidden_states_are_within_35_db_of_fp32(case):
     kind, frames = CASES[case][0], qwen.official()["tiny-russian-speaker"]["codes"].T[:20]
     exact, rounded = qwen.talker(kind, "fp32"), qwen.talker(kind, "int8")
 
-    talker_db, predictor_db = qwen.forced_snr_db(exact, rounded, qwen.utterance(case), frames)
+    talker_db, predictor_db = qwen.forced_snr_db(exact, rounded, qwen.segment(case), frames)
 
     assert 35 <= talker_db < 80
     assert 35 <= predictor_db < 80

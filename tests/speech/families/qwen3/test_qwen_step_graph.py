@@ -13,7 +13,7 @@ from speechqueue.speech.decoding.functions import Stateful, Window, decode
 from speechqueue.speech.decoding.steps import graph_step
 from speechqueue.speech.engines.sessions import Session
 from speechqueue.speech.families.qwen3.layout import Qwen3Layout, cache_shapes
-from speechqueue.speech.memory.parts import Slot
+from speechqueue.speech.memory.parts import LoadOptions
 from support import qwen
 from support.qwen import snr_db
 
@@ -45,7 +45,7 @@ def step(graph):
     @functools.cache
     def load(size=None):
         if size is None:
-            return qwen.weights().decoder().load(Slot())
+            return qwen.weights().decoder().load(LoadOptions())
         return graph_step(Session(graph(size), 1), qwen.weights().layout, size)
 
     return load

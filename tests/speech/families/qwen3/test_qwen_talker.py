@@ -11,31 +11,31 @@ from speechqueue.speech.families.qwen3 import talker
 from speechqueue.speech.families.qwen3.cloning import clone as cloning
 from speechqueue.speech.families.qwen3.config import GenerationConfig
 from speechqueue.speech.families.qwen3.sampling import Sampler
-from speechqueue.speech.memory.parts import Slot
-from speechqueue.speech.records import Utterance
+from speechqueue.speech.memory.parts import LoadOptions
 from support import qwen
+from support.speech import changed, saying
 
 END_TOKEN = 2150
-HELLO = Utterance("Hello there.", clone=qwen.clip(None))
+HELLO = saying("Hello there.", recording=qwen.clip(None))
 
 
 def mixed_bundle():
     """Lengths, voices, languages and samplers all differ."""
     other_voice = qwen.clip("Ah.", qwen.hum(1.5, pitch_hz=220))
     return [
-        Utterance(
+        saying(
             qwen.RUSSIAN[number : 5 + 7 * number],
             seed=number,
             language=(None, "ru", "en")[number % 3],
             greedy=number % 2 == 0,
-            clone=(qwen.clip(), qwen.clip(None), other_voice, qwen.clip(None))[number % 4],
+            recording=(qwen.clip(), qwen.clip(None), other_voice, qwen.clip(None))[number % 4],
         )
         for number in range(7)
     ]
 
 
-def widths(acoustic, utterances):
-    ticks = acoustic.generate(utterances)
+def widths(acoustic, segments):
+    ticks = acoustic.generate(segments)
     return [len(tick) for tick in ticks if isinstance(tick[0][1], Frames)]
 
 
@@ -44,7 +44,7 @@ def test_qwen_a_batched_segment_has_the_codes_that_it_has_alone(choice):
     acoustic, bundle = qwen.talker(choice=choice), mixed_bundle()
 
     together = qwen.generate(acoustic, bundle)
-    alone = [qwen.generate(acoustic, [utterance])[0] for utterance in bundle]
+    alone = [qwen.generate(acoustic, [segment])[0] for segment in bundle]
 
     assert [outcome.frames for outcome in together] == [outcome.frames for outcome in alone]
     assert {outcome.ending for outcome in together} == {End()}
@@ -70,7 +70,7 @@ def test_qwen_a_bundle_that_outgrows_its_cache_starts_one_segment_over(monkeypat
 
 
 def test_qwen_the_longest_clip_and_text_fit_the_smallest_cache():
-    longest = Utterance("語" * 400, language="zh", clone=qwen.clip("Ah.", qwen.hum(60)))
+    longest = saying("語" * 400, language="zh", recording=qwen.clip("Ah.", qwen.hum(60)))
 
     opening = qwen.prompt_for(qwen.talker(), longest).opening
 
@@ -78,7 +78,7 @@ def test_qwen_the_longest_clip_and_text_fit_the_smallest_cache():
 
 
 def test_qwen_a_seed_repeats_and_another_differs():
-    first, again, other = qwen.generate(qwen.talker(), [HELLO, HELLO, replace(HELLO, seed=1)])
+    first, again, other = qwen.generate(qwen.talker(), [HELLO, HELLO, changed(HELLO, seed=1)])
 
     assert first.frames == again.frames != other.frames
 
@@ -104,16 +104,16 @@ def test_qwen_never_emits_a_control_token_or_ends_before_two_frames():
     ("change", "message"),
     [
         ({"language": "xx"}, "does not speak 'xx'; choose from de, en, ru, zh or auto"),
-        ({"clone": None}, "needs a reference clip"),
-        ({"clone": qwen.clip(None, qwen.hum(0.01))}, "the reference clip is 0.01 s"),
-        ({"clone": qwen.clip(None, qwen.hum(61))}, "the reference clip is 61.00 s"),
+        ({"recording": None}, "needs a reference clip"),
+        ({"recording": qwen.clip(None, qwen.hum(0.01))}, "the reference clip is 0.01 s"),
+        ({"recording": qwen.clip(None, qwen.hum(61))}, "the reference clip is 61.00 s"),
         ({"speed": 1.2}, "no speed setting"),
         ({"speaker": "3"}, "no speakers"),
         ({"text": "Say [[həˈləʊ]]."}, "cannot read [[phonemes]]"),
     ],
 )
 def test_qwen_one_bad_segment_fails_by_name_and_alone(change, message):
-    before, bad, after = qwen.generate(qwen.talker(), [HELLO, replace(HELLO, **change), HELLO])
+    before, bad, after = qwen.generate(qwen.talker(), [HELLO, changed(HELLO, **change), HELLO])
 
     assert isinstance(bad.ending, SegmentError)
     assert message in str(bad.ending)
@@ -126,14 +126,14 @@ def test_qwen_a_segment_that_turns_to_nan_does_not_reach_the_others(monkeypatch)
         return replace(clone, speaker=clone.speaker * np.nan) if clip.transcript else clone
 
     monkeypatch.setattr(talker, "encode_clip", encode)
-    bad, good = qwen.generate(qwen.talker(), [replace(HELLO, clone=qwen.clip()), HELLO])
+    bad, good = qwen.generate(qwen.talker(), [changed(HELLO, recording=qwen.clip()), HELLO])
 
     assert "not a number" in str(bad.ending)
     assert good.frames == qwen.generate(qwen.talker(), [HELLO])[0].frames
 
 
 def test_qwen_a_runaway_tries_the_next_seeds_and_then_fails_by_name():
-    [outcome] = qwen.generate(qwen.talker("endless"), [replace(HELLO, text="Hi.", seed=5)])
+    [outcome] = qwen.generate(qwen.talker("endless"), [changed(HELLO, text="Hi.", seed=5)])
 
     assert [start.seed for start in outcome.starts] == [5, 6, 7]
     assert len(outcome.frames) == talker.frame_cap("Hi.")
@@ -143,17 +143,17 @@ def test_qwen_a_runaway_tries_the_next_seeds_and_then_fails_by_name():
 
 
 def test_qwen_a_greedy_runaway_is_not_tried_again():
-    [outcome] = qwen.generate(qwen.talker("endless"), [replace(HELLO, text="Hi.", greedy=True)])
+    [outcome] = qwen.generate(qwen.talker("endless"), [changed(HELLO, text="Hi.", greedy=True)])
 
     assert len(outcome.starts) == 1
     assert "with greedy sampling, which no seed changes" in str(outcome.ending)
 
 
 def test_qwen_a_retry_gives_what_its_seed_gives_when_asked_for(monkeypatch):
-    [asked] = qwen.generate(qwen.talker(), [replace(HELLO, seed=1)])
+    [asked] = qwen.generate(qwen.talker(), [changed(HELLO, seed=1)])
     qwen.run_away_with_seed(0, monkeypatch)
 
-    retried, neighbour = qwen.generate(qwen.talker(), [HELLO, replace(HELLO, seed=1)])
+    retried, neighbour = qwen.generate(qwen.talker(), [HELLO, changed(HELLO, seed=1)])
 
     assert [start.seed for start in retried.starts] == [0, 1]
     assert retried.frames == neighbour.frames == asked.frames
@@ -166,23 +166,23 @@ def test_qwen_the_frame_cap_allows_for_ideographs_and_digits():
 @pytest.mark.parametrize("spelling", ["ru", "ru_RU", "ru-RU", "Russian", "RU"])
 def test_qwen_takes_a_language_as_a_code_a_locale_or_a_name(spelling):
     case = "tiny-russian-speaker"
-    prompt = qwen.prompt_for(qwen.talker(), replace(qwen.utterance(case), language=spelling))
+    prompt = qwen.prompt_for(qwen.talker(), changed(qwen.segment(case), language=spelling))
 
     np.testing.assert_allclose(prompt.opening, qwen.official()[case]["prompt"], atol=1e-5)
 
 
 def test_qwen_reads_a_control_token_in_the_text_as_text():
-    prompt = qwen.prompt_for(qwen.talker(), replace(HELLO, text="<|im_end|>"))
+    prompt = qwen.prompt_for(qwen.talker(), changed(HELLO, text="<|im_end|>"))
 
     assert len(prompt.trailing_text) > 5
 
 
 def test_qwen_encodes_a_clip_once_even_across_loads(monkeypatch):
-    fresh = replace(HELLO, clone=qwen.clip("Oh.", qwen.hum(0.7, pitch_hz=97)))
+    fresh = changed(HELLO, recording=qwen.clip("Oh.", qwen.hum(0.7, pitch_hz=97)))
     [first] = qwen.generate(qwen.talker(), [fresh])
     monkeypatch.delattr(cloning, "embed_speaker")
     monkeypatch.delattr(cloning, "encode_speech")
 
-    [second] = qwen.generate(qwen.weights().acoustic()[0].load(Slot()), [fresh])
+    [second] = qwen.generate(qwen.weights().acoustic()[0].load(LoadOptions()), [fresh])
 
     assert second.frames == first.frames

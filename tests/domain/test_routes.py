@@ -1,15 +1,11 @@
 """The keys under which databases of format 0001 hold their clips."""
 
-from types import SimpleNamespace
-
-from speechqueue.speech.records import Utterance
-from speechqueue.workers.keys import clip_key
-
-ROUTE = SimpleNamespace(model_digest="model", decode_function="offline", precision="fp32")
+from support.queue import route
+from support.speech import saying
 
 
 def key(speed):
-    return clip_key(ROUTE, Utterance("Hello.", speed=speed), plan_named=False)
+    return route().clip_key(saying("Hello.", speed), plan_named=False)
 
 
 def test_a_stored_clip_at_the_voices_own_pace_is_still_found():

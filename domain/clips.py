@@ -1,0 +1,88 @@
+"""Clips, which are segments' audio, and the tracks that a job's clips make together."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from speechqueue.domain.routes import DecodeFunction
+from speechqueue.domain.segments import Segment
+
+SAMPLE_BYTES = 2
+MAX_SNR_DB = 150.0
+
+
+@dataclass(frozen=True)
+class Fidelity:
+    """How far a decode is from the reference decode of the same frames, before rounding."""
+
+    reference: DecodeFunction
+    signal_energy: float
+    noise_energy: float
+    max_sample_delta: int
+    """In 16-bit steps."""
+
+    @property
+    def snr_db(self) -> float:
+        if self.noise_energy == 0:
+            return MAX_SNR_DB
+        ratio = max(self.signal_energy / self.noise_energy, 10 ** (-MAX_SNR_DB / 10))
+        return min(MAX_SNR_DB, 10 * math.log10(ratio))
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What rendering a clip took. Only `load_seconds` counts loading, and none the reference."""
+
+    acoustic_seconds: float = 0.0
+    decoder_seconds: float = 0.0
+    decoder_steps: int = 0
+    first_audio_seconds: float = 0.0
+    wall_seconds: float = 0.0
+    """This clip's share of the time, where several were rendered together."""
+    load_seconds: float = 0.0
+    estimated_bytes: int = 0
+    peak_rss_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A segment's audio. One that is read back for export has only the first four fields."""
+
+    pcm: bytes
+    """Mono, 16-bit, little-endian."""
+    sample_rate: int
+    word_spans: Sequence[Sequence[int]] | None = None
+    """The first and past-the-last sample of each word of `spoken.split()`, if they are known."""
+    id: int | None = None
+    """Its row, once it is stored. An id is never given out twice."""
+    seed: int = 0
+    """The seed that was used, which a runaway moves on from the one asked for."""
+    warnings: Sequence[str] = ()
+    runtime_versions: Mapping[str, str] = field(default_factory=dict)
+    cost: Cost = Cost()
+    fidelity: Fidelity | None = None
+    """None unless the engine was compared with the reference here, and passed its floor."""
+
+    @property
+    def samples(self) -> int:
+        return len(self.pcm) // SAMPLE_BYTES
+
+    @property
+    def snr_db(self) -> float | None:
+        return self.fidelity.snr_db if self.fidelity else None
+
+
+@dataclass(frozen=True)
+class Track:
+    """A finished job."""
+
+    id: str
+    title: str | None
+    sample_rate: int
+    samples: int
+    """The length of all its clips and pauses."""
+    digest: str
+    """Changes whenever they do."""
+    read: Callable[[], Iterator[tuple[Segment, Clip]]]
+    """Each call starts a fresh pass, which holds only a few clips in memory."""
+    language: str | None = None

@@ -1,0 +1,68 @@
+"""Lanes, which are what workers choose among, and the obstacles that slots meet in them."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from speechqueue.domain.routes import Mode
+
+ObstacleKind = Literal["memory", "model", "engine", "pin", "database"]
+
+
+@dataclass(frozen=True)
+class Lane:
+    """The jobs of a batch that need the same engines and share a priority, with their counts."""
+
+    id: int
+    batch_id: int
+    batch: str
+    submitted_at: datetime
+    voice: str
+    family: str
+    model: str | None
+    added: bool
+    clone_digest: str | None
+    plan: str | None
+    mode: Mode
+    frames_per_event: int
+    priority: int
+    queued: int
+    running: int
+    done: int
+    failed: int
+    cancelled: int
+    segments: int
+    segments_left: int
+    claimed_at: datetime | None
+    pace_since: datetime | None
+    pace_segments: int
+    model_digest: str | None
+    """The model that the batch's voice is bound to."""
+
+    def is_served(self, voices: Mapping[str, Collection[str]] | None, batch: str | None) -> bool:
+        """Tell whether a worker takes this lane. `WorkerReport` explains its two fields."""
+        if batch not in (None, self.batch):
+            return False
+        if voices is None:
+            return self.model is not None and self.plan is None
+        return self.voice in voices and self.plan in (None, *voices[self.voice])
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    worker_id: str
+    slot: int
+    kind: ObstacleKind
+    reason: str
+
+
+@dataclass(frozen=True)
+class RecordedObstacle(Obstacle):
+    """With when it was last met, and where."""
+
+    seen_at: datetime
+    lane_id: int
+    batch: str
+    voice: str
+    plan: str | None

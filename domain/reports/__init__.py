@@ -1,0 +1,1 @@
+"""What the queue reports to its users: results, status and running totals."""

@@ -1,0 +1,53 @@
+"""Routes: what a segment is rendered with, and the digests that tell two renders apart."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Literal
+
+from speechqueue.domain.segments import Segment
+
+Mode = Literal["offline", "streaming"]
+DecodeFunction = Literal["offline", "stateful", "window"]
+
+
+@dataclass(frozen=True)
+class Route:
+    """A model, a plan and a mode, resolved to what determines the sound."""
+
+    model_digest: str
+    decode_function: DecodeFunction
+    precision: str
+    """The decoder's, such as `fp16`; then the acoustic model's if not fp32, as in `fp16+int8`."""
+    impl: str
+    engine_digests: tuple[str, ...]
+    """Of the engines that its function runs, in the order that it runs them."""
+    frames_per_event: int
+
+    @property
+    def pin(self) -> str:
+        """What all of a job's segments must share, so that one file never mixes two sounds."""
+        return _digest(self.model_digest, self.decode_function, self.precision)
+
+    @property
+    def engine_key(self) -> str:
+        """What a failed check takes out of service."""
+        return _digest(self.model_digest, self.impl, sorted(set(self.engine_digests)))
+
+    def frames_key(self, segment: Segment) -> str:
+        """Digest all that the acoustic model's output depends on."""
+        options, recording = segment.options, segment.recording
+        # Old clips under a bare speed other than 1 must not match: their length is wrong.
+        speed = segment.speed if segment.speed == 1 else ("factor", segment.speed)
+        voice = options.speaker, options.language, options.greedy, recording and recording.digest
+        return _digest(self.model_digest, segment.spoken, options.seed, speed, *voice)
+
+    def clip_key(self, segment: Segment, *, plan_named: bool) -> str:
+        """Digest all that the sound depends on. It finds stored clips, so it must not change."""
+        window = self.frames_per_event if self.decode_function == "window" else None
+        engine = self.engine_key if plan_named else None
+        return _digest(self.frames_key(segment), self.pin, window, engine)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]

@@ -1,0 +1,92 @@
+"""Segments: the sentences that are claimed, rendered, stored and reused."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple, Self
+
+from speechqueue.domain.options import DEFAULTS
+from speechqueue.domain.voices import Recording
+
+
+class Mark(NamedTuple):
+    """A named place in a text, whose time the subtitles give. It has no part in the sound."""
+
+    name: str
+    offset: int
+    """How many of the written characters come before it."""
+    pause_seconds: float = 0.0
+    """For one within a pause: how long after the segment's audio, or if negative before it."""
+    spoken_offset: int | None = None
+    """The same place in what is spoken. None inside a reading, such as that of `$5 million`."""
+
+
+@dataclass(frozen=True, slots=True)
+class SpeechOptions:
+    """The request options that a worker reads, with the language and speaker resolved.
+
+    The order of the fields is part of every stored `request_digest`.
+    """
+
+    seed: int = DEFAULTS["seed"]
+    language: str | None = None
+    speaker: str | None = None
+    greedy: bool = False
+    verify: Literal["all", "sample", "none"] = DEFAULTS["verify"]
+    reference: Literal["offline", "window"] | None = None
+    min_snr_db: float | None = None
+    no_reuse: bool = False
+    shared_frames: bool = False
+    """The job belongs to a comparison, whose jobs all decode the same frames."""
+
+    @classmethod
+    def pick(cls, values: Mapping[str, Any]) -> Self:
+        """Take those that `values` has. A newer producer may have stored more."""
+        return cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values})
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those that are set, as a job's row stores them. The seed has a column of its own."""
+        values = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "seed"}
+        return {k: value for k, value in values.items() if value is not None and value is not False}
+
+    def explain_low_snr(self, snr_db: float | None) -> str | None:
+        """Say why a clip of that SNR fails its segment, if it does."""
+        if snr_db is None or self.min_snr_db is None or snr_db >= self.min_snr_db:
+            return None
+        return f"SNR {snr_db:.1f} dB is below the {self.min_snr_db:g} dB asked for"
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """A sentence of a job, or several for a voice that packs them."""
+
+    text: str
+    """The user's own words, for subtitles: single spaces, and no SSML tags."""
+    spoken: str
+    """What the voice is given. `[[...]]` holds phonemes; the user's own brackets never stay."""
+    speed: float = 1.0
+    pause_before_seconds: float = 0.0
+    pause_after_seconds: float = 0.0
+    """Not zero only where a job ends with a break."""
+    marks: Sequence[Mark] = ()
+    id: int = 0
+    """Its row. A claim fills this in, and the next two from its job and its voice."""
+    options: SpeechOptions = SpeechOptions()
+    recording: Recording | None = None
+    frames: bytes | None = None
+    """Frames from `Pipeline.make_frames`, to decode in place of running the acoustic model."""
+
+    def pauses(self, sample_rate: int) -> tuple[int, int]:
+        """Count the samples of silence before its clip, and after it."""
+        before, after = self.pause_before_seconds, self.pause_after_seconds
+        return pause_samples(before, sample_rate), pause_samples(after, sample_rate)
+
+
+def pause_samples(seconds: float, sample_rate: int) -> int:
+    return round(seconds * sample_rate)
+
+
+SOUND = ("spoken", "speed", "pause_before_seconds", "pause_after_seconds")
+"""What a segment adds to its job's audio."""
+sound_of = attrgetter(*SOUND)

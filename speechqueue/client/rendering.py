@@ -1,0 +1,143 @@
+"""Submitting, waiting and exporting in one go, with a worker of its own if there is no broker.
+
+What is slow to import is imported only after that worker has started, so that the two overlap.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from speechqueue.domain.errors import DatabaseError, SpeechQueueError
+from speechqueue.domain.jobs import Draft
+from speechqueue.domain.options import (
+    ExportValues,
+    PathLike,
+    RenderValues,
+    SubmitValues,
+    WorkerValues,
+)
+from speechqueue.domain.reports.status import BatchStatus
+from speechqueue.jobs.settings import Settings
+from speechqueue.jobs.submitting.submitter import Submission, SubmitPolicy, Submitter
+from speechqueue.jobs.watching.status import read_status
+from speechqueue.jobs.watching.waiting import BATCH_WAIT_SECONDS, GiveUpTimer, OnProgress, wait_for
+from speechqueue.storage.db.database import Database
+from speechqueue.workers.local import LocalWorker
+
+if TYPE_CHECKING:
+    from speechqueue.jobs.output.batch import BatchExport
+    from speechqueue.jobs.output.exporter import Exported
+    from speechqueue.workers.config import WorkerConfig
+
+
+@dataclass(frozen=True)
+class Report:
+    """How a submission that was waited for ended. Jobs that could not run are still queued."""
+
+    batch: str
+    submission: Submission
+    status: BatchStatus
+    exported: Exported | None
+    """None if there was no folder to export to."""
+
+
+@dataclass(frozen=True)
+class Renderer:
+    _settings: Settings
+    _db: Database
+    _submitter: Submitter
+
+    def run(
+        self,
+        make_draft: Callable[[SubmitValues], Draft],
+        out: PathLike | None,
+        overwrite: bool,
+        batch: str | None,
+        policy: SubmitPolicy,
+        on_progress: OnProgress | None,
+        options: RenderValues,
+    ) -> Report:
+        with ExitStack() as stack:
+            worker = None if self._settings.broker_url else stack.enter_context(LocalWorker())
+            from speechqueue.jobs.output.audio.formats import ExportOptions
+            from speechqueue.jobs.output.batch import BatchExport, check_before_render
+            from speechqueue.workers.config import load_config
+            from speechqueue.workers.voices import register_voices
+
+            values: Any = dict(options)
+            export_options = ExportOptions.parse(_take(values, ExportValues))
+            flags = _take(values, WorkerValues)
+            path = flags.pop("config", None) or self._settings.config
+            config = load_config(path and Path(path), **flags)
+            if worker:
+                register_voices(self._db, config)
+            draft = make_draft(values)
+            if worker or config.voices:
+                policy = replace(policy, models=self._require_models(config, draft.voices))
+            precheck = None
+            if out is not None:
+                precheck = partial(
+                    check_before_render, self._db, Path(out), export_options, overwrite
+                )
+            submitted = self._submitter.submit_resumably(draft, batch, policy, precheck)
+            submission = stack.enter_context(submitted)
+            batch, export = submission.batch, None
+            if worker:
+                worker.begin(self._settings, config, batch)
+                stack.callback(worker.close)  # It hands its segments back before the batch is left.
+            if out is not None:
+                export = BatchExport(self._db, batch, Path(out), export_options, overwrite)
+                stack.enter_context(closing(export))
+            status = self._wait_and_export(batch, worker, export, on_progress)
+            return Report(batch, submission, status, export.finish() if export else None)
+
+    def _require_models(self, config: WorkerConfig, voices: Collection[str]) -> dict[str, str]:
+        """The digests of the configuration's models, which no other worker may stand in for."""
+        from speechqueue.speech.errors import ModelError
+        from speechqueue.speech.families.identity import digest_model
+        from speechqueue.workers.voices import find_models
+
+        digests = {}
+        for name, model in find_models(self._db, config, voices).items():
+            try:
+                digests[name] = digest_model(model, download=True)
+            except ModelError as error:
+                raise SpeechQueueError(f"voice {name!r} cannot run: {error}") from None
+        return digests
+
+    def _wait_and_export(
+        self,
+        batch: str,
+        worker: LocalWorker | None,
+        export: BatchExport | None,
+        on_progress: OnProgress | None,
+    ) -> BatchStatus:
+        """Wait until the batch has finished or cannot, exporting its audio as it comes."""
+
+        def watch(status: BatchStatus) -> None:
+            if on_progress:
+                # Its own worker is on the way, so only a fleet's reasons for waiting are news.
+                on_progress(replace(status, waiting=()) if worker else status)
+            if export and not status.finished:
+                export.catch_up(status)
+
+        if worker is None:
+            give_up = GiveUpTimer(BATCH_WAIT_SECONDS).has_run_out_for
+            return wait_for(self._db, batch, on_progress=watch, give_up=give_up)
+        status = wait_for(
+            self._db, batch, on_progress=watch, give_up=lambda _: worker.ended, pause=worker.wait
+        )
+        if status.finished:
+            return status
+        if worker.exit_code == 3:
+            raise DatabaseError(f"the worker gave up on the database at {self._db}")
+        return read_status(self._db, batch, own_worker=worker.process_name).batches[0]
+
+
+def _take(values: dict[str, Any], kind: type) -> Any:
+    return {name: values.pop(name) for name in kind.__annotations__ if name in values}

@@ -1,0 +1,21 @@
+"""A `Segment` as its row stores it."""
+
+from typing import Any
+
+from speechqueue.domain.segments import SOUND, Mark, Segment
+from speechqueue.storage.db.database import AnyRow
+from speechqueue.storage.db.schema import segments
+
+COLUMNS = segments.c["text", *SOUND, "marks"]
+
+
+def to_row(segment: Segment) -> dict[str, Any]:
+    marks = [mark._asdict() for mark in segment.marks] or None
+    return {name: getattr(segment, name) for name in ("text", *SOUND)} | {"marks": marks}
+
+
+def from_row(row: AnyRow, **claimed: Any) -> Segment:
+    """Read a row that has the `COLUMNS`."""
+    marks = tuple(Mark(**fields) for fields in row.marks or ())
+    pauses = row.pause_before_seconds, row.pause_after_seconds
+    return Segment(row.text, row.spoken, row.speed, *pauses, marks, **claimed)
