@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import Counter
 
 import click
 
@@ -32,8 +33,10 @@ def reference():
     )
     parts.append(_parameters("Before the command", help_sections(root)["Options"]))
     parts.append(_table("Exit code", EXIT_CODES.items()))
+    common = _common_options(commands)
     for context in commands:
-        parts += _describe(context, shared)
+        parts += _describe(context, shared, common)
+    parts += ["## Common options", _parameters("Option", common)]
     for heading, rows in shared.items():
         parts += [f"## {heading}", _parameters("Option", rows)]
     return "\n\n".join(parts) + "\n"
@@ -49,14 +52,21 @@ def _shared_sections(commands):
     return {heading: max(each, key=len) for heading, each in found.items() if len(each) > 1}
 
 
-def _describe(context, shared):
+def _common_options(commands):
+    """The options under no heading that three or more commands have."""
+    rows = Counter(row for context in commands for row in help_sections(context)["Options"])
+    return [row for row, count in rows.items() if count >= 3]
+
+
+def _describe(context, shared, common):
     yield f"## {_name(context)}"
     yield "    " + " ".join([context.command_path, *context.command.collect_usage_pieces(context)])
     yield _quote_flags(inspect.cleandoc(context.command.help).replace("\n\n", "\n"))
     sections = help_sections(context)
     own = [row for heading, rows in sections.items() if heading not in shared for row in rows]
-    yield _parameters("Argument or option", own)
-    links = []
+    if listed := [row for row in own if row not in common]:
+        yield _parameters("Argument or option", listed)
+    links = [f"[`{row[0].split()[0]}`](#common-options)" for row in own if row in common]
     for heading in filter(shared.__contains__, sections):
         lacks = [
             f"`{row[0].split()[0]}`" for row in shared[heading] if row not in sections[heading]
