@@ -23,7 +23,7 @@ from speechqueue.jobs.voices.cloning import read_recording
 from speechqueue.speech.decoding.functions import Stateful, decode
 from speechqueue.speech.errors import SpeechError
 from speechqueue.speech.families.qwen3 import open_weights
-from speechqueue.speech.families.qwen3.cloning.clone import encode_clip
+from speechqueue.speech.families.qwen3.cloning.clone import encode_recording
 from speechqueue.speech.families.qwen3.config import LANGUAGES
 from speechqueue.speech.families.qwen3.talker import frame_cap
 from speechqueue.speech.memory.parts import LoadOptions
@@ -59,7 +59,7 @@ def parity(model, segment, official):
     weights = open_weights(Model(model, "fp32"))
     exact, codes = weights.acoustic()[-1].load(LoadOptions()), official["codes"].T
     clone, prompt = (
-        encode_clip(exact.checkpoint, segment.recording),
+        encode_recording(exact.checkpoint, segment.recording),
         qwen.prompt_for(exact, segment),
     )
     text = np.stack([prompt.text_at(frame) for frame in range(len(official["trailing_text"]))])

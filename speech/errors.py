@@ -2,7 +2,7 @@
 
 
 class SpeechError(Exception):
-    """The root. Every message is written for the user."""
+    """The base of this package's errors. Every message is written for the user."""
 
 
 class PlanError(SpeechError):

@@ -16,7 +16,7 @@ _BUILT_IN = ("default", "ggml")
 
 @dataclass(frozen=True)
 class Plan:
-    """`Plan()` keeps the built-in decoder. Relative paths start at the model's folder."""
+    """Each role's engine, relative to the model's folder. `Plan()` is the built-in decoder."""
 
     impl: str = "default"
     main: str | None = None
@@ -29,8 +29,8 @@ class Plan:
 def parse_plan(raw: Mapping[str, Any] | str, family: str | None = None) -> Plan:
     """Check a plan strictly. Without `family`, its components tell which one it is for."""
     components = _table(_from_json(raw) if isinstance(raw, str) else raw, "the plan")
-    owner = FAMILIES[family] if family else _owner(components)
-    _only(components, owner.components, "", f"component of {owner.name}")
+    owner = FAMILIES[family] if family else _infer_family(components)
+    _check_keys(components, owner.components, "", f"component of {owner.name}")
     for name in owner.cpu_components:
         _component(name, components.get(name, {}), _BUILT_IN)
     name = owner.decoder
@@ -44,7 +44,7 @@ def parse_plan(raw: Mapping[str, Any] | str, family: str | None = None) -> Plan:
 
 def _component(name: str, raw: object, impls: Collection[str]) -> tuple[str, Mapping[str, str]]:
     fields = _table(raw, name)
-    _only(fields, ("impl", "backend", "artifacts", "params"), f"{name}.", "field")
+    _check_keys(fields, ("impl", "backend", "artifacts", "params"), f"{name}.", "field")
     impl = fields.get("impl", "default")
     if impl not in impls:
         raise PlanError(f"{name}.impl: unknown impl {impl!r}; {_hint(impl, impls)}")
@@ -52,20 +52,20 @@ def _component(name: str, raw: object, impls: Collection[str]) -> tuple[str, Map
         raise PlanError(f"{name}.backend: impl 'rknn' takes no backend; remove it")
     if fields.get("backend", "cpu") != "cpu":
         raise PlanError(f"{name}.backend: only 'cpu' is valid, not {fields['backend']!r}")
-    _only(_table(fields.get("params", {}), f"{name}.params"), (), f"{name}.params.", "param")
+    _check_keys(_table(fields.get("params", {}), f"{name}.params"), (), f"{name}.params.", "param")
     artifacts = _table(fields.get("artifacts", {}), f"{name}.artifacts")
-    _only(artifacts, () if impls == _BUILT_IN else ROLES, f"{name}.artifacts.", "role")
+    _check_keys(artifacts, () if impls == _BUILT_IN else ROLES, f"{name}.artifacts.", "role")
     for role, path in artifacts.items():
         if not isinstance(path, str) or not path or "\0" in path:
             raise PlanError(f"{name}.artifacts.{role}: expected a file's path, not {path!r}")
     return impl, artifacts
 
 
-def _owner(components: Mapping[str, Any]) -> Family:
+def _infer_family(components: Mapping[str, Any]) -> Family:
     """The family that has the most of these components."""
     families = FAMILIES.values()
     known = dict.fromkeys(name for family in families for name in family.components)
-    _only(components, known, "", "component")
+    _check_keys(components, known, "", "component")
     return max(families, key=lambda family: len(components.keys() & family.components))
 
 
@@ -91,7 +91,7 @@ def _table(value: object, where: str) -> Mapping[str, Any]:
     return value
 
 
-def _only(table: Mapping[str, Any], known: Collection[str], where: str, kind: str) -> None:
+def _check_keys(table: Mapping[str, Any], known: Collection[str], where: str, kind: str) -> None:
     for key in table:
         if key not in known:
             raise PlanError(f"{where}{key}: unknown {kind}; {_hint(key, known)}")

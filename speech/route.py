@@ -1,4 +1,4 @@
-"""Resolving a model, a plan and a mode to the very files and function that make the sound."""
+"""Opening a route: the files and function that make the sound of a model, a plan and a mode."""
 
 import os
 from collections.abc import Callable, Mapping

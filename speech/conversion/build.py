@@ -45,17 +45,17 @@ class BuildResult:
 
     @property
     def unproven(self) -> bool:
-        """The compiler overflowed more registers than in any engine known to work."""
+        """Whether the compiler overflowed more registers than in any engine known to work."""
         return self.placement is not None and self.placement.regtask_lines > HARMLESS_REGTASK_LINES
 
 
 def open_graph(weights: Weights, path: Path) -> Engine:
-    """Raises `ModelError` unless the file is a step graph that fits these weights."""
+    """Open a step graph, or raise `ModelError` if it is not one that fits these weights."""
     return open_fitting("onnx", path.absolute(), weights.layout, "the graph")
 
 
 def build(weights: Weights, spec: BuildSpec, on_stage: Callable[[str], None]) -> BuildResult:
-    """Files take their names only when every check has passed; until then old ones stand."""
+    """Build and check the spec's files. They replace old ones only once every check has passed."""
     folder = (spec.engine or spec.graph).absolute().parent
     with TemporaryDirectory(prefix=".converting-", dir=folder) as scratch:
         graph = spec.graph if spec.graph_is_given else Path(scratch, "step.onnx")
@@ -68,7 +68,7 @@ def build(weights: Weights, spec: BuildSpec, on_stage: Callable[[str], None]) ->
         warnings = _lint(graph)
         check = StepCheck(weights, spec.size)
         opened = open_graph(weights, graph)
-        outcome = BuildResult(_check_graph(opened, weights.layout, check), warnings)
+        result = BuildResult(_check_graph(opened, weights.layout, check), warnings)
         if spec.engine:
             on_stage(f"compiling for {spec.target}")
             layout = weights.layout
@@ -76,12 +76,12 @@ def build(weights: Weights, spec: BuildSpec, on_stage: Callable[[str], None]) ->
                 _check_engine(engine, opened, simulator.placement)
                 on_stage(f"simulating {check.frame_count} frames")
                 snr_db = check.snr_db(graph_step(simulator, layout, spec.size))
-            _require(snr_db, FLOORS_DB["fp16"], "in the simulator, the engine")
-            outcome = replace(outcome, simulator_snr_db=snr_db, placement=simulator.placement)
+            _require_floor(snr_db, FLOORS_DB["fp16"], "in the simulator, the engine")
+            result = replace(result, simulator_snr_db=snr_db, placement=simulator.placement)
             engine.replace(spec.engine)
         if not spec.graph_is_given:
             graph.replace(spec.graph)
-    return outcome
+    return result
 
 
 def _lint(graph: Path) -> tuple[str, ...]:
@@ -94,12 +94,12 @@ def _lint(graph: Path) -> tuple[str, ...]:
 def _check_graph(graph: Engine, layout: Layout, check: StepCheck) -> float:
     with closing(engine_part(graph, layout).load(LoadOptions())) as step:
         snr_db = check.snr_db(step)
-    _require(snr_db, FLOORS_DB[graph.precision], "the step graph")
+    _require_floor(snr_db, FLOORS_DB[graph.precision], "the step graph")
     return snr_db
 
 
 def _check_engine(path: Path, graph: Engine, placement: Placement) -> None:
-    """Faults that the simulator cannot show, since it never reads the engine's file."""
+    """Check for faults that the simulator cannot show, since it never reads the engine's file."""
     if placement.regtask_lines > MOST_REGTASK_LINES:
         raise EngineCheckError(
             f"the compiler overflowed the NPU's registers {placement.regtask_lines:,} times "
@@ -113,7 +113,7 @@ def _check_engine(path: Path, graph: Engine, placement: Placement) -> None:
         raise EngineCheckError(f"the compiler changed the inputs and outputs from {due} to {built}")
 
 
-def _require(snr_db: float, floor_db: float, subject: str) -> None:
+def _require_floor(snr_db: float, floor_db: float, subject: str) -> None:
     if snr_db < floor_db:
         raise EngineCheckError(
             f"{subject} reaches {snr_db:.1f} dB against a whole decode of this voice, "

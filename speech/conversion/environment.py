@@ -41,7 +41,7 @@ def find_compiler() -> Path:
         if not Path(chosen).is_file():
             raise ModelError(f"{PYTHON_VARIABLE} names {chosen}, which is not a Python program")
         return Path(chosen).absolute()
-    if not _receipt().exists():
+    if not _installed_marker().exists():
         raise ModelError(
             "the RKNN compiler is not set up: run `speechqueue convert --setup` once, "
             "or pass --skip-rknn to write the step graph alone"
@@ -59,17 +59,17 @@ def set_up_compiler() -> Path:
         raise ModelError(f"rknn-toolkit2 {SDK_VERSION} needs Linux and Python 3.11 or 3.12")
     python = _folder() / "bin/python"
     with FileLock(f"{_folder()}.lock"):
-        if _receipt().exists() and (missing := _missing_file()):
+        if _installed_marker().exists() and (missing := _missing_file()):
             log.warning("installing the RKNN compiler again: %s is missing", missing)
-            _receipt().unlink()
-        if not _receipt().exists():
+            _installed_marker().unlink()
+        if not _installed_marker().exists():
             run_installer(sys.executable, "-m", "venv", "--clear", _folder())
             run_installer(python, "-m", "pip", "install", *_REQUIREMENTS)
             run_installer(
                 python, "-m", "pip", "install", "--no-deps", f"rknn-toolkit2=={SDK_VERSION}"
             )
             os.sync()
-            _receipt().touch()
+            _installed_marker().touch()
     return python
 
 
@@ -77,19 +77,19 @@ def _folder() -> Path:
     return user_cache_path("speechqueue") / f"rknn-toolkit2-{SDK_VERSION}"
 
 
-def _receipt() -> Path:
-    """Written last, so that an interrupted set-up is never taken for a whole one."""
+def _installed_marker() -> Path:
+    """The file that marks a set-up as complete. It is written last, in case of an interruption."""
     return _folder() / "installed"
 
 
 def _missing_file() -> str | None:
-    """One that was deleted since the set-up, going by pip's own records."""
+    """Find a file that was deleted since the set-up, going by pip's own records."""
     packages = next(_folder().glob("lib/python*/site-packages"), _folder() / "lib")
-    due = [f"{_folder()}/bin/python", f"{packages}/rknn"]
+    expected = [f"{_folder()}/bin/python", f"{packages}/rknn"]
     for record in packages.glob("*.dist-info/RECORD"):
         rows = csv.reader(record.read_text().splitlines())
-        due += [f"{packages}/{name}" for name, checksum, _ in rows if checksum]
-    return next((path for path in due if not os.access(path, os.F_OK)), None)
+        expected += [f"{packages}/{name}" for name, checksum, _ in rows if checksum]
+    return next((path for path in expected if not os.access(path, os.F_OK)), None)
 
 
 def run_installer(*command: str | Path) -> None:

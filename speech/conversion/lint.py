@@ -48,8 +48,6 @@ def lint(model: onnx.ModelProto) -> list[Finding]:
 
 
 class _IndexedGraph:
-    """A graph, indexed for following a value through it."""
-
     def __init__(self, graph: onnx.GraphProto) -> None:
         self.nodes = list(graph.node)
         self.constants = {tensor.name: tensor for tensor in graph.initializer}
@@ -138,7 +136,7 @@ def _rotation_inputs(graph: _IndexedGraph) -> Iterator[str]:
 
 
 def _raw_angles(graph: _IndexedGraph) -> Iterator[str]:
-    """Cosines of a product of an input: position times frequency, which nothing has reduced."""
+    """Find cosines of a product of an input: position times frequency, with no reduction."""
     given = graph.after(set(graph.inputs) - {"cache_in"}, MOVES)
     products = [n.output[0] for n in graph.of_type("Mul", "MatMul") if given & set(n.input)]
     angles = graph.after(products, MOVES)
@@ -146,7 +144,7 @@ def _raw_angles(graph: _IndexedGraph) -> Iterator[str]:
 
 
 def _flag_for_count(graph: _IndexedGraph) -> Iterator[str]:
-    """A count is compared with each slot's number. A flag switches all slots at once."""
+    """Find where `cache_valid` switches all KV slots at once, instead of counting the real ones."""
     derived = graph.after(["cache_valid"], MOVES | ARITHMETIC)
     scalars = {name for name in derived if graph.size(name) == 1}
     for node in graph.of_type("Mul", "Where"):

@@ -13,7 +13,7 @@ _FEWEST_FRAMES = 80
 
 
 class StepCheck:
-    """Frames for two full steps of that size and a short one, so the cache and padding count."""
+    """Measures a step's SNR over two full groups and a short one, so cache and padding count."""
 
     def __init__(self, weights: Weights, size: int) -> None:
         self._layout = weights.layout

@@ -72,9 +72,9 @@ class Simulator:
         try:
             return self._pipe.recv_bytes()
         except (EOFError, ConnectionError):
-            raise ModelError(f"the RKNN {part} failed: {self._last_words()}") from None
+            raise ModelError(f"the RKNN {part} failed: {self._failure_reason()}") from None
 
-    def _last_words(self) -> str:
+    def _failure_reason(self) -> str:
         if (code := self._process.wait()) < 0:
             return f"it {describe_signal(-code)}"
         lines = self._log.read_text(errors="replace").strip().splitlines() or [f"exit code {code}"]

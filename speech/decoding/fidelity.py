@@ -46,7 +46,7 @@ def measure(expected: Array, audio: Array, reference: DecodeFunction) -> Fidelit
 
 
 def is_sampled(segment: Segment) -> bool:
-    """The same on every worker and in every run."""
+    """Whether the segment is in the sample to verify, which is the same on every worker and run."""
     digest = hashlib.sha256(f"verify {segment.options.seed} {segment.spoken}".encode())
     return int(digest.hexdigest(), 16) % SAMPLE_ONE_IN == 0
 

@@ -62,7 +62,7 @@ class Advance(NamedTuple):
 
 @dataclass(frozen=True)
 class Stateful:
-    """Each frame is decoded once, in full groups, with the cache carried from step to step.
+    """Decodes each frame once, in full groups, and carries the cache from step to step.
 
     With no `first`, this is the offline function.
     """
@@ -97,7 +97,7 @@ class Stateful:
 
 @dataclass(frozen=True)
 class Window:
-    """Each event decodes its frames and their left context afresh. The context is not heard."""
+    """Decodes each event's frames afresh, after a left context that is not heard."""
 
     layout: Layout
     step: Step
@@ -129,7 +129,7 @@ class Window:
         return Advance(after, stream.heard(audio, hop), self.step)
 
     def _decode(self, frames: Array, speaker: Array | None, last: bool) -> Array:
-        """An engine holds a whole window. A built-in decoder may take it in several groups."""
+        """Decode a window afresh: in one run of an engine, or in a built-in decoder's groups."""
         size, state, pieces = self.step.size, None, []
         for start in range(0, len(frames), size):
             closing = last and start + size >= len(frames)

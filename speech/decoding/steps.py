@@ -62,7 +62,7 @@ class Layout(Protocol):
 
     @property
     def decoder_digest(self) -> str:
-        """Names the decoder's weights."""
+        """The digest of the decoder's weights."""
 
     def signature(self, size: int) -> Signature:
         """The inputs and outputs of the step graph with B = `size`."""
@@ -75,7 +75,7 @@ class Context(Protocol):
     """A loaded step graph. One thread runs it at a time."""
 
     def run(self, inputs: Sequence[Array]) -> Sequence[Array]:
-        """Inputs and outputs are in the signature's order. Raises `EngineRunError`."""
+        """Run one step, with tensors in the signature's order. Raises `EngineRunError`."""
 
     def close(self) -> None: ...
 

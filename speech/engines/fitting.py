@@ -12,7 +12,7 @@ _REBUILD = "rebuild it from this voice with `speechqueue convert`"
 
 
 def open_fitting(impl: str, path: Path, layout: Layout, subject: str) -> Engine:
-    """Raises `ModelError`, which starts with `subject`, unless the engine fits the model."""
+    """Open an engine. If it does not fit the model, raise a `ModelError` that names `subject`."""
     engine = open_engine(impl, File.open(path))
     if mismatch := _find_mismatch(engine, layout):
         raise ModelError(f"{subject} {path} {mismatch}; {_REBUILD}")
@@ -25,7 +25,7 @@ def group_frames(engine: Engine, layout: Layout) -> int:
 
 
 def engine_part(engine: Engine, layout: Layout) -> Part[Step]:
-    """Roles and plans that give one file to one runtime share a part, and so a context."""
+    """Make the engine a part, which all roles and plans with the same file and runtime share."""
 
     def load(slot: LoadOptions) -> Step:
         context = engine.load(slot)
@@ -49,9 +49,9 @@ def _find_mismatch(engine: Engine, layout: Layout) -> str | None:
             f"where {', '.join(expected_names)} were expected"
         )
     expected = layout.signature(max(1, group_frames(engine, layout)))
-    for (name, size), (_, due) in zip(_sizes(found), _sizes(expected), strict=True):
-        if size != due:
-            return f"does not fit this voice: its {name} holds {size:,} values, not {due:,}"
+    for (name, size), (_, wanted) in zip(_sizes(found), _sizes(expected), strict=True):
+        if size != wanted:
+            return f"does not fit this voice: its {name} holds {size:,} values, not {wanted:,}"
     if engine.decoder_digest not in (None, layout.decoder_digest):
         return "was built from other weights"
     return None

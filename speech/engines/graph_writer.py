@@ -20,7 +20,7 @@ _INLINE_BYTES = 1024
 
 
 class GraphWriter:
-    """Names every node, as the RKNN compiler demands.
+    """Builds an ONNX graph, and names every node, as the RKNN compiler demands.
 
     With `weights_file`, each weight goes there at once, so that writing holds only one in memory.
     """
@@ -67,7 +67,7 @@ class GraphWriter:
         array = np.asarray(operand, np.float32 if isinstance(operand, float) else None)
         tensor = numpy_helper.from_array(array, f"constant.{next(self._numbers)}")
         if self._weights_file and array.nbytes > _INLINE_BYTES:
-            _spill(tensor, self._weights_file)
+            _write_external_data(tensor, self._weights_file)
         self.constants.append(tensor)
         return tensor.name
 
@@ -106,7 +106,7 @@ def declare(name: str, shape: Shape = None, dtype: str = "float32") -> onnx.Valu
     return helper.make_tensor_value_info(name, kind, shape)
 
 
-def _spill(tensor: onnx.TensorProto, path: Path) -> None:
+def _write_external_data(tensor: onnx.TensorProto, path: Path) -> None:
     with path.open("ab") as file:
         file.write(bytes(-file.tell() % mmap.PAGESIZE))  # The runtime maps each weight.
         onnx.external_data_helper.set_external_data(

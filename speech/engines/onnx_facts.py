@@ -1,4 +1,4 @@
-"""What an ONNX step graph says of itself. This reads the whole file, so a slot runs it apart."""
+"""What an ONNX step graph says of itself. It reads the whole file, so runs in a child process."""
 
 import math
 from collections import Counter
@@ -48,7 +48,7 @@ def _tensors(values: Iterable[onnx.ValueInfoProto]) -> list[tuple[str, list[int]
 
 
 def _shape(value: onnx.ValueInfoProto) -> list[int]:
-    """A dimension that is not fixed is 0."""
+    """The value's shape, with 0 for a dimension that is not fixed."""
     return [dimension.dim_value for dimension in value.type.tensor_type.shape.dim]
 
 

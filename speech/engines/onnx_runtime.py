@@ -36,7 +36,7 @@ def open_engine(file: File) -> Engine:
 
 
 class OnnxContext:
-    """Unlike the NPU's runtime, this one takes only the very shapes and types of the graph."""
+    """A loaded ONNX engine. It casts and reshapes inputs, as this runtime takes only exact ones."""
 
     def __init__(self, session: Session, inputs: Sequence[Tensor]) -> None:
         self._session, self._inputs = session, inputs
@@ -44,7 +44,7 @@ class OnnxContext:
     def run(self, inputs: Sequence[Array]) -> Sequence[Array]:
         pairs = zip(inputs, self._inputs, strict=True)
         outputs = self._session.run(
-            [np.asarray(x, due.dtype).reshape(due.shape) for x, due in pairs]
+            [np.asarray(x, tensor.dtype).reshape(tensor.shape) for x, tensor in pairs]
         )
         return [np.asarray(output, np.float32) for output in outputs]
 

@@ -96,7 +96,7 @@ class NpuContext:
 
 
 def _prepare(values: Array, tensor: Tensor) -> Array:
-    """The wheel checks no size, and refuses float64."""
+    """Cast and reshape an input, since the wheel checks no size and refuses float64."""
     dtype = np.int64 if tensor.dtype == "int64" else np.float32
     return np.ascontiguousarray(values, dtype).reshape(tensor.shape)
 
@@ -139,7 +139,7 @@ def _start_runtime() -> Any:
 
 
 def _import_wheel() -> Any:
-    """The import replaces `logging`'s level names, after which `setLevel("INFO")` raises."""
+    """Import the wheel, and restore the log level names that it replaces, or `setLevel` raises."""
     tables = {name: dict(getattr(logging, name)) for name in ("_nameToLevel", "_levelToName")}
     try:
         return import_module("rknnlite.api.rknn_runtime")

@@ -42,7 +42,7 @@ class Header:
 
 
 def read_header(path: Path) -> Header:
-    """Raises `ModelError` for a damaged file, which the runtime's C code must never be given."""
+    """Read the header. Raises `ModelError` for a damaged file, which the runtime must never get."""
     with path.open("rb") as stream:
         if stream.read(len(_MAGIC)) != _MAGIC:
             raise ModelError(

@@ -19,7 +19,7 @@ class Session:
     def __init__(
         self, path: Path, threads: int, *, optimised: bool = False, spin: bool = False
     ) -> None:
-        """`optimised` says that `optimise` wrote the file, so that work is not done again.
+        """Load a graph. `optimised` says that `optimise` wrote it, so that work is not repeated.
 
         With `spin`, threads keep their cores between a run's nodes. That suits many small nodes,
         but starves a session that runs at the same time.
@@ -35,7 +35,7 @@ class Session:
         return self.run_named(dict(zip(self.input_names, inputs, strict=True)))
 
     def run_named(self, inputs: Mapping[str, Array]) -> Sequence[Array]:
-        """Inputs that the graph does not take are left out."""
+        """Run the graph on inputs by name, ignoring those that it does not take."""
         try:
             outputs: list[Array] = self._session.run(
                 None, {name: inputs[name] for name in self.input_names}

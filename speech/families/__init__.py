@@ -46,7 +46,7 @@ class Family:
 
     @property
     def batched(self) -> bool:
-        """It steps a bundle together, while another thread decodes."""
+        """Whether it steps a bundle's segments together, while another thread decodes."""
         return self.max_bundle_size > 1
 
     @property
@@ -76,7 +76,7 @@ def family_of(model: Model) -> Family:
 
 
 def describe_model(model: Model) -> Voice:
-    """Describe it from its config alone: no weights are downloaded and no runtime is imported."""
+    """Describe a model from its config alone, with no weights downloaded or runtime imported."""
     voice: Voice = family_of(model).module.describe(model)
     return voice
 

@@ -27,7 +27,7 @@ class CachedGraphs:
 
     @property
     def build_bytes(self) -> int:
-        """For `Part`. It reads no graph, so `load` may yet find one damaged, and ask for room."""
+        """The writer's memory, or 0 if the entry looks whole. `load` may yet find damage in it."""
         return self.writer_bytes if find_damage(self.entry, prefixes=()) else 0
 
     def load(
@@ -36,7 +36,7 @@ class CachedGraphs:
         read: Callable[[Path], ValueT],
         prefixes: tuple[str, ...] = ALL_FILES,
     ) -> ValueT:
-        """What `read` loads from their folder. See `read_entry`."""
+        """Return what `read` loads from their folder, built first if need be. See `read_entry`."""
 
         def build(folder: Path) -> None:
             slot.on_build(self.writer_bytes)

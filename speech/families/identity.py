@@ -18,7 +18,7 @@ def digest_files(model: Model, files: Sequence[File]) -> str:
 
 
 def digest_model(model: Model, *, download: bool) -> str:
-    """Raises `ModelError` if its files are not to be had. A repeat costs a `stat` a file.
+    """Digest a model's files, or raise `ModelError` without them. A repeat only `stat`s them.
 
     With `download` it is about to be run, so a model that this host cannot run is refused first.
     """

@@ -15,7 +15,7 @@ class Weights(Protocol):
 
     @property
     def files(self) -> Sequence[File]:
-        """All that determine the sound, in a fixed order. Together they make the model's digest."""
+        """All files that determine the sound, in the fixed order that makes the model's digest."""
 
     @property
     def folder(self) -> Path:
@@ -23,7 +23,7 @@ class Weights(Protocol):
 
     @property
     def precision(self) -> str:
-        """The acoustic model's."""
+        """The acoustic model's precision."""
 
     @property
     def layout(self) -> Layout: ...

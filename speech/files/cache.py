@@ -49,12 +49,12 @@ class Snapshot:
 
 
 def stamp(status: os.stat_result) -> tuple[int, ...]:
-    """It changes when the file is written or replaced, even if its times are then set back."""
+    """A value that changes when the file is written or replaced, even if its times are set back."""
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def cache_entry(kind: str, key: object) -> Path:
-    """Where the entry for `key`, which is told by its `repr`, is or will be."""
+    """The path of the entry for `key`, built or not. Keys are told apart by their `repr`."""
     root = os.environ.get("SPEECHQUEUE_CACHE_DIR") or platformdirs.user_cache_dir("speechqueue")
     return Path(root, kind, hashlib.sha256(repr(key).encode()).hexdigest()[:32]).absolute()
 
@@ -66,7 +66,7 @@ def read_entry(
     on_progress: Callable[[], None] = lambda: None,
     prefixes: tuple[str, ...] = ALL_FILES,
 ) -> tuple[ValueT, Snapshot]:
-    """What `read` makes of the folder `entry`, which `build` fills unless it is there and sound.
+    """Return what `read` makes of the folder `entry`, which `build` fills if missing or damaged.
 
     `read` may use only the files whose names have one of the `prefixes`, as only those are summed.
     Readers take no lock, so a cache may be read-only; one that sees the entry change starts again.
@@ -132,7 +132,7 @@ def _fill_once(
 
 
 def _fill(entry: Path, build: Callable[[Path], object], on_progress: Callable[[], None]) -> None:
-    """The folder appears whole or not at all, even across a power cut."""
+    """Build the entry in a draft and rename it, so that even a power cut leaves all or nothing."""
     for left in entry.parent.glob(f"{entry.name}.draft*"):  # A killed process leaves its draft.
         shutil.rmtree(left, ignore_errors=True)
     # If the lock's file is deleted, there can be two builders. They must not share a draft.
@@ -151,7 +151,7 @@ def _fill(entry: Path, build: Callable[[Path], object], on_progress: Callable[[]
 
 
 def _prune(folder: Path) -> None:
-    """Each use of an entry or a lock renews its time."""
+    """Remove the entries and locks that have gone unused for `UNUSED_DAYS`, by their mtime."""
     oldest = time() - UNUSED_DAYS * 24 * 3600
     for path in list(folder.iterdir()):
         with suppress(OSError):  # Another process took it first, or it is another user's.

@@ -29,7 +29,7 @@ class File:
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        """Reads the file only if this host has not digested it since it last changed."""
+        """Identify a file, reading it only if this host has not digested it since it changed."""
         try:
             status = path.stat()
             if not stat.S_ISREG(status.st_mode):

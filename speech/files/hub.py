@@ -33,7 +33,7 @@ def _download(repository: str, names: Sequence[str]) -> Path:
 
 
 def _explain(error: BaseException) -> str:
-    """The client's messages start with a status code, or blame the connection for any refusal."""
+    """Reword the client's error, which starts with a status code or blames the connection."""
     from huggingface_hub import errors
 
     if isinstance(error, errors.LocalEntryNotFoundError):

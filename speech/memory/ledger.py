@@ -46,7 +46,7 @@ class MemoryLedger:
         self.write(Reservation())
         # It takes its name only when locked, or another slot could sweep it away.
         self._path = Path(draft).rename(self._folder / f"{_PREFIX}{Path(draft).name[1:]}")
-        weakref.finalize(self, _withdraw, self._file, self._path, os.getpid())
+        weakref.finalize(self, _remove_entry, self._file, self._path, os.getpid())
 
     def write(self, reservation: Reservation) -> None:
         os.pwrite(self._file, json.dumps(reservation).encode().ljust(_ENTRY_BYTES), 0)
@@ -57,7 +57,7 @@ class MemoryLedger:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """Decide one at a time, so that two slots with room for one do not both refuse.
+        """Lock the ledger for one decision, so that two slots with room for one do not both refuse.
 
         A frozen slot cannot hold up the rest for long. Going on without a turn is safe as long as
         a slot writes its reservation before it reads the others.
@@ -89,7 +89,7 @@ def _try_lock(descriptor: int, kind: int) -> bool:
     return True
 
 
-def _withdraw(descriptor: int, path: Path, owner: int) -> None:
+def _remove_entry(descriptor: int, path: Path, owner: int) -> None:
     os.close(descriptor)
     if os.getpid() == owner:
         path.unlink(missing_ok=True)

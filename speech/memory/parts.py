@@ -26,7 +26,7 @@ class LoadOptions:
 
 class Closable(Protocol):
     def close(self) -> None:
-        """Release whatever dropping the last reference would not."""
+        """Release whatever dropping the object would not."""
 
 
 Loaded = TypeVar("Loaded", bound=Closable, covariant=True)

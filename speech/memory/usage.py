@@ -49,7 +49,7 @@ def peak_rss_bytes() -> int:
 
 
 def reset_peak_rss() -> None:
-    """Some sandboxes forbid this. The peak then covers the life of the process."""
+    """Reset the peak. In a sandbox that forbids this, it covers the life of the process."""
     with suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")
 

@@ -26,7 +26,7 @@ _GROUP_NAMES = {"main": "group", "first": "first_group", "window": "window_group
 
 
 def state_bytes(route: OpenRoute) -> int:
-    """Caches outside the engines: one for each kept prefix and segment, and two for a check."""
+    """Price the caches outside the engines: one per kept prefix and segment, two for a check."""
     cache = route.weights.layout.signature(1).inputs[-1]
     return 4 * cache.size * (_KEPT_PREFIXES + route.family.max_bundle_size + 2)
 
@@ -44,7 +44,7 @@ class Decoding:
         primed: LRUCache[bytes, Stream],
         on_step: Callable[[], float],
     ) -> None:
-        """`primed` keeps streams that have decoded a prefix. `on_step` returns the time."""
+        """Start a segment. `primed` keeps streams past a prefix, and `on_step` returns the time."""
         self.start = start
         self.decoder_seconds = 0.0
         self.decoder_steps = 0
@@ -130,7 +130,7 @@ class Decoder:
         return Decoding(self._function, start, self._primed, on_step)
 
     def needs_check(self, decoding: Decoding, segment: Segment, is_sound: bool) -> bool:
-        """Unsound audio is checked too, since the fault may be the engine's and not the text's."""
+        """Whether to verify a segment. `sample` adds unsound audio, which an engine may cause."""
         if segment.options.verify != "sample":
             return segment.options.verify == "all"
         untried = not decoding.steps_used <= self._passed
@@ -143,7 +143,7 @@ class Decoder:
             if reference is None:
                 return None
             fidelity = self._measure(decoding, reference, own)
-            self._judge(decoding, fidelity)
+            self._require_floor(decoding, fidelity)
             if wanted and self._is_window(wanted) != self._is_window(own):
                 return self._measure(decoding, reference, wanted)
         return replace(fidelity, reference=wanted or own)
@@ -176,7 +176,7 @@ class Decoder:
             raise SegmentError(f"the voice made {fault}")
         return measure(expected, decoding.audio(), name)
 
-    def _judge(self, decoding: Decoding, fidelity: Fidelity) -> None:
+    def _require_floor(self, decoding: Decoding, fidelity: Fidelity) -> None:
         used = self._route.engines_used
         precision = min((e.precision for e in used), key=FLOORS_DB.__getitem__, default="fp32")
         if fidelity.snr_db >= FLOORS_DB[precision]:

@@ -45,7 +45,7 @@ class _Needs:
 
 
 class Loader:
-    """One for each slot, made in the slot's own process."""
+    """Loads and unloads the routes of one slot. It is made in the slot's own process."""
 
     def __init__(
         self, slot: int, threads: int | None, min_free_bytes: int, on_progress: Callable[[], None]
@@ -65,14 +65,14 @@ class Loader:
 
     @property
     def peak_rss_bytes(self) -> int:
-        """Since a model was last unloaded."""
+        """The slot's peak memory since a model was last unloaded."""
         return usage.peak_rss_bytes()
 
     def loaded(self) -> list[OpenRoute]:
         return list(self._pipelines)
 
     def load(self, route: OpenRoute, verify: bool) -> Pipeline:
-        """Raises `RefusalError` or `ModelError`. Other routes may be unloaded to make room."""
+        """Load a route, unloading others for room. Raises `RefusalError` or `ModelError`."""
         self._unload_changed()
         needs = self._needs.get(route)
         if needs and (needs.reference or not verify):
@@ -118,7 +118,7 @@ class Loader:
         self._guard.keep_only(kept, kept_state_bytes)
 
     def _unload_changed(self) -> None:
-        """Weights are mapped from the cache, so a write to their file changes a loaded graph."""
+        """Unload routes whose cache entry has changed, since weights are mapped from its files."""
         for part, snapshots in list(self._snapshots.items()):
             changed = [snapshot.entry for snapshot in snapshots if not snapshot.is_current()]
             if changed and part in self._loaded:
@@ -142,7 +142,7 @@ class Loader:
                     raise
 
     def _choices(self, route: OpenRoute, verify: bool) -> list[_Needs]:
-        """One for each bundle size, largest first; or only the size that is loaded."""
+        """List the route's needs at each bundle size, largest first, or only at the loaded size."""
         weights = route.weights
         reference = weights.reference() if verify else None
         if loaded := self._needs.get(route):  # Perhaps from a copy of the model, with other parts.
@@ -168,26 +168,26 @@ class Loader:
         elif part in self._loaded or not any(e.npu_bytes for e in route.engines.values()):
             yield self._get(part, route)
         else:
-            with closing(part.load(self._slot(route))) as step:
+            with closing(part.load(self._load_options(route))) as step:
                 yield step
 
     def _get(self, part: Part[Any], route: OpenRoute) -> Any:
         if part not in self._loaded:
             self._on_progress()
             snapshots: list[Snapshot] = []
-            slot = replace(self._slot(route), on_cache_read=snapshots.append)
+            slot = replace(self._load_options(route), on_cache_read=snapshots.append)
             self._loaded[part], self._snapshots[part] = part.load(slot), snapshots
             _return_free_memory()
         return self._loaded[part]
 
-    def _slot(self, route: OpenRoute) -> LoadOptions:
+    def _load_options(self, route: OpenRoute) -> LoadOptions:
         default = min(route.family.default_threads, len(os.sched_getaffinity(0)))
         return LoadOptions(
             self._number, self._threads or default, self._on_progress, self._admit_build
         )
 
     def _admit_build(self, build_bytes: int) -> None:
-        """Damage to a cached graph shows only as it is loaded, after its route was admitted."""
+        """Reserve room to rebuild a cached graph, whose damage shows only after admission."""
         self._guard.admit(*_price(self._needs.values()), build_bytes)
 
 
@@ -198,6 +198,6 @@ def _price(routes: Collection[_Needs]) -> tuple[set[Part[Any]], int]:
 
 
 def _return_free_memory() -> None:
-    """glibc keeps freed memory for the process, where no other slot could count on it."""
+    """Return freed memory from glibc to the system, so that other slots can count on it."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

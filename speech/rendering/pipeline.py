@@ -94,7 +94,7 @@ class _InFlight:
 
 
 class _Render:
-    """One call of `render`.
+    """The state of one call of `render`.
 
     Its clock stops while the caller or the reference decoder works. Each moment on that clock is
     shared equally among the segments in flight, so their wall times add up to the whole.

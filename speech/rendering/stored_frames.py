@@ -12,7 +12,7 @@ from speechqueue.speech.families.acoustic import End, Event, Frames, Start
 
 
 def pack_frames(events: Iterable[Event], model_digest: str) -> bytes:
-    """Run one segment to its end, and raise the error that ends it, if one does."""
+    """Pack the frames of one segment's events as bytes, or raise the error that ends it."""
     start, frames = Start(0), list[Array]()
     for event in events:
         match event:

@@ -20,7 +20,7 @@ from speechqueue.domain.voices import Model, Recording
 from speechqueue.speech.errors import SpeechError
 from speechqueue.speech.families.acoustic import End, Frames, Start
 from speechqueue.speech.families.qwen3 import open_weights
-from speechqueue.speech.families.qwen3.cloning.clone import encode_clip
+from speechqueue.speech.families.qwen3.cloning.clone import encode_recording
 from speechqueue.speech.families.qwen3.sampling import Sampler
 from speechqueue.speech.files.cache import read_entry
 from speechqueue.speech.memory.parts import LoadOptions
@@ -174,7 +174,7 @@ def snr_db(reference, other):
 
 
 def prompt_for(acoustic, segment):
-    clone = encode_clip(acoustic.checkpoint, segment.recording)
+    clone = encode_recording(acoustic.checkpoint, segment.recording)
     return acoustic.embedder.prompt(segment.spoken, segment.options.language, clone)
 
 

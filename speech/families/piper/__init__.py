@@ -29,7 +29,7 @@ def check_host(model: Model) -> None:
 
 
 def revision(files: Sequence[Path]) -> str:
-    """Sets a case-folded voice apart from its stored clips in which capitals went unsaid."""
+    """Tag a case-folded voice, so that it reuses no stored clip in which capitals went unsaid."""
     _, config = files
     return "case-folded" if read_config(config).case_folds else ""
 

@@ -62,7 +62,7 @@ class PiperAcoustic(ABC):
                 yield [(index, start), (index, Frames(frames)), (index, end)]
 
     def speak(self, segment: Segment) -> SpokenFrames:
-        reading = self._phonemiser.read(segment.spoken)
+        phonemes = self._phonemiser.read(segment.spoken)
         settings = self._phonemiser.settings
         scales = [settings.noise_scale, settings.length_scale, settings.noise_w_scale]
         inputs = {
@@ -70,15 +70,15 @@ class PiperAcoustic(ABC):
             "sid": np.array([self._config.speaker_number(segment.options.speaker)]),
         }
         digest = hashlib.sha256(f"{segment.options.seed} {segment.spoken}".encode())
-        random = np.random.default_rng(int(digest.hexdigest(), 16))
-        return self._speak(reading, inputs, segment.speed, random)
+        rng = np.random.default_rng(int(digest.hexdigest(), 16))
+        return self._speak(phonemes, inputs, segment.speed, rng)
 
     def close(self) -> None:
         self._session.close()
 
     @abstractmethod
     def _speak(
-        self, reading: Phonemes, inputs: dict[str, Array], speed: float, random: np.random.Generator
+        self, phonemes: Phonemes, inputs: dict[str, Array], speed: float, rng: np.random.Generator
     ) -> SpokenFrames: ...
 
     def _run(self, ids: list[int], noise: Array, inputs: dict[str, Array]) -> Sequence[Array]:
@@ -88,7 +88,7 @@ class PiperAcoustic(ABC):
 
 
 class CutAcoustic(PiperAcoustic):
-    """The text encoder and the flow.
+    """Runs the text encoder and the flow of a voice that could be cut.
 
     Both always work at the voice's own pace, and a speed drops or repeats the flow's frames. Given
     phonemes much shorter than it was trained on, the flow slurs them.
@@ -101,12 +101,12 @@ class CutAcoustic(PiperAcoustic):
         self._flow = flow
 
     def _speak(
-        self, reading: Phonemes, inputs: dict[str, Array], speed: float, random: np.random.Generator
+        self, phonemes: Phonemes, inputs: dict[str, Array], speed: float, rng: np.random.Generator
     ) -> SpokenFrames:
         latents, starts = [], [0]  # The frame at which each id starts, at the voice's own pace.
         pace = None
-        for ids in reading.phrases:
-            noise = random.standard_normal((1, 2, len(ids)), np.float32)
+        for ids in phonemes.phrases:
+            noise = rng.standard_normal((1, 2, len(ids)), np.float32)
             mean, log_scale, lengths, *speakers = self._run(ids, noise, inputs)
             speaker = speakers[0] if speakers else None
             first, count = starts[-1], lengths.sum()
@@ -117,33 +117,33 @@ class CutAcoustic(PiperAcoustic):
                 )
             repeats = lengths.reshape(-1).astype(np.int64)
             starts += (first + np.cumsum(repeats)).tolist()
-            pace = pace or _Pace(speed, onset=int(repeats[: reading.word_ids[0][0]].sum()))
+            pace = pace or _Pace(speed, onset=int(repeats[: phonemes.word_ids[0][0]].sum()))
             prior = np.repeat(np.exp(log_scale[0].T) * inputs["scales"][0], repeats, axis=0)
-            prior *= random.standard_normal(prior.shape, np.float32)
+            prior *= rng.standard_normal(prior.shape, np.float32)
             prior += np.repeat(mean[0].T, repeats, axis=0)
             latent = self._flow.run(prior, 0, len(prior), speaker)
             copies = np.diff(pace.place(np.arange(first, starts[-1] + 1)))
             latents.append(np.repeat(latent, copies, axis=0))
         assert pace is not None
         starts = pace.place(np.array(starts)).tolist()
-        words = tuple((starts[first], starts[stop]) for first, stop in reading.word_ids)
-        return SpokenFrames(np.concatenate(latents), speaker, End(reading.warnings, words))
+        words = tuple((starts[first], starts[stop]) for first, stop in phonemes.word_ids)
+        return SpokenFrames(np.concatenate(latents), speaker, End(phonemes.warnings, words))
 
 
 class UncutAcoustic(PiperAcoustic):
     """A voice that runs as one graph. Each of its frames is one sample."""
 
     def _speak(
-        self, reading: Phonemes, inputs: dict[str, Array], speed: float, random: np.random.Generator
+        self, phonemes: Phonemes, inputs: dict[str, Array], speed: float, rng: np.random.Generator
     ) -> SpokenFrames:
-        warnings = reading.warnings
+        warnings = phonemes.warnings
         if "speed" in self._session.input_names:
             inputs["speed"] = np.array(speed, np.float32)
         elif speed != 1:
             inputs["scales"][1] /= speed
             warnings += ("the voice rounds its durations in its own way, so the speed is inexact",)
         pieces = [
-            self._run(ids, random.standard_normal(_NOISE_POOL_SIZE, np.float32), inputs)[0]
-            for ids in reading.phrases
+            self._run(ids, rng.standard_normal(_NOISE_POOL_SIZE, np.float32), inputs)[0]
+            for ids in phonemes.phrases
         ]
         return SpokenFrames(np.concatenate(pieces, axis=None)[:, None], None, End(warnings))

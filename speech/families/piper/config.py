@@ -27,7 +27,7 @@ class PiperVoiceConfig:
 
     @property
     def phoneme_type(self) -> str:
-        """Some voices were exported with the enum's name, `PhonemeType.ESPEAK`, for its value."""
+        """The type in lower case. Some voices give the enum's name, `PhonemeType.ESPEAK`."""
         return str(self.fields.get("phoneme_type") or "espeak").removeprefix("PhonemeType.").lower()
 
     @property
@@ -71,7 +71,7 @@ def read_config(path: Path) -> PiperVoiceConfig:
 
 
 def _espeak_language(voice: str) -> str | None:
-    """A voice that its user trained names no language but espeak's, such as `en-us`."""
+    """Make a locale of an espeak voice such as `en-us`, all that a user-trained voice names."""
     found = re.match(r"([a-z]{2,3})(?:-([a-z]{2}))?\b", voice)
     if not found:
         return None

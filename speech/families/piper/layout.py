@@ -10,8 +10,7 @@ from speechqueue.speech.decoding.steps import Array, Signature, Tensor
 
 @dataclass(frozen=True)
 class PiperLayout:
-    """A frame is one column of the latent after the flow. No input has four dimensions, because
-    the board's runtime would take it as NHWC."""
+    """Piper's `Layout`, in which a frame is one column of the latent after the flow."""
 
     sample_rate: int
     decoder_digest: str
@@ -27,6 +26,7 @@ class PiperLayout:
         return max(25, math.ceil(2 * self.delay_samples / self.samples_per_frame))
 
     def signature(self, size: int) -> Signature:
+        # No input has four dimensions, because the board's runtime would take it as NHWC.
         speaker = Tensor("speaker", (1, self.speaker_channels, 1))
         inputs = (
             Tensor("latent", (1, self.latent_channels, size)),

@@ -43,7 +43,7 @@ def _has_espeak_file(config: PiperVoiceConfig) -> bool:
 
 
 def fetch_downloads(config: PiperVoiceConfig) -> Path:
-    """The cache's folder for what the phonemiser downloads, which is only Chinese's g2pW model.
+    """Cache what the phonemiser downloads (only Chinese's g2pW model), and return the folder.
 
     Piper would unpack that in the working directory, and take a half-written one for whole.
     """

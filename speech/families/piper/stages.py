@@ -19,7 +19,7 @@ from speechqueue.speech.memory.parts import LoadOptions
 
 
 def load_graph(path: Path, slot: LoadOptions) -> Session:
-    """One of a voice's cached graphs, which only ever run in turn."""
+    """Load one of a voice's cached graphs. They only ever run in turn, so threads may spin."""
     return Session(path, slot.threads, optimised=True, spin=True)
 
 
@@ -67,7 +67,7 @@ class _Held(NamedTuple):
     """What a stage keeps between steps."""
 
     rows: Array
-    voiced: int
+    context_rows: int
     """How many of them are only context."""
 
 
@@ -81,7 +81,7 @@ def staged_step(stages: Sequence[Stage], size: int) -> Step:
         for index, stage in enumerate(stages):
             start, reach = 0, stage.extent.reach
             if held := after[index]:
-                rows, start = np.concatenate([held.rows, rows]), held.voiced
+                rows, start = np.concatenate([held.rows, rows]), held.context_rows
             stop = max(start, len(rows) - (0 if last else reach))
             after[index] = _Held(rows[max(0, stop - reach) :].copy(), min(stop, reach))
             if stop == start:

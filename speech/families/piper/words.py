@@ -55,7 +55,7 @@ def align_words(
     matcher = SequenceMatcher(None, alone, [_spell(phonemes, token) for token in heard], False)
     places: list[list[int]] = []
     for _, start, stop, heard_start, heard_stop in matcher.get_opcodes():
-        places += _share(alone[start:stop], heard[heard_start:heard_stop])
+        places += _distribute(alone[start:stop], heard[heard_start:heard_stop])
     spans, end = [], 0
     for start, stop in pairwise(accumulate(map(len, tokens), initial=0)):
         own = [place for token in places[start:stop] for place in token]
@@ -78,7 +78,7 @@ def _spell(phonemes: Sequence[str], token: Sequence[int]) -> str:
     return "".join(phonemes[place] for place in token if phonemes[place] not in _STRESS)
 
 
-def _share(alone: Sequence[str], heard: list[list[int]]) -> list[list[int]]:
+def _distribute(alone: Sequence[str], heard: list[list[int]]) -> list[list[int]]:
     """Give heard tokens to those read alone: one each, or else by length."""
     if len(alone) == len(heard):
         return heard

@@ -50,13 +50,13 @@ class Tensors:
 
     def stored(self, name: str) -> Array:
         """The tensor in the file's own number type."""
-        tensor: Array = self._file.get_tensor(self._known(name))
+        tensor: Array = self._file.get_tensor(self._full_name(name))
         return tensor
 
     def rows(self, name: str, indices: list[int]) -> Array:
         """A few rows of a table that is too large to hold."""
         # Without a mapping, each slice would read the whole table.
-        table = _open(self._path, "mmap").get_slice(self._known(name))
+        table = _open(self._path, "mmap").get_slice(self._full_name(name))
         return np.concatenate([table[i : i + 1] for i in indices]).astype(np.float32)
 
     def shaped(self, name: str, *shape: int) -> Array:
@@ -74,7 +74,7 @@ class Tensors:
         names = (name for name in self._names if name.startswith(self._prefix))
         return sum(math.prod(self._file.get_slice(name).get_shape()) for name in names)
 
-    def _known(self, name: str) -> str:
+    def _full_name(self, name: str) -> str:
         if name not in self:
             raise ModelError(
                 f"{self._path} has no tensor {self._prefix}{name}; "
@@ -84,7 +84,7 @@ class Tensors:
 
 
 class Checkpoint:
-    """Opening one downloads what is missing, and finds a wrong config or a truncated file."""
+    """Opens a checkpoint: downloads what is missing, and finds a bad config or a truncated file."""
 
     def __init__(self, source: str) -> None:
         read_model_config(source)

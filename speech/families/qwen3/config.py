@@ -38,7 +38,7 @@ class Layers(BaseModel):
 
 
 class TransformerConfig(Layers):
-    """The talker's or the code predictor's."""
+    """The config of the talker or of the code predictor."""
 
     vocab_size: int
     rms_norm_eps: float = 1e-6

@@ -79,7 +79,7 @@ class Embedder:
         codec_pad, codec_begin = self.codes(0, [talker.codec_pad_id, talker.codec_bos_id])
         header = np.vstack([role, control + pad, clone.speaker + pad, codec_pad + begin])
 
-        # The transcript and the clip's frames come first, as if the talker had just said them.
+        # The transcript and the recording's frames come first, as if the talker had just said them.
         tokens = [*self._tokens(clone.transcript), *self._tokens(text), config.tts_eos_token_id]
         codec_track = np.vstack([codec_begin, self.frames(clone.frames)])
         steps = len(codec_track)
@@ -88,7 +88,7 @@ class Embedder:
         return Prompt(np.vstack([header, text_track[:steps] + codec_track]), text_track[steps:])
 
     def _language_tokens(self, language: str | None) -> list[int]:
-        """`language` is a code, a locale or an English name. With none, the talker guesses."""
+        """The tokens for a language code, locale or English name. With none, the talker guesses."""
         talker = self._config.talker_config
         opening, closing = talker.codec_think_bos_id, talker.codec_think_eos_id
         word = re.split(r"[-_]", (language or "auto").strip().lower())[0]

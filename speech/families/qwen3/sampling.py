@@ -32,7 +32,7 @@ class SamplingRule:
 
 
 class Sampler:
-    """One try at one segment. Its draws depend on the seed and the text, never on its bundle."""
+    """Draws the codes for one try at a segment, from its seed and text and never its bundle."""
 
     def __init__(
         self, config: GenerationConfig, end_token: int, text: str, seed: int, greedy: bool
@@ -56,7 +56,7 @@ class Sampler:
         return self._first_rule.sampled or self._later_rule.sampled
 
     def first_code(self, logits: Array, history: list[int]) -> int | None:
-        """The talker's choice after those of `history`, or None at the end of the speech."""
+        """Draw the talker's code after those of `history`, or None at the end of the speech."""
         logits = penalised(logits, history, self._penalty)
         end_logit = logits[self._end_token]
         logits[-CONTROL_TOKENS:] = -np.inf
@@ -66,7 +66,7 @@ class Sampler:
         return None if token == self._end_token else token
 
     def later_code(self, logits: Array) -> int:
-        """The code predictor's choice."""
+        """Draw one of the code predictor's codes."""
         return self._draw(self._later_rule, logits)
 
     def _draw(self, rule: SamplingRule, logits: Array) -> int:

@@ -27,7 +27,7 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def read_model_config(source: str) -> ModelConfig:
-    """Downloads no other file, so a model of another kind is refused before its gigabytes come."""
+    """Read `config.json` alone, so a model of another kind is refused before its gigabytes come."""
     return read_config(ModelConfig, locate(source, ["config.json"]) / "config.json")
 
 

@@ -16,7 +16,7 @@ from speechqueue.speech.decoding.steps import Array
 from speechqueue.speech.errors import SegmentError
 from speechqueue.speech.families.acoustic import End, Events, Frames, Start
 from speechqueue.speech.families.qwen3.checkpoint import Checkpoint
-from speechqueue.speech.families.qwen3.cloning.clone import encode_clip
+from speechqueue.speech.families.qwen3.cloning.clone import encode_recording
 from speechqueue.speech.families.qwen3.prompt import Embedder, Prompt
 from speechqueue.speech.families.qwen3.sampling import Sampler
 from speechqueue.speech.families.qwen3.transformer import Cache, Transformer
@@ -24,7 +24,7 @@ from speechqueue.speech.families.qwen3.transformer import Cache, Transformer
 SEEDS_TRIED = 3
 MAX_FRAMES = 2048
 MAX_POSITIONS = MAX_FRAMES + 768
-"""The most that one segment puts in the KV cache: its frames, after those of a 60 s clip."""
+"""The most that one segment puts in the KV cache: its frames, after those of a 60 s recording."""
 
 _PROMPT_STEPS = 64
 """A prompt is fed in pieces of this many, since a pass's working memory grows with its steps."""
@@ -87,7 +87,7 @@ class Talker:
         self._on_progress = on_progress
 
     def generate(self, segments: Sequence[Segment]) -> Iterator[Events]:
-        """A segment joins the bundle as soon as the cache has room for its likely length."""
+        """Step segments together. Each joins once the cache has room for its likely length."""
         waiting: deque[_Attempt] = deque()
         for index, segment in enumerate(segments):
             try:
@@ -99,11 +99,11 @@ class Talker:
         rows: list[_Sequence] = []
         while waiting or rows:
             while waiting and self._has_room(rows, waiting[0]):
-                yield self._open(cache, rows, waiting.popleft())
+                yield self._prefill(cache, rows, waiting.popleft())
             if endings := self._choose_first_codes(cache, rows, waiting):
                 yield endings
             while sum(row.positions for row in rows) > cache_positions(self.bundle_size):
-                _put_back_newest(cache, rows, waiting)
+                _requeue_newest(cache, rows, waiting)
             if rows:
                 yield self.step(cache, rows)
 
@@ -117,7 +117,7 @@ class Talker:
                 "`speechqueue voices add NAME --model MODEL --reference CLIP`"
             )
         _refuse_piper_settings(segment)
-        clone = encode_clip(self.checkpoint, segment.recording, self._on_progress)
+        clone = encode_recording(self.checkpoint, segment.recording, self._on_progress)
         prompt = self.embedder.prompt(segment.spoken, segment.options.language, clone)
         prefix = clone.frames if len(clone.frames) else None
         cap = frame_cap(segment.spoken)
@@ -129,7 +129,7 @@ class Talker:
         free = cache_positions(self.bundle_size) - taken
         return len(rows) < self.bundle_size and attempt.reserved_positions <= free
 
-    def _open(self, cache: Cache, rows: list[_Sequence], attempt: _Attempt) -> Events:
+    def _prefill(self, cache: Cache, rows: list[_Sequence], attempt: _Attempt) -> Events:
         """Feed the prompt into the first free row."""
         opening = attempt.prompt.opening[None]
         for start in range(0, opening.shape[1], _PROMPT_STEPS):
@@ -161,7 +161,7 @@ class Talker:
             ):
                 waiting.appendleft(replace(attempt, seed=attempt.seed + 1))
             else:
-                endings.append((attempt.index, _runaway(row)))
+                endings.append((attempt.index, _runaway_error(row)))
             _remove(cache, rows, place)
         return endings
 
@@ -175,7 +175,7 @@ class Talker:
         return [(row.attempt.index, Frames(frames[[place]])) for place, row in enumerate(rows)]
 
     def _predict(self, rows: list[_Sequence]) -> Array:
-        """The predictor starts afresh for each frame, from the talker's hidden state."""
+        """Predict the rest of each row's frame, starting afresh from the talker's hidden state."""
         groups = self._config.num_code_groups
         cache = self.predictor.cache(len(rows), groups)
         frames = np.zeros((len(rows), groups), np.int64)
@@ -190,14 +190,14 @@ class Talker:
 
 
 def _remove(cache: Cache, rows: list[_Sequence], place: int) -> None:
-    """The last row fills the gap."""
+    """Remove a row, and move the last row into its place."""
     cache.move(len(rows) - 1, place)
     rows[place] = rows[-1]
     rows.pop()
 
 
-def _put_back_newest(cache: Cache, rows: list[_Sequence], waiting: deque[_Attempt]) -> None:
-    """The speech is slower than was reserved for. One row starts over when its whole cap fits."""
+def _requeue_newest(cache: Cache, rows: list[_Sequence], waiting: deque[_Attempt]) -> None:
+    """Requeue the newest row until its whole cap fits, as the rows have outgrown the cache."""
     place = min(range(len(rows)), key=lambda place: len(rows[place].first_codes))
     attempt = rows[place].attempt
     most_positions = len(attempt.prompt.opening) + attempt.frame_cap
@@ -214,7 +214,7 @@ def _refuse_piper_settings(segment: Segment) -> None:
         raise SegmentError("Qwen3-TTS cannot read [[phonemes]]: spell the word as it sounds")
 
 
-def _runaway(row: _Sequence) -> SegmentError:
+def _runaway_error(row: _Sequence) -> SegmentError:
     attempt = row.attempt
     how, fix = "with greedy sampling, which no seed changes", "turn greedy off"
     if row.sampler.is_random:

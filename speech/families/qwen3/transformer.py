@@ -35,7 +35,7 @@ class Cache(Protocol):
 
 class Transformer(Protocol):
     def cache(self, rows: int, positions: int) -> Cache:
-        """Room for `rows` sequences of up to `positions` steps. Unused room costs no memory."""
+        """Make a cache for `rows` sequences of up to `positions` steps. Unused room is free."""
 
 
 def exact_layers(config: TransformerConfig, precision: str) -> int:
@@ -55,7 +55,7 @@ def position_bytes(config: TransformerConfig, precision: str) -> int:
 
 
 class OnnxTransformer(Session):
-    """Runs a graph from `transformer_graph` on ONNX Runtime."""
+    """Runs a graph from `graphs/transformer.py` on ONNX Runtime."""
 
     def __init__(self, path: Path, config: TransformerConfig, precision: str, threads: int) -> None:
         super().__init__(path, threads)
@@ -67,7 +67,7 @@ class OnnxTransformer(Session):
 
 
 class _OnnxCache:
-    """The cache is one anonymous mapping, which the graph writes in place.
+    """A KV cache in one anonymous mapping, which the graph writes in place.
 
     Its pages exist only once they are written, and go back to the system when a row is emptied.
     """

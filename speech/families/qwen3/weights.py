@@ -31,7 +31,7 @@ GROUP_FRAMES = 8
 
 _BUILD_BYTES = 400 * MIB
 _WORKING_BYTES = 96 * MIB
-"""Prompts, a pass's activations, and what encoding a clip leaves behind."""
+"""Prompts, a pass's activations, and what encoding a recording leaves behind."""
 _TOKEN_BYTES = 500
 _WEIGHT_BYTES = {"fp32": 4, "int8": 1 + 8 / BLOCK_SIZE}
 """The runtime keeps two floats for each block of 8-bit weights."""
@@ -103,7 +103,7 @@ class Qwen3Weights:
         write_step_graph(self._checkpoint, size, path)
 
     def sample_frames(self, count: int) -> tuple[Array, None]:
-        """Random codes: each names a vector that was learned from speech."""
+        """Draw random codes, which are lifelike since each names a vector learned from speech."""
         config = self.layout.config
         shape = count, config.num_quantizers
         return np.random.default_rng(0).integers(config.codebook_size, size=shape), None

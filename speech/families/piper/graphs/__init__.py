@@ -1,1 +1,1 @@
-"""Reading and writing Piper's ONNX graphs. A slot runs this apart, and never imports it."""
+"""Reading and writing Piper's ONNX graphs. A slot runs this only in a child process."""

@@ -41,15 +41,15 @@ def inspect_graph(path: str) -> dict[str, Any]:
         if node.op_type == "Conv"
     }
     latent, speaker = channels[cut.latent], channels.get(cut.speaker, 0)
-    found = GraphInfo(total_bytes - decoder_bytes, decoder_bytes, extent[1], latent, speaker)
+    info = GraphInfo(total_bytes - decoder_bytes, decoder_bytes, extent[1], latent, speaker)
     try:
         layers = read_decoder(cut)
-        found.delay_samples, found.cache_size = measure_step(layers, latent, speaker)
-        found.rewritten_bytes = decoder_bytes + decoder_added_bytes(layers)
-        found.acoustic_bytes += flow_added_bytes(cut)
+        info.delay_samples, info.cache_size = measure_step(layers, latent, speaker)
+        info.rewritten_bytes = decoder_bytes + decoder_added_bytes(layers)
+        info.acoustic_bytes += flow_added_bytes(cut)
     except UnsupportedGraphError as error:
-        found.unsupported = str(error)
-    return asdict(found)
+        info.unsupported = str(error)
+    return asdict(info)
 
 
 def write_uncut(path: str, folder: str) -> None:

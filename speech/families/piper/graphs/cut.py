@@ -40,7 +40,7 @@ class Cut:
         return [self.speaker] if self.speaker else []
 
     def flow_nodes(self) -> list[NodeProto]:
-        """The mask is all ones for a single sequence, so multiplying by it is left out."""
+        """The flow's nodes, less the products with the mask, which is all ones for one sequence."""
         nodes = self.source.between([self.prior, self.mask, *self._speakers], [self.latent])
         return [
             helper.make_node("Identity", list(set(node.input) - {self.mask}), node.output)
@@ -103,7 +103,7 @@ def find_cut(source: ExportedGraph) -> Cut:
 
 
 def _before_repeating(source: ExportedGraph, tensor: str) -> str:
-    """The export repeats columns by multiplying with a [frames, phonemes] matrix."""
+    """Trace a tensor back past the [frames, phonemes] matrix product that repeats its columns."""
     product = source.producer(source.producer(tensor, "Transpose").input[0], "MatMul")
     return str(source.producer(product.input[1], "Transpose").input[0])
 

@@ -164,7 +164,7 @@ class _StageWriter:
         return output if channels >= _MIN_WINOGRAD_CHANNELS[self._blocked] else self._planar(output)
 
     def _leaky(self, signal: _CpuTensor, slope: float) -> _CpuTensor:
-        """The runtime fuses this into a convolution before it, and so keeps its layout."""
+        """Add a leaky ReLU, which the runtime fuses into a convolution, and so keeps its layout."""
         if (signal, slope) not in self._activated:
             output = self._writer.op("LeakyRelu", self._scaled(signal, 1).name, alpha=slope)
             self._activated[signal, slope] = replace(signal, name=output)

@@ -17,7 +17,7 @@ from speechqueue.speech.families.piper.graphs.source import OPSET, UnsupportedGr
 
 
 def read_flow(cut: Cut) -> list[onnx.NodeProto | Conv]:
-    """Its nodes in running order, with each convolution as a layer."""
+    """List the flow's nodes in running order, with each convolution as a layer."""
     nodes = cut.flow_nodes()
     if cut.source.extent(nodes) is None:
         raise UnsupportedGraphError("its flow is not made of convolutions alone")
@@ -25,7 +25,7 @@ def read_flow(cut: Cut) -> list[onnx.NodeProto | Conv]:
         read_conv(cut.source, node, node.output[0], node.input[0])
         if node.op_type == "Conv"
         else node
-        for node in _without_idle_nodes(nodes)
+        for node in _without_no_ops(nodes)
     ]
 
 
@@ -54,8 +54,8 @@ def _convolve(writer: GraphWriter, rows: str, conv: Conv) -> str:
     return writer.op("Gemm", rows, conv.weight[:, :, 0].T, conv.bias)
 
 
-def _without_idle_nodes(nodes: list[onnx.NodeProto]) -> list[onnx.NodeProto]:
-    """The export makes tensors of zeros and of ones, and adds them or multiplies by them."""
+def _without_no_ops(nodes: list[onnx.NodeProto]) -> list[onnx.NodeProto]:
+    """Replace each of the export's additions of zeros and products with ones by an `Identity`."""
     fills: dict[str, float] = {}
     kept = []
     for node in nodes:

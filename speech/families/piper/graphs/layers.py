@@ -19,7 +19,7 @@ SPEAKER = "speaker"
 
 @dataclass(frozen=True)
 class Conv:
-    """Centred and zero-padded, so it keeps the length."""
+    """A centred, zero-padded convolution, which keeps the length."""
 
     output: str
     input: str
@@ -80,12 +80,12 @@ Layer = Conv | Upsample | Leaky | Scale | Tanh | Add
 
 
 def read_decoder(cut: Cut) -> list[Layer]:
-    """In running order: the last layer's output is the audio."""
+    """List the decoder's layers in running order. The last one's output is the audio."""
     names = {cut.latent: LATENT, cut.speaker: SPEAKER}
     nodes = [
         node
         for node in cut.decoder_nodes()
-        if node.op_type != "Constant" and not _names_a_weight(cut.source, node)
+        if node.op_type != "Constant" and not _is_weight_alias(cut.source, node)
     ]
     while nodes[-1].op_type in ("Unsqueeze", "Squeeze"):
         nodes.pop()
@@ -101,8 +101,8 @@ def read_decoder(cut: Cut) -> list[Layer]:
     return layers
 
 
-def _names_a_weight(source: ExportedGraph, node: NodeProto) -> bool:
-    """The exporter stores equal weights once, and gives them their other names by Identity."""
+def _is_weight_alias(source: ExportedGraph, node: NodeProto) -> bool:
+    """Whether the node is an `Identity` that aliases a weight. Equal weights are exported once."""
     return node.op_type == "Identity" and node.input[0] in source.initializers
 
 

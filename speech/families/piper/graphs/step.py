@@ -137,10 +137,10 @@ class _StepGraph:
         return self._masked[signal]
 
     def _mask_at(self, rate: int, delay: int) -> str:
-        """The mask's history is kept by the frame, then stretched: a convolution picks the frame
-        for each of a frame's columns, as channels, and those are interleaved.
+        """Stretch the frame mask to `rate` columns a frame, and delay it by `delay` columns.
 
-        `Resize` fails on boards, and a `ConvTranspose` with so long a stride is left to the CPU.
+        A convolution picks each column's frame, as channels, and those are interleaved. `Resize`
+        fails on boards, and a `ConvTranspose` with so long a stride is left to the CPU.
         """
         if rate == 1:
             return self._delayed(self._frame_mask, delay)
@@ -158,7 +158,7 @@ class _StepGraph:
         return self.writer.slice(self._past(signal, columns), 3, 0, self.size * signal.rate)
 
     def _past(self, signal: _StepTensor, columns: int) -> str:
-        """The signal after that many of its earlier columns."""
+        """Prepend that many of the signal's earlier columns, which the cache keeps."""
         if not columns:
             return signal.name
         multiple = _TAIL_MULTIPLE * (8 // math.gcd(signal.channels, 8))

@@ -20,13 +20,13 @@ _REAL_POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2)
 
 
 def added_bytes(weight: Array) -> int:
-    """The weight is stored by the point, and there are more points than taps."""
+    """How much the weight grows when stored by the point, as there are more points than taps."""
     points, taps = transforms(weight.shape[2]).kernel.shape
     return int(weight.nbytes // taps * (points - taps))
 
 
 class Transforms(NamedTuple):
-    """A tile's outputs are `interpolate @ ((kernel @ taps) * (evaluate @ inputs))`."""
+    """The matrices of a tile, which is `interpolate @ ((kernel @ taps) * (evaluate @ inputs))`."""
 
     evaluate: Array
     kernel: Array
@@ -41,13 +41,13 @@ def transforms(taps: int) -> Transforms:
     span = len(points) + 1
 
     def at_points(terms: int) -> Array:
-        """Evaluates a polynomial at infinity, which gives its last term, and at each point."""
+        """The matrix that evaluates a polynomial at infinity (its last term) and at each point."""
         return np.vstack([np.eye(terms)[-1], np.vander(points, terms, increasing=True)])
 
     real, upper = slice(len(_REAL_POINTS) + 1), slice(len(_REAL_POINTS) + 1, span - pairs)
 
     def real_rows(matrix: Array) -> Array:
-        """A point stands for its conjugate too, and its complex product takes three real ones."""
+        """Make the rows real: three for each complex point, which stands for its conjugate too."""
         re, im = matrix[upper].real, matrix[upper].imag
         return np.vstack([matrix[real].real, re, im, re + im])
 
@@ -63,7 +63,7 @@ def transforms(taps: int) -> Transforms:
 def convolve(
     writer: GraphWriter, rows: str, weight: Array, bias: Array, dilation: int, pad: int
 ) -> str:
-    """A convolution from [time, in] to [time, out], with `pad` rows of zeros at each end.
+    """Add a convolution from [time, in] to [time, out], with `pad` rows of zeros at each end.
 
     A dilated convolution is `dilation` plain ones interleaved, so that many rows count as one.
     """
@@ -92,7 +92,7 @@ def convolve(
 
 
 def _multiply(writer: GraphWriter, values: str, matrices: Array) -> str:
-    """Each point's [tiles, in] by its matrix.
+    """Multiply each point's [tiles, in] by its matrix.
 
     The runtime packs a lone matrix once, as it loads, but a stack of them at every run. For large
     matrices, that costs more than taking the points apart.

@@ -1,4 +1,4 @@
-"""What the talker needs to know of a reference clip."""
+"""What the talker needs to know of a recording."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,8 +15,8 @@ from speechqueue.speech.families.qwen3.cloning.speech_encoder import encode_spee
 from speechqueue.speech.families.qwen3.config import SAMPLE_RATE
 from speechqueue.speech.files.cache import cache_entry, read_entry
 
-MIN_CLIP_SECONDS = 0.1
-MAX_CLIP_SECONDS = 60
+MIN_SECONDS = 0.1
+MAX_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,17 @@ class Clone:
     """The speaker embedding."""
     transcript: str
     frames: Array
-    """The clip as [frames, 16] codes. Without a transcript there are none."""
+    """The recording as [frames, 16] codes. Without a transcript there are none."""
 
 
-def encode_clip(
-    checkpoint: Checkpoint, clip: Recording, on_progress: Callable[[], None] = lambda: None
+def encode_recording(
+    checkpoint: Checkpoint, recording: Recording, on_progress: Callable[[], None] = lambda: None
 ) -> Clone:
-    """A host encodes a clip once for each model, and keeps the result on disk."""
-    transcript = (clip.transcript or "").strip()
+    """Encode a recording, once for each model on this host, and keep the result on disk."""
+    transcript = (recording.transcript or "").strip()
 
     def encode(folder: Path) -> None:
-        audio = _samples(clip)
+        audio = _samples(recording)
         frames = np.zeros((0, checkpoint.config.talker_config.num_code_groups), np.int64)
         if transcript:
             frames = encode_speech(checkpoint, audio, on_progress)
@@ -45,17 +45,17 @@ def encode_clip(
         with np.load(folder / "clone.npz") as saved:
             return Clone(saved["speaker"], transcript, saved["frames"])
 
-    key = clip.digest, [file.digest for file in checkpoint.files.values()]
+    key = recording.digest, [file.digest for file in checkpoint.files.values()]
     clone, _ = read_entry(cache_entry("qwen3-clones", key), encode, read, on_progress)
     return clone
 
 
-def _samples(clip: Recording) -> Array:
-    audio = np.frombuffer(clip.pcm, "<i2").astype(np.float32) / 32768
-    seconds = len(audio) / clip.sample_rate
-    if clip.sample_rate != SAMPLE_RATE or not MIN_CLIP_SECONDS <= seconds <= MAX_CLIP_SECONDS:
+def _samples(recording: Recording) -> Array:
+    audio = np.frombuffer(recording.pcm, "<i2").astype(np.float32) / 32768
+    seconds = len(audio) / recording.sample_rate
+    if recording.sample_rate != SAMPLE_RATE or not MIN_SECONDS <= seconds <= MAX_SECONDS:
         raise SegmentError(
-            f"the reference clip is {seconds:.2f} s at {clip.sample_rate} Hz; it must be "
-            f"{MIN_CLIP_SECONDS} to {MAX_CLIP_SECONDS} s at {SAMPLE_RATE} Hz"
+            f"the reference clip is {seconds:.2f} s at {recording.sample_rate} Hz; it must be "
+            f"{MIN_SECONDS} to {MAX_SECONDS} s at {SAMPLE_RATE} Hz"
         )
     return audio

@@ -1,6 +1,6 @@
 """One-dimensional convolution in numpy.
 
-The encoders run once a clip, so they read each weight as they need it and keep none loaded.
+The encoders run once a recording, so they read each weight as they need it and keep none loaded.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from speechqueue.speech.families.qwen3.checkpoint import Tensors
 
 
 def same_convolution(x: Array, tensors: Tensors, dilation: int = 1) -> Array:
-    """[channels, time] in and out. Both ends are mirrored, so the length stays the same."""
+    """Convolve [channels, time], with both ends mirrored so that the length stays the same."""
     weight = tensors["weight"]
     reach = (weight.shape[-1] - 1) * dilation // 2
     padded = np.pad(x, ((0, 0), (reach, reach)), "reflect")
@@ -18,7 +18,7 @@ def same_convolution(x: Array, tensors: Tensors, dilation: int = 1) -> Array:
 
 
 def causal_convolution(x: Array, tensors: Tensors, stride: int = 1, *, edge: bool = False) -> Array:
-    """The start, and a last partial stride, are padded with zeros or with the `edge` values."""
+    """Convolve, with the start and a last partial stride padded with zeros or `edge` values."""
     weight = tensors["weight"]
     padding = (0, 0), (weight.shape[-1] - stride, -x.shape[1] % stride)
     padded = np.pad(x, padding, "edge") if edge else np.pad(x, padding)

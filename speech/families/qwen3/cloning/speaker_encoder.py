@@ -1,4 +1,4 @@
-"""The speaker embedding of a clip: an ECAPA-TDNN over its mel spectrogram."""
+"""The speaker embedding of a recording: an ECAPA-TDNN over its mel spectrogram."""
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -30,7 +30,7 @@ def _layer(x: Array, tensors: Tensors, dilation: int = 1) -> Array:
 
 
 def _block(x: Array, tensors: Tensors, dilation: int, scale: int) -> Array:
-    """Res2Net, in which each band of channels also sees the one before, then a gate a channel."""
+    """Apply Res2Net, where each band of channels also sees the one before, then channel gates."""
     bands = np.split(_layer(x, tensors / "tdnn1"), scale)
     for index in range(1, scale):
         band = bands[index] + bands[index - 1] if index > 1 else bands[index]

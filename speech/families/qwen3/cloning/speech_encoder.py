@@ -1,4 +1,4 @@
-"""The frames of a clip: Mimi's convolutions, transformer and residual quantiser."""
+"""The frames of a recording: Mimi's convolutions, transformer and residual quantiser."""
 
 import math
 from collections.abc import Callable
@@ -19,7 +19,7 @@ _CONTEXT_STEPS = 5
 
 
 def encode_speech(checkpoint: Checkpoint, audio: Array, on_progress: Callable[[], None]) -> Array:
-    """[frames, 16] codes."""
+    """Encode audio as [frames, 16] codes."""
     config, tensors = checkpoint.codec_config.encoder_config, checkpoint.codec / "encoder"
     hop = math.prod(config.upsampling_ratios)
     chunks = []
@@ -42,7 +42,7 @@ def encode_speech(checkpoint: Checkpoint, audio: Array, on_progress: Callable[[]
 
 
 def _convolutions(audio: Array, layers: Tensors, config: EncoderConfig) -> Array:
-    """Layers are numbered with their activations: each stage is a residual, an ELU and a stride."""
+    """Run each stage's residual, ELU and stride. Activations count in the layers' numbers."""
     x = causal_convolution(audio[None], layers / "0.conv")
     for stage, stride in enumerate(reversed(config.upsampling_ratios)):
         residual = layers / (3 * stage + 1) / "block"
@@ -71,7 +71,7 @@ def _transformer_layer(x: Array, layer: Tensors, config: EncoderConfig) -> Array
 
 
 def _attention(x: Array, tensors: Tensors, config: EncoderConfig) -> Array:
-    """Causal, over the whole clip: on a CPU the official package ignores the config's window."""
+    """Attend causally to all steps: on a CPU the official package ignores the config's window."""
     q, k, v = (
         np.split(x @ tensors[f"{name}_proj.weight"].T, config.num_attention_heads, axis=1)
         for name in "qkv"
@@ -94,7 +94,7 @@ def _attention(x: Array, tensors: Tensors, config: EncoderConfig) -> Array:
 
 
 def _quantise(x: Array, tensors: Tensors, count: int) -> list[Array]:
-    """Each codebook names the vector nearest to what those before it left over."""
+    """Pick from each codebook the vector nearest to what those before it left over."""
     rest = (tensors["input_proj.weight"][..., 0] @ x).T.astype(np.float64)
     codes = []
     for index in range(count):

@@ -21,7 +21,7 @@ _MASKED = -100.0
 
 
 def write_step_graph(checkpoint: Checkpoint, size: int, path: Path) -> None:
-    """One file that takes exactly `size` frames, as an engine does."""
+    """Write one file that takes exactly `size` frames, as an engine does."""
     graph, layout = GraphWriter(_OPSET), Qwen3Layout.of(checkpoint)
     _DecoderWriter(graph, layout, size, fixed=True).build(checkpoint.codec / "decoder")
     path.write_bytes(graph.model({DECODER_DIGEST_KEY: layout.decoder_digest}).SerializeToString())
@@ -38,7 +38,7 @@ def write_built_in(source: str, size: int, folder: str) -> None:
 
 
 class _DecoderWriter:
-    """Convolutions work on [1, channels, 1, time], and linear layers on [time, channels]."""
+    """Writes convolutions on [1, channels, 1, time], and linear layers on [time, channels]."""
 
     def __init__(self, graph: GraphWriter, layout: Qwen3Layout, size: int, fixed: bool) -> None:
         self.graph, self.op = graph, graph.op
@@ -75,7 +75,7 @@ class _DecoderWriter:
             self.graph.output(value, tensor.name, self.shapes[tensor.name], tensor.dtype)
 
     def dequantise(self, tensors: Tensors) -> str:
-        """The first codebook has a projection of its own, and the rest share one."""
+        """Turn codes into vectors. The first codebook has one projection, and the rest another."""
         rest = range(1, self.config.num_quantizers)
         first = self.look_up(tensors / "rvq_first", range(1))
         return self.op("Add", first, self.look_up(tensors / "rvq_rest", rest))
@@ -144,7 +144,7 @@ class _DecoderWriter:
         )
 
     def upsample(self, x: str, tensors: Tensors, rate: int) -> str:
-        """The tail's own samples were voiced a step ago, and the overhang will be in the next."""
+        """Upsample, and trim the tail (voiced a step ago) and the overhang (voiced in the next)."""
         weight = tensors["conv.weight"][:, :, None]
         x, tail_steps = self.with_tail(x)
         x = self.op(
@@ -158,19 +158,19 @@ class _DecoderWriter:
 
     def with_tail(self, x: str) -> tuple[str, int]:
         """Put the last step's tail before `x`, and keep this step's."""
-        tail, shape = self.recall()
+        tail, shape = self.read_cache()
         x = self.op("Concat", tail, x, axis=3)
-        self.keep(self.graph.slice(x, 3, -shape[-1]))
+        self.write_cache(self.graph.slice(x, 3, -shape[-1]))
         return x, shape[-1]
 
-    def recall(self) -> tuple[str, tuple[int, ...]]:
-        """The next piece of `cache_in`, and its shape. `keep` gives its successor."""
+    def read_cache(self) -> tuple[str, tuple[int, ...]]:
+        """Take the next piece of `cache_in`, with its shape. `write_cache` gives its successor."""
         *before, shape = self.cache_shapes[: len(self.cache_out) + 1]
         start = sum(map(math.prod, before))
         piece = self.graph.slice("cache_in", 0, start, start + math.prod(shape))
         return self.op("Reshape", piece, list(shape)), shape
 
-    def keep(self, piece: str) -> None:
+    def write_cache(self, piece: str) -> None:
         self.cache_out.append(self.op("Reshape", piece, [-1]))
 
     def linear(self, x: str, tensors: Tensors) -> str:
@@ -194,10 +194,10 @@ class _DecoderWriter:
 class _Attention:
     """Sliding-window attention over the cache's slots and the step's frames, for every layer."""
 
-    def __init__(self, builder: _DecoderWriter) -> None:
-        self.builder, self.op = builder, builder.op
-        self.slots = slots = builder.config.sliding_window - 1
-        size = builder.size
+    def __init__(self, writer: _DecoderWriter) -> None:
+        self.writer, self.op = writer, writer.op
+        self.slots = slots = writer.config.sliding_window - 1
+        size = writer.size
 
         angles = self.op("Concat", "freqs_in", "freqs_in", axis=1)
         self.cos, self.sin = self.op("Cos", angles), self.op("Sin", angles)
@@ -212,7 +212,7 @@ class _Attention:
         self.mask = self.op("Add", window, self.op("Mul", unwritten, _MASKED))
 
     def __call__(self, x: str, tensors: Tensors) -> str:
-        config = self.builder.config
+        config = self.writer.config
         q, k, v = (self.heads(x, tensors / f"{name}_proj") for name in "qkv")
         keys, values = self.with_history(self.rotated(k)), self.with_history(v)
         scores = self.op("MatMul", self.rotated(q), self.op("Transpose", keys, perm=[0, 2, 1]))
@@ -220,31 +220,31 @@ class _Attention:
         x = self.op("MatMul", self.op("Softmax", scores, axis=-1), values)
         x = self.op("Transpose", x, perm=[1, 0, 2])
         x = self.op("Reshape", x, [-1, config.num_attention_heads * config.head_dim])
-        return self.builder.linear(x, tensors / "o_proj")
+        return self.writer.linear(x, tensors / "o_proj")
 
     def heads(self, x: str, tensors: Tensors) -> str:
-        shape = [-1, self.builder.config.num_attention_heads, self.builder.config.head_dim]
-        x = self.op("Reshape", self.builder.linear(x, tensors), shape)
+        shape = [-1, self.writer.config.num_attention_heads, self.writer.config.head_dim]
+        x = self.op("Reshape", self.writer.linear(x, tensors), shape)
         return self.op("Transpose", x, perm=[1, 0, 2])
 
     def rotated(self, x: str) -> str:
-        graph, half = self.builder.graph, self.builder.config.head_dim // 2
+        graph, half = self.writer.graph, self.writer.config.head_dim // 2
         low, high = graph.slice(x, 2, 0, half), graph.slice(x, 2, half)
         turned = self.op("Concat", self.op("Mul", high, -1.0), low, axis=2)
         return self.op("Add", self.op("Mul", x, self.cos), self.op("Mul", turned, self.sin))
 
     def with_history(self, new: str) -> str:
-        old, _ = self.builder.recall()
+        old, _ = self.writer.read_cache()
         placed = self.op("MatMul", self.place_old, old), self.op("MatMul", self.place_new, new)
         joined = self.op("Add", *placed)
-        self.builder.keep(self.builder.graph.slice(joined, 1, -self.slots))
+        self.writer.write_cache(self.writer.graph.slice(joined, 1, -self.slots))
         return joined
 
     def fitted(self, matrix: Array, *spare: int | None) -> str:
         """A constant for the largest step, cut to the frames at hand plus `spare` on each axis."""
-        value = self.builder.graph.constant(matrix.astype(np.float32))
+        value = self.writer.graph.constant(matrix.astype(np.float32))
         for axis, extra in enumerate(spare):
-            if extra is not None and not self.builder.fixed:
+            if extra is not None and not self.writer.fixed:
                 stop = self.op("Add", self.op("Shape", "freqs_in", end=1), [extra])
                 value = self.op("Slice", value, [0], stop, [axis])
         return value

@@ -5,7 +5,7 @@ import pytest
 
 from speechqueue.speech.decoding.functions import Stateful, decode
 from speechqueue.speech.families.acoustic import End
-from speechqueue.speech.families.qwen3.cloning.clone import encode_clip
+from speechqueue.speech.families.qwen3.cloning.clone import encode_recording
 from speechqueue.speech.families.qwen3.sampling import SamplingRule, penalised
 from speechqueue.speech.memory.parts import LoadOptions
 from support import qwen
@@ -31,7 +31,7 @@ def test_qwen_prompts_are_the_official_ones(case):
 @every_case
 def test_qwen_speaker_embeddings_and_reference_codes_are_the_official_ones(case):
     official = qwen.official()[case]
-    clone = encode_clip(talker_for(case).checkpoint, qwen.segment(case).recording)
+    clone = encode_recording(talker_for(case).checkpoint, qwen.segment(case).recording)
 
     assert snr_db(official["speaker"], clone.speaker) > 100
     assert clone.frames.tolist() == official["reference_codes"].T.tolist()

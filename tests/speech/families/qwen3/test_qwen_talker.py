@@ -121,11 +121,11 @@ def test_qwen_one_bad_segment_fails_by_name_and_alone(change, message):
 
 
 def test_qwen_a_segment_that_turns_to_nan_does_not_reach_the_others(monkeypatch):
-    def encode(checkpoint, clip, on_progress):
-        clone = cloning.encode_clip(checkpoint, clip)
-        return replace(clone, speaker=clone.speaker * np.nan) if clip.transcript else clone
+    def encode(checkpoint, recording, on_progress):
+        clone = cloning.encode_recording(checkpoint, recording)
+        return replace(clone, speaker=clone.speaker * np.nan) if recording.transcript else clone
 
-    monkeypatch.setattr(talker, "encode_clip", encode)
+    monkeypatch.setattr(talker, "encode_recording", encode)
     bad, good = qwen.generate(qwen.talker(), [changed(HELLO, recording=qwen.clip()), HELLO])
 
     assert "not a number" in str(bad.ending)
