@@ -1,4 +1,4 @@
-"""The process behind `LocalWorker`. Its orders are one line of JSON on standard input."""
+"""The process behind `LocalWorker`. Its arguments are one line of JSON on standard input."""
 
 import gc
 import json
@@ -12,7 +12,7 @@ _STOP_SECONDS = 2
 
 
 def main() -> None:
-    # Ctrl-C during the imports is the command's affair.
+    # Ctrl-C during the imports is for the command to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.disable()  # Imports make little garbage, and looking for it takes a quarter of their time.
     from speechqueue.domain.errors import SpeechQueueError
@@ -25,20 +25,20 @@ def main() -> None:
     gc.enable()
     if not (line := sys.stdin.readline()):
         return
-    orders = json.loads(line)
-    log_to_stderr(orders["log_level"])
-    settings, config = Settings.load(**orders["settings"]), WorkerConfig(**orders["config"])
-    batch = orders["batch"]
+    arguments = json.loads(line)
+    log_to_stderr(arguments["log_level"])
+    settings, config = Settings.load(**arguments["settings"]), WorkerConfig(**arguments["config"])
+    batch = arguments["batch"]
     started: SimpleQueue[Worker] = SimpleQueue()
 
-    def leave_with_the_command() -> None:
+    def stop_when_stdin_closes() -> None:
         os.read(0, 1)  # Not `sys.stdin`, whose lock the slots would inherit.
         try:
             started.get(timeout=_STOP_SECONDS).stop(_STOP_SECONDS)
         except Empty:  # It is still starting, perhaps waiting for the database, and holds nothing.
             os._exit(0)
 
-    threading.Thread(target=leave_with_the_command, daemon=True).start()
+    threading.Thread(target=stop_when_stdin_closes, daemon=True).start()
     try:
         worker = Worker(settings, config, batch=batch, until_empty=bool(batch), attended=True)
         started.put(worker)

@@ -63,21 +63,21 @@ class Conversion:
 
 
 def set_up_compiler() -> Path:
-    with _raising(SpeechQueueError):
+    with _reraise_as(SpeechQueueError):
         return environment.set_up_compiler()
 
 
 def convert_voice(
     voice: str, config: WorkerConfig, options: ConvertOptions, on_stage: Callable[[str], None]
 ) -> Conversion:
-    """`voice` is one of the configuration's, a hub name or a path."""
+    """Convert a voice, which is one of the configuration's, a hub name or a path."""
     configured = config.voices.get(voice)
     model = configured.weights_model if configured else Model(locate(voice, Path.cwd()))
-    with _raising(InputError):
+    with _reraise_as(InputError):
         weights = open_weights(model)
         spec = _plan_build(Path(voice).name.removesuffix(".onnx"), weights, options)
         _check_outputs(spec, weights)
-    with _raising(SpeechQueueError):
+    with _reraise_as(SpeechQueueError):
         if spec.engine:
             environment.find_compiler()  # Before minutes of work, not after them.
         outcome = build(weights, spec, on_stage)
@@ -99,7 +99,7 @@ def _plan_build(name: str, weights: Weights, options: ConvertOptions) -> BuildSp
 
 
 def _check_outputs(spec: BuildSpec, weights: Weights) -> None:
-    """`--output x.rknn` also writes x.onnx, which is just how a Piper voice is named."""
+    """Refuse to overwrite a voice or an input (x.rknn also writes x.onnx), and make the folders."""
     inputs = [file.path for file in weights.files] + [spec.graph] * spec.graph_is_given
     for path in filter(None, [spec.engine, None if spec.graph_is_given else spec.graph]):
         if path.is_dir():
@@ -124,7 +124,7 @@ def _is_step_graph(path: Path) -> bool:
 
 
 @contextmanager
-def _raising(kind: type[SpeechQueueError]) -> Iterator[None]:
+def _reraise_as(kind: type[SpeechQueueError]) -> Iterator[None]:
     try:
         yield
     except SpeechError as error:

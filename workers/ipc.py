@@ -1,4 +1,4 @@
-"""How a worker's parent process and its slots talk. Slots inherit the link when they fork."""
+"""How a worker's supervisor and its slots talk. Slots inherit the link when they fork."""
 
 import mmap
 import pickle
@@ -30,7 +30,7 @@ class Activity(Enum):
 
     @property
     def must_progress(self) -> bool:
-        """A slot that stays silent in this activity has hung."""
+        """Whether a slot that stays silent in this activity has hung."""
         return self in (Activity.WOKEN, Activity.CLAIMED, Activity.WORKING)
 
 
@@ -40,7 +40,7 @@ class SlotReport:
     process: str
     activity: Activity
     tokens: tuple[int, ...]
-    """The leases that it holds. The parent renews these and no others."""
+    """The leases that it holds. The supervisor renews these and no others."""
     status: SlotStatus
     voices: frozenset[str] = frozenset()
     """Those whose models it has opened."""
@@ -50,7 +50,7 @@ class SlotReport:
 
 class SlotLink:
     def __init__(self) -> None:
-        self._parent_end, self._slot_end = socket.socketpair(type=socket.SOCK_DGRAM)
+        self._supervisor_end, self._slot_end = socket.socketpair(type=socket.SOCK_DGRAM)
         self._stop_flag = mmap.mmap(-1, 1)
 
     @property
@@ -62,10 +62,10 @@ class SlotLink:
         self._stop_flag[0] = 1
 
     def send(self, report: SlotReport | None) -> None:
-        """Datagrams arrive whole, so a slot that is killed midway cannot garble the rest."""
+        """Send a report as one datagram, so a slot that is killed midway cannot garble the rest."""
         self._slot_end.send(pickle.dumps(report))
 
     def receive(self) -> SlotReport | None:
-        """The next report; None is the parent's own note that work is waiting."""
-        report: SlotReport | None = pickle.loads(self._parent_end.recv(1 << 16))
+        """Wait for the next report. None is the supervisor's own note that work is waiting."""
+        report: SlotReport | None = pickle.loads(self._supervisor_end.recv(1 << 16))
         return report

@@ -41,12 +41,12 @@ def _spawn() -> "subprocess.Popen[str]":
 
 
 class LocalWorker:
-    """The process starts at once and does its imports while the caller reads and queues."""
+    """A worker process, started at once so that it imports while the caller reads and queues."""
 
     def __init__(self) -> None:
         self._process = _started_early.pop() if _started_early else _spawn()
         self.process_name = processes.name_of(self._process.pid)
-        self._orders = cast(IO[str], self._process.stdin)
+        self._stdin = cast(IO[str], self._process.stdin)
         self._begun = False
         # With a timeout `Popen.wait` only polls, and would notice the end up to 50 ms late.
         self._reaper = threading.Thread(target=self._process.wait, daemon=True)
@@ -62,14 +62,14 @@ class LocalWorker:
 
     def begin(self, settings: "Settings", config: "WorkerConfig", batch: str | None = None) -> None:
         """Set it to work: on one batch until that is empty, or on the whole queue."""
-        orders = {
+        arguments = {
             "settings": vars(settings),
             "config": config.model_dump(mode="json"),
             "batch": batch,
             "log_level": logging.getLogger("speechqueue").getEffectiveLevel(),
         }
         with suppress(BrokenPipeError):  # It has ended, which `wait` will show.
-            print(json.dumps(orders, default=str), file=self._orders, flush=True)
+            print(json.dumps(arguments, default=str), file=self._stdin, flush=True)
         self._begun = True
 
     @property
@@ -82,9 +82,9 @@ class LocalWorker:
         self.exit_code = self._process.returncode
 
     def close(self) -> None:
-        """The end of its standard input tells it to hand back its segments and go."""
+        """Close its standard input, which has it hand back its segments, and wait for its end."""
         if not self._begun:
             self._process.kill()
         with suppress(BrokenPipeError):
-            self._orders.close()
+            self._stdin.close()
         self._process.wait()

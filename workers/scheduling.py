@@ -74,7 +74,7 @@ class Scheduler:
 
 
 def rank(candidates: Sequence[Candidate], loaded: Collection[Candidate]) -> list[Candidate]:
-    """By priority, then the batch that has waited longest.
+    """Sort candidates by priority, then by the batch that has waited longest.
 
     Turns go to batches, so one that has many voices or plans gets no more than one that has few.
     """

@@ -1,4 +1,4 @@
-"""Who a worker is and what it is there for. The parent and its slots all hold the same spec."""
+"""Who a worker is and what it is there for. The supervisor and its slots hold the same spec."""
 
 import os
 import secrets
@@ -69,7 +69,7 @@ def register_worker(settings: Settings, config: WorkerConfig, batch: str | None)
 
 
 def _default_slots(db: Database, config: WorkerConfig, batch: str | None) -> int:
-    """A slot a core; at most one for each NPU core; a single one for a family that batches."""
+    """Choose one slot a core, at most one for each NPU core, or just one if a family batches."""
     *_, waiting = Scheduler(db, config, batch).search()
     needs = [(candidate.lane.family, candidate.plan) for candidate in waiting]
     if batch is None:  # Work that is yet to come counts too.

@@ -69,7 +69,7 @@ def _digest_if_here(model: Model) -> str | None:
 
 
 def served_models(db: Database, config: WorkerConfig, tried: Collection[str]) -> dict[str, str]:
-    """For a worker's report: its configured and added voices, and the hub's that it has `tried`."""
+    """Digest the models of the configured and added voices, and of the hub's that were `tried`."""
     names = {*config.voices, *voices.read_added(db), *tried}
     return digest_models(find_models(db, config, names))
 
@@ -86,7 +86,7 @@ def add_voice(
         raise InputError(f"a hub voice or a worker's voice is named {name!r}; choose another name")
     if transcript and recording is None:
         raise InputError("a transcript needs its recording; add --reference")
-    reference = None if recording is None else read_recording(recording, transcript)
+    decoded = None if recording is None else read_recording(recording, transcript)
     if base := known.get(model):
         voice = replace(base, name=name, model=base.model if base.added else model)
     else:
@@ -95,17 +95,17 @@ def add_voice(
             voice = replace(_describe(name, Model(model)), model=model)
         except ModelError as error:
             raise InputError(str(error)) from None
-    if reference and not voice.clones:
+    if decoded and not voice.clones:
         raise InputError(f"{model} cannot clone a voice; --reference needs a Qwen3-TTS model")
     if voice.model:
         _check_packages(db, Model(voice.model))
-    voice = replace(voice, added=True, clone_digest=reference.digest if reference else None)
-    voices.add(db, voice, reference)
+    voice = replace(voice, added=True, clone_digest=decoded.digest if decoded else None)
+    voices.add(db, voice, decoded)
     return voice
 
 
 def _check_packages(db: Database, model: Model) -> None:
-    """With a shared database, the workers may be on other hosts, which have what this one lacks."""
+    """Refuse a model that lacks packages here, unless other hosts share the database."""
     try:
         check_host(model)
     except MissingPackageError as error:

@@ -20,7 +20,7 @@ from speechqueue.workers.doctor.voices import check_voice
 
 
 def examine(settings: Settings) -> Iterator[Check]:
-    """Every check runs, whatever failed before it. None shows a password."""
+    """Run every check, whatever failed before it. None shows a password."""
     config, config_check = _check_config(settings.config)
     plans = [plan for voice in config.voices.values() for plan in voice.parsed_plans.values()]
     yield config_check

@@ -21,7 +21,7 @@ _NEW_KERNEL = (
 
 
 def check_board(npu_needed: bool, root: Path = host.ROOT) -> list[Check]:
-    """A fault is a failure only if some plan needs the NPU."""
+    """Check what the NPU depends on. A fault is a failure only if some plan needs the NPU."""
     soc = _check_soc(root)
     if soc.status == "failed" and not npu_needed:
         return [Check("soc", "skipped", f"{soc.detail}, and no plan needs one")]
@@ -73,7 +73,7 @@ def _check_device(root: Path) -> Check:
 
 
 def _check_library(root: Path) -> Check:
-    """The version is read from the file, since the runtime tells it only with an engine loaded."""
+    """Check the version in librknnrt's file, as the runtime tells it only with an engine loaded."""
     try:
         contents = (root / rknn.LIBRARY.relative_to("/")).read_bytes()
     except OSError as error:

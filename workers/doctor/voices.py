@@ -32,7 +32,7 @@ _REPORT = (
 
 
 def check_voice(name: str, voice: VoiceConfig, min_free_memory_mb: int) -> Iterator[Check]:
-    """An engine that several roles or plans name is run once."""
+    """Check a voice, its plans and its engines. An engine that is named several times runs once."""
     model, tried = voice.weights_model, set[tuple[str, File]]()
     try:
         open_weights(model)
@@ -68,7 +68,7 @@ def _check_price(name: str, route: OpenRoute, min_free_memory_mb: int) -> Check:
 
 
 def _check_engine(name: str, model: Model, engine: Engine) -> Check:
-    """In another process, so that a runtime that crashes or prints cannot spoil the report."""
+    """Check an engine in a child process, where a crash or a print cannot spoil the report."""
     try:
         found = run_in_child(f"{__name__}:try_engine", asdict(model), engine.impl, engine.file.path)
     except ModelError as error:

@@ -52,11 +52,11 @@ class Bundle:
         self._todo: dict[int, Segment] = {}
         """The segments that are still held and have no outcome yet."""
         self._claims: dict[int, Claim] = {}
-        """Each segment's. Both of these, and the next, are by segment id."""
+        """Each segment's claim. Like `_todo` and `_unsaved`, it is keyed by segment id."""
         self._unsaved: dict[int, Outcome] = {}
         self._load_seconds = 0.0
         self._is_retry = False
-        """A segment on a later attempt goes alone."""
+        """Whether the claim is a later attempt, whose segment is rendered alone."""
         self.ended = 0
 
     def claim(self, candidate: Candidate, limit: int) -> bool:
@@ -130,7 +130,7 @@ class Bundle:
         return not broken
 
     def _drops_segments_in_flight(self) -> bool:
-        """Segments that step together end together, so urgent work cannot wait for them."""
+        """Whether to drop batched segments for urgent work, which cannot wait for all to end."""
         return self._route.family.batched and self._urgent_work.has_arrived()
 
     def _results(

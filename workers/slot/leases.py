@@ -1,4 +1,4 @@
-"""The leases that one slot holds. Its parent renews the tokens that are listed here."""
+"""The leases that one slot holds. The supervisor renews the tokens that are listed here."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -40,7 +40,7 @@ class Leases:
         return claim
 
     def commit(self, claim: Claim, outcomes: Mapping[int, Outcome]) -> set[int]:
-        """Returns the segments that the claim still holds. With none, its lease has ended."""
+        """Commit outcomes, and return the segments still held. With none, the lease has ended."""
         if not (held := self._commit(claim, outcomes)):
             self.tokens.remove(claim.token)
         return held
@@ -56,7 +56,7 @@ class Leases:
             self.tokens.pop()
 
     def _commit(self, claim: Claim, outcomes: Mapping[int, Outcome]) -> set[int]:
-        """Wait out a short outage rather than render again. A repeat is harmless."""
+        """Commit, waiting out a short outage rather than render again. A repeat is harmless."""
         for pause_seconds in _COMMIT_PAUSES_SECONDS:
             try:
                 return commits.commit(self._db, claim, outcomes)

@@ -50,7 +50,7 @@ class Obstacles:
 
     @property
     def may_pass(self) -> bool:
-        """Whether one deserves another try before the slot gives up.
+        """Whether any obstacle deserves another try before the slot gives up.
 
         The other slots may free memory, since they unload their idle models when refused.
         """
@@ -81,7 +81,7 @@ class Obstacles:
             self.clear(lane_id)
 
     def clear_inherited(self) -> None:
-        """This slot may stand in for one that died. Only the first call that succeeds acts."""
+        """Clear, once, the obstacles left by a slot that died and that this one may replace."""
         if self._inherited:
             lanes.clear_obstacles(self._db, self._worker_id, self._slot)
             self._inherited = False

@@ -82,7 +82,7 @@ class Slot:
         """Render a bundle of the lane, or note what stands in the way."""
         lane = candidate.lane
         try:
-            route = self._resolve(candidate)
+            route = self._open_route(candidate)
             worked = self._render_bundle(route, candidate, ranked)
             if worked or self._has_work_ahead(lane, route):
                 self._obstacles.clear(lane.id)
@@ -102,7 +102,7 @@ class Slot:
             self._obstacles.meet(lane, "model", f"{type(error).__name__}: {error}")
         return Activity.EXHAUSTED
 
-    def _resolve(self, candidate: Candidate) -> OpenRoute:
+    def _open_route(self, candidate: Candidate) -> OpenRoute:
         self._report(Activity.FETCHING)
         model, lane = candidate.model, candidate.lane
         try:
@@ -129,7 +129,7 @@ class Slot:
     def _render_bundle(
         self, route: OpenRoute, candidate: Candidate, ranked: Sequence[Candidate]
     ) -> bool:
-        """False if the lane had nothing for this slot just now."""
+        """Claim and render one bundle. False if the lane had nothing for this slot just now."""
         urgent_work = UrgentWork(self._scheduler, candidate.lane.priority, ranked)
         bundle = Bundle(self._db, self._leases, self._loader, self._link, route, urgent_work)
         # Near its end a lane is taken in smaller bundles, so that the slots finish together.
@@ -166,7 +166,7 @@ class Slot:
             self._report(Activity.WORKING)
 
     def _note_wait(self, seconds: float) -> None:
-        """A slot that waits for the database has not hung, but it must not hold up a stop."""
+        """Report a wait for the database as progress, unless it has held up a stop for too long."""
         if self._link.stopping:
             self._stop_waited_seconds += seconds
         if self._stop_waited_seconds > _STOP_WAIT_SECONDS:

@@ -1,1 +1,1 @@
-"""A worker's parent process: it runs Celery, renews leases, reports, and kills hung slots."""
+"""A worker's supervisor: it runs Celery, renews leases, reports, and kills hung slots."""

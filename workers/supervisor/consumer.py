@@ -24,26 +24,26 @@ log = logging.getLogger(__name__)
 
 class _PromptConsumer(Consumer):  # type: ignore[misc]
     def connect(self) -> Any:
-        """Wake-ups in hand are not put back when the connection breaks: kombu would try that on
-        the broken connection, and raise an error that ends the worker."""
+        """Connect, and keep kombu from putting back wake-ups in hand when the connection breaks."""
         connection = super().connect()
+        # It would try that on the broken connection, and raise an error that ends the worker.
         connection.default_channel.do_restore = False
         return connection
 
     def register_with_event_loop(self, hub: Any) -> None:
-        """Celery can miss the moment that a slot dies, and would look again only after 5 s."""
+        """Look for dead slots twice a second. Celery can miss a death, and then waits 5 s."""
         super().register_with_event_loop(hub)
         hub.call_repeatedly(0.5, self.pool.maintain_pool)
 
     def ensure_connected(self, connection: Any) -> Any:
-        """Try twice a second. Celery's own pauses grow to 30 s, and it logs each try."""
+        """Try to connect twice a second. Celery's own pauses grow to 30 s, and it logs each try."""
 
-        def complain(error: Exception, paused_seconds: float) -> None:
+        def warn_once(error: Exception, paused_seconds: float) -> None:
             if not paused_seconds:
                 log.warning("%s; waiting for it", unreachable(self.app, error))
 
         return connection.ensure_connection(
-            complain, interval_start=0, interval_step=0.5, interval_max=0.5
+            warn_once, interval_start=0, interval_step=0.5, interval_max=0.5
         )
 
 
@@ -52,7 +52,7 @@ def _add_task(app: Celery, make_slot: Callable[[], Slot]) -> None:
     @cache
     def slot() -> Slot:
         os.dup2(2, 1)  # Runtimes print to standard output, which may be a command's JSON.
-        # Sent to the whole process group, it is the parent's to act on: the segment is finished.
+        # Sent to the whole process group, it is for the supervisor: the slot finishes its segment.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         return make_slot()
 
@@ -63,7 +63,7 @@ def _add_task(app: Celery, make_slot: Callable[[], Slot]) -> None:
 
 
 def make_controller(app: Celery, spec: WorkerSpec, make_slot: Callable[[], Slot]) -> WorkController:
-    """Its `start` forks the slots and hands them wake-ups, until Celery is told to shut down.
+    """Make Celery's controller, whose `start` forks the slots and wakes them until shutdown.
 
     Only after this may other threads use the app.
     """
@@ -75,7 +75,7 @@ def make_controller(app: Celery, spec: WorkerSpec, make_slot: Callable[[], Slot]
     if not spec.settings.broker_url:
         app.conf.broker_transport = memory_transport.Transport
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Any receiver keeps ours in place.
-    logging.getLogger("celery.worker.request").addFilter(_is_news)
+    logging.getLogger("celery.worker.request").addFilter(_should_log)
     node = f"speechqueue@{spec.name}"
     setup_worker_optimizations(app, node)
     return app.WorkController(
@@ -89,6 +89,6 @@ def make_controller(app: Celery, spec: WorkerSpec, make_slot: Callable[[], Slot]
     )
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """A slot's death has been logged in one line already; its traceback is only Celery's own."""
+def _should_log(record: logging.LogRecord) -> bool:
+    """Filter out Celery's own traceback for a slot's death, which is logged in one line already."""
     return "WorkerLostError" not in record.getMessage()

@@ -35,11 +35,11 @@ class Heartbeat:
     def _report(self) -> None:
         spec = self._spec
         slots = [slot for slot, _ in self._waker.reports()]
-        heard = {slot.index: slot.status for slot in slots}
+        statuses = {slot.index: slot.status for slot in slots}
         tried = {voice for slot in slots for voice in slot.voices}
         self._failed_engines.update(*(slot.failed_engines for slot in slots))
         report = WorkerReport(
-            slots=[heard.get(index, SlotStatus()) for index in range(spec.slots)],
+            slots=[statuses.get(index, SlotStatus()) for index in range(spec.slots)],
             voices=served_voices(self._db, spec.config),
             models=served_models(self._db, spec.config, tried),
             batch=spec.batch,

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class LeaseKeeper:
-    """Runs in the parent, since a slot that holds the GIL would starve a thread of its own."""
+    """Renews and revokes leases in the supervisor, as a slot's GIL could starve its own thread."""
 
     def __init__(self, spec: WorkerSpec, db: Database, waker: Waker, rescuer: Rescuer) -> None:
         self._spec, self._db, self._waker, self._rescuer = spec, db, waker, rescuer

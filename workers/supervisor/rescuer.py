@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 class Rescuer:
-    """A slot that waits for the database keeps reporting, so silence alone marks a hung one."""
+    """Kills slots that fall silent. One that only waits for the database keeps reporting."""
 
     def __init__(self, spec: WorkerSpec, waker: Waker) -> None:
         self._spec, self._waker = spec, waker
@@ -23,7 +23,7 @@ class Rescuer:
         """Their processes, each listed before it dies."""
 
     def kill_hung_slots(self) -> None:
-        """Call this at every beat."""
+        """Kill each slot that has been silent for `stall_seconds`. Call this at every beat."""
         spec, now = self._spec, time.monotonic()
         if now - self._looked_at > spec.beat_seconds + spec.stall_seconds / 4:
             self._awake_since = now  # This process was frozen, so it has not heard its slots.

@@ -1,4 +1,4 @@
-"""The parent's threads that hear the slots and keep one wake-up in flight for each free one."""
+"""The supervisor's threads that hear the slots and keep a wake-up in flight for each free one."""
 
 import logging
 import threading
@@ -20,7 +20,7 @@ _RETRY_SECONDS = 0.5
 class Waker:
     def __init__(self, app: Celery, worker_id: str, slots: int, link: SlotLink) -> None:
         self._app, self._worker_id, self._slots, self._link = app, worker_id, slots, link
-        self._heard: dict[int, tuple[SlotReport, float]] = {}
+        self._latest: dict[int, tuple[SlotReport, float]] = {}
         self._in_flight: list[float] = []
         """When each wake-up that no slot has taken yet was sent."""
         self._counting = threading.Lock()
@@ -32,24 +32,24 @@ class Waker:
     def reports(self) -> list[tuple[SlotReport, float]]:
         """The last report of each living slot, and the seconds since it came."""
         now = time.monotonic()
-        return [(r, now - at) for r, at in self._heard.copy().values() if is_alive(r.process)]
+        return [(r, now - at) for r, at in self._latest.copy().values() if is_alive(r.process)]
 
     @property
     def idle_slots(self) -> int:
-        """By their last word, which for one that died stands until it is replaced."""
-        return self._slots - sum(report.activity.busy for report, _ in self._heard.copy().values())
+        """How many slots last reported idle. A dead one's report stands until it is replaced."""
+        return self._slots - sum(report.activity.busy for report, _ in self._latest.copy().values())
 
     @property
     def exhausted(self) -> bool:
-        """Whether no slot has anything left. One that died has a say until it is replaced."""
-        heard = {report.activity for report, _ in self._heard.copy().values()}
-        return heard == {Activity.EXHAUSTED}
+        """Whether no slot has anything left. A dead one's report stands until it is replaced."""
+        activities = {report.activity for report, _ in self._latest.copy().values()}
+        return activities == {Activity.EXHAUSTED}
 
     def listen(self) -> NoReturn:
-        """Hear the slots. It never waits for the broker, or they would seem to have hung."""
+        """Receive the slots' reports. It never waits for the broker, or they would seem hung."""
         while True:
             if report := self._link.receive():
-                self._hear(report)
+                self._record_report(report)
             if report is None or report.activity in (Activity.CLAIMED, Activity.WORKED):
                 self._may_fill.set()
 
@@ -65,9 +65,9 @@ class Waker:
                 self.broker_error = str(error)
                 time.sleep(_RETRY_SECONDS)
 
-    def _hear(self, report: SlotReport) -> None:
+    def _record_report(self, report: SlotReport) -> None:
         with self._counting:
-            self._heard[report.index] = report, time.monotonic()
+            self._latest[report.index] = report, time.monotonic()
             if report.activity is Activity.WOKEN:
                 # The newest is struck off, so that a lost one grows old however many follow it.
                 del self._in_flight[-1:]

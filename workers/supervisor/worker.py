@@ -1,4 +1,4 @@
-"""A worker's parent process: Celery in the main thread, and beside it the waker's threads, one that
+"""A worker's supervisor: Celery in the main thread, and beside it the waker's threads, one that
 uses the database, and one that uses neither server and so can always rescue a slot or stop."""
 
 import gc
@@ -118,7 +118,7 @@ class Worker:
         self._exit(1)
 
     def _before_fork(self) -> None:
-        """Neither SQLite nor PostgreSQL survives a connection being inherited by a child."""
+        """Close the database, since no SQLite or PostgreSQL connection survives a fork."""
         self._using_database.acquire()
         self._forking.acquire()
         self._db.close()
@@ -145,20 +145,20 @@ class Worker:
     def _watch_database(self) -> None:
         """Beat and look for work, which is all that needs the database."""
         pause = self._spec.beat_seconds if self._spec.settings.broker_url else _POLL_SECONDS
-        trouble, due = None, 0.0
+        last_error, due = None, 0.0
         while True:
             with self._using_database:
                 try:
                     if time.monotonic() >= due:
                         self._beat()
-                        due, trouble = time.monotonic() + self._spec.beat_seconds * 0.9, None
+                        due, last_error = time.monotonic() + self._spec.beat_seconds * 0.9, None
                         self._look_for_work()
                     elif self._waker.idle_slots:
                         self._look_for_work()
                 except DatabaseError as error:
-                    if str(error) != trouble:
-                        log.warning("%s", trouble := str(error))
-                    if self._is_hopeless(error):
+                    if str(error) != last_error:
+                        log.warning("%s", last_error := str(error))
+                    if self._is_fatal(error):
                         self._exit_code = 3
                         self.stop(0)
             if self._waker.may_be_exhausted.wait(pause):
@@ -171,8 +171,8 @@ class Worker:
             self._heartbeat.beat()
             self._leases.revoke_lost()
 
-    def _is_hopeless(self, error: DatabaseError) -> bool:
-        """A service waits for its database for ever; a worker that someone waits for does not."""
+    def _is_fatal(self, error: DatabaseError) -> bool:
+        """Whether the error ends the worker. Only one with `until_empty` gives up on an outage."""
         lasting = self._leases.silent_seconds > OUTAGE_WAIT_SECONDS
         return isinstance(error, SchemaError) or (
             self._until_empty and (lasting or isinstance(error, DiskFullError))
@@ -201,8 +201,8 @@ class Worker:
         self._sizes = sizes
 
     def _exit(self, code: int) -> NoReturn:
-        """End at once. All that counts is in the database, and Celery's own way out can take
-        seconds, or for ever on a broker that has frozen."""
+        """Kill the slots, sign off and end the process. All that counts is in the database."""
+        # Celery's own way out can take seconds, or for ever on a broker that has frozen.
         self._forking.acquire()
         self._leases.ended = True
         logging.getLogger("celery").disabled = logging.getLogger("multiprocessing").disabled = True
@@ -223,10 +223,10 @@ class Worker:
             self._leases.hand_back(slots)
             self._heartbeat.sign_off()
             if code == 1 and self._until_empty and self._spec.batch is None:
-                self._say_why_jobs_wait()
+                self._log_waiting_jobs()
         self._db.close()
 
-    def _say_why_jobs_wait(self) -> None:
+    def _log_waiting_jobs(self) -> None:
         for batch in read_status(self._db, own_worker=processes.this_process()).batches:
             for waiting in batch.waiting:
                 jobs = count(waiting.jobs, "job")
@@ -234,9 +234,9 @@ class Worker:
 
 
 def _wait_for_server(database_url: str) -> None:
-    """After a power cut, a board may be up before PostgreSQL is."""
+    """Wait until PostgreSQL answers. After a power cut, a board may be up before it is."""
     with closing(Database(database_url)) as db:
-        trouble = None
+        last_error = None
         while True:
             try:
                 db.now()
@@ -244,8 +244,8 @@ def _wait_for_server(database_url: str) -> None:
             except DatabaseError as error:
                 if db.is_local or isinstance(error, SchemaError):
                     raise
-                if str(error) != trouble:
-                    log.warning("%s; waiting for it", trouble := str(error))
+                if str(error) != last_error:
+                    log.warning("%s; waiting for it", last_error := str(error))
             time.sleep(1)
 
 
