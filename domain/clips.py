@@ -31,7 +31,7 @@ class Fidelity:
 
 @dataclass(frozen=True)
 class Cost:
-    """What rendering a clip took. Only `load_seconds` counts loading, and none the reference."""
+    """A clip's time and memory. Only `load_seconds` counts loading, and none the reference."""
 
     acoustic_seconds: float = 0.0
     decoder_seconds: float = 0.0
@@ -56,7 +56,7 @@ class Clip:
     id: int | None = None
     """Its row, once it is stored. An id is never given out twice."""
     seed: int = 0
-    """The seed that was used, which a runaway moves on from the one asked for."""
+    """The seed that was used. After a runaway, it is not the one that was asked for."""
     warnings: Sequence[str] = ()
     runtime_versions: Mapping[str, str] = field(default_factory=dict)
     cost: Cost = Cost()
@@ -74,7 +74,7 @@ class Clip:
 
 @dataclass(frozen=True)
 class Track:
-    """A finished job."""
+    """A done job's clips in order, with the pauses between them."""
 
     id: str
     title: str | None

@@ -34,12 +34,12 @@ class Numbering(NamedTuple):
 
 
 def fold(id: str) -> str:
-    """The id as macOS and Windows compare file names."""
+    """Fold an id's case and Unicode form, as macOS and Windows do to compare file names."""
     return unicodedata.normalize("NFD", unicodedata.normalize("NFD", id).casefold())
 
 
 def name_key(id: str) -> int:
-    """Equal for all ids whose files could collide, such as `Menu`, `menu` and `menu.wav/1`.
+    """Hash an id so that those whose files could collide match: `Menu`, `menu`, `menu.wav/1`.
 
     It is stored, as is `text_digest`, so a change to either needs a migration.
     """

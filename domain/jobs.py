@@ -50,7 +50,7 @@ class Job:
 
     @property
     def is_unnamed(self) -> bool:
-        """Its `name` holds only in an empty batch."""
+        """Whether its id is yet to be chosen. If so, `name` is right only in an empty batch."""
         return self.numbering is not None and self.numbering.by_text
 
 

@@ -41,7 +41,7 @@ class Lane:
     """The model that the batch's voice is bound to."""
 
     def is_served(self, voices: Mapping[str, Collection[str]] | None, batch: str | None) -> bool:
-        """Tell whether a worker takes this lane. `WorkerReport` explains its two fields."""
+        """Tell whether a worker takes this lane, given its report's `voices` and `batch`."""
         if batch not in (None, self.batch):
             return False
         if voices is None:
@@ -59,7 +59,7 @@ class Obstacle:
 
 @dataclass(frozen=True)
 class RecordedObstacle(Obstacle):
-    """With when it was last met, and where."""
+    """An obstacle as it is stored, with its lane and the time when it was last met."""
 
     seen_at: datetime
     lane_id: int

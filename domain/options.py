@@ -101,7 +101,7 @@ DEFAULTS = cast(
 
 
 class ReadValues(TypedDict, total=False):
-    """How inputs are read. `ReadOptions` checks all but the lexicon."""
+    """The options for reading inputs. `ReadOptions` checks all but the lexicon."""
 
     only: Annotated[
         str | Sequence[str] | None,

@@ -26,12 +26,12 @@ class Route:
 
     @property
     def pin(self) -> str:
-        """What all of a job's segments must share, so that one file never mixes two sounds."""
+        """A digest that all of a job's segments must share, so that no file mixes two sounds."""
         return _digest(self.model_digest, self.decode_function, self.precision)
 
     @property
     def engine_key(self) -> str:
-        """What a failed check takes out of service."""
+        """A digest of the model and its engines, which a failed check takes out of service."""
         return _digest(self.model_digest, self.impl, sorted(set(self.engine_digests)))
 
     def frames_key(self, segment: Segment) -> str:

@@ -41,12 +41,12 @@ class SpeechOptions:
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
-        """Take those that `values` has. A newer producer may have stored more."""
+        """Build options from the known keys of `values`. A newer client may have stored more."""
         return cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values})
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Those that are set, as a job's row stores them. The seed has a column of its own."""
+        """The options that are set, as a job's row stores them. The seed has its own column."""
         values = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "seed"}
         return {k: value for k, value in values.items() if value is not None and value is not False}
 

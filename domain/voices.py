@@ -23,9 +23,9 @@ class Voice:
     added: bool = False
     """It came from `voices add`, so any worker that has its model may serve it."""
     clone_digest: str | None = None
-    """Identifies the reference clip of a cloned voice."""
+    """Identifies the recording of a cloned voice."""
     clones: bool = False
-    """Its model has no voice of its own, and speaks only as a reference clip does."""
+    """Its model has no voice of its own, and can only imitate a recording."""
     packs_sentences: bool = False
     """A segment holds as many sentences of a paragraph as fit, and not just one."""
     has_phonemiser: bool = True
@@ -66,7 +66,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Recording:
-    """The recording that a cloned voice imitates."""
+    """The audio that a cloned voice imitates."""
 
     digest: str
     """Covers the audio and the transcript."""

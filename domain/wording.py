@@ -9,13 +9,13 @@ def count(number: int, noun: str) -> str:
 
 
 def first_few(items: Sequence[str], most: int, show: Callable[[str], str] = str) -> str:
-    """The first items, and how many more there are."""
+    """Join the first `most` items with commas, and say how many more there are."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(show, items[:most])) + more
 
 
 def some_of(names: Sequence[str], most: int = 10) -> str:
-    """The first names, quoted, and how many more there are."""
+    """Quote and join the first `most` names, and say how many more there are."""
     return first_few(names, most, repr)
 
 

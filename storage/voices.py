@@ -56,7 +56,7 @@ def offer(db: Database, offered: Sequence[Voice]) -> None:
 
 
 def add(db: Database, voice: Voice, recording: Recording | None) -> None:
-    """Add or replace a voice. Jobs that are already queued keep the reference clip they had."""
+    """Add or replace a voice. Jobs that are already queued keep the recording that they had."""
     with db.write() as connection:
         if recording:
             upsert(connection, reference_clips, [vars(recording)], update=())

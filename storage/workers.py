@@ -36,7 +36,7 @@ class WorkerRow:
     overdue: bool
     report: Mapping[str, Any]
     out_of_service: tuple[str, ...]
-    """Why, for each of its engines that failed a check and has not been replaced."""
+    """The reason for each of its engines that failed a check and has not been replaced."""
 
 
 def register(

@@ -128,7 +128,7 @@ class Filter(TypedDict, total=False):
 
 
 def p95(ascending: Sequence[float]) -> float | None:
-    """By nearest rank."""
+    """Return the 95th percentile by nearest rank, or None if there are no values."""
     return ascending[(95 * len(ascending) - 1) // 100] if ascending else None
 
 

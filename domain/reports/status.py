@@ -39,7 +39,7 @@ class BatchCounts:
 
     @property
     def percent_done(self) -> int:
-        """Rounded down, so that it is 100 only when every job is done.
+        """The progress in percent, rounded down so that it is 100 only when every job is done.
 
         It goes by segments. But those of a failed or cancelled job are not left either, and no
         lane counts them, so with such a job it is at most the share of jobs that are done.

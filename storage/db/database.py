@@ -94,19 +94,19 @@ class Database:
             self._engine = _postgresql_engine(self._url, idle_seconds, application, self._note_wait)
 
     def __str__(self) -> str:
-        """Where the database is, with no password."""
+        """Say where the database is, with no password."""
         url = self._url
         return str(URL.create(url.get_backend_name(), None, None, url.host, url.port, url.database))
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """A connection outside any transaction, so that a slow reader holds nothing up."""
+        """Yield a connection outside any transaction, so that a slow reader holds nothing up."""
         with self._connect() as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """A transaction, committed when the block ends and rolled back if it raises."""
+        """Yield a transaction, committed when the block ends and rolled back if it raises."""
         with self._connect() as connection, _transaction(connection):
             yield connection
 

@@ -84,7 +84,7 @@ class Connector:
         return connection
 
     def open(self, params: Mapping[str, Any]) -> "WatchedConnection":
-        """A connection with no known session, which is dropped at its first silence."""
+        """Open a connection with no known session, which is dropped at its first silence."""
         connection = self.run(lambda: WatchedConnection.connect(**params, autocommit=True))
         connection.connector, connection.params = self, params
         return connection
@@ -115,7 +115,7 @@ class Connector:
 
 
 class WatchedConnection(psycopg.Connection[Any]):
-    """psycopg waits in `wait` for every query, commit, rollback and COPY. Closing never waits."""
+    """A connection that watches every query, commit, rollback and COPY. Closing never waits."""
 
     connector: Connector
     params: Mapping[str, Any]
@@ -125,7 +125,7 @@ class WatchedConnection(psycopg.Connection[Any]):
         return super().wait(self._watched(gen), *args, **kwargs)
 
     def _watched(self, operation: PQGen[_ResultT]) -> PQGen[_ResultT]:
-        """psycopg resumes this when the socket is ready, and with nothing every 0.1 s."""
+        """Run `operation`, checking the link whenever the socket is ready, or else every 0.1 s."""
         try:
             wanted = next(operation)
             watch = _Watch(self)
@@ -143,7 +143,7 @@ class WatchedConnection(psycopg.Connection[Any]):
 
 
 class _Watch:
-    """Judges one wait for the server."""
+    """Decides, during one wait for the server, whether the connection is lost."""
 
     def __init__(self, connection: WatchedConnection) -> None:
         self._connection, self._connector = connection, connection.connector
@@ -174,7 +174,7 @@ class _Watch:
                 self._doubts.append(verdict)
 
     def _is_sending(self) -> bool:
-        """Whether the kernel has passed on more. It may hold megabytes for a slow link."""
+        """Tell whether the kernel's send queue has moved. It may hold megabytes on a slow link."""
         before = self._unsent
         self._unsent = fcntl.ioctl(self._connection.fileno(), termios.TIOCOUTQ, before)
         return self._unsent != before
@@ -198,7 +198,7 @@ class _Watch:
             return _Verdict.UNREACHABLE if silent else _Verdict.REFUSED
 
     def _same_server(self) -> dict[str, Any]:
-        """The URL may name several hosts, and a host may have several addresses."""
+        """Return parameters for this very server, since a URL may lead to several addresses."""
         info, params = self._connection.info, self._connection.params
         libpq_params = {name: value for name, value in params.items() if name != "context"}
         return libpq_params | {"host": info.host, "hostaddr": info.hostaddr, "port": info.port}

@@ -67,7 +67,7 @@ def _partial_index(name: str, *columns: str, where: str) -> Index:
 
 
 def _cost_columns() -> list[Column[Any]]:
-    """What a segment's render cost, and what a job's segments cost together."""
+    """Make the columns for the cost of rendering a segment, or all of a job's segments."""
     return [
         Column("estimated_bytes", BigInteger),
         Column("peak_rss_bytes", BigInteger),
@@ -191,7 +191,7 @@ jobs = Table(
     _required("seed", BigInteger),
     _required("settings", Json),
     _required("text_warnings", Json),
-    # job_ids.py explains these four.
+    # domain/job_ids.py explains these four.
     Column("name_key", BigInteger),
     Column("series", Text),
     Column("number", Integer),
@@ -265,7 +265,7 @@ segments = Table(
     _required("speed", Double),
     _required("pause_before_seconds", Double),
     _required("pause_after_seconds", Double),
-    Column("marks", Json),  # A list of the fields of `drafts.Mark`; null where there are none.
+    Column("marks", Json),  # A list of the fields of `Mark`; null where there are none.
     _required("state", Text),
     Column("token", Id),  # Its lease's id, exactly while it is running.
     _count("attempts"),
@@ -288,7 +288,7 @@ segments = Table(
 
 
 def queued_in(lane: ColumnElement[int]) -> ColumnElement[bool]:
-    """A lane's queued segments, put so that only `ix_segments_queued` can serve `QUEUE_ORDER`.
+    """Match a lane's queued segments, so that only `ix_segments_queued` can serve `QUEUE_ORDER`.
 
     Given `lane_id = ...`, PostgreSQL may walk the primary key instead, past every segment that has
     ended since its statistics were taken. The state is written out, since a planner cannot match a

@@ -1,4 +1,4 @@
-"""A `Segment` as its row stores it."""
+"""Converting a `Segment` to and from its row."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ def to_row(segment: Segment) -> dict[str, Any]:
 
 
 def from_row(row: AnyRow, **claimed: Any) -> Segment:
-    """Read a row that has the `COLUMNS`."""
+    """Build a segment from a row that has the `COLUMNS`."""
     marks = tuple(Mark(**fields) for fields in row.marks or ())
     pauses = row.pause_before_seconds, row.pause_after_seconds
     return Segment(row.text, row.spoken, row.speed, *pauses, marks, **claimed)

@@ -33,7 +33,7 @@ class _Cursor(sqlite3.Cursor):
 
 
 class SteppingConnection(sqlite3.Connection):
-    """Open it with a timeout of `STEP_SECONDS`."""
+    """A connection that retries while SQLite is busy. Open it with a timeout of `STEP_SECONDS`."""
 
     on_wait: Callable[[float], None] = staticmethod(lambda seconds: None)
     """Gets the seconds of each step."""

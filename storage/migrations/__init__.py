@@ -1,6 +1,6 @@
 """Brings a database to the current format. Alembic is imported only when there is work for it.
 
-A new format is a module in `versions/`, the same change in `schema`, and `VERSION`.
+A new format is a module in `versions/`, the same change in `db/schema.py`, and `VERSION`.
 tests/storage/samples/ holds databases that must survive.
 """
 
@@ -23,7 +23,7 @@ def is_current(connection: Connection) -> bool:
 
 
 def read_format(connection: Connection) -> str:
-    """A format newer than this program is a `SchemaError`."""
+    """Read the database's format, and raise `SchemaError` if it is newer than this program's."""
     found: str = connection.scalar(text("SELECT version_num FROM alembic_version")) or ""
     if found > VERSION:
         raise SchemaError(
@@ -68,7 +68,7 @@ def upgrade(connection: Connection) -> None:
 
 
 def _count_orphans(connection: Connection) -> int:
-    """How many rows refer to one that is gone. Someone's own SQL may have left some before."""
+    """Count the rows that refer to a missing one. Someone's own SQL may have left some before."""
     if connection.dialect.name != "sqlite":
         return 0
     count: int = connection.scalar(text("SELECT count(*) FROM pragma_foreign_key_check"))

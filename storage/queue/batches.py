@@ -1,4 +1,4 @@
-"""Finding a batch and its jobs, and what users do to them: cancel, retry, or take them up again."""
+"""Finding a batch and its jobs, and what users do to them: cancel, retry and resume."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -24,7 +24,7 @@ def batch_id(connection: Connection, batch: str) -> int:
 
 
 def true_name(db: Database, batch: str) -> str:
-    """The name without stray spaces, unless a batch has it with them."""
+    """Strip stray spaces from a batch's name, unless a batch has that very name."""
     if batch == batch.strip():
         return batch
     with db.read() as connection:
@@ -33,7 +33,7 @@ def true_name(db: Database, batch: str) -> str:
 
 
 def choose_jobs(connection: Connection, batch: str, id: int, names: Names) -> list[AnyRow]:
-    """Each job's key, name, state and lane. An unknown name is an error."""
+    """Read the key, name, state and lane of each chosen job. An unknown name is an error."""
     query = select(*jobs.c["id", "name", "state", "lane_id"]).where(jobs.c.batch_id == id)
     if names is None:
         return list(connection.execute(query))
@@ -56,7 +56,7 @@ def cancel(db: Database, batch: str, names: Names) -> int:
 
 
 def retry(db: Database, batch: str, names: Names, models: Mapping[str, Models]) -> tuple[int, int]:
-    """Returns how many jobs were retried, and how many others follow as their voice changed."""
+    """Retry failed and cancelled jobs. Count them, and the others that a changed voice requeues."""
     with db.write() as connection:
         id, _ = states.lock_batch(connection, batch)
         chosen = choose_jobs(connection, batch, id, names)
@@ -83,7 +83,7 @@ def read_book(db: Database, batch: str) -> Book:
 
 
 def read_dropped(db: Database, batch: str) -> set[str]:
-    """The ids that submissions have dropped from the batch, and not added again."""
+    """Read the ids that submissions have dropped from the batch, and not added again."""
     with db.read() as connection:
         its = dropped_jobs.c.batch_id == batch_id(connection, batch)
         return set(connection.scalars(select(dropped_jobs.c.name).where(its)))

@@ -1,4 +1,4 @@
-"""Within a batch, a voice is one model and one recording. All of its lanes there carry both.
+"""Binding a voice to one model and one recording, in all of its lanes in a batch.
 
 `render` binds the voice as it submits, and otherwise the first claim does. Once the name stands for
 another model, the next submission or retry renders all of the voice's jobs again.
@@ -38,7 +38,7 @@ def choose(
     models: Mapping[str, Models],
     clones: Mapping[str, str | None],
 ) -> dict[str, Binding]:
-    """The binding that each voice in `clones` is to have."""
+    """Choose the binding that each voice in `clones` is to have."""
     columns = lanes.c["voice", "model_digest", "clone_digest"]
     in_use = select(*columns).where(lanes.c.batch_id == batch_id, lanes.c.segments > 0).distinct()
     held = connection.execute(in_use).all()

@@ -177,7 +177,7 @@ def _start_jobs(
 
 
 def has_work_ahead(db: Database, lane_id: int, pin: str | None) -> bool:
-    """Whether the lane has segments, queued or leased, that this pin (or any) may yet get."""
+    """Tell whether the lane has queued or leased segments that this pin (or any) may yet get."""
     queued = _NEXT_ID.is_not(None)
     tokens = select(leases.c.id).where(leases.c.lane_id == lane_id)
     leased = exists().where(segments.c.token.in_(tokens), _PIN_MATCHES)
@@ -249,7 +249,7 @@ def _refund(attempts: int) -> dict[str, Any]:
 
 
 def _unstart(connection: Connection, job_ids: Collection[int]) -> None:
-    """Forget the claim on jobs where it came to nothing, so that any worker can take them."""
+    """Clear the pin and start of jobs that were never tried, so that any worker can take them."""
     tried = exists().where(segments.c.job_id == jobs.c.id, segments.c.attempts > 0)
     connection.execute(
         jobs.update()
@@ -259,7 +259,7 @@ def _unstart(connection: Connection, job_ids: Collection[int]) -> None:
 
 
 def after_lost_attempt(attempts: int, reason: str, moment: datetime) -> dict[str, Any]:
-    """A segment's columns after a lost attempt: it waits longer each time, and in the end fails."""
+    """Return a segment's columns after a lost attempt: a longer wait each time, then failure."""
     spent = attempts >= MAX_ATTEMPTS
     return {
         "state": "failed" if spent else "queued",

@@ -76,7 +76,7 @@ def _row(claim: Claim, key: str, clip: Clip) -> dict[str, Any]:
 
 
 def hold(connection: Connection, ids: Collection[int]) -> dict[int, str | None]:
-    """Keep clips from being freed until the transaction ends. Returns the plan of each that is."""
+    """Lock clips against freeing until the transaction ends. Return the plan of each one locked."""
     if not ids:
         return {}
     query = select(clips.c.id, clips.c.plan).where(clips.c.id.in_(ids))

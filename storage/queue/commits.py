@@ -75,7 +75,7 @@ def commit(db: Database, claim: Claim, outcomes: Mapping[int, Outcome]) -> set[i
 
 
 def read_held(connection: Connection, claim: Claim) -> dict[int, AnyRow]:
-    """The fence: only the segments that still carry the claim's token are its to end."""
+    """Read the segments that still carry the claim's token, which are the only ones it may end."""
     return {row.id: row for row in connection.execute(_HELD, {"token": claim.token})}
 
 

@@ -15,7 +15,7 @@ _FREED_PER_TRANSACTION = 500
 
 
 class Deleter:
-    """Gathers what its calls delete, since a dry run must count the clips that they leave."""
+    """Deletes, and keeps a tally across calls, since a dry run must count the clips left unused."""
 
     def __init__(self, db: Database, dry_run: bool = False) -> None:
         self._db, self._dry_run = db, dry_run

@@ -16,13 +16,13 @@ _OUT = select(failed_engines.c.engine, failed_engines.c.reason).where(
 
 
 def out_of_service(db: Database, worker_id: str) -> dict[str, str]:
-    """The reason for each engine that is out of service on a worker."""
+    """Read the reason for each engine that is out of service on a worker."""
     with db.read() as connection:
         return dict(connection.execute(_OUT, {"worker_id": worker_id}).all())
 
 
 def lock_out_of_service(connection: Connection, worker_id: str) -> set[str]:
-    """The worker's engines that are out of service. No more go out until the transaction ends.
+    """Read the worker's engines that are out of service. No more go out in this transaction.
 
     Without the lock, one slot could commit a clip just after another had swept its engine's away.
     """

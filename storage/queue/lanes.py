@@ -88,12 +88,12 @@ def _read(db: Database, query: Select[*tuple[Any, ...]]) -> list[Lane]:
 
 
 def open_lanes(db: Database) -> list[Lane]:
-    """The lanes that have segments queued or running."""
+    """Read the lanes that have segments queued or running."""
     return _read(db, _OPEN)
 
 
 def front_lanes(db: Database) -> list[Lane]:
-    """The open lanes whose turn is nearest: all of them, if fewer than `FRONT_LANES`.
+    """Read the open lanes whose turn is nearest, up to `FRONT_LANES` of them.
 
     Workers look here first, since a script that submits row by row opens a lane for each job.
     """
@@ -107,7 +107,7 @@ def batch_lanes(db: Database, batch: str) -> list[Lane]:
 
 
 def recent_lanes(db: Database, finished_batches: int) -> list[Lane]:
-    """Every lane of the batches that are open, or among the newest."""
+    """Read every lane of the batches that are open, or among the newest."""
     newest = select(batches.c.id).order_by(batches.c.id.desc()).limit(finished_batches).subquery()
     shown = select(lanes.c.batch_id).where(LANE_IS_OPEN).union(select(newest.c.id))
     return _read(db, _LANES.where(lanes.c.batch_id.in_(shown)))
@@ -120,7 +120,7 @@ def count_jobs(db: Database) -> dict[State, int]:
 
 
 def read_retries(db: Database, lane_ids: Collection[int]) -> dict[int, Counter[str]]:
-    """For each lane, how many queued jobs wait for another attempt after each error.
+    """Count, for each lane, the queued jobs that wait for another attempt after each error.
 
     Segments are claimed in order, so those that have been tried are at the front of the queue.
     """
@@ -142,7 +142,7 @@ def note_obstacle(db: Database, lane_id: int, obstacle: Obstacle) -> None:
 
 
 def clear_obstacles(db: Database, worker_id: str, slot: int, lane_id: int | None = None) -> None:
-    """Forget what a slot met in a lane, or in all of them."""
+    """Delete a slot's obstacles in one lane, or in all of them."""
     theirs = obstacles.delete().where(obstacles.c.worker == worker_id, obstacles.c.slot == slot)
     with db.write() as connection:
         connection.execute(
@@ -151,6 +151,6 @@ def clear_obstacles(db: Database, worker_id: str, slot: int, lane_id: int | None
 
 
 def read_obstacles(db: Database) -> list[RecordedObstacle]:
-    """The obstacles in the lanes that are still open."""
+    """Read the obstacles in the lanes that are still open."""
     with db.read() as connection:
         return [RecordedObstacle(**row) for row in connection.execute(_OBSTACLES).mappings()]

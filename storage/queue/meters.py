@@ -1,4 +1,4 @@
-"""Updating and reading the running totals behind the metrics and charts.
+"""Updating the running totals behind the metrics and charts.
 
 They are kept apart from the jobs, so deleting a batch takes nothing from them, and reading them
 costs the same however many jobs there are.

@@ -1,4 +1,4 @@
-"""The state machine's shared moves: a job follows its segments, and a lane counts its jobs.
+"""The shared state transitions: a job follows its segments, and a lane counts its jobs.
 
 Everything here runs under the batch's lock. With one writer at a time, as SQLite has anyway, no
 two changes to a batch can interleave or deadlock. docs/architecture.md draws the states.
@@ -30,7 +30,7 @@ BATCH_NAMED = (
 
 
 def spellings(name: str) -> dict[str, str]:
-    """The parameters of `BATCH_NAMED`."""
+    """Return the parameters of `BATCH_NAMED`: the name as typed, and stripped."""
     return {"name": name, "stripped": name.strip()}
 
 
@@ -147,7 +147,7 @@ def delete(connection: Connection, job_ids: Sequence[int]) -> None:
 
 @contextmanager
 def recounting(connection: Connection, job_ids: Sequence[int]) -> Iterator[None]:
-    """Have the lanes' counts follow whatever the block does to these jobs. No other is read."""
+    """Update the lanes' counts by whatever the block does to these jobs. No other job is read."""
     before = _tally(connection, job_ids)
     yield
     more = _tally(connection, job_ids)

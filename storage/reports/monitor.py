@@ -54,7 +54,7 @@ class Monitor:
     db: Database
 
     def list_batches(self, search: str | None, limit: int, offset: int) -> list[BatchCounts]:
-        """Newest first."""
+        """List a page of batches with their counts, newest first."""
         named = [holds(batches.c.name, search)] if search else []
         page = (
             select(batches).where(*named).order_by(batches.c.id.desc()).limit(limit).offset(offset)
@@ -81,7 +81,7 @@ class Monitor:
     def list_jobs(
         self, batch: str, which: Filter, sort: str | None, limit: int, offset: int
     ) -> list[AnyRow]:
-        """Rows like a `Result`, with the `opening` segment in place of the text."""
+        """List rows like a `Result`, with the `opening` segment in place of the text."""
         with self.db.read() as connection:
             keys = results.find(connection, batch, which, sort, limit, offset)
             rows = {row.key: row for row in connection.execute(_JOBS.where(jobs.c.id.in_(keys)))}
@@ -107,7 +107,7 @@ class Monitor:
         return text
 
     def count_segments(self, job_key: int) -> tuple[int, int]:
-        """How many of the job's segments are done, and how many of those took a stored clip."""
+        """Count the job's done segments, and those of them that took a stored clip."""
         query = select(func.count(), func.count().filter(segments.c.reused))
         query = query.where(segments.c.job_id == job_key, segments.c.state == "done")
         with self.db.read() as connection:
@@ -115,14 +115,14 @@ class Monitor:
         return done, reused
 
     def list_errors(self, batch: str, limit: int) -> Sequence[str]:
-        """The errors of the batch's first failed jobs."""
+        """List the errors of the batch's first failed jobs."""
         with self.db.read() as connection:
             failed = (jobs.c.batch_id == batch_id(connection, batch)) & (jobs.c.state == "failed")
             query = select(jobs.c.error).where(failed).order_by(jobs.c.position).limit(limit)
             return connection.scalars(query).all()
 
     def list_comparisons(self, limit: int) -> Sequence[str]:
-        """The newest batches whose jobs decode shared frames."""
+        """List the newest batches whose jobs decode shared frames."""
         newest = (
             select(frames.c.batch_id).distinct().order_by(frames.c.batch_id.desc()).limit(limit)
         )
@@ -136,7 +136,7 @@ class Monitor:
             return bool(connection.scalar(select(shared)))
 
     def oldest_waiting(self) -> datetime | None:
-        """When the job that has waited longest for a slot was submitted."""
+        """Return the submission time of the job that has waited longest for a slot."""
         queued = queued_in(lanes.c.id)
         next_job = select(segments.c.job_id).where(queued).order_by(*QUEUE_ORDER).limit(1)
         heads = select(next_job.scalar_subquery()).select_from(lanes).where(LANE_IS_OPEN)
@@ -158,7 +158,7 @@ class Monitor:
             return [Meter(**{**row, "reading": MeterTotals(**row["reading"])}) for row in rows]
 
     def read_failures(self) -> int:
-        """How often a job has ever failed. A retry or a deletion takes nothing back."""
+        """Read how often any job has ever failed. A retry or a deletion takes nothing back."""
         with self.db.read() as connection:
             count = connection.scalar(
                 select(counters.c.value).where(counters.c.name == JOB_FAILURES)

@@ -40,7 +40,7 @@ _ROWS_PER_QUERY = 200
 
 
 def is_named(column: ColumnElement[str], name: str) -> ColumnElement[bool]:
-    """Whether it is that name, which may have been typed with a stray space."""
+    """Match a column to a name, which may have been typed with a stray space."""
     return column == name if name == name.strip() else column.in_([name, name.strip()])
 
 
@@ -82,7 +82,7 @@ _CONDITIONS: dict[str, Callable[[Any], ColumnElement[bool]]] = {
 
 
 def holds(column: ColumnElement[str], part: str) -> ColumnElement[bool]:
-    """A search. SQLite folds only ASCII letters, so other scripts' usual cases are spelled out."""
+    """Match `part` in any case. SQLite folds only ASCII, so other scripts get their usual cases."""
     part = part.strip()
     spellings = {part} if part.isascii() else {part, part.lower(), part.upper(), part.capitalize()}
     return or_(*(column.icontains(spelling, autoescape=True) for spelling in sorted(spellings)))
@@ -96,7 +96,7 @@ def read(
     limit: int | None = None,
     offset: int = 0,
 ) -> Iterator[Result]:
-    """The jobs that match now. `sort` names a column, with `-` before it for descending order.
+    """Read the jobs that match now. `sort` names a column, with `-` before it to descend.
 
     Rows are fetched as they are asked for, and no connection is held in between.
     """
@@ -112,7 +112,7 @@ def find(
     limit: int | None,
     offset: int,
 ) -> Sequence[int]:
-    """The keys of the jobs that `read` gives. Those with no value to sort by come last."""
+    """Find the keys of the jobs that `read` gives. Those with no value to sort by come last."""
     name = sort and sort.removeprefix("-")
     if name is not None and name not in _SORTABLE:
         raise InputError(f"cannot sort by {name!r}; choose from {', '.join(_SORTABLE)}")
@@ -194,7 +194,7 @@ def group(db: Database, batch: str | None, which: Filter, by: GroupBy) -> list[G
 
 
 def _members(by: GroupBy, worker: str | None) -> Select[*tuple[Any, ...]]:
-    """Each job's group, state, RTF and SNR."""
+    """Build the query for each job's group, state, RTF and SNR."""
     if by in ("plan", "voice", "function"):
         name = COLUMNS["decode_function" if by == "function" else by]
         return select(name, jobs.c.state, jobs.c.rtf, jobs.c.snr_db).select_from(JOBS)
@@ -213,7 +213,7 @@ def _members(by: GroupBy, worker: str | None) -> Select[*tuple[Any, ...]]:
 
 
 def _summarise(name: str | None, members: Sequence[Sequence[Any]]) -> Group:
-    """A group's figures from its jobs' state, RTF and SNR."""
+    """Work out a group's figures from its jobs' state, RTF and SNR."""
     states = [state for state, _, _ in members]
     rtfs = sorted(float(rtf) for _, rtf, _ in members if rtf is not None)
     return Group(

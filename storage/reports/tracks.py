@@ -19,7 +19,7 @@ from speechqueue.storage.queue.batches import batch_id
 
 @dataclass(frozen=True)
 class JobProgress:
-    """A job that may still be rendering."""
+    """The state of a job that may still be rendering."""
 
     job_id: int
     state: State
@@ -58,7 +58,7 @@ _CLIPS = (
 
 
 def read_tracks(db: Database, batch: str, finished_since: datetime | None = None) -> list[Track]:
-    """The batch's finished jobs, in order. No audio is read until it is asked for."""
+    """List the tracks of the batch's done jobs, in order. Audio is read only when asked for."""
     with db.read() as connection:
         query = _JOBS.where(jobs.c.batch_id == batch_id(connection, batch), jobs.c.state == "done")
         if finished_since:
@@ -67,7 +67,7 @@ def read_tracks(db: Database, batch: str, finished_since: datetime | None = None
 
 
 def read_twins(db: Database, new: Iterable[Job]) -> list[Track]:
-    """For each, the latest done job of any batch that has its id, text and options."""
+    """Find, for each job, the latest done one of any batch that has its id, text and options."""
     twins = []
     with db.read() as connection:
         for job in new:
@@ -79,7 +79,7 @@ def read_twins(db: Database, new: Iterable[Job]) -> list[Track]:
 
 
 def read_track(db: Database, batch: str, name: str, from_sample: int = 0) -> Track:
-    """A done job. Segments that end before `from_sample` are not read, and come as silence."""
+    """Read a done job's track. Segments that end before `from_sample` come as silence, unread."""
     with db.read() as connection:
         job = _find(connection, batch, name)
         if job.state != "done":
@@ -93,7 +93,7 @@ def read_track(db: Database, batch: str, name: str, from_sample: int = 0) -> Tra
 
 
 def read_segment(db: Database, batch: str, name: str, position: int) -> Track:
-    """One segment, counted from 0, with its pauses. The rest of its job may still be rendering."""
+    """Read one segment, counted from 0, with its pauses. Its job may still be rendering."""
     with db.read() as connection:
         job = _find(connection, batch, name)
         if not 0 <= position < job.segments:
@@ -117,13 +117,13 @@ def read_progress(db: Database, batch: str, name: str) -> JobProgress:
 
 
 def read_clip_ids(db: Database, job_id: int) -> list[int]:
-    """The clips of a job's done segments, in order."""
+    """Read the clip ids of a job's done segments, in order."""
     with db.read() as connection:
         return [row.id for row in connection.execute(_LENGTHS, {"job": job_id})]
 
 
 def read_clips(db: Database, job_id: int, start: int, stop: int) -> Iterator[tuple[Segment, Clip]]:
-    """A job's segments from position `start`, up to `stop` or the first that is not done."""
+    """Yield segments with their clips from `start`, up to `stop` or the first that is not done."""
     for first in range(start, stop, _CLIPS_PER_QUERY):
         span = {"job": job_id, "start": first, "stop": min(first + _CLIPS_PER_QUERY, stop)}
         with db.read() as connection:

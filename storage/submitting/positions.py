@@ -11,7 +11,7 @@ from speechqueue.storage.submitting.revisions import Revision
 
 
 def find_positions(connection: Connection, batch_id: int, revision: Revision) -> list[int]:
-    """The jobs share out the positions that they held and fresh ones, in their new order.
+    """Give the jobs, in their new order, the positions that they held and fresh ones.
 
     So one corrected chapter stays where it was, and a whole manifest sets the whole order. Fresh
     positions are at the end, but a file that has grown gets room behind its own last job,
@@ -38,7 +38,7 @@ def find_positions(connection: Connection, batch_id: int, revision: Revision) ->
 
 
 def _find_growth(revision: Revision) -> dict[int, int]:
-    """The last position of each named file that the batch knows, and how many jobs it gains."""
+    """Map the last position of each named file in the batch to how many jobs the file gains."""
     last: dict[str, int] = {}
     gained: Counter[str] = Counter()
     for job in revision.jobs:
@@ -52,7 +52,7 @@ def _find_growth(revision: Revision) -> dict[int, int]:
 
 
 def _find_gaps(revision: Revision) -> dict[int, int]:
-    """How many new jobs go behind each position: that of the held job before them in the inputs."""
+    """Count the new jobs to go behind each position: that of the last held job before them."""
     held = [(before, 0, row.position) for before, row in revision.passed_over]
     held += [
         (index, 1, row.position)

@@ -50,7 +50,7 @@ def read(db: Database, batch: str, name: str) -> StoredRequest:
 
 
 def read_script(db: Database, job_key: int) -> list[tuple[Any, ...]]:
-    """The `SOUND` of each of a job's segments."""
+    """Read the `SOUND` columns of each of a job's segments, in order."""
     query = select(*segments.c[SOUND])
     with db.read() as connection:
         in_order = query.where(segments.c.job_id == job_key).order_by(segments.c.position)

@@ -57,9 +57,9 @@ def revise(
     add: bool = False,
     replace: bool = False,
 ) -> Revision:
-    """With `add` no job is dropped, and with `replace` none is kept.
+    """Compare a draft with its batch, to find which jobs are unchanged, kept and dropped.
 
-    With neither, a named file that we number drops the jobs that it no longer has.
+    `add` drops none; `replace` keeps none. Otherwise a named file that we number replaces its own.
     """
     held = _HeldJobs(connection, batch_id)
     new = _name_texts(held, draft.jobs)
@@ -107,7 +107,7 @@ def _is_unchanged(job: Job, known: AnyRow | None, binding: Binding) -> bool:
 
 
 class _HeldJobs:
-    """The jobs of a batch, which may not exist yet."""
+    """Looks up the jobs that a batch holds. The batch may not exist yet."""
 
     def __init__(self, connection: Connection, batch_id: int | None) -> None:
         self._connection, self._in_batch = connection, jobs.c.batch_id == batch_id
@@ -153,7 +153,7 @@ def _name_texts(held: _HeldJobs, new: Sequence[Job]) -> Sequence[Job]:
 def _match_texts(
     held: _HeldJobs, unnamed: Mapping[int, Job], given: Collection[int]
 ) -> dict[int, Numbering]:
-    """Each held job matches one text at most, and first one that has the same options too."""
+    """Match texts one to one with the held jobs that have them, first those of the same options."""
     digests = {index: text_digest(job.text) for index, job in unnamed.items()}
     rows = held.where(jobs.c.text_digest, digests.values())
     spare = {row.id: row for row in rows if row.name_key not in given}
@@ -173,7 +173,7 @@ def _match_texts(
 def _free_numberings(
     held: _HeldJobs, series: str, given: Collection[int], needed: int
 ) -> Iterator[Numbering]:
-    """Those after the series' last, but for any whose id the user has given to a job."""
+    """Yield the numberings after the series' last, skipping ids that the user has given to jobs."""
     numberings = (Numbering(series, n, by_text=True) for n in count(held.last_number(series) + 1))
     for chunk in chunks(numberings, max(needed, 20)):
         by_key = {name_key(numbering.id): numbering for numbering in chunk}

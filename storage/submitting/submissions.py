@@ -36,12 +36,12 @@ Place = dict[str, Any]
 
 
 class NameTakenError(Exception):
-    """The batch was to be a new one."""
+    """The batch had to be a new one, but its name is taken."""
 
 
 @contextmanager
 def preview(db: Database, batch: str, draft: Draft, **how: bool) -> Iterator[Revision]:
-    """What `submit` would do just now, if no model has changed. Nothing is locked or written."""
+    """Yield what `submit` would do now, if no model has changed. Nothing is locked or written."""
     with db.read() as connection:
         batch_id = connection.scalar(select(batches.c.id).where(batches.c.name == batch))
         yield revise(connection, batch_id, draft, {}, **how)
@@ -105,7 +105,7 @@ def _note_dropped(connection: Connection, batch_id: int, revision: Revision) -> 
 
 
 def _store_jobs(connection: Connection, batch_id: int, revision: Revision, now: datetime) -> int:
-    """Returns how many kept jobs are queued again."""
+    """Store the revision's jobs, and return how many kept jobs are queued again."""
     known, same = revision.known, revision.unchanged
     outdated = [row.id for name, row in known.items() if name not in same]
     states.delete(connection, [*outdated, *revision.dropped.values()])
