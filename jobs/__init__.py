@@ -1,1 +1,1 @@
-"""The producer's side: requests, manifests, text, the broker, the client and export."""
+"""The producer's side: reading inputs, preparing text, submitting, watching and exporting."""

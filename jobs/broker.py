@@ -25,7 +25,7 @@ class BrokerError(SpeechQueueError):
 
 
 def make_app(url: str | None) -> Celery:
-    """The app for a Redis URL, or for the in-memory transport."""
+    """Make the Celery app for a Redis URL, or with None for the in-memory transport."""
     if url:
         _check(url)
     address = url or "memory://localhost"
@@ -113,7 +113,7 @@ def wake(app: Celery, worker_ids: Iterable[str]) -> None:
 
 
 def ping(app: Celery) -> None:
-    """With a new connection, since a pooled one looks sound until something is sent."""
+    """Check the broker on a new connection, since a pooled one looks sound until it is used."""
     try:
         with app.connection_for_write() as connection:
             connection.ensure_connection(max_retries=0)
@@ -122,7 +122,7 @@ def ping(app: Celery) -> None:
 
 
 def _failures() -> tuple[type[Exception], ...]:
-    """Called only once something has failed, so a worker with no broker never imports redis."""
+    """Return the broker's error types. Only a failure calls this, so redis is imported lazily."""
     from redis import RedisError
 
     return KombuError, RedisError, OSError

@@ -1,4 +1,4 @@
-"""Text is cleaned once, as it enters, so that all later code can store and encode it."""
+"""Cleaning text once, as it enters, so that all later code can store and encode it."""
 
 
 def clean(text: str) -> str:

@@ -44,7 +44,7 @@ class ListenerLeftError(SpeechQueueError):
 
 
 def usual_voice(workers: Sequence[WorkerStatus]) -> str:
-    """The default voice, unless the live workers serve only others: then the first of those."""
+    """Return the default voice or, if the live workers serve only others, the first of those."""
     offers = [w.voices for w in workers if w.state == "live" and w.batch is None]
     if any(voices is None or DEFAULT_VOICE in voices for voices in offers):
         return DEFAULT_VOICE
@@ -52,7 +52,7 @@ def usual_voice(workers: Sequence[WorkerStatus]) -> str:
 
 
 class LiveJob:
-    """Those of an hour share a batch, so that they do not crowd other batches out of view.
+    """Queues and streams a text. An hour's jobs share a batch, to keep other batches in view.
 
     If the voice's model changes, another batch begins, since nobody wants the earlier jobs again.
     """
@@ -72,7 +72,7 @@ class LiveJob:
                 break
 
     def audio(self, format: str) -> Iterator[bytes]:
-        """Blocks until there is sound. A format whose header holds the length waits for it all."""
+        """Yield encoded audio as it renders, or at the end if the header must hold the length."""
         clips = self._read(GrowingTrack(self._db, self.batch, self.id))
         if format in _HEADER_HOLDS_LENGTH:
             deque(clips, maxlen=0)
@@ -90,7 +90,7 @@ class LiveJob:
                 batches.cancel(self._db, self.batch, [self.id])
 
     def _read(self, track: GrowingTrack) -> Iterator[tuple[Segment, Clip]]:
-        """Give each segment as soon as it is done, until the job ends or nobody can run it."""
+        """Yield each segment and its clip once done, until the job ends or nobody can run it."""
         timer, started = GiveUpTimer(LIVE_WAIT_SECONDS), time.monotonic()
         checked_at = started - _STATUS_EVERY_SECONDS
         while True:

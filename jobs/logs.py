@@ -8,7 +8,7 @@ _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """`text` with nothing in it that a terminal would take for a command."""
+    """Replace the characters that a terminal would take for commands."""
     return _CONTROLS.sub("\ufffd", text.replace("\t", " "))
 
 
@@ -20,7 +20,7 @@ class _Handler(logging.Handler):
 
 
 def log_to_stderr(level: int) -> None:
-    """Our own messages from `level` up, and other libraries' warnings."""
+    """Log speechqueue's messages from `level` up, and other libraries' warnings, to stderr."""
     timed = "%(asctime)s " if level < logging.WARNING else ""
     logging.basicConfig(format=f"{timed}%(level)s: %(message)s", handlers=[_Handler()])
     logging.getLogger("speechqueue").setLevel(level)

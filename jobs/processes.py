@@ -16,7 +16,7 @@ def host_id() -> str:
 
 
 def name_of(pid: int) -> str | None:
-    """None if no such process is running."""
+    """Return the name of the process with this PID, or None if none is running."""
     # qemu-user makes up a process's own /proc/PID/stat, start time included, but not its thread's.
     stat = Path(f"/proc/{pid}/task/{pid}/stat")
     try:
@@ -35,10 +35,10 @@ def pid_of(process: str) -> int:
 
 
 def is_alive(process: str) -> bool:
-    """True only for a process that is running here."""
+    """Tell whether the process is running on this host."""
     return name_of(pid_of(process)) == process
 
 
 def is_gone(process: str) -> bool:
-    """True only for a process that ran here and has ended. Of other hosts nothing is known."""
+    """Tell whether the process ran on this host and has ended. For another host's, it is False."""
     return process.startswith(f"{host_id()}/") and not is_alive(process)

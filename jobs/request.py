@@ -39,13 +39,13 @@ def _check_length(text: str) -> str:
 
 
 def _as_json(extra: dict[str, Any]) -> dict[str, Any]:
-    """Dates and the like become strings, and NaN null, as they will in the database."""
+    """Convert `extra` as the database will: dates and the like to strings, and NaN to null."""
     encoded = json.dumps(extra, default=str, ensure_ascii=False).encode(errors="replace")
     return dict(json.loads(encoded, parse_constant=lambda _: None))
 
 
 class UserModel(BaseModel):
-    """Values that a user gave."""
+    """The base of the frozen models that validate a user's values."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
@@ -121,7 +121,7 @@ class Request(Options):
     @model_validator(mode="wrap")
     @classmethod
     def _refuse_plainly(cls, fields: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        """Users call the constructor, and should not have to catch pydantic's own error."""
+        """Raise `InputError` in place of pydantic's error, since users call the constructor."""
         try:
             return validate(fields)
         except ValidationError as error:
@@ -156,7 +156,7 @@ def _refusal(error: ValidationError, origin: str) -> InputError:
 
 
 def explain(error: ValidationError) -> str:
-    """Pydantic's findings on one line: each field, and what is wrong with it."""
+    """Put pydantic's errors on one line: each field, and what is wrong with it."""
     findings = []
     for finding in error.errors():
         field = ".".join(map(str, finding["loc"]))

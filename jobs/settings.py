@@ -17,7 +17,7 @@ _MAX_LEASE_SECONDS = 86_400
 
 @dataclass(frozen=True)
 class Settings:
-    """Each field is the variable `SPEECHQUEUE_<FIELD>`. An empty one counts as unset."""
+    """The `SPEECHQUEUE_<FIELD>` environment variables. An empty one counts as unset."""
 
     database_url: str = field(repr=False)
     broker_url: str | None = field(repr=False)

@@ -22,7 +22,7 @@ def draft_comparison(
     modes: Sequence[str] | None,
     values: SubmitValues,
 ) -> Draft:
-    """A job for each plan and mode. A voice with no plans has the workers' default compared."""
+    """Draft a job for each plan and mode. A voice with no plans uses the workers' default."""
     for option in ("plan", "mode", "verify", "no_reuse"):
         if values.get(option) is not None:
             raise InputError(f"a comparison sets {option} itself; choose with plans and modes")

@@ -1,4 +1,4 @@
-"""From what a producer hands in to jobs that are ready to queue: all checked, or none."""
+"""Turning a submission's inputs into a draft of checked jobs. One bad input refuses them all."""
 
 import hashlib
 import heapq
@@ -38,7 +38,7 @@ _NOT_READ = ReadRequest(id="-", text="")
 
 
 def split_values(values: SubmitValues) -> tuple[RequestOptions, ReadOptions]:
-    """The request options, and those of reading. The lexicon is neither."""
+    """Split `values` into request options and reading options, leaving out the lexicon."""
     options: dict[str, Any] = {name: value for name, value in values.items() if name != "lexicon"}
     reading = {name: options.pop(name, None) for name in ReadOptions.model_fields}
     return Options.parse(options).given, ReadOptions.parse(reading)
@@ -222,7 +222,7 @@ def _naming_problems(requests: Sequence[Request]) -> list[str]:
 
 
 def _extension_warnings(jobs: Sequence[Job]) -> list[str]:
-    """One at most, since a column of file names has the same extension in every row."""
+    """Warn of an id that ends in an audio extension. Warn once, as a column repeats it."""
     extensions = tuple(f".{format}" for format in FORMATS)
     named_as_files = (job.name for job in jobs if job.name.lower().endswith(extensions))
     return [

@@ -13,19 +13,19 @@ from speechqueue.storage.queue import batches, lanes
 
 
 def resume_key(new: Sequence[Job]) -> str:
-    """Equal for the same jobs, submitted from the same host."""
+    """Digest the jobs and the host's name, so that the same command finds its batch again."""
     jobs = [(job.name, job.request_digest) for job in new]
     return hashlib.sha256(repr((socket.gethostname(), jobs)).encode()).hexdigest()
 
 
 def adopt_abandoned(db: Database, key: str) -> str | None:
-    """The batch that an earlier run of this command left, which no other run can now take."""
+    """Take over the batch that an earlier run of this command left, and return its name."""
     return batches.adopt_abandoned(db, key, processes.this_process(), processes.is_alive)
 
 
 @contextmanager
 def as_waiter(db: Database, batch: str, key: str) -> Iterator[None]:
-    """While this process attends to a batch nobody resumes it; nor later, if it saw it finish."""
+    """Keep other runs from resuming the batch during the block, and afterwards if it finished."""
     batches.set_waiter(db, batch, key, processes.this_process())
     try:
         yield

@@ -1,4 +1,4 @@
-"""Storing a draft in its batch, by the rules that every front door shares, and waking workers."""
+"""Storing a draft in its batch, by the same rules for every caller, and waking the workers."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ class SubmitPolicy:
     add: bool = False
     replace: bool = False
     ask: bool = False
-    """Raise `LeftoversError` where neither of those says what to do with jobs that it lacks."""
+    """Raise `LeftoversError` if jobs would be left over, and neither `add` nor `replace` is set."""
     keep_voices: bool = False
     """Raise `VoiceChangedError` rather than render the batch's other jobs again."""
     models: Mapping[str, str] = field(default_factory=dict)
@@ -91,7 +91,7 @@ Precheck = Callable[[str, Revision], None]
 
 
 class Submitter:
-    """`find_local_models` gives the digests of voices that this host's configuration names."""
+    """Stores drafts and wakes workers. `find_local_models` digests locally configured models."""
 
     def __init__(
         self,
@@ -112,7 +112,7 @@ class Submitter:
 
     @contextmanager
     def preview(self, draft: Draft, batch: str | None, policy: SubmitPolicy) -> Iterator[Revision]:
-        """Which jobs `submit` would add, keep and drop, or why it would refuse them."""
+        """Yield which jobs `submit` would add, keep and drop, or raise as it would."""
         name, policy = self._name(batch), policy.for_draft(draft)
         how = {"add": policy.add, "replace": policy.replace}
         with submissions.preview(self._db, name, draft, **how) as revision:
@@ -168,7 +168,7 @@ class Submitter:
         policy: SubmitPolicy,
         precheck: Precheck | None = None,
     ) -> Iterator[Submission]:
-        """If the block is cut off, the same submission goes on with its batch, named or not."""
+        """Submit, so that if the block is cut off, a repeat resumes the batch, named or not."""
         if batch is not None:
             yield self.submit(draft, batch, policy, precheck)
             return
@@ -198,8 +198,8 @@ class Submitter:
         return batches.true_name(self._db, check_name("batch", batch))
 
     def _find_models(self, names: set[str], required: Mapping[str, str]) -> dict[str, Models]:
-        """What each name stands for: the models that live workers have for it; with none, the one
-        in this host's configuration; or else the last that was offered."""
+        """Find each voice's models: those that live workers have for it; with none, the one in
+        this host's configuration; or else the last that was offered."""
         models = {name: Models([digest], required=True) for name, digest in required.items()}
         if names - models.keys():
             fleet = [w for w in read_workers(self._db) if w.state == "live" and w.batch is None]

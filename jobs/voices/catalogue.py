@@ -26,7 +26,7 @@ def describe_voice(voice: Voice) -> VoiceInfo:
 
 
 def list_voices(db: Database, language: str | None = None) -> list[VoiceInfo]:
-    """The voices that the database knows. The hub is not asked."""
+    """List the voices that the database knows, without asking the hub."""
     known = voices.read_all(db).values()
     return [describe_voice(voice) for voice in known if not language or speaks(voice, language)]
 
@@ -60,7 +60,7 @@ def _voice(name: str, entry: dict[str, Any]) -> Voice:
 
 
 class KnownVoices:
-    """The voices that one submission names. The catalogue is loaded only for an unknown one."""
+    """Looks up one submission's voices, and loads the catalogue only for an unknown one."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -76,7 +76,7 @@ class KnownVoices:
         return self._found[name]
 
     def suggest(self, language: str) -> str | None:
-        """A voice for it: of the same region if there is one, and of one speaker and fair speed."""
+        """Suggest a voice for a language, preferring its region, medium quality and one speaker."""
         wanted = parse_language(language)
         while True:
             fitting = [v for v in voices.read_all(self._db).values() if speaks(v, wanted.code)]
@@ -90,7 +90,7 @@ class KnownVoices:
         return max(fitting, key=rank).name if fitting else None
 
     def _load_more(self) -> bool:
-        """Try the next source of the catalogue. False if there is none left."""
+        """Try the next source of the catalogue. Return False if there is none left."""
         if not self._loaders:
             return False
         try:
@@ -107,7 +107,7 @@ class KnownVoices:
 
 
 def speaks(voice: Voice, language: str) -> bool:
-    """For `de`, `German` or `en_GB`."""
+    """Tell whether the voice speaks a language, given as `de`, `German` or `en_GB`."""
     wanted, own = parse_language(language), parse_language(voice.language)
     return wanted.code in voice.languages or (
         wanted.code == own.code and wanted.region in ("", own.region)
@@ -115,7 +115,7 @@ def speaks(voice: Voice, language: str) -> bool:
 
 
 def nearest(name: str, known: Collection[str]) -> str:
-    """A "did you mean" clause for a message, or nothing."""
+    """Return a "did you mean" clause for a message, or "" if no known name is close."""
     by_lowercase = {candidate.lower(): candidate for candidate in known}
     matches = get_close_matches(name.lower(), by_lowercase, n=1)
     matches += [candidate for candidate in by_lowercase if name.lower() in candidate]

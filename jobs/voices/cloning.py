@@ -1,4 +1,4 @@
-"""A cloned voice's reference clip, from the user's recording to what the database stores."""
+"""Reading and checking a cloned voice's recording, and converting it for the database."""
 
 import hashlib
 from io import BytesIO

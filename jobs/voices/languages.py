@@ -22,9 +22,9 @@ def find_language(
 def choose_language(
     voice: Voice, given: RequestOptions, declared: Sequence[str], known: KnownVoices
 ) -> tuple[str | None, str | None]:
-    """The language to tell a voice of many languages, and a warning if the document's is another.
+    """Return the language to pass to the voice, and a warning if the document's is another.
 
-    A voice of one language needs no telling. One that nobody chose must speak the document's.
+    A voice of one language is passed None. A voice that nobody chose must speak the document's.
     """
     spoken = [parse_language(voice.language).code] if voice.language else voice.languages
     written = {parse_language(name).code: name for name in declared}

@@ -6,7 +6,7 @@ from speechqueue.jobs.voices.catalogue import nearest
 
 
 def find_speaker(voice: Voice, wanted: str | None) -> str | None:
-    """The speaker's name, from a name, an index, `name:14` or `index:14`. None is the default."""
+    """Find a speaker's name from a name, an index, `name:14` or `index:14`. None is the default."""
     if wanted is None:
         return None
     kind, colon, value = wanted.partition(":")

@@ -1,4 +1,4 @@
-"""Grouping failures whose messages differ only in their particulars."""
+"""Grouping failures whose messages differ only in their quoted text and numbers."""
 
 import re
 from collections import Counter, defaultdict
@@ -19,7 +19,7 @@ class FailureGroup:
 
 
 def group_failures(errors: Iterable[str]) -> list[FailureGroup]:
-    """The commonest first."""
+    """Group the errors that differ only in quoted text and numbers, commonest first."""
     groups: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     for error, jobs in Counter(_PLACE.sub("", error) for error in errors).items():
         groups[tuple(_PARTICULARS.split(error))][error] = jobs

@@ -8,7 +8,7 @@ from speechqueue.domain.reports.status import WorkerObstacle
 
 
 def merge(noted: Iterable[RecordedObstacle]) -> list[tuple[WorkerObstacle, set[int]]]:
-    """Each distinct obstacle among one worker's, in its latest words, with the ids of its lanes."""
+    """Merge one worker's equal obstacles, giving each its latest reason and its lanes' ids."""
     alike = defaultdict(list)
     for each in noted:
         alike[_identity(each)].append(each)
@@ -27,5 +27,5 @@ def merge(noted: Iterable[RecordedObstacle]) -> list[tuple[WorkerObstacle, set[i
 
 
 def _identity(noted: RecordedObstacle) -> Hashable:
-    """A refusal quotes the free memory of the moment, so it is known by what was to be loaded."""
+    """Return the merge key. A memory refusal's wording varies, so it goes by voice and plan."""
     return noted.kind, (noted.voice, noted.plan) if noted.kind == "memory" else noted.reason

@@ -28,7 +28,7 @@ RECENT_BATCHES = 20
 
 @dataclass(frozen=True)
 class _WorkerView:
-    """A worker, with what it has met in each lane."""
+    """A worker's status, with its obstacles in each lane."""
 
     status: WorkerStatus
     process: str
@@ -40,9 +40,9 @@ class _WorkerView:
 
 
 def read_status(db: Database, batch: str | None = None, own_worker: str | None = None) -> Status:
-    """Only live workers explain why jobs wait, and the caller's own, which may just have ended.
+    """Read the status of one batch, or of those that are unfinished or recent.
 
-    `own_worker` is the name of that one's process.
+    Live workers explain why jobs wait. So does the process `own_worker`, which may just have ended.
     """
     shown = (
         lanes.recent_lanes(db, RECENT_BATCHES) if batch is None else lanes.batch_lanes(db, batch)
@@ -70,7 +70,7 @@ def read_status(db: Database, batch: str | None = None, own_worker: str | None =
 
 
 def read_workers(db: Database) -> list[WorkerStatus]:
-    """Without their obstacles, which `read_status` adds."""
+    """Read the workers' statuses without their obstacles, which `read_status` adds."""
     return [_worker(row, ()).status for row in workers.list_workers(db)]
 
 
@@ -102,7 +102,7 @@ def _worker(row: workers.WorkerRow, noted: Iterable[RecordedObstacle]) -> _Worke
 
 
 def _known(record: Any, values: Mapping[str, Any]) -> dict[str, Any]:
-    """A newer worker may report more than this version knows of."""
+    """Keep the values that are fields of `record`, since a newer worker may report more."""
     return {f.name: values[f.name] for f in fields(record) if f.name in values}
 
 
@@ -139,7 +139,7 @@ def _eta_seconds(own: Sequence[Lane], segments_left: int, now: datetime) -> floa
 
 
 def _add_up(waiting: Iterable[Waiting]) -> list[Waiting]:
-    """Lanes that differ only in their mode or priority wait as one."""
+    """Sum the jobs that wait alike, so that lanes of another mode or priority show as one."""
     jobs = Counter[Waiting]()
     for wait in waiting:
         jobs[replace(wait, jobs=0)] += wait.jobs
@@ -167,7 +167,7 @@ def _explain(
 def _find_blocker(
     lane: Lane, live: Sequence[_WorkerView], own: _WorkerView | None
 ) -> tuple[Cause, str] | None:
-    """What keeps all of a lane's jobs from running, if anything does."""
+    """Find the cause and reason that keep all of a lane's jobs from running, if any."""
     able = [worker.status for worker in live if worker.can_run(lane)]
     asked = [*([] if able else live), *([own] if own else [])]
     met = (f"on {w.status.name}: {w.reasons[lane.id]}" for w in asked if lane.id in w.reasons)

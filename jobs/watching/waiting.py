@@ -34,7 +34,7 @@ class GiveUpTimer:
         self._moving_at = time.monotonic()
 
     def has_run_out(self, waiting: Sequence[Waiting]) -> bool:
-        """Ask at each poll, with the reasons why the jobs wait, or none if any is under way."""
+        """Tell whether to give up. Call it at each poll, with no `waiting` if a job is running."""
         now = time.monotonic()
         if not waiting or any(wait.cause not in self._seconds for wait in waiting):
             self._moving_at = now
@@ -82,6 +82,6 @@ def wait_for(
 
 
 def _poll_seconds(waited_seconds: float, eta_seconds: float | None) -> float:
-    """Polls take CPU time from rendering, so they are frequent only near the start and the end."""
+    """Choose the poll interval: short only near the start and end, as polls slow rendering."""
     seconds = waited_seconds / 4 if eta_seconds is None else min(waited_seconds, eta_seconds) / 4
     return min(max(seconds, _MIN_POLL_SECONDS), _MAX_POLL_SECONDS)

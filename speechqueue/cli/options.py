@@ -30,7 +30,7 @@ MODE = click.Choice(["offline", "streaming"])
 
 
 def option(flag: str, metavar: str | None, help: str, *name: str, **settings: Any) -> Decorator:
-    """`name` is the parameter's, where it is not the flag's."""
+    """Declare an option. `name` is the parameter's name, where that differs from the flag's."""
     return click.option(flag, *name, cls=SectionOption, metavar=metavar, help=help, **settings)
 
 
@@ -39,7 +39,7 @@ def switch(flag: str, help: str, *name: str, **settings: Any) -> Decorator:
 
 
 def name_to_find(text: str) -> str:
-    """Bytes that are not UTF-8 reach Python as surrogates, which a database cannot look for."""
+    """Refuse a name that is not UTF-8: it holds surrogates, which no database can look up."""
     if text.encode(errors="replace").decode() != text:
         raise ValueError(f"{text!r} is not UTF-8.")
     return text

@@ -24,7 +24,7 @@ def print_json(value: object) -> None:
 
 
 def print_json_list(rows: Iterable[object]) -> None:
-    """A row a line, without holding them all."""
+    """Print a JSON array with a row on each line, without holding all the rows."""
     opening = "["
     for row in rows:
         sys.stdout.write(f"{opening}\n{_json(row)}")

@@ -17,7 +17,7 @@ LINE_EVERY_SECONDS = 15
 
 @contextmanager
 def batch_progress() -> Iterator[Callable[["BatchStatus"], None]]:
-    """Shows how much of a batch is done, its ETA and what holds it up."""
+    """Yield a callback that shows how much of a batch is done, its ETA and what holds it up."""
     with _display() as show:
 
         def on_progress(status: "BatchStatus") -> None:
@@ -38,7 +38,7 @@ def batch_progress() -> Iterator[Callable[["BatchStatus"], None]]:
 
 @contextmanager
 def export_progress() -> Iterator[Callable[[float, float], None]]:
-    """Shows how many of an export's seconds of audio have been written."""
+    """Yield a callback that shows how many of an export's seconds of audio have been written."""
     started = time.monotonic()
     with _display() as show:
 
@@ -51,7 +51,7 @@ def export_progress() -> Iterator[Callable[[float, float], None]]:
 
 @contextmanager
 def _display() -> Iterator[Callable[[float, float, float | None, str], None]]:
-    """A bar on a terminal, and anywhere else a line now and then."""
+    """Yield a callback that draws a bar on a terminal, and elsewhere prints a line now and then."""
     if not sys.stderr.isatty():
         due = time.monotonic() + LINE_EVERY_SECONDS / 3
 

@@ -17,7 +17,7 @@ class SectionOption(click.Option):
 
 
 def help_sections(context: click.Context) -> dict[str, list[tuple[str, str]]]:
-    """Under each heading, the command's parameters as they are typed, and their help."""
+    """Group the command's parameters by heading, each as it is typed and with its help."""
     sections = defaultdict(list)
     for parameter in context.command.params:
         if isinstance(parameter, click.Option):

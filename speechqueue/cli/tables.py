@@ -30,7 +30,7 @@ def _console() -> Console:
 
 
 def _table(rows: Iterable[_RowT], columns: Mapping[str, Callable[[_RowT], Any]]) -> Table:
-    """A header may end in `:` and a format, which aligns it right. An empty column is left out."""
+    """Build a table without its empty columns. A header that ends in `:format` is aligned right."""
     rows = list(rows)
     table = Table(box=None, pad_edge=False, header_style="bold")
     cells = []
@@ -150,7 +150,7 @@ def print_voices(voices: Sequence["VoiceInfo"]) -> None:
 
 @contextmanager
 def live_status() -> Iterator[Callable[[Status], None]]:
-    """Each status replaces the last on a terminal, and follows it anywhere else."""
+    """Yield a callback that prints a status: over the last on a terminal, elsewhere below it."""
     console = _console()
     if not console.is_terminal:
         yield lambda status: console.print(_status(status))
@@ -221,7 +221,7 @@ def _status(status: Status) -> Stack:
 
 
 def _troubles(worker: WorkerStatus) -> list[str]:
-    """An engine stays out of service with no job waiting for it, so it is listed by itself."""
+    """List a worker's problems. A failed engine is listed even when no job waits for it."""
     return [
         *(f"{each.heading}: {each.reason}" for each in worker.obstacles if each.kind != "engine"),
         *(f"Engine {reason}" for reason in worker.out_of_service),

@@ -14,7 +14,7 @@ def parse_age(text: str) -> timedelta:
 
 
 def parse_moment(text: str) -> datetime:
-    """An age, or an ISO time, which is local unless it names a zone."""
+    """Parse an age, or an ISO time, which is local unless it names a zone."""
     if _AGE.fullmatch(text.strip()):
         return datetime.now(UTC) - parse_age(text)
     try:

@@ -126,7 +126,7 @@ class Client:
         on_progress: OnProgress | None = None,
         **options: Unpack[SubmitValues],
     ) -> Report:
-        """Both in one. If it is cut off, the same call waits for the same batch."""
+        """Submit, and wait for the batch. If it is cut off, the same call waits for that batch."""
         policy, checked = SubmitPolicy(add, replace), self._draft(inputs, options)
         with self._submitter.submit_resumably(checked, batch, policy) as submission:
             status = self.wait(submission.batch, timeout, on_progress=on_progress)
@@ -177,7 +177,7 @@ class Client:
         return self._renderer.run(draft, out, overwrite, batch, policy, on_progress, options)
 
     def status(self, batch: str | None = None) -> Status:
-        """Counts, ETAs and workers: of one batch, or of those that are unfinished or recent."""
+        """Return counts, ETAs and workers, for one batch or for the unfinished and recent ones."""
         return read_status(self._db, batch)
 
     def results(
@@ -189,11 +189,11 @@ class Client:
         offset: int = 0,
         **which: Unpack[Filter],
     ) -> Iterator[Result]:
-        """One row a job, as submitted or by the column `sort` (`-rtf` puts the slowest first)."""
+        """Yield one row a job, as submitted or by the column `sort` (`-rtf`: slowest first)."""
         return results.read(self._db, batch, which, sort, limit, offset)
 
     def groups(self, by: GroupBy, batch: str | None = None, **which: Unpack[Filter]) -> list[Group]:
-        """Counts, RTF and the lowest SNR for each plan, worker, voice or decode function."""
+        """Return counts, RTF and the lowest SNR for each plan, worker, voice or decode function."""
         return results.group(self._db, batch, which, by)
 
     def audio(
@@ -205,7 +205,7 @@ class Client:
         sample_rate: int | None = None,
         loudness: float | None = None,
     ) -> bytes:
-        """A done job as the bytes of an audio file."""
+        """Return a done job as the bytes of an audio file."""
         from speechqueue.jobs.output.audio.encoding import encode
         from speechqueue.jobs.output.audio.formats import ExportOptions
 
@@ -215,7 +215,7 @@ class Client:
         return b"".join(encode(tracks.read_track(self._db, batch, id), options))
 
     def samples(self, batch: str, id: str) -> NDArray[np.int16]:
-        """A done job's samples, pauses included, at the `sample_rate` of its result."""
+        """Return a done job's samples, pauses included, at the `sample_rate` of its result."""
         import numpy as np
 
         from speechqueue.jobs.output.audio.pcm import track_pcm
@@ -281,7 +281,7 @@ class Client:
         older_than: timedelta | None = None,
         dry_run: bool = False,
     ) -> Deletion:
-        """All that `speechqueue delete` does. It names what went, or with `dry_run` what would.
+        """Delete as `speechqueue delete` does, and return what went, or with `dry_run` what would.
 
         Delete a `batch` or its `ids`; or the batches whose names fit the glob `match`; or all that
         are `finished`. `older_than` narrows those two to batches that finished that long ago, and
@@ -305,7 +305,7 @@ class Client:
         return deleter.deletion
 
     def voices(self, language: str | None = None) -> list[VoiceInfo]:
-        """Piper's hub voices, those that workers have offered, and those that were added."""
+        """List Piper's hub voices, those that workers have offered, and those that were added."""
         from speechqueue.jobs.voices.catalogue import CatalogueError, list_voices, load_catalogue
 
         try:

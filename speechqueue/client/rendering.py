@@ -97,7 +97,7 @@ class Renderer:
             return Report(batch, submission, status, export.finish() if export else None)
 
     def _require_models(self, config: WorkerConfig, voices: Collection[str]) -> dict[str, str]:
-        """The digests of the configuration's models, which no other worker may stand in for."""
+        """Digest the configured models, so that no worker with another model takes the jobs."""
         from speechqueue.speech.errors import ModelError
         from speechqueue.speech.families.identity import digest_model
         from speechqueue.workers.voices import find_models

@@ -30,7 +30,7 @@ from speechqueue.workers.voices import register_voices
 
 class ServerClient(Client):
     def __init__(self, settings: Settings, aliases: Mapping[str, str]) -> None:
-        """`aliases` gives the voice that stands in for each name on OpenAI's route."""
+        """Make the client. `aliases` maps each name on OpenAI's route to a voice."""
         super().__init__(settings.database_url, settings.broker_url)
         self.monitor, self.sessions = Monitor(self._db), SessionStore(self._db)
         self.has_broker = self._submitter.celery is not None
@@ -79,7 +79,7 @@ class ServerClient(Client):
         return zip_batch(self._db, batch, options)
 
     def voices(self, language: str | None = None) -> list[VoiceInfo]:
-        """Only the first request waits for the hub's catalogue."""
+        """List the voices. Only the first call waits for the hub's catalogue."""
         known = self.known_voices(language) if self._asked_the_hub else super().voices(language)
         self._asked_the_hub = True
         return known
@@ -107,5 +107,5 @@ class ServerClient(Client):
         )
 
     def _find_local_models(self, voices: Collection[str]) -> Mapping[str, str]:
-        """Find none: a request goes by the workers' models, and not by this host's files."""
+        """Return no models, since a request goes by the workers' and not by this host's files."""
         return {}

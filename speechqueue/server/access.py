@@ -1,4 +1,4 @@
-"""Who may ask. The gate stands before the router, so a new route is closed without being told."""
+"""Access control. It runs before the router, so a new route is protected by default."""
 
 import hashlib
 import hmac
@@ -72,7 +72,7 @@ class Access:
         return self.token is not None and _equal(offered, self.token)
 
     def knows_host(self, header: str) -> bool:
-        """On loopback, any other name is a site that has pointed its DNS at this machine."""
+        """Check the Host header. On loopback, an unknown name is a DNS rebinding attempt."""
         if not is_loopback(self.address):
             return True
         try:
@@ -82,13 +82,13 @@ class Access:
         return is_loopback(host) or host in map(str.lower, self.proxy_hosts)
 
     def admits(self, request: Request) -> bool:
-        """Whether it may ask without a session."""
+        """Tell whether the request needs no session: it bears the token, or none is set."""
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         return self.token is None or (scheme.lower() == "bearer" and self.is_token(bearer.strip()))
 
 
 def _equal(offered: str, secret: str) -> bool:
-    """In constant time. Digests are compared, so that not even the length shows."""
+    """Compare two strings in constant time, by their digests so that not even the length shows."""
     digests = (hashlib.sha256(text.encode(errors="replace")).digest() for text in (offered, secret))
     return hmac.compare_digest(*digests)
 
@@ -146,7 +146,7 @@ class Gate:
 
 
 def _is_from_another_site(request: Request) -> bool:
-    """Browsers say so in one of two headers. Programs send neither, and carry no one's cookie."""
+    """Detect a cross-site request by two headers. Programs send neither, nor anyone's cookie."""
     if site := request.headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     origin = request.headers.get("origin")
@@ -168,7 +168,7 @@ def _ask_for_token(request: Request) -> Response:
 
 
 def _limited(receive: Receive, limit: int) -> Receive:
-    """Stops a body that stated no length, as soon as it passes the limit."""
+    """Wrap `receive` to refuse a body as soon as it passes the limit, even if it gave no length."""
     received = 0
 
     async def counting() -> Message:

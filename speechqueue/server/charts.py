@@ -1,4 +1,4 @@
-"""The meters' readings, laid out for the monitor's charts. Places are percentages."""
+"""The meters' totals, laid out for the monitor's charts. Positions are percentages."""
 
 import math
 import statistics
@@ -90,13 +90,13 @@ class Axis:
     scale: Callable[[float], float] = float
 
     def place(self, value: float) -> float:
-        """A value past either end stands at that end."""
+        """Return a value's position in percent. A value past either end stands at that end."""
         low, high = self.ticks[0], self.ticks[-1]
         start, at, end = map(self.scale, (low, min(max(value, low), high), high))
         return round(3 + 94 * (at - start) / (end - start), 1)
 
     def dots(self, ascending: Sequence[float]) -> list[tuple[float, float]]:
-        """Thinned evenly, with both ends kept, and spread up and down so that few are hidden."""
+        """Place dots: thinned evenly with both ends kept, and staggered so that few are hidden."""
         if (count := len(ascending)) > _DOTS:
             ascending = [ascending[n * (count - 1) // (_DOTS - 1)] for n in range(_DOTS)]
         return [(self.place(value), 26 + (n * 5 + 6) % 13 * 4) for n, value in enumerate(ascending)]
@@ -106,7 +106,7 @@ SNR_AXIS = Axis(range(0, 151, 30))
 
 
 def rtf_axis(shown: Sequence[Strip]) -> Axis:
-    """Logarithmic, over the powers of ten that the dots need."""
+    """Make a logarithmic axis over the powers of ten that the dots need."""
     powers = [math.log10(max(rtf, 1e-4)) for strip in shown for rtf in strip.rtfs]
     low, high = math.floor(min(powers, default=0)), math.floor(max(powers, default=0)) + 1
     steps = (1, 2, 5) if high - low <= 2 else (1,)

@@ -61,7 +61,7 @@ def status_of(error: SpeechQueueError) -> int:
 
 
 def explain_findings(findings: Sequence[Mapping[str, Any]], naming: Naming) -> str:
-    """Pydantic's findings on one line, with each field as `naming` calls it."""
+    """Put pydantic's errors on one line, with each field as `naming` calls it."""
     named = [
         {**finding, "loc": (*map(naming, finding["loc"][:1]), *finding["loc"][1:])}
         for finding in findings

@@ -57,12 +57,12 @@ _PHRASES = [
 
 
 def by_key(field: str) -> str:
-    """As the API names it."""
+    """Name a field as the API does."""
     return field
 
 
 def by_label(field: str) -> str:
-    """As the monitor's form names it."""
+    """Name a field as the monitor's form does."""
     return f"“{LABELS[field]}”" if field in LABELS else field
 
 

@@ -58,7 +58,7 @@ def serve(
 
 
 def _is_worth_logging(record: logging.LogRecord) -> bool:
-    """At shutdown uvicorn counts the requests that it cuts off. Their tracebacks add nothing."""
+    """Drop the tracebacks of requests that shutdown cuts off, since uvicorn logs their count."""
     return not (record.exc_info and record.exc_info[0] is CancelledError)
 
 
@@ -80,7 +80,7 @@ class _Server(uvicorn.Server):
         self._worker = worker
 
     async def on_tick(self, counter: int) -> bool:
-        """Whether to stop."""
+        """Tell uvicorn whether to stop, which it also must once the worker has ended."""
         if self._worker:
             self._worker.wait(0)
         return await super().on_tick(counter) or bool(self._worker and self._worker.ended)

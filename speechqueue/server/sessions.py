@@ -43,6 +43,6 @@ class Sessions:
 
 
 def _cookie_name(request: Request) -> str:
-    """One for each host and port, since a browser shares its cookies among a host's ports."""
+    """Name the cookie by host and port, since a browser shares cookies among a host's ports."""
     host = request.headers.get("host", "").lower()
     return f"speechqueue-{hashlib.sha256(host.encode()).hexdigest()[:12]}"

@@ -43,7 +43,7 @@ class _Shared(Options, ReadOptions):
     """Drop the batch's jobs that the submission lacks, and take the submission's order."""
 
     def keywords(self) -> dict[str, Any]:
-        """For `Client.submit`. Options that were not given stay unset."""
+        """Return the keywords for `Client.submit`. Options that were not given stay unset."""
         return self.model_dump(include=set(_Shared.model_fields), exclude_unset=True)
 
 
@@ -86,7 +86,7 @@ def read_form(request: HttpRequest) -> AbstractAsyncContextManager[FormData]:
 
 
 def read_fields(form: FormData) -> dict[str, str]:
-    """All but the files. Fields that were left blank count as not given."""
+    """Read every field but the files. One that was left blank counts as not given."""
     fields: dict[str, str] = {}
     for name, value in form.multi_items():
         if name != "file" and not isinstance(value, str):

@@ -33,7 +33,7 @@ def _number(value: float, decimals: int = 0) -> str:
 
 
 def _duration(seconds: float, units: int = 2) -> str:
-    """In its largest units, such as `3 min 20 s`."""
+    """Format a duration in its largest units, such as `3 min 20 s`."""
     left, parts = max(0, round(seconds)), list[tuple[int, str]]()
     for size, unit in _UNITS:
         amount, left = divmod(left, size)

@@ -13,13 +13,13 @@ JobId = Annotated[str, AfterValidator(unquote), Path(description="The job's id."
 
 
 def routable(raw_path: bytes) -> str:
-    """The path decoded but for `%2F`, so that a name stays one part. `Batch` decodes the rest."""
+    """Decode a path but for `%2F`, so that a name stays one part. `Batch` decodes the rest."""
     parts = (unquote(part) for part in raw_path.split(b"/"))
     return "/".join(part.replace("%", "%25").replace("/", "%2F") for part in parts)
 
 
 def link(path: str, **query: object) -> str:
-    """Values that are None or empty are left out."""
+    """Add a query string to a path, leaving out the values that are None or empty."""
     given = {name: value for name, value in query.items() if value not in (None, "")}
     return f"{path}?{urlencode(given)}" if given else path
 

@@ -1,4 +1,4 @@
-"""`doctor`."""
+"""The `doctor` command, which checks a host and its engines."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`cancel`, `retry` and `delete`."""
+"""The commands that change a batch: `cancel`, `retry` and `delete`."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""`render`, `submit`, `compare` and `edit`."""
+"""The commands that queue jobs: `render`, `submit`, `compare` and `edit`."""
 
 import shlex
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""`status`, `results` and `export`."""
+"""The commands that read the queue: `status`, `results` and `export`."""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-"""`serve`."""
+"""The `serve` command, which runs the HTTP server."""
 
 from collections.abc import Sequence
 from typing import Any

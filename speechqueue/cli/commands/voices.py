@@ -1,4 +1,4 @@
-"""`voices` and `voices add`."""
+"""The `voices` and `voices add` commands."""
 
 from pathlib import Path
 

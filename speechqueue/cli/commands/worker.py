@@ -1,4 +1,4 @@
-"""`worker`."""
+"""The `worker` command, which runs a supervisor and its slots."""
 
 from pathlib import Path
 from typing import Any

@@ -100,7 +100,7 @@ def get_zip(queue: Queue, batch: Batch, query: Annotated[ZipQuery, Query()]) -> 
 
 
 def _tail(queue: Queue, batch: str, track: Track, last_bytes: int) -> Track:
-    """The same track, of which only the segments within its last bytes are read."""
+    """Reopen the track so that only the segments within its last bytes are read."""
     first_sample = track.samples - (last_bytes + 1) // SAMPLE_BYTES
     rest = queue.track(batch, track.id, first_sample)
     if rest.digest != track.digest:
@@ -109,7 +109,7 @@ def _tail(queue: Queue, batch: str, track: Track, last_bytes: int) -> Track:
 
 
 def _parse_range(header: str, size: int) -> tuple[int, int] | None:
-    """The one range that is asked for. Several, or a malformed one, get the whole file."""
+    """Parse one byte range. Several, or a malformed one, give None, and so the whole file."""
     if not (match := _RANGE.fullmatch(header)):
         return None
     first, last = match.groups()
@@ -122,7 +122,7 @@ def _parse_range(header: str, size: int) -> tuple[int, int] | None:
 
 
 class _Encoding:
-    """A file with no name, which goes when its last reader does."""
+    """An encoded track in a temporary file, which is deleted once nothing refers to it."""
 
     def __init__(self, track: Track, options: ExportOptions) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115

@@ -40,7 +40,7 @@ class Paging(BaseModel):
     offset: int = Field(0, ge=0, le=10**9, description="How many rows to skip.")
 
     def next_page(self, path: str, rows: int) -> str | None:
-        """The next page's address. One row more than `limit` was asked for, to know of it."""
+        """Return the next page's address, if the query for `limit + 1` rows got them all."""
         later = self.model_dump(mode="json") | {"offset": self.offset + self.limit}
         return link(path, **later) if rows > self.limit else None
 

@@ -39,7 +39,7 @@ def _is_record(kind: type) -> bool:
 
 
 def _objects(node: object) -> Iterator[dict[str, Any]]:
-    """Every JSON object within it."""
+    """Yield every JSON object in `node`, at any depth."""
     if isinstance(node, dict):
         yield node
         node = list(node.values())
@@ -50,7 +50,7 @@ def _objects(node: object) -> Iterator[dict[str, Any]]:
 
 @cache
 def _docstrings(record: type) -> dict[str, str]:
-    """By field, with those that it inherits."""
+    """Read the docstring of each of a record's fields, inherited ones included."""
     docstrings: dict[str, str] = {}
     for base in filter(_is_record, record.__bases__):
         docstrings |= _docstrings(base)

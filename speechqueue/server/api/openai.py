@@ -59,7 +59,7 @@ def create_speech(queue: Queue, speech: Speech) -> Response:
 
 
 def _as_events(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """OpenAI's last event also counts tokens, of which there are none here."""
+    """Wrap audio in server-sent events. The last omits OpenAI's token counts: there are none."""
 
     def event(**fields: str) -> bytes:
         return f"data: {json.dumps(fields)}\n\n".encode()

@@ -41,7 +41,7 @@ def get_schema(queue: Queue, request: Request) -> dict[str, Any]:
 
 
 def _route_types(app: FastAPI) -> list[Any]:
-    """What the routes take and give."""
+    """List the types of the routes' parameters and results."""
     endpoints = (route.endpoint for route in iter_route_contexts(app.routes) if route.methods)
     return [hint for call in endpoints if call for hint in get_type_hints(call).values()]
 
@@ -77,7 +77,7 @@ def _is_list(field: dict[str, Any]) -> bool:
 
 
 def _require_token(schema: dict[str, Any]) -> None:
-    """The gate is no dependency of any route, so OpenAPI has to be told of it."""
+    """Declare the bearer token in the schema. FastAPI cannot see the gate, which is middleware."""
     schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     schema["security"] = [{"token": []}]
     schema["paths"]["/healthz"]["get"]["security"] = []

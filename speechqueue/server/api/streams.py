@@ -23,9 +23,9 @@ _SEND_BYTES = 1 << 18
 
 
 class StreamResponse(Response):
-    """The status waits for the first bytes, so an error until then is answered as usual.
+    """Streams chunks, holding the status until the first so that an early error is sent as usual.
 
-    A later one cuts the connection, which is how a client knows that the body is not whole.
+    A later error cuts the connection, which is how a client knows that the body is not whole.
     `on_end` runs however it ends, and at once when the client leaves.
     """
 
@@ -85,7 +85,7 @@ async def _cancel_on_leaving(receive: Receive, scope: anyio.CancelScope) -> None
 
 
 def in_bulk(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Fewer and larger chunks, for bytes that are all at hand: each costs a change of thread."""
+    """Join chunks that are all at hand into larger ones, since each costs a change of thread."""
     gathered = bytearray()
     for chunk in chunks:
         gathered += chunk
@@ -96,7 +96,7 @@ def in_bulk(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def disposition(kind: str, name: str, extension: str) -> dict[str, str]:
-    """The header that names a download. Older clients, curl too, read only the ASCII name."""
+    """Make the header that names a download, with an ASCII name for curl and older clients."""
     file = f"{safe_name(name)}.{extension}"
     plain = "".join(c if c.isascii() and c not in "%;" else "_" for c in file)
     exact = quote(file, safe="")
@@ -104,6 +104,6 @@ def disposition(kind: str, name: str, extension: str) -> dict[str, str]:
 
 
 def file_response(*media_types: str) -> dict[str, Any]:
-    """How OpenAPI is told of a route that answers with a file."""
+    """Return the route arguments that tell OpenAPI that the response is a file."""
     content = {kind: {"schema": {"type": "string", "format": "binary"}} for kind in media_types}
     return {"response_class": Response, "responses": {200: {"content": content}}}

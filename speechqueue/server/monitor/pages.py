@@ -43,7 +43,7 @@ Submitted = Annotated[Counts | None, Depends(_counts)]
 
 
 def _rows(page: int) -> tuple[int, int]:
-    """A page's limit and offset. The one row too many tells of a next page."""
+    """Return a page's limit and offset. The limit has one extra row, to detect a next page."""
     return ROWS + 1, (page - 1) * ROWS
 
 

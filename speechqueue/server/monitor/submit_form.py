@@ -48,7 +48,7 @@ class SubmitForm:
         return cls(fields, submissions.read_uploads(form) or _unpack(carried), ticket)
 
     def submit(self, queue: ServerClient) -> Submission:
-        """Raises `LeftoversError` until the user has said what to do with a batch's other jobs."""
+        """Submit the form. Raise `LeftoversError` until the user keeps or drops the other jobs."""
         if "batch" in self.fields:
             submit = partial(queue.submit, ask=True)
         else:
@@ -56,13 +56,13 @@ class SubmitForm:
         return submissions.submit_fields(submit, self.fields, self.uploads, by_label)
 
     def pack_uploads(self) -> str | None:
-        """The files as a field's value, since no page can fill a file input. None if too large."""
+        """Pack the files into a field, since no page can fill a file input. None if too large."""
         if sum(len(upload.data) for upload in self.uploads) > MAX_CARRIED_BYTES:
             return None
         return json.dumps([(name, base64.b64encode(data).decode()) for name, data in self.uploads])
 
     def _batch_name(self) -> str:
-        """Equal only if the same page is sent again with the same content."""
+        """Name the batch by ticket and content, so that only an exact resend gets the same name."""
         files = [(name, hashlib.sha256(data).hexdigest()) for name, data in self.uploads]
         content = json.dumps([self.ticket, self.fields, files], sort_keys=True)
         opened_at = self.ticket.rpartition("-")[0]
