@@ -27,7 +27,7 @@ class BrokerError(SpeechQueueError):
 def make_app(url: str | None) -> Celery:
     """Make the Celery app for a Redis URL, or with None for the in-memory transport."""
     if url:
-        _check(url)
+        _check_url(url)
     address = url or "memory://localhost"
     app = Celery("speechqueue", set_as_current=False)
     app.backend_cls = "disabled"  # Any setting would yield to another app's CELERY_RESULT_BACKEND.
@@ -69,10 +69,10 @@ def make_app(url: str | None) -> Celery:
     return app
 
 
-def _check(url: str) -> None:
+def _check_url(url: str) -> None:
     try:
         parts = urlsplit(url)
-        sound = (
+        is_valid = (
             parts.scheme in ("redis", "rediss", "redis+socket")
             and url.startswith(parts.scheme)
             and parts.port != 0
@@ -83,8 +83,8 @@ def _check(url: str) -> None:
             and (parts.password or not parts.username)
         )
     except ValueError:
-        sound = False
-    if not sound:
+        is_valid = False
+    if not is_valid:
         raise InputError(
             "the broker URL must be like redis://:password@host:6379/0, "
             "with any special characters of the password percent-encoded"
@@ -108,7 +108,7 @@ def wake(app: Celery, worker_ids: Iterable[str]) -> None:
             except BaseException:
                 producer.connection.collect()  # The next call then starts from a new socket.
                 raise
-    except _failures() as error:
+    except _broker_errors() as error:
         raise unreachable(app, error) from error
 
 
@@ -117,11 +117,11 @@ def ping(app: Celery) -> None:
     try:
         with app.connection_for_write() as connection:
             connection.ensure_connection(max_retries=0)
-    except _failures() as error:
+    except _broker_errors() as error:
         raise unreachable(app, error) from error
 
 
-def _failures() -> tuple[type[Exception], ...]:
+def _broker_errors() -> tuple[type[Exception], ...]:
     """Return the broker's error types. Only a failure calls this, so redis is imported lazily."""
     from redis import RedisError
 

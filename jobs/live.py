@@ -102,7 +102,7 @@ class LiveJob:
             now = time.monotonic()
             if now - checked_at >= _STATUS_EVERY_SECONDS:
                 checked_at = now
-                waiting = self._why_it_waits(queued=track.state == "queued")
+                waiting = self._waiting_reasons(queued=track.state == "queued")
                 if timer.has_run_out(waiting):
                     raise UnavailableError(waiting[0].reason)
             # The longer it has waited, the less a quick answer is worth its queries.
@@ -110,7 +110,7 @@ class LiveJob:
             if self._listener_left.wait(min(least + (now - started) / 20, most)):
                 raise ListenerLeftError("the client left")
 
-    def _why_it_waits(self, queued: bool) -> list[Waiting]:
+    def _waiting_reasons(self, queued: bool) -> list[Waiting]:
         status = read_status(self._db, self.batch)
         if not queued and any(worker.state == "live" for worker in status.workers):
             return []

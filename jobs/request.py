@@ -57,7 +57,7 @@ class UserModel(BaseModel):
         try:
             return cls.model_validate({k: v for k, v in fields.items() if v is not None})
         except ValidationError as error:
-            raise _refusal(error, origin) from None
+            raise _input_error(error, origin) from None
 
 
 def _as_field(option: Option, default: object) -> object:
@@ -83,7 +83,7 @@ class Options(UserModel):
         return cast(RequestOptions, {name: getattr(self, name) for name in names})
 
     @model_validator(mode="after")
-    def _floor_needs_a_measurement(self) -> Self:
+    def _check_min_snr(self) -> Self:
         values = vars(self)
         if values["min_snr_db"] is not None and values["verify"] == "none":
             raise ValueError("min_snr_db needs a measurement; drop it, or drop verify=none")
@@ -120,13 +120,13 @@ class Request(Options):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _refuse_plainly(cls, fields: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+    def _raise_input_error(cls, fields: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         """Raise `InputError` in place of pydantic's error, since users call the constructor."""
         try:
             return validate(fields)
         except ValidationError as error:
             origin = fields.get("origin", "") if isinstance(fields, Mapping) else ""
-            raise _refusal(error, origin) from None
+            raise _input_error(error, origin) from None
 
 
 class ReadRequest(Request):
@@ -151,7 +151,7 @@ def check_name(what: str, name: str) -> str:
     return name
 
 
-def _refusal(error: ValidationError, origin: str) -> InputError:
+def _input_error(error: ValidationError, origin: str) -> InputError:
     return InputError(f"{origin}: {explain(error)}".removeprefix(": "))
 
 

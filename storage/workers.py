@@ -92,9 +92,9 @@ def _write_heartbeat(
 ) -> None:
     moment = now(connection)
     expires_at = moment + timedelta(seconds=lease_seconds)
-    news = {"heartbeat_at": moment, "expires_at": expires_at, "report": report}
-    row = {"id": id, "name": name, "process": process, "started_at": moment, **news}
-    upsert(connection, workers, [row], update=news)
+    changes = {"heartbeat_at": moment, "expires_at": expires_at, "report": report}
+    row = {"id": id, "name": name, "process": process, "started_at": moment, **changes}
+    upsert(connection, workers, [row], update=changes)
 
 
 def check_format(db: Database) -> None:

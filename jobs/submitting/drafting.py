@@ -64,7 +64,7 @@ def _split(
 ) -> Draft:
     lexicon, stored = (Lexicon(entries), StoredLexicon(dict(entries))) if entries else (None, None)
     if manifest.problems and reading.chooses:  # A bad row may be the one that was asked for.
-        raise InputError(_report(manifest.problems))
+        raise InputError(_format_problems(manifest.problems))
     wanted, warnings = choose(manifest.requests, reading)
     requests = [request for index, request in enumerate(manifest.requests) if index in wanted]
 
@@ -98,7 +98,7 @@ def _split(
         else:
             problems.append(f"{where}: {maker}")
     if problems or shared_problems or not jobs:
-        raise InputError(_report([*problems, *sorted(shared_problems)]))
+        raise InputError(_format_problems([*problems, *sorted(shared_problems)]))
     title, author = (text and clean(text) for text in (manifest.title, manifest.author))
     return Draft(
         jobs,
@@ -231,7 +231,7 @@ def _extension_warnings(jobs: Sequence[Job]) -> list[str]:
     ]
 
 
-def _report(problems: Sequence[str]) -> str:
+def _format_problems(problems: Sequence[str]) -> str:
     if len(problems) <= 1:
         return problems[0] if problems else "there is no text to speak; give a file or --text"
     first = heapq.nsmallest(_PROBLEMS_SHOWN, problems, key=lambda p: natural_key(p.split(": ")[0]))

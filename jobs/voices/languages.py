@@ -36,9 +36,9 @@ def choose_language(
     code = chosen and parse_language(chosen).code
     if chosen and code not in spoken:
         raise InputError(f"voice {voice.name!r} speaks {', '.join(spoken)}, not {chosen!r}")
-    told = None if voice.language else chosen
+    passed = None if voice.language else chosen
     if not written or not written.keys().isdisjoint([code] if code else spoken):
-        return told, None
+        return passed, None
     first = next(iter(written))
     mismatch = f"it is written in {_in_english(first)}, but "
     if given.keys().isdisjoint(("voice", "language")):
@@ -49,8 +49,8 @@ def choose_language(
             f"(`speechqueue voices --language {first}` lists them)"
         )
     if code or voice.language:
-        return told, f"{mismatch}is spoken as {_in_english(code or spoken[0])} by {voice.name!r}"
-    return told, f"{mismatch}voice {voice.name!r} does not speak that"
+        return passed, f"{mismatch}is spoken as {_in_english(code or spoken[0])} by {voice.name!r}"
+    return passed, f"{mismatch}voice {voice.name!r} does not speak that"
 
 
 def _in_english(code: str) -> str:

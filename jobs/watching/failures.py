@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-_PLACE = re.compile(r"^segment \d+ of \d+: ")
-_PARTICULARS = re.compile(r"""(?<!\w)(?:'.*?(?:'(?!\w)|$)|".*?(?:"|$)|-?\d+(?:[.,]\d+)*)""")
+_SEGMENT_PREFIX = re.compile(r"^segment \d+ of \d+: ")
+_QUOTED_OR_NUMBER = re.compile(r"""(?<!\w)(?:'.*?(?:'(?!\w)|$)|".*?(?:"|$)|-?\d+(?:[.,]\d+)*)""")
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,8 @@ class FailureGroup:
 def group_failures(errors: Iterable[str]) -> list[FailureGroup]:
     """Group the errors that differ only in quoted text and numbers, commonest first."""
     groups: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
-    for error, jobs in Counter(_PLACE.sub("", error) for error in errors).items():
-        groups[tuple(_PARTICULARS.split(error))][error] = jobs
+    for error, jobs in Counter(_SEGMENT_PREFIX.sub("", error) for error in errors).items():
+        groups[tuple(_QUOTED_OR_NUMBER.split(error))][error] = jobs
     found = []
     for parts, messages in groups.items():
         shared = list(messages) if len(messages) == 1 else parts

@@ -11,7 +11,7 @@ def merge(noted: Iterable[RecordedObstacle]) -> list[tuple[WorkerObstacle, set[i
     """Merge one worker's equal obstacles, giving each its latest reason and its lanes' ids."""
     alike = defaultdict(list)
     for each in noted:
-        alike[_identity(each)].append(each)
+        alike[_merge_key(each)].append(each)
     return [
         (
             WorkerObstacle(
@@ -26,6 +26,6 @@ def merge(noted: Iterable[RecordedObstacle]) -> list[tuple[WorkerObstacle, set[i
     ]
 
 
-def _identity(noted: RecordedObstacle) -> Hashable:
+def _merge_key(noted: RecordedObstacle) -> Hashable:
     """Return the merge key. A memory refusal's wording varies, so it goes by voice and plan."""
     return noted.kind, (noted.voice, noted.plan) if noted.kind == "memory" else noted.reason

@@ -48,7 +48,7 @@ def read_status(db: Database, batch: str | None = None, own_worker: str | None =
         lanes.recent_lanes(db, RECENT_BATCHES) if batch is None else lanes.batch_lanes(db, batch)
     )
     noted = lanes.read_obstacles(db)
-    fleet = [_worker(row, noted) for row in workers.list_workers(db)]
+    fleet = [_worker_view(row, noted) for row in workers.list_workers(db)]
     live = [worker for worker in fleet if worker.status.state == "live"]
     own = next((worker for worker in fleet if worker.process == own_worker), None)
     retries = lanes.read_retries(db, [n.id for n in shown if n.queued and n.claimed_at])
@@ -59,7 +59,7 @@ def read_status(db: Database, batch: str | None = None, own_worker: str | None =
         by_batch[lane.batch].append(lane)
     batches = []
     for its_lanes in by_batch.values():
-        waiting = _add_up(
+        waiting = _merge_waiting(
             wait
             for lane in its_lanes
             for wait in _explain(lane, live, own, retries.get(lane.id, Counter()))
@@ -71,12 +71,12 @@ def read_status(db: Database, batch: str | None = None, own_worker: str | None =
 
 def read_workers(db: Database) -> list[WorkerStatus]:
     """Read the workers' statuses without their obstacles, which `read_status` adds."""
-    return [_worker(row, ()).status for row in workers.list_workers(db)]
+    return [_worker_view(row, ()).status for row in workers.list_workers(db)]
 
 
-def _worker(row: workers.WorkerRow, noted: Iterable[RecordedObstacle]) -> _WorkerView:
-    report = _known(WorkerReport, row.report)
-    report["slots"] = [SlotStatus(**_known(SlotStatus, slot)) for slot in report["slots"]]
+def _worker_view(row: workers.WorkerRow, noted: Iterable[RecordedObstacle]) -> _WorkerView:
+    report = _known_fields(WorkerReport, row.report)
+    report["slots"] = [SlotStatus(**_known_fields(SlotStatus, slot)) for slot in report["slots"]]
     is_live = not (row.stopped_at or row.overdue or is_gone(row.process))
     met = [
         each
@@ -101,7 +101,7 @@ def _worker(row: workers.WorkerRow, noted: Iterable[RecordedObstacle]) -> _Worke
     return _WorkerView(status, row.process, reasons, Counter(each.lane_id for each in met))
 
 
-def _known(record: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+def _known_fields(record: Any, values: Mapping[str, Any]) -> dict[str, Any]:
     """Keep the values that are fields of `record`, since a newer worker may report more."""
     return {f.name: values[f.name] for f in fields(record) if f.name in values}
 
@@ -138,7 +138,7 @@ def _eta_seconds(own: Sequence[Lane], segments_left: int, now: datetime) -> floa
     return segments_left * (now - min(since for since, _ in paces)).total_seconds() / ended
 
 
-def _add_up(waiting: Iterable[Waiting]) -> list[Waiting]:
+def _merge_waiting(waiting: Iterable[Waiting]) -> list[Waiting]:
     """Sum the jobs that wait alike, so that lanes of another mode or priority show as one."""
     jobs = Counter[Waiting]()
     for wait in waiting:

@@ -31,15 +31,15 @@ class GiveUpTimer:
 
     def __init__(self, seconds: Mapping[Cause, float]) -> None:
         self._seconds = seconds
-        self._moving_at = time.monotonic()
+        self._last_progress_at = time.monotonic()
 
     def has_run_out(self, waiting: Sequence[Waiting]) -> bool:
         """Tell whether to give up. Call it at each poll, with no `waiting` if a job is running."""
         now = time.monotonic()
         if not waiting or any(wait.cause not in self._seconds for wait in waiting):
-            self._moving_at = now
+            self._last_progress_at = now
             return False
-        return now - self._moving_at >= max(self._seconds[wait.cause] for wait in waiting)
+        return now - self._last_progress_at >= max(self._seconds[wait.cause] for wait in waiting)
 
     def has_run_out_for(self, batch: BatchStatus) -> bool:
         all_wait = sum(wait.jobs for wait in batch.waiting) == batch.queued + batch.running

@@ -203,11 +203,11 @@ def _status(status: Status) -> Stack:
         for batch in shown
         for wait in batch.waiting
     ]
-    troubles = [
-        f"{worker.name}: {trouble}"
+    problems = [
+        f"{worker.name}: {problem}"
         for worker in status.workers
         if worker.state == "live"
-        for trouble in _troubles(worker)
+        for problem in _problems(worker)
     ]
     return Stack(
         Text(f"jobs: {totals}"),
@@ -216,11 +216,11 @@ def _status(status: Status) -> Stack:
         *(Text(printable(line), "yellow") for line in reasons),
         Text(""),
         workers if status.workers else Text("no workers"),
-        *(Text(printable(line), "red") for line in troubles),
+        *(Text(printable(line), "red") for line in problems),
     )
 
 
-def _troubles(worker: WorkerStatus) -> list[str]:
+def _problems(worker: WorkerStatus) -> list[str]:
     """List a worker's problems. A failed engine is listed even when no job waits for it."""
     return [
         *(f"{each.heading}: {each.reason}" for each in worker.obstacles if each.kind != "engine"),

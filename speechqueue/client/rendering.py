@@ -70,8 +70,8 @@ class Renderer:
             from speechqueue.workers.voices import register_voices
 
             values: Any = dict(options)
-            export_options = ExportOptions.parse(_take(values, ExportValues))
-            flags = _take(values, WorkerValues)
+            export_options = ExportOptions.parse(_pop_options(values, ExportValues))
+            flags = _pop_options(values, WorkerValues)
             path = flags.pop("config", None) or self._settings.config
             config = load_config(path and Path(path), **flags)
             if worker:
@@ -139,5 +139,5 @@ class Renderer:
         return read_status(self._db, batch, own_worker=worker.process_name).batches[0]
 
 
-def _take(values: dict[str, Any], kind: type) -> Any:
+def _pop_options(values: dict[str, Any], kind: type) -> Any:
     return {name: values.pop(name) for name in kind.__annotations__ if name in values}

@@ -108,7 +108,7 @@ class Gate:
         request.state.admitted = False
         limit = _BODY_BYTES_BY_PATH.get(scope["path"], _BODY_BYTES)
         app = await self._refusal(request, limit) or self._app
-        await app(scope, _limited(receive, limit), send_with_headers)
+        await app(scope, _limit_body(receive, limit), send_with_headers)
 
     def _add_headers(self, headers: MutableHeaders) -> None:
         # Back shows a stored page without asking for it again, also after signing out.
@@ -167,7 +167,7 @@ def _ask_for_token(request: Request) -> Response:
     return response
 
 
-def _limited(receive: Receive, limit: int) -> Receive:
+def _limit_body(receive: Receive, limit: int) -> Receive:
     """Wrap `receive` to refuse a body as soon as it passes the limit, even if it gave no length."""
     received = 0
 

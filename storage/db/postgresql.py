@@ -100,13 +100,13 @@ class Connector:
         """Make a blocking call that has its own time limit, and keep `on_wait` told meanwhile."""
         result: futures.Future[_ResultT] = futures.Future()
 
-        def settle() -> None:
+        def run_call() -> None:
             try:
                 result.set_result(call())
             except BaseException as error:
                 result.set_exception(error)
 
-        (thread := threading.Thread(target=settle, daemon=True)).start()
+        (thread := threading.Thread(target=run_call, daemon=True)).start()
         while True:
             thread.join(_REPORT_SECONDS)
             if not thread.is_alive():
@@ -149,7 +149,7 @@ class _Watch:
         self._connection, self._connector = connection, connection.connector
         self._alive_at = self._asked_at = self._reported_at = time.monotonic()
         self._unsent = bytes(4)
-        self._doubts: list[_Verdict] = []
+        self._misses: list[_Verdict] = []
         self._lock_holders: dict[tuple[Any, ...], float] = {}
         """When each was first seen, with the progress that it had made."""
 
@@ -161,17 +161,17 @@ class _Watch:
             self._reported_at = now
         if moved or self._is_sending():
             self._alive_at = self._asked_at = now
-            self._doubts.clear()
-        elif len(self._doubts) == 2:  # Not at the second itself: a reply may have come meanwhile.
+            self._misses.clear()
+        elif len(self._misses) == 2:  # Not at the second itself: a reply may have come meanwhile.
             raise self._give_up(now - self._alive_at)
         elif now - self._asked_at >= self._connector.silence_seconds / 2:
-            verdict = self._ask()
+            verdict = self._ask_server()
             self._asked_at, self._reported_at = now, time.monotonic()
             if verdict is _Verdict.WORKING:
                 self._alive_at = now
-                self._doubts.clear()
+                self._misses.clear()
             elif verdict is not _Verdict.REFUSED or now - self._alive_at > _REFUSED_SECONDS:
-                self._doubts.append(verdict)
+                self._misses.append(verdict)
 
     def _is_sending(self) -> bool:
         """Tell whether the kernel's send queue has moved. It may hold megabytes on a slow link."""
@@ -179,7 +179,7 @@ class _Watch:
         self._unsent = fcntl.ioctl(self._connection.fileno(), termios.TIOCOUTQ, before)
         return self._unsent != before
 
-    def _ask(self) -> _Verdict:
+    def _ask_server(self) -> _Verdict:
         if (session := self._connection.session) is None:
             return _Verdict.UNREACHABLE
         params = self._same_server()
@@ -221,7 +221,7 @@ class _Watch:
             where = f"{connection.info.host}:{connection.info.port}"
             log.warning("dropped a connection to the database at %s: %s", where, cause)
             self._connector.lost.add(connection.session)
-        if self._doubts[-1] is _Verdict.NOT_WORKING:  # Otherwise the next connection does this.
+        if self._misses[-1] is _Verdict.NOT_WORKING:  # Otherwise the next connection does this.
             with suppress(psycopg.Error), self._connector.open(self._same_server()) as second:
                 self._connector.end_lost_sessions(second)
         return psycopg.OperationalError(cause)

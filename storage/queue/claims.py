@@ -227,18 +227,18 @@ def _end_lease(db: Database, token: int, reason: str | None) -> None:
         changes = {
             row.id: after_lost_attempt(row.attempts, reason, moment)
             if reason
-            else _refund(row.attempts)
+            else _refund_attempt(row.attempts)
             for row in rows
         }
         update_rows(connection, segments, changes)
         job_ids = {row.job_id for row in rows}
         if job_ids and not reason:
-            _unstart(connection, job_ids)
+            _reset_untried_jobs(connection, job_ids)
         ended = sum(change["state"] == "failed" for change in changes.values())
         states.settle(connection, lane_id, job_ids, ended, moment)
 
 
-def _refund(attempts: int) -> dict[str, Any]:
+def _refund_attempt(attempts: int) -> dict[str, Any]:
     return {
         "state": "queued",
         "token": None,
@@ -248,7 +248,7 @@ def _refund(attempts: int) -> dict[str, Any]:
     }
 
 
-def _unstart(connection: Connection, job_ids: Collection[int]) -> None:
+def _reset_untried_jobs(connection: Connection, job_ids: Collection[int]) -> None:
     """Clear the pin and start of jobs that were never tried, so that any worker can take them."""
     tried = exists().where(segments.c.job_id == jobs.c.id, segments.c.attempts > 0)
     connection.execute(

@@ -60,7 +60,7 @@ def commit(db: Database, claim: Claim, outcomes: Mapping[int, Outcome]) -> set[i
         changes = {}
         for segment in claim.segments:
             if (id := segment.id) in outcomes and id in held:
-                ending = _columns(segment, outcomes[id], new.get(id), old, held[id].attempts, now)
+                ending = _changes(segment, outcomes[id], new.get(id), old, held[id].attempts, now)
                 if ending:
                     changes[id] = _BLANK | {"plan": claim.plan, "finished_at": now} | ending
         if fenced := [clip_id for id, clip_id in new.items() if id not in changes]:
@@ -86,7 +86,7 @@ def _insert_clips(connection: Connection, claim: Claim, new: Mapping[int, Clip])
     return {} if claim.route.engine_key in out else clips.insert(connection, claim, new)
 
 
-def _columns(
+def _changes(
     segment: Segment,
     outcome: Outcome,
     new_clip_id: int | None,

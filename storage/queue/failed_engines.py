@@ -10,7 +10,7 @@ from speechqueue.storage.queue import states
 
 _WORKER = select(workers.c.id).where(workers.c.id == bindparam("worker_id"))
 _SHARE_WORKER = _WORKER.with_for_update(read=True, key_share=True)
-_OUT = select(failed_engines.c.engine, failed_engines.c.reason).where(
+_OUT_OF_SERVICE = select(failed_engines.c.engine, failed_engines.c.reason).where(
     failed_engines.c.worker_id == bindparam("worker_id")
 )
 
@@ -18,7 +18,7 @@ _OUT = select(failed_engines.c.engine, failed_engines.c.reason).where(
 def out_of_service(db: Database, worker_id: str) -> dict[str, str]:
     """Read the reason for each engine that is out of service on a worker."""
     with db.read() as connection:
-        return dict(connection.execute(_OUT, {"worker_id": worker_id}).all())
+        return dict(connection.execute(_OUT_OF_SERVICE, {"worker_id": worker_id}).all())
 
 
 def lock_out_of_service(connection: Connection, worker_id: str) -> set[str]:
@@ -27,7 +27,7 @@ def lock_out_of_service(connection: Connection, worker_id: str) -> set[str]:
     Without the lock, one slot could commit a clip just after another had swept its engine's away.
     """
     connection.execute(_SHARE_WORKER, {"worker_id": worker_id})
-    return set(connection.scalars(_OUT, {"worker_id": worker_id}))
+    return set(connection.scalars(_OUT_OF_SERVICE, {"worker_id": worker_id}))
 
 
 def take_out(db: Database, worker_id: str, engine: str, reason: str) -> int:

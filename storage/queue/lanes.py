@@ -30,7 +30,7 @@ FRONT_SEGMENTS = 1000
 """How far into a lane's queue `status` looks for segments that wait for another attempt."""
 
 
-_ELSEWHERE: dict[str, ColumnElement[Any]] = {
+_JOINED: dict[str, ColumnElement[Any]] = {
     "batch": batches.c.name,
     "submitted_at": batches.c.submitted_at,
     "family": voices.c.family,
@@ -38,7 +38,7 @@ _ELSEWHERE: dict[str, ColumnElement[Any]] = {
     "added": voices.c.added,
 }
 _LANES = (
-    select(*(_ELSEWHERE[f.name] if f.name in _ELSEWHERE else lanes.c[f.name] for f in fields(Lane)))
+    select(*(_JOINED[f.name] if f.name in _JOINED else lanes.c[f.name] for f in fields(Lane)))
     .join_from(lanes, batches)
     .join(voices, voices.c.name == lanes.c.voice)
     .order_by(lanes.c.id)
@@ -137,8 +137,8 @@ def note_obstacle(db: Database, lane_id: int, obstacle: Obstacle) -> None:
     with db.write() as connection:
         if now := lock_lane(connection, lane_id):
             key = {"lane_id": lane_id, "worker": obstacle.worker_id, "slot": obstacle.slot}
-            news = {"kind": obstacle.kind, "reason": obstacle.reason, "seen_at": now}
-            upsert(connection, obstacles, [key | news], update=news)
+            changes = {"kind": obstacle.kind, "reason": obstacle.reason, "seen_at": now}
+            upsert(connection, obstacles, [key | changes], update=changes)
 
 
 def clear_obstacles(db: Database, worker_id: str, slot: int, lane_id: int | None = None) -> None:

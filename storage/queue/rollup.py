@@ -33,7 +33,7 @@ _SEGMENTS = (
     .order_by(segments.c.job_id, segments.c.position)
 )
 
-Parts = Sequence[AnyRow]
+SegmentRows = Sequence[AnyRow]
 
 
 def roll_up(connection: Connection, job_ids: Collection[int]) -> dict[int, dict[str, Any]]:
@@ -45,27 +45,27 @@ def roll_up(connection: Connection, job_ids: Collection[int]) -> dict[int, dict[
     return {id: _totals(by_id[id], list(parts)) for id, parts in groupby(rows, lambda r: r.job_id)}
 
 
-def _totals(job: AnyRow, parts: Parts) -> dict[str, Any]:
-    voiced = [part for part in parts if part.clip_id is not None]
-    rendered = [part for part in voiced if not part.reused]
-    warnings = [*job.text_warnings, *(warning for part in voiced for warning in part.warnings)]
+def _totals(job: AnyRow, parts: SegmentRows) -> dict[str, Any]:
+    with_clip = [part for part in parts if part.clip_id is not None]
+    rendered = [part for part in with_clip if not part.reused]
+    warnings = [*job.text_warnings, *(warning for part in with_clip for warning in part.warnings)]
     error = _error(parts)
     return {
         "error": error,
         "warnings": _first_warnings(list(dict.fromkeys(warnings))),
-        "segments_reused": len(voiced) - len(rendered),
-        "worker": _listed(part.worker for part in rendered or parts),
-        "plan": _listed(part.plan for part in parts),
-        "impl": _listed(part.impl for part in voiced),
-        "decode_function": _listed(part.decode_function for part in voiced),
-        "model_digest": _listed(part.model_digest for part in voiced),
+        "segments_reused": len(with_clip) - len(rendered),
+        "worker": _join_names(part.worker for part in rendered or parts),
+        "plan": _join_names(part.plan for part in parts),
+        "impl": _join_names(part.impl for part in with_clip),
+        "decode_function": _join_names(part.decode_function for part in with_clip),
+        "model_digest": _join_names(part.model_digest for part in with_clip),
         **_audio([] if error else parts),
         **_cost(rendered),
-        **_fidelity(voiced, job.settings.get("reference")),
+        **_fidelity(with_clip, job.settings.get("reference")),
     }
 
 
-def _error(parts: Parts) -> str | None:
+def _error(parts: SegmentRows) -> str | None:
     for part in parts:
         if part.state == "failed":
             where = f"segment {part.position + 1} of {len(parts)}: " if len(parts) > 1 else ""
@@ -79,11 +79,11 @@ def _first_warnings(warnings: list[str]) -> list[str]:
     return [*warnings[:_MAX_WARNINGS], f"and {len(warnings) - _MAX_WARNINGS} more warnings"]
 
 
-def _listed(names: Iterable[str | None]) -> str | None:
+def _join_names(names: Iterable[str | None]) -> str | None:
     return ", ".join(sorted({name for name in names if name})) or None
 
 
-def _audio(parts: Parts) -> dict[str, Any]:
+def _audio(parts: SegmentRows) -> dict[str, Any]:
     if not parts:
         return dict.fromkeys(("sample_rate", "samples", "audio_seconds", "audio_digest"))
     rate = parts[0].sample_rate
@@ -103,7 +103,7 @@ def _audio(parts: Parts) -> dict[str, Any]:
     }
 
 
-def _cost(rendered: Parts) -> dict[str, Any]:
+def _cost(rendered: SegmentRows) -> dict[str, Any]:
     cost = {name: sum(getattr(part, name) for part in rendered) for name in _SUMMED}
     audio_seconds = sum(part.samples / part.sample_rate for part in rendered)
     return cost | {
@@ -114,9 +114,9 @@ def _cost(rendered: Parts) -> dict[str, Any]:
     }
 
 
-def _fidelity(voiced: Parts, reference: str | None) -> dict[str, Any]:
+def _fidelity(with_clip: SegmentRows, reference: str | None) -> dict[str, Any]:
     # A reused clip may have been measured against another reference, which says nothing here.
-    measured = [p for p in voiced if p.snr_reference == (reference or p.decode_function)]
+    measured = [p for p in with_clip if p.snr_reference == (reference or p.decode_function)]
     if not measured:
         return dict.fromkeys(("snr_db", "snr_reference", "max_sample_delta"))
     signal = sum(part.signal_energy for part in measured)

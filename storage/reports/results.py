@@ -44,7 +44,7 @@ def is_named(column: ColumnElement[str], name: str) -> ColumnElement[bool]:
     return column == name if name == name.strip() else column.in_([name, name.strip()])
 
 
-_ELSEWHERE: dict[str, ColumnElement[Any]] = {
+_OVERRIDES: dict[str, ColumnElement[Any]] = {
     "batch": batches.c.name,
     "id": jobs.c.name,
     "text": texts.c.text,
@@ -54,7 +54,7 @@ _ELSEWHERE: dict[str, ColumnElement[Any]] = {
     "warnings": func.coalesce(jobs.c.warnings, jobs.c.text_warnings),
 }
 COLUMNS = {
-    f.name: _ELSEWHERE[f.name] if f.name in _ELSEWHERE else jobs.c[f.name] for f in fields(Result)
+    f.name: _OVERRIDES[f.name] if f.name in _OVERRIDES else jobs.c[f.name] for f in fields(Result)
 }
 _SORTABLE = [name for name in COLUMNS if name not in ("text", "warnings", "extra")]
 JOBS = jobs.join(batches).join(lanes, lanes.c.id == jobs.c.lane_id)

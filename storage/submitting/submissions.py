@@ -32,7 +32,7 @@ from speechqueue.storage.submitting.revisions import PLACE, Revision, revise
 
 _ANALYZE_FROM_SEGMENTS = 2000
 
-Place = dict[str, Any]
+JobPlace = dict[str, Any]
 
 
 class NameTakenError(Exception):
@@ -66,8 +66,8 @@ def submit(
         batch_id, now = _open_batch(connection, batch, must_be_new)
         revision = revise(connection, batch_id, draft, models, add=add, replace=replace)
         check(revision)
-        _store_details(connection, batch_id, draft, replace)
-        _note_dropped(connection, batch_id, revision)
+        _store_metadata(connection, batch_id, draft, replace)
+        _record_dropped(connection, batch_id, revision)
         return revision, _store_jobs(connection, batch_id, revision, now)
 
 
@@ -83,7 +83,7 @@ def _open_batch(connection: Connection, name: str, must_be_new: bool) -> tuple[i
     return batch_id, now
 
 
-def _store_details(connection: Connection, batch_id: int, draft: Draft, replace: bool) -> None:
+def _store_metadata(connection: Connection, batch_id: int, draft: Draft, replace: bool) -> None:
     for table in (books, lexicons) if replace else ():
         connection.execute(table.delete().where(table.c.batch_id == batch_id))
     if draft.book != Book():
@@ -93,7 +93,7 @@ def _store_details(connection: Connection, batch_id: int, draft: Draft, replace:
         upsert(connection, lexicons, [row], update=())
 
 
-def _note_dropped(connection: Connection, batch_id: int, revision: Revision) -> None:
+def _record_dropped(connection: Connection, batch_id: int, revision: Revision) -> None:
     in_batch = dropped_jobs.c.batch_id == batch_id
     if connection.scalar(select(dropped_jobs.c.name).where(in_batch).limit(1)):
         for names in chunks(job.name for job in revision.jobs):
@@ -134,7 +134,7 @@ def _open_lanes(connection: Connection, batch_id: int, keys: set[LaneKey]) -> di
     return existing()
 
 
-def _place(job: Job, known: AnyRow | None, lane_id: int, position: int) -> Place:
+def _place(job: Job, known: AnyRow | None, lane_id: int, position: int) -> JobPlace:
     numbering = job.numbering
     if numbering is None and known is not None and known.series:  # It is corrected by its id.
         numbering = Numbering(known.series, known.number, known.text_digest is not None)
@@ -152,16 +152,16 @@ def _place(job: Job, known: AnyRow | None, lane_id: int, position: int) -> Place
     }
 
 
-def _move(connection: Connection, kept: Sequence[tuple[AnyRow, Place]]) -> None:
-    relaned = [row.id for row, place in kept if row.lane_id != place["lane_id"]]
+def _move(connection: Connection, kept: Sequence[tuple[AnyRow, JobPlace]]) -> None:
+    changed_lane = [row.id for row, place in kept if row.lane_id != place["lane_id"]]
     lane_of_job = select(jobs.c.lane_id).where(jobs.c.id == segments.c.job_id).scalar_subquery()
-    with states.recounting(connection, relaned):
+    with states.recounting(connection, changed_lane):
         update_rows(
             connection,
             jobs,
             {row.id: to for row, to in kept if any(getattr(row, k) != to[k] for k in PLACE)},
         )
-        for ids in chunks(relaned):
+        for ids in chunks(changed_lane):
             # A lease covers one lane, so what is running in the old one goes back to the queue.
             theirs = segments.update().where(segments.c.job_id.in_(ids))
             connection.execute(theirs.values(lane_id=lane_of_job))
@@ -181,7 +181,7 @@ def _insert(
     connection: Connection,
     batch_id: int,
     new: Sequence[Job],
-    places: Mapping[str, Place],
+    places: Mapping[str, JobPlace],
     now: datetime,
 ) -> None:
     newest = connection.scalar(select(func.max(jobs.c.id))) or 0

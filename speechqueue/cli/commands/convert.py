@@ -68,7 +68,7 @@ def convert(
         return
     if voice is None:
         raise click.UsageError("Name a VOICE, or give --setup.")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that partial files go.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that temporary files go.
     asked = ConvertOptions(codes_length, target.lower(), output, onnx, skip_rknn)
     conversion = convert_voice(voice, load_config(Settings.load(config=config).config), asked, warn)
     print_json(conversion.report()) if as_json else _show(conversion)

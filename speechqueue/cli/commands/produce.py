@@ -64,7 +64,7 @@ def render(
             done = f"{report.status.done:,} of {count(report.status.jobs, 'job')} done"
             say(_describe(report.submission))
             say(f"batch {report.batch}: {done}, in {out}")
-        _conclude(client, report)
+        _report_unfinished(client, report)
 
 
 @click.command(cls=SectionCommand)
@@ -108,7 +108,7 @@ def submit(
                 print_json(vars(report.submission) | {"status": report.status})
             else:
                 say(_describe(report.submission))
-            _conclude(client, report)
+            _report_unfinished(client, report)
         else:
             submission = client.submit(sources, batch=batch, **values)
             print_json(submission) if as_json else say(_describe(submission))
@@ -162,7 +162,7 @@ def compare(
         warn(_describe(report.submission))
         rows = list(client.results(report.batch))
         print_json(rows) if as_json else print_comparison(rows)
-        _conclude(client, report)
+        _report_unfinished(client, report)
 
 
 @click.command(cls=SectionCommand)
@@ -201,7 +201,7 @@ def _show_previews(previews: "Sequence[Preview]", as_json: bool) -> None:
         print_json(previews)
 
 
-def _conclude(client: "Client", report: "Report") -> None:
+def _report_unfinished(client: "Client", report: "Report") -> None:
     """Say what is not done and why, and exit with 1 if there is any."""
     status = report.status
     for warning in report.exported.warnings if report.exported else ():

@@ -46,7 +46,7 @@ class StreamResponse(Response):
             self._chunks = iter(())
         try:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(_cancel_on_leaving, receive, tasks.cancel_scope)
+                tasks.start_soon(_cancel_on_disconnect, receive, tasks.cancel_scope)
                 await self._send(send)
                 tasks.cancel_scope.cancel()
         except ExceptionGroup as group:
@@ -78,7 +78,7 @@ class StreamResponse(Response):
         )
 
 
-async def _cancel_on_leaving(receive: Receive, scope: anyio.CancelScope) -> None:
+async def _cancel_on_disconnect(receive: Receive, scope: anyio.CancelScope) -> None:
     while (await receive())["type"] != "http.disconnect":
         pass
     scope.cancel()

@@ -25,7 +25,7 @@ from speechqueue.server.urls import Batch, JobId, batch_path, job_path, link
 router = APIRouter()
 
 
-def _go_to(path: str) -> Response:
+def _redirect(path: str) -> Response:
     return RedirectResponse(path, 303)
 
 
@@ -92,7 +92,7 @@ def _show(request: Request, path: str, submission: Submission, warnings: Sequenc
     next = link(path, **counts._asdict())
     if warnings:
         return render_page(request, "submitted", counts=counts, warnings=warnings, next=next)
-    return _go_to(next)
+    return _redirect(next)
 
 
 @router.post("/batches/{batch}/{action}")
@@ -105,5 +105,5 @@ def change(
     """Change a batch, or with an `id` one job of it."""
     getattr(queue, action)(batch, [id] if id else None)
     if action == "delete":
-        return _go_to(batch_path(batch) if id else "/batches")
-    return _go_to(job_path(batch, id) if id else batch_path(batch))
+        return _redirect(batch_path(batch) if id else "/batches")
+    return _redirect(job_path(batch, id) if id else batch_path(batch))
