@@ -44,7 +44,7 @@ class ListenerLeftError(SpeechQueueError):
 
 
 def usual_voice(workers: Sequence[WorkerStatus]) -> str:
-    """The default voice, unless the live workers serve only others: then the first of those."""
+    """Return the default voice or, if the live workers serve only others, the first of those."""
     offers = [w.voices for w in workers if w.state == "live" and w.batch is None]
     if any(voices is None or DEFAULT_VOICE in voices for voices in offers):
         return DEFAULT_VOICE
@@ -52,7 +52,7 @@ def usual_voice(workers: Sequence[WorkerStatus]) -> str:
 
 
 class LiveJob:
-    """Those of an hour share a batch, so that they do not crowd other batches out of view.
+    """Queues and streams a text. An hour's jobs share a batch, to keep other batches in view.
 
     If the voice's model changes, another batch begins, since nobody wants the earlier jobs again.
     """
@@ -72,7 +72,7 @@ class LiveJob:
                 break
 
     def audio(self, format: str) -> Iterator[bytes]:
-        """Blocks until there is sound. A format whose header holds the length waits for it all."""
+        """Yield encoded audio as it renders, or at the end if the header must hold the length."""
         clips = self._read(GrowingTrack(self._db, self.batch, self.id))
         if format in _HEADER_HOLDS_LENGTH:
             deque(clips, maxlen=0)
@@ -90,7 +90,7 @@ class LiveJob:
                 batches.cancel(self._db, self.batch, [self.id])
 
     def _read(self, track: GrowingTrack) -> Iterator[tuple[Segment, Clip]]:
-        """Give each segment as soon as it is done, until the job ends or nobody can run it."""
+        """Yield each segment and its clip once done, until the job ends or nobody can run it."""
         timer, started = GiveUpTimer(LIVE_WAIT_SECONDS), time.monotonic()
         checked_at = started - _STATUS_EVERY_SECONDS
         while True:
@@ -102,7 +102,7 @@ class LiveJob:
             now = time.monotonic()
             if now - checked_at >= _STATUS_EVERY_SECONDS:
                 checked_at = now
-                waiting = self._why_it_waits(queued=track.state == "queued")
+                waiting = self._waiting_reasons(queued=track.state == "queued")
                 if timer.has_run_out(waiting):
                     raise UnavailableError(waiting[0].reason)
             # The longer it has waited, the less a quick answer is worth its queries.
@@ -110,7 +110,7 @@ class LiveJob:
             if self._listener_left.wait(min(least + (now - started) / 20, most)):
                 raise ListenerLeftError("the client left")
 
-    def _why_it_waits(self, queued: bool) -> list[Waiting]:
+    def _waiting_reasons(self, queued: bool) -> list[Waiting]:
         status = read_status(self._db, self.batch)
         if not queued and any(worker.state == "live" for worker in status.workers):
             return []

@@ -1,4 +1,4 @@
-"""From what a producer hands in to jobs that are ready to queue: all checked, or none."""
+"""Turning a submission's inputs into a draft of checked jobs. One bad input refuses them all."""
 
 import hashlib
 import heapq
@@ -38,7 +38,7 @@ _NOT_READ = ReadRequest(id="-", text="")
 
 
 def split_values(values: SubmitValues) -> tuple[RequestOptions, ReadOptions]:
-    """The request options, and those of reading. The lexicon is neither."""
+    """Split `values` into request options and reading options, leaving out the lexicon."""
     options: dict[str, Any] = {name: value for name, value in values.items() if name != "lexicon"}
     reading = {name: options.pop(name, None) for name in ReadOptions.model_fields}
     return Options.parse(options).given, ReadOptions.parse(reading)
@@ -64,7 +64,7 @@ def _split(
 ) -> Draft:
     lexicon, stored = (Lexicon(entries), StoredLexicon(dict(entries))) if entries else (None, None)
     if manifest.problems and reading.chooses:  # A bad row may be the one that was asked for.
-        raise InputError(_report(manifest.problems))
+        raise InputError(_format_problems(manifest.problems))
     wanted, warnings = choose(manifest.requests, reading)
     requests = [request for index, request in enumerate(manifest.requests) if index in wanted]
 
@@ -98,7 +98,7 @@ def _split(
         else:
             problems.append(f"{where}: {maker}")
     if problems or shared_problems or not jobs:
-        raise InputError(_report([*problems, *sorted(shared_problems)]))
+        raise InputError(_format_problems([*problems, *sorted(shared_problems)]))
     title, author = (text and clean(text) for text in (manifest.title, manifest.author))
     return Draft(
         jobs,
@@ -222,7 +222,7 @@ def _naming_problems(requests: Sequence[Request]) -> list[str]:
 
 
 def _extension_warnings(jobs: Sequence[Job]) -> list[str]:
-    """One at most, since a column of file names has the same extension in every row."""
+    """Warn of an id that ends in an audio extension. Warn once, as a column repeats it."""
     extensions = tuple(f".{format}" for format in FORMATS)
     named_as_files = (job.name for job in jobs if job.name.lower().endswith(extensions))
     return [
@@ -231,7 +231,7 @@ def _extension_warnings(jobs: Sequence[Job]) -> list[str]:
     ]
 
 
-def _report(problems: Sequence[str]) -> str:
+def _format_problems(problems: Sequence[str]) -> str:
     if len(problems) <= 1:
         return problems[0] if problems else "there is no text to speak; give a file or --text"
     first = heapq.nsmallest(_PROBLEMS_SHOWN, problems, key=lambda p: natural_key(p.split(": ")[0]))

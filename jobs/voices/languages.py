@@ -22,9 +22,9 @@ def find_language(
 def choose_language(
     voice: Voice, given: RequestOptions, declared: Sequence[str], known: KnownVoices
 ) -> tuple[str | None, str | None]:
-    """The language to tell a voice of many languages, and a warning if the document's is another.
+    """Return the language to pass to the voice, and a warning if the document's is another.
 
-    A voice of one language needs no telling. One that nobody chose must speak the document's.
+    A voice of one language is passed None. A voice that nobody chose must speak the document's.
     """
     spoken = [parse_language(voice.language).code] if voice.language else voice.languages
     written = {parse_language(name).code: name for name in declared}
@@ -36,9 +36,9 @@ def choose_language(
     code = chosen and parse_language(chosen).code
     if chosen and code not in spoken:
         raise InputError(f"voice {voice.name!r} speaks {', '.join(spoken)}, not {chosen!r}")
-    told = None if voice.language else chosen
+    passed = None if voice.language else chosen
     if not written or not written.keys().isdisjoint([code] if code else spoken):
-        return told, None
+        return passed, None
     first = next(iter(written))
     mismatch = f"it is written in {_in_english(first)}, but "
     if given.keys().isdisjoint(("voice", "language")):
@@ -49,8 +49,8 @@ def choose_language(
             f"(`speechqueue voices --language {first}` lists them)"
         )
     if code or voice.language:
-        return told, f"{mismatch}is spoken as {_in_english(code or spoken[0])} by {voice.name!r}"
-    return told, f"{mismatch}voice {voice.name!r} does not speak that"
+        return passed, f"{mismatch}is spoken as {_in_english(code or spoken[0])} by {voice.name!r}"
+    return passed, f"{mismatch}voice {voice.name!r} does not speak that"
 
 
 def _in_english(code: str) -> str:

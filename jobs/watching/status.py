@@ -28,7 +28,7 @@ RECENT_BATCHES = 20
 
 @dataclass(frozen=True)
 class _WorkerView:
-    """A worker, with what it has met in each lane."""
+    """A worker's status, with its obstacles in each lane."""
 
     status: WorkerStatus
     process: str
@@ -40,15 +40,15 @@ class _WorkerView:
 
 
 def read_status(db: Database, batch: str | None = None, own_worker: str | None = None) -> Status:
-    """Only live workers explain why jobs wait, and the caller's own, which may just have ended.
+    """Read the status of one batch, or of those that are unfinished or recent.
 
-    `own_worker` is the name of that one's process.
+    Live workers explain why jobs wait. So does the process `own_worker`, which may just have ended.
     """
     shown = (
         lanes.recent_lanes(db, RECENT_BATCHES) if batch is None else lanes.batch_lanes(db, batch)
     )
     noted = lanes.read_obstacles(db)
-    fleet = [_worker(row, noted) for row in workers.list_workers(db)]
+    fleet = [_worker_view(row, noted) for row in workers.list_workers(db)]
     live = [worker for worker in fleet if worker.status.state == "live"]
     own = next((worker for worker in fleet if worker.process == own_worker), None)
     retries = lanes.read_retries(db, [n.id for n in shown if n.queued and n.claimed_at])
@@ -59,7 +59,7 @@ def read_status(db: Database, batch: str | None = None, own_worker: str | None =
         by_batch[lane.batch].append(lane)
     batches = []
     for its_lanes in by_batch.values():
-        waiting = _add_up(
+        waiting = _merge_waiting(
             wait
             for lane in its_lanes
             for wait in _explain(lane, live, own, retries.get(lane.id, Counter()))
@@ -70,13 +70,13 @@ def read_status(db: Database, batch: str | None = None, own_worker: str | None =
 
 
 def read_workers(db: Database) -> list[WorkerStatus]:
-    """Without their obstacles, which `read_status` adds."""
-    return [_worker(row, ()).status for row in workers.list_workers(db)]
+    """Read the workers' statuses without their obstacles, which `read_status` adds."""
+    return [_worker_view(row, ()).status for row in workers.list_workers(db)]
 
 
-def _worker(row: workers.WorkerRow, noted: Iterable[RecordedObstacle]) -> _WorkerView:
-    report = _known(WorkerReport, row.report)
-    report["slots"] = [SlotStatus(**_known(SlotStatus, slot)) for slot in report["slots"]]
+def _worker_view(row: workers.WorkerRow, noted: Iterable[RecordedObstacle]) -> _WorkerView:
+    report = _known_fields(WorkerReport, row.report)
+    report["slots"] = [SlotStatus(**_known_fields(SlotStatus, slot)) for slot in report["slots"]]
     is_live = not (row.stopped_at or row.overdue or is_gone(row.process))
     met = [
         each
@@ -101,8 +101,8 @@ def _worker(row: workers.WorkerRow, noted: Iterable[RecordedObstacle]) -> _Worke
     return _WorkerView(status, row.process, reasons, Counter(each.lane_id for each in met))
 
 
-def _known(record: Any, values: Mapping[str, Any]) -> dict[str, Any]:
-    """A newer worker may report more than this version knows of."""
+def _known_fields(record: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Keep the values that are fields of `record`, since a newer worker may report more."""
     return {f.name: values[f.name] for f in fields(record) if f.name in values}
 
 
@@ -138,8 +138,8 @@ def _eta_seconds(own: Sequence[Lane], segments_left: int, now: datetime) -> floa
     return segments_left * (now - min(since for since, _ in paces)).total_seconds() / ended
 
 
-def _add_up(waiting: Iterable[Waiting]) -> list[Waiting]:
-    """Lanes that differ only in their mode or priority wait as one."""
+def _merge_waiting(waiting: Iterable[Waiting]) -> list[Waiting]:
+    """Sum the jobs that wait alike, so that lanes of another mode or priority show as one."""
     jobs = Counter[Waiting]()
     for wait in waiting:
         jobs[replace(wait, jobs=0)] += wait.jobs
@@ -167,7 +167,7 @@ def _explain(
 def _find_blocker(
     lane: Lane, live: Sequence[_WorkerView], own: _WorkerView | None
 ) -> tuple[Cause, str] | None:
-    """What keeps all of a lane's jobs from running, if anything does."""
+    """Find the cause and reason that keep all of a lane's jobs from running, if any."""
     able = [worker.status for worker in live if worker.can_run(lane)]
     asked = [*([] if able else live), *([own] if own else [])]
     met = (f"on {w.status.name}: {w.reasons[lane.id]}" for w in asked if lane.id in w.reasons)

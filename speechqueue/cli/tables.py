@@ -30,7 +30,7 @@ def _console() -> Console:
 
 
 def _table(rows: Iterable[_RowT], columns: Mapping[str, Callable[[_RowT], Any]]) -> Table:
-    """A header may end in `:` and a format, which aligns it right. An empty column is left out."""
+    """Build a table without its empty columns. A header that ends in `:format` is aligned right."""
     rows = list(rows)
     table = Table(box=None, pad_edge=False, header_style="bold")
     cells = []
@@ -150,7 +150,7 @@ def print_voices(voices: Sequence["VoiceInfo"]) -> None:
 
 @contextmanager
 def live_status() -> Iterator[Callable[[Status], None]]:
-    """Each status replaces the last on a terminal, and follows it anywhere else."""
+    """Yield a callback that prints a status: over the last on a terminal, elsewhere below it."""
     console = _console()
     if not console.is_terminal:
         yield lambda status: console.print(_status(status))
@@ -203,11 +203,11 @@ def _status(status: Status) -> Stack:
         for batch in shown
         for wait in batch.waiting
     ]
-    troubles = [
-        f"{worker.name}: {trouble}"
+    problems = [
+        f"{worker.name}: {problem}"
         for worker in status.workers
         if worker.state == "live"
-        for trouble in _troubles(worker)
+        for problem in _problems(worker)
     ]
     return Stack(
         Text(f"jobs: {totals}"),
@@ -216,12 +216,12 @@ def _status(status: Status) -> Stack:
         *(Text(printable(line), "yellow") for line in reasons),
         Text(""),
         workers if status.workers else Text("no workers"),
-        *(Text(printable(line), "red") for line in troubles),
+        *(Text(printable(line), "red") for line in problems),
     )
 
 
-def _troubles(worker: WorkerStatus) -> list[str]:
-    """An engine stays out of service with no job waiting for it, so it is listed by itself."""
+def _problems(worker: WorkerStatus) -> list[str]:
+    """List a worker's problems. A failed engine is listed even when no job waits for it."""
     return [
         *(f"{each.heading}: {each.reason}" for each in worker.obstacles if each.kind != "engine"),
         *(f"Engine {reason}" for reason in worker.out_of_service),

@@ -84,7 +84,7 @@ class Connector:
         return connection
 
     def open(self, params: Mapping[str, Any]) -> "WatchedConnection":
-        """A connection with no known session, which is dropped at its first silence."""
+        """Open a connection with no known session, which is dropped at its first silence."""
         connection = self.run(lambda: WatchedConnection.connect(**params, autocommit=True))
         connection.connector, connection.params = self, params
         return connection
@@ -100,13 +100,13 @@ class Connector:
         """Make a blocking call that has its own time limit, and keep `on_wait` told meanwhile."""
         result: futures.Future[_ResultT] = futures.Future()
 
-        def settle() -> None:
+        def run_call() -> None:
             try:
                 result.set_result(call())
             except BaseException as error:
                 result.set_exception(error)
 
-        (thread := threading.Thread(target=settle, daemon=True)).start()
+        (thread := threading.Thread(target=run_call, daemon=True)).start()
         while True:
             thread.join(_REPORT_SECONDS)
             if not thread.is_alive():
@@ -115,7 +115,7 @@ class Connector:
 
 
 class WatchedConnection(psycopg.Connection[Any]):
-    """psycopg waits in `wait` for every query, commit, rollback and COPY. Closing never waits."""
+    """A connection that watches every query, commit, rollback and COPY. Closing never waits."""
 
     connector: Connector
     params: Mapping[str, Any]
@@ -125,7 +125,7 @@ class WatchedConnection(psycopg.Connection[Any]):
         return super().wait(self._watched(gen), *args, **kwargs)
 
     def _watched(self, operation: PQGen[_ResultT]) -> PQGen[_ResultT]:
-        """psycopg resumes this when the socket is ready, and with nothing every 0.1 s."""
+        """Run `operation`, checking the link whenever the socket is ready, or else every 0.1 s."""
         try:
             wanted = next(operation)
             watch = _Watch(self)
@@ -143,13 +143,13 @@ class WatchedConnection(psycopg.Connection[Any]):
 
 
 class _Watch:
-    """Judges one wait for the server."""
+    """Decides, during one wait for the server, whether the connection is lost."""
 
     def __init__(self, connection: WatchedConnection) -> None:
         self._connection, self._connector = connection, connection.connector
         self._alive_at = self._asked_at = self._reported_at = time.monotonic()
         self._unsent = bytes(4)
-        self._doubts: list[_Verdict] = []
+        self._misses: list[_Verdict] = []
         self._lock_holders: dict[tuple[Any, ...], float] = {}
         """When each was first seen, with the progress that it had made."""
 
@@ -161,25 +161,25 @@ class _Watch:
             self._reported_at = now
         if moved or self._is_sending():
             self._alive_at = self._asked_at = now
-            self._doubts.clear()
-        elif len(self._doubts) == 2:  # Not at the second itself: a reply may have come meanwhile.
+            self._misses.clear()
+        elif len(self._misses) == 2:  # Not at the second itself: a reply may have come meanwhile.
             raise self._give_up(now - self._alive_at)
         elif now - self._asked_at >= self._connector.silence_seconds / 2:
-            verdict = self._ask()
+            verdict = self._ask_server()
             self._asked_at, self._reported_at = now, time.monotonic()
             if verdict is _Verdict.WORKING:
                 self._alive_at = now
-                self._doubts.clear()
+                self._misses.clear()
             elif verdict is not _Verdict.REFUSED or now - self._alive_at > _REFUSED_SECONDS:
-                self._doubts.append(verdict)
+                self._misses.append(verdict)
 
     def _is_sending(self) -> bool:
-        """Whether the kernel has passed on more. It may hold megabytes for a slow link."""
+        """Tell whether the kernel's send queue has moved. It may hold megabytes on a slow link."""
         before = self._unsent
         self._unsent = fcntl.ioctl(self._connection.fileno(), termios.TIOCOUTQ, before)
         return self._unsent != before
 
-    def _ask(self) -> _Verdict:
+    def _ask_server(self) -> _Verdict:
         if (session := self._connection.session) is None:
             return _Verdict.UNREACHABLE
         params = self._same_server()
@@ -198,7 +198,7 @@ class _Watch:
             return _Verdict.UNREACHABLE if silent else _Verdict.REFUSED
 
     def _same_server(self) -> dict[str, Any]:
-        """The URL may name several hosts, and a host may have several addresses."""
+        """Return parameters for this very server, since a URL may lead to several addresses."""
         info, params = self._connection.info, self._connection.params
         libpq_params = {name: value for name, value in params.items() if name != "context"}
         return libpq_params | {"host": info.host, "hostaddr": info.hostaddr, "port": info.port}
@@ -221,7 +221,7 @@ class _Watch:
             where = f"{connection.info.host}:{connection.info.port}"
             log.warning("dropped a connection to the database at %s: %s", where, cause)
             self._connector.lost.add(connection.session)
-        if self._doubts[-1] is _Verdict.NOT_WORKING:  # Otherwise the next connection does this.
+        if self._misses[-1] is _Verdict.NOT_WORKING:  # Otherwise the next connection does this.
             with suppress(psycopg.Error), self._connector.open(self._same_server()) as second:
                 self._connector.end_lost_sessions(second)
         return psycopg.OperationalError(cause)

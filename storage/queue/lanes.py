@@ -30,7 +30,7 @@ FRONT_SEGMENTS = 1000
 """How far into a lane's queue `status` looks for segments that wait for another attempt."""
 
 
-_ELSEWHERE: dict[str, ColumnElement[Any]] = {
+_JOINED: dict[str, ColumnElement[Any]] = {
     "batch": batches.c.name,
     "submitted_at": batches.c.submitted_at,
     "family": voices.c.family,
@@ -38,7 +38,7 @@ _ELSEWHERE: dict[str, ColumnElement[Any]] = {
     "added": voices.c.added,
 }
 _LANES = (
-    select(*(_ELSEWHERE[f.name] if f.name in _ELSEWHERE else lanes.c[f.name] for f in fields(Lane)))
+    select(*(_JOINED[f.name] if f.name in _JOINED else lanes.c[f.name] for f in fields(Lane)))
     .join_from(lanes, batches)
     .join(voices, voices.c.name == lanes.c.voice)
     .order_by(lanes.c.id)
@@ -88,12 +88,12 @@ def _read(db: Database, query: Select[*tuple[Any, ...]]) -> list[Lane]:
 
 
 def open_lanes(db: Database) -> list[Lane]:
-    """The lanes that have segments queued or running."""
+    """Read the lanes that have segments queued or running."""
     return _read(db, _OPEN)
 
 
 def front_lanes(db: Database) -> list[Lane]:
-    """The open lanes whose turn is nearest: all of them, if fewer than `FRONT_LANES`.
+    """Read the open lanes whose turn is nearest, up to `FRONT_LANES` of them.
 
     Workers look here first, since a script that submits row by row opens a lane for each job.
     """
@@ -107,7 +107,7 @@ def batch_lanes(db: Database, batch: str) -> list[Lane]:
 
 
 def recent_lanes(db: Database, finished_batches: int) -> list[Lane]:
-    """Every lane of the batches that are open, or among the newest."""
+    """Read every lane of the batches that are open, or among the newest."""
     newest = select(batches.c.id).order_by(batches.c.id.desc()).limit(finished_batches).subquery()
     shown = select(lanes.c.batch_id).where(LANE_IS_OPEN).union(select(newest.c.id))
     return _read(db, _LANES.where(lanes.c.batch_id.in_(shown)))
@@ -120,7 +120,7 @@ def count_jobs(db: Database) -> dict[State, int]:
 
 
 def read_retries(db: Database, lane_ids: Collection[int]) -> dict[int, Counter[str]]:
-    """For each lane, how many queued jobs wait for another attempt after each error.
+    """Count, for each lane, the queued jobs that wait for another attempt after each error.
 
     Segments are claimed in order, so those that have been tried are at the front of the queue.
     """
@@ -137,12 +137,12 @@ def note_obstacle(db: Database, lane_id: int, obstacle: Obstacle) -> None:
     with db.write() as connection:
         if now := lock_lane(connection, lane_id):
             key = {"lane_id": lane_id, "worker": obstacle.worker_id, "slot": obstacle.slot}
-            news = {"kind": obstacle.kind, "reason": obstacle.reason, "seen_at": now}
-            upsert(connection, obstacles, [key | news], update=news)
+            changes = {"kind": obstacle.kind, "reason": obstacle.reason, "seen_at": now}
+            upsert(connection, obstacles, [key | changes], update=changes)
 
 
 def clear_obstacles(db: Database, worker_id: str, slot: int, lane_id: int | None = None) -> None:
-    """Forget what a slot met in a lane, or in all of them."""
+    """Delete a slot's obstacles in one lane, or in all of them."""
     theirs = obstacles.delete().where(obstacles.c.worker == worker_id, obstacles.c.slot == slot)
     with db.write() as connection:
         connection.execute(
@@ -151,6 +151,6 @@ def clear_obstacles(db: Database, worker_id: str, slot: int, lane_id: int | None
 
 
 def read_obstacles(db: Database) -> list[RecordedObstacle]:
-    """The obstacles in the lanes that are still open."""
+    """Read the obstacles in the lanes that are still open."""
     with db.read() as connection:
         return [RecordedObstacle(**row) for row in connection.execute(_OBSTACLES).mappings()]
