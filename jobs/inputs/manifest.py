@@ -7,7 +7,7 @@ from typing import Any
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.job_ids import Numbering
 from speechqueue.domain.limits import MAX_SUBMISSION_BYTES, MAX_SUBMISSION_JOBS
-from speechqueue.jobs.inputs.source import Source
+from speechqueue.jobs.inputs.source import Source, limit_error
 from speechqueue.jobs.request import ReadRequest, Request
 
 
@@ -61,7 +61,7 @@ class Manifest:
             limit = f"{MAX_SUBMISSION_BYTES >> 20} MB"
         else:
             return
-        raise InputError(f"{origin}: past the limit of {limit} a submission; submit it in parts")
+        raise limit_error(origin, f"{limit} a submission", "submit it in parts")
 
 
 def _size_bytes(text: str) -> int:

@@ -20,6 +20,7 @@ MAX_UNPACKED_BYTES = 256 * 1024 * 1024
 
 _DOCUMENTS = {b"{\\rtf": "rich text (RTF)", b"%PDF-": "a PDF"}  # They would decode, as gibberish.
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_TRIM = "delete what is not needed, or split it"
 
 # What zipfile and the XML parsers raise between them on a damaged or locked archive.
 _DAMAGE = (
@@ -137,10 +138,18 @@ def refuse_file(name: str, error: OSError) -> NoReturn:
 
 
 def refuse_size(name: str) -> NoReturn:
-    raise InputError(
-        f"{name}: past the limit of {MAX_SUBMISSION_BYTES >> 20} MB a submission; "
-        "submit it in parts"
-    )
+    raise limit_error(name, f"{MAX_SUBMISSION_BYTES >> 20} MB a submission", "submit it in parts")
+
+
+def check_limit(origin: str | None, count: int, limit: int, unit: str, fix: str = _TRIM) -> None:
+    if count > limit:
+        raise limit_error(origin, f"{limit:,} {unit}", fix)
+
+
+def limit_error(origin: str | None, limit: str, fix: str = _TRIM) -> InputError:
+    """Make the error for input past a limit. With no `origin`, a caller adds the file's name."""
+    problem = f"past the limit of {limit}; {fix}"
+    return InputError(problem if origin is None else f"{origin}: {problem}")
 
 
 def lines(text: str) -> Iterator[str]:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
-from speechqueue.domain.errors import InputError
 from speechqueue.domain.limits import MAX_JOB_CHARACTERS
 from speechqueue.jobs.inputs.documents.chapters import PART_OF_A_BOOK, Chapter, Document, heading_of
 from speechqueue.jobs.inputs.documents.epub_package import EpubPackage, TocEntry
@@ -12,7 +11,7 @@ from speechqueue.jobs.inputs.documents.pages.markup import languages_of, parse_h
 from speechqueue.jobs.inputs.documents.pages.paragraphs import Paragraph
 from speechqueue.jobs.inputs.documents.pages.reader import Hyperlink, PageReader, resolve
 from speechqueue.jobs.inputs.documents.pages.styles import Styles, sheets_of
-from speechqueue.jobs.inputs.source import Source
+from speechqueue.jobs.inputs.source import Source, check_limit
 
 
 def read_epub(source: Source) -> Document:
@@ -65,11 +64,8 @@ def _chapters(book: EpubPackage, pages: _Pages, name: str) -> list[Chapter]:
                 characters = 0
             chapters[-1].paragraphs.append(paragraph)
             characters += 0 if paragraph.part else len(paragraph.text)
-        if characters > MAX_JOB_CHARACTERS:  # Its other files need not be read.
-            raise InputError(
-                f"{name}, chapter {len(chapters)}: past the limit of {MAX_JOB_CHARACTERS:,} "
-                "characters a job; split it"
-            )
+        origin = f"{name}, chapter {len(chapters)}"  # Past the limit, no more files are read.
+        check_limit(origin, characters, MAX_JOB_CHARACTERS, "characters a job", "split it")
     for place, chapter in navigation:
         chapters.insert(place, chapter)
     return chapters

@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from speechqueue.domain.errors import InputError
 from speechqueue.domain.limits import MAX_SUBMISSION_BYTES, MAX_SUBMISSION_JOBS, MAX_TABLE_ROWS
-from speechqueue.jobs.inputs.source import Row, lines
+from speechqueue.jobs.inputs.source import Row, check_limit, lines
 from speechqueue.jobs.inputs.tables.columns import HEADER_ROWS
 
 ONE_COLUMN = "\x1f"
@@ -44,9 +43,8 @@ def split_rows(text: str, delimiter: str) -> Iterator[Row]:
 
 def limit_rows(rows: Iterable[Row]) -> Iterator[Row]:
     """Also those that make no job take time. The `InputError` lacks the file's name."""
-    for count, row in enumerate(rows):
-        if count == MAX_TABLE_ROWS:
-            raise InputError(f"past the limit of {MAX_TABLE_ROWS:,} rows a file; split it")
+    for rows_read, row in enumerate(rows, 1):
+        check_limit(None, rows_read, MAX_TABLE_ROWS, "rows a file", "split it")
         yield row
 
 

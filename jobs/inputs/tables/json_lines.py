@@ -15,7 +15,7 @@ from speechqueue.domain.limits import (
     MAX_TABLE_COLUMNS,
     MAX_TABLE_ROWS,
 )
-from speechqueue.jobs.inputs.source import Source
+from speechqueue.jobs.inputs.source import Source, check_limit
 from speechqueue.jobs.inputs.tables.columns import ColumnMap
 
 Record = dict[str, Any]
@@ -46,16 +46,9 @@ def records(source: Source) -> Iterator[tuple[str, Record | str]]:
     for rows, (origin, record) in enumerate(read(source), 1):
         keys = record if isinstance(record, dict) else {}
         values += _count_values(keys)
-        for count, limit, unit in (
-            (rows, MAX_TABLE_ROWS, "rows a file"),
-            (values, MAX_JSON_VALUES, "values a file"),
-            (len(keys), MAX_TABLE_COLUMNS, "keys an object"),
-        ):
-            if count > limit:
-                raise InputError(
-                    f"{origin}: past the limit of {limit:,} {unit}; "
-                    "delete what is not needed, or split it"
-                )
+        check_limit(origin, rows, MAX_TABLE_ROWS, "rows a file")
+        check_limit(origin, values, MAX_JSON_VALUES, "values a file")
+        check_limit(origin, len(keys), MAX_TABLE_COLUMNS, "keys an object")
         yield origin, record
 
 

@@ -9,6 +9,7 @@ from lxml import etree
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.limits import MAX_PAGE_BYTES, MAX_PAGE_TAGS
 from speechqueue.jobs.inputs.encodings import decode, detect, known_encoding
+from speechqueue.jobs.inputs.source import check_limit, limit_error
 
 Element: TypeAlias = Any
 """lxml's, which has no type annotations."""
@@ -25,9 +26,7 @@ def read_member(archive: zipfile.ZipFile, path: str, name: str) -> bytes:
 
 def check_size(size_bytes: int, name: str) -> None:
     if size_bytes > MAX_PAGE_BYTES:
-        raise InputError(
-            f"{name}: past the limit of {MAX_PAGE_BYTES >> 20} MB a page of markup; split it"
-        )
+        raise limit_error(name, f"{MAX_PAGE_BYTES >> 20} MB a page of markup", "split it")
 
 
 def decode_page(data: bytes, name: str, code_page: str) -> str:
@@ -57,8 +56,7 @@ def parse_xml(data: bytes, name: str) -> Element:
 
 
 def _parse(data: bytes, parser: Any, name: str) -> Element:
-    if data.count(b"<") > MAX_PAGE_TAGS:
-        raise InputError(f"{name}: past the limit of {MAX_PAGE_TAGS:,} tags a page; split it")
+    check_limit(name, data.count(b"<"), MAX_PAGE_TAGS, "tags a page", "split it")
     return etree.fromstring(data, parser)
 
 

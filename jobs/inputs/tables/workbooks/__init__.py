@@ -15,9 +15,9 @@ from speechqueue.domain.limits import (
     MAX_TABLE_ROWS,
     MAX_WORKBOOK_CELLS,
 )
-from speechqueue.jobs.inputs.source import Row
+from speechqueue.jobs.inputs.source import Row, check_limit, limit_error
 from speechqueue.jobs.inputs.tables.workbooks import ods, xlsx
-from speechqueue.jobs.inputs.tables.workbooks.spreadsheet_xml import Cell, Sheet, past_limit
+from speechqueue.jobs.inputs.tables.workbooks.spreadsheet_xml import Sheet
 
 NO_SAVED_VALUE = "a formula has no saved value; open the file in Excel or LibreOffice and save it"
 
@@ -55,35 +55,27 @@ class _RowReader:
     def rows(self, sheet: Sheet) -> Iterator[Row]:
         widest = 0  # A short row under a wide header costs as much as a full one.
         for number, cells in groupby(sheet.cells, attrgetter("row")):
+            origin = f"sheet {sheet.name!r}, row {number}"
             texts: list[str] = []
             for cell in cells:
                 text = self._unsaved if cell.text is None else cell.text
                 if text is None:
-                    raise InputError(f"{_place(sheet, cell)}: {NO_SAVED_VALUE}")
+                    raise InputError(f"{origin}: {NO_SAVED_VALUE}")
                 start, stop = cell.column - 1, cell.column - 1 + cell.width
                 self._characters += len(text) * cell.width * cell.height
                 if stop > MAX_TABLE_COLUMNS:
-                    raise _past(sheet, cell, f"{MAX_TABLE_COLUMNS:,} columns a sheet")
+                    raise limit_error(origin, f"{MAX_TABLE_COLUMNS:,} columns a sheet")
                 if self._characters > MAX_SUBMISSION_BYTES:
-                    raise _past(sheet, cell, f"{MAX_SUBMISSION_BYTES >> 20} MB a submission")
+                    raise limit_error(origin, f"{MAX_SUBMISSION_BYTES >> 20} MB a submission")
                 if start > len(texts):
                     texts += [""] * (start - len(texts))
                 texts[start:stop] = [text] * cell.width
             widest = max(widest, len(texts))
             self._rows += cell.height
             self._cells += cell.height * widest
-            if self._rows > MAX_TABLE_ROWS:
-                raise _past(sheet, cell, f"{MAX_TABLE_ROWS:,} rows a workbook")
+            check_limit(origin, self._rows, MAX_TABLE_ROWS, "rows a workbook")
             if self._cells > MAX_WORKBOOK_CELLS:
                 width = f"with rows {widest:,} columns wide"
-                raise _past(sheet, cell, f"{MAX_WORKBOOK_CELLS:,} cells a workbook, {width}")
+                raise limit_error(origin, f"{MAX_WORKBOOK_CELLS:,} cells a workbook, {width}")
             for repeat in range(cell.height):
                 yield Row(number + repeat, texts)
-
-
-def _place(sheet: Sheet, cell: Cell) -> str:
-    return f"sheet {sheet.name!r}, row {cell.row}"
-
-
-def _past(sheet: Sheet, cell: Cell, limit: str) -> InputError:
-    return InputError(f"{_place(sheet, cell)}: {past_limit(limit)}")

@@ -7,8 +7,8 @@ from typing import NamedTuple, NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from speechqueue.domain.errors import InputError
 from speechqueue.domain.limits import MAX_RECORD_BYTES, MAX_TABLE_ROWS, MAX_WORKBOOK_TAGS
+from speechqueue.jobs.inputs.source import check_limit, limit_error
 
 SUPERSCRIPTS = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
 """For raised text, so that 10⁶ does not become 106."""
@@ -84,7 +84,7 @@ class WorkbookPackage:
                 parser.Parse(chunk)
                 pending_bytes = 0 if found else pending_bytes + len(chunk)
                 if pending_bytes > MAX_RECORD_BYTES:
-                    raise InputError(past_limit(f"{MAX_RECORD_BYTES >> 20} MB a cell"))
+                    raise limit_error(None, f"{MAX_RECORD_BYTES >> 20} MB a cell")
                 yield from found
                 found.clear()
             parser.Parse(b"", True)
@@ -111,14 +111,8 @@ class WorkbookPackage:
             while chunk := file.read(_HEAD_BYTES):
                 self._tags += chunk.count(b"<")
                 self._rows += sum(bool(_TEXT_END.search(row)) for row in chunk.split(b"row>")[:-1])
-                if self._rows > MAX_TABLE_ROWS:
-                    raise InputError(past_limit(f"{MAX_TABLE_ROWS:,} rows a workbook"))
-                if self._tags > MAX_WORKBOOK_TAGS:
-                    raise InputError(past_limit(f"{MAX_WORKBOOK_TAGS:,} XML tags a workbook"))
-
-
-def past_limit(limit: str) -> str:
-    return f"past the limit of {limit}; delete what is not needed, or split it"
+                check_limit(None, self._rows, MAX_TABLE_ROWS, "rows a workbook")
+                check_limit(None, self._tags, MAX_WORKBOOK_TAGS, "XML tags a workbook")
 
 
 def _refuse_entity(name: str, *_: object) -> NoReturn:
