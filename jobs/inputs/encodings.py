@@ -18,12 +18,7 @@ _OTHER_PAGES = {
     "cp1253": "el",
     "cp1255": "he",
     "cp1256": "ar fa ur",
-    "cp874": "th",
-    "cp932": "ja",
-    "cp949": "ko",
-    "gb18030": "zh",
-    "big5hkscs": "zh-hk zh-tw",
-}
+} | {"cp874": "th", "cp932": "ja", "cp949": "ko", "gb18030": "zh", "big5hkscs": "zh-hk zh-tw"}
 _PAGES = {
     language: page
     for page, languages in (_LATIN_PAGES | _OTHER_PAGES).items()

@@ -37,15 +37,11 @@ _FIXED = {
 _WRAPPED = {"tbl": "table", "tr": "tr", "tc": "td", "txbxContent": "aside"}
 _SYMBOLS = dict(zip("abgdlmpsDW-£¥°±³´¸¹»", "αβγδλµπσΔΩ−≤∞°±≥×÷≠≈", strict=True))
 """What the commonest codes of the Symbol font show."""
-_FORMULAS = {
-    "f": "mfrac",
-    "sSup": "msup",
-    "sSub": "msub",
-    "sSubSup": "msubsup",
-    "rad": "msqrt",
-    **dict.fromkeys(("num", "den", "e", "sup", "sub"), "mrow"),
-    "d": "mfenced",
-}
+_FORMULAS = (
+    {"f": "mfrac", "rad": "msqrt", "d": "mfenced"}
+    | {"sSup": "msup", "sSub": "msub", "sSubSup": "msubsup"}
+    | dict.fromkeys(("num", "den", "e", "sup", "sub"), "mrow")
+)
 _ROLES = {"table of contents": "doc-toc", "cover pages": "doc-cover"}
 _ROLES_OF_STYLES = {"toc": "doc-toc", "contents": "doc-toc", "index": "doc-index"}
 _EAST_ASIAN = re.compile("[\u3040-\u9fff\uac00-\ud7af]")

@@ -12,17 +12,11 @@ from speechqueue.jobs.text.language import UNSPACED
 
 NOTES = "notes"
 PARTS = {
-    kind: part
-    for part, kinds in {
-        "cover": "cover",
-        "contents": "toc toc-brief landmarks page-list pagelist",
-        "imprint": "imprint",
-        "colophon": "colophon",
-        "copyright": "copyright copyright-page",
-        "index": "index",
-        NOTES: "note notes footnote footnotes endnote endnotes rearnote rearnotes",
-    }.items()
-    for kind in kinds.split()
+    **{part: part for part in ("cover", "imprint", "colophon", "index")},
+    **dict.fromkeys(("toc", "toc-brief", "landmarks", "page-list", "pagelist"), "contents"),
+    **dict.fromkeys(("copyright", "copyright-page"), "copyright"),
+    **dict.fromkeys(("note", "footnote", "endnote", "rearnote"), NOTES),
+    **dict.fromkeys(("notes", "footnotes", "endnotes", "rearnotes"), NOTES),
 }
 """What is not read by default, by the names that EPUB and ARIA have for it."""
 

@@ -6,7 +6,6 @@ in another calendar, is written as ISO 8601.
 """
 
 import locale
-import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +13,7 @@ from datetime import date, timedelta
 from decimal import ROUND_HALF_UP, Decimal
 from fractions import Fraction
 from functools import lru_cache
+from operator import eq, ge, gt, le, lt, ne
 
 from babel import Locale, UnknownLocaleError
 
@@ -32,14 +32,7 @@ _TOKEN = re.compile(
 _CONDITION = re.compile(r"\[(<>|[<>]=?|=) *(-?\d*\.?\d+(?:e[+-]?\d{1,3})?)\]", re.IGNORECASE)
 _COLOUR = re.compile(r"\[(black|blue|cyan|green|magenta|red|white|yellow|color ?\d+)\]")
 _DATE_PART = re.compile(r"y+|m+|d+|h+|s+|e+|g+|b+|aaaa?|\[(h+|m+|s+)\]", re.IGNORECASE)
-_COMPARISONS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    "=": operator.eq,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "<>": operator.ne,
-}
+_COMPARISONS = {"<": lt, "<=": le, "=": eq, ">": gt, ">=": ge, "<>": ne}
 _PLACEHOLDERS = ("0", "#", "?")
 _HALF_DAYS = ("am/pm", "a/p", "上午/下午")
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
