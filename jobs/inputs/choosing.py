@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from fnmatch import translate
-from functools import cached_property
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.wording import first_few, some_of
@@ -17,15 +16,18 @@ def choose(requests: Sequence[Request], options: ReadOptions) -> tuple[set[int],
     """The indexes of the wanted requests, and a warning that names the pages skipped by default."""
     parts = {i: r.part for i, r in enumerate(requests) if isinstance(r, ReadRequest) and r.part}
     unasked = set() if options.all_pages else set(parts)
-    finder = _Finder(requests)
+    by_id: dict[str, set[int]] = {}
+    if options.chooses:
+        for index, request in enumerate(requests):
+            by_id.setdefault(request.id, set()).add(index)
     wanted = set(range(len(requests))) if options.only is None else set()
     for pattern in options.only or ():
-        found = finder.find(pattern, "--only")
+        found = _find(pattern, "--only", requests, by_id)
         wanted |= found
         if found <= parts.keys():  # So `book/*` does not ask for the index, but its id does.
             unasked -= found
     for pattern in options.skip or ():
-        wanted -= finder.find(pattern, "--skip")
+        wanted -= _find(pattern, "--skip", requests, by_id)
     skipped = [f"{requests[index].id} ({parts[index]})" for index in sorted(wanted & unasked)]
     warning = (
         f"skipped {first_few(skipped, _PAGES_NAMED)}; "
@@ -36,27 +38,16 @@ def choose(requests: Sequence[Request], options: ReadOptions) -> tuple[set[int],
     return wanted - unasked, [warning] if skipped else []
 
 
-class _Finder:
-    def __init__(self, requests: Sequence[Request]) -> None:
-        self._requests = requests
-
-    @cached_property
-    def _by_id(self) -> dict[str, set[int]]:
-        indexes: dict[str, set[int]] = {}
-        for index, request in enumerate(self._requests):
-            indexes.setdefault(request.id, set()).add(index)
-        return indexes
-
-    def find(self, pattern: str, flag: str) -> set[int]:
-        """The request of that id; or else those whose ids fit; or else those whose titles do."""
-        if pattern in self._by_id:
-            return self._by_id[pattern]
-        fits = re.compile(translate(pattern), re.IGNORECASE).match
-        for field in ("id", "title"):
-            names = (getattr(request, field) for request in self._requests)
-            if found := {index for index, name in enumerate(names) if name and fits(name)}:
-                return found
-        raise InputError(
-            f"no job's id or title fits {pattern!r:.200} in {flag}; "
-            f"the ids are {some_of(list(self._by_id), 5)}"
-        )
+def _find(
+    pattern: str, flag: str, requests: Sequence[Request], by_id: dict[str, set[int]]
+) -> set[int]:
+    """The request of that id; or else those whose ids fit; or else those whose titles do."""
+    if pattern in by_id:
+        return by_id[pattern]
+    fits = re.compile(translate(pattern), re.IGNORECASE).match
+    for field in ("id", "title"):
+        names = (getattr(request, field) for request in requests)
+        if found := {index for index, name in enumerate(names) if name and fits(name)}:
+            return found
+    ids = some_of(list(by_id), 5)
+    raise InputError(f"no job's id or title fits {pattern!r:.200} in {flag}; the ids are {ids}")

@@ -50,14 +50,11 @@ def detect(data: bytes, code_page: str) -> str:
     """The encoding of `data`: one of `UNICODE`, `code_page`, or that of another script."""
     import chardet
 
+    other_scripts = () if code_page in _OTHER_PAGES else _OTHER_PAGES
     found = chardet.detect(
         data + b"\n\n",  # Or a last legacy byte would pass for UTF-8 that was cut off.
         max_bytes=len(data) + 2,
-        include_encodings=[
-            *UNICODE,
-            code_page,
-            *([] if code_page in _OTHER_PAGES else _OTHER_PAGES),
-        ],
+        include_encodings=[*UNICODE, code_page, *other_scripts],
         no_match_encoding=code_page,
         compat_names=False,
     )["encoding"]

@@ -19,11 +19,8 @@ def files_of(name: str, manifest: Manifest) -> list[tuple[str, str]]:
         return [(name, stem_of(Path(name)))]
     paths = sorted(_walk(name), key=_natural_order)
     # A folder that was exported into holds results and subtitles, which are not inputs.
-    wanted = {
-        path: path.suffix.lower() in FORMATS.keys() - {".json", ".xml"}
-        and path.name != "results.csv"
-        for path in paths
-    }
+    suffixes = FORMATS.keys() - {".json", ".xml"}
+    wanted = {p: p.suffix.lower() in suffixes and p.name != "results.csv" for p in paths}
     if not any(wanted.values()):
         raise InputError(f"{name}: holds no file to read; {WHAT_IS_READ}")
     if skipped := [str(path.relative_to(name)) for path in paths if not wanted[path]]:

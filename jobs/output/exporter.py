@@ -123,7 +123,10 @@ class Exporter:
         files that are left from other audio, and those of the `dropped` jobs."""
         tracks, rows = list(tracks), list(rows)
         if self._options.format == "m4b":
-            self._write_book(tracks, jobs=len(rows))
+            for file in self._files(tracks):
+                self._write(file)
+            if tracks and (missing := len(rows) - len(tracks)) > 0:
+                self._warn(f"the book lacks {missing} of {len(rows)} chapters, which are not done")
         else:
             for track in tracks:
                 self.add(track)
@@ -143,14 +146,6 @@ class Exporter:
         ]
         skipped = len(self._skipped - self._written)
         return Exported(len(self._written), skipped, warnings, self._removed)
-
-    def _write_book(self, tracks: Sequence[Track], jobs: int) -> None:
-        for file in self._files(tracks):
-            self._write(file)
-        if jobs > len(tracks) > 0:
-            self._warn(
-                f"the book lacks {jobs - len(tracks)} of {jobs} chapters, which are not done"
-            )
 
     def _remove_stale(self, audio: BatchAudio) -> None:
         stale = list(audio.find_stale(self._folder.ledger.entries.values()))

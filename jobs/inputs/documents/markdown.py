@@ -39,7 +39,8 @@ def read_markdown(source: Source) -> Document:
     tokens = markdown.parse(text)
     settings = _settings(tokens[0], text) if tokens else None
     if settings is not None:
-        tokens = tokens[next(i for i, token in enumerate(tokens) if _ends_block(token)) + 1 :]
+        block_ends = (i for i, token in enumerate(tokens) if token.level == 0 and token.nesting < 1)
+        tokens = tokens[next(block_ends) + 1 :]
     elif tokens and tokens[0].type == "front_matter":
         tokens = markdown.disable("front_matter").parse(text)
     page = markdown.renderer.render([*_shown(tokens, left_out)], markdown.options, {})
@@ -69,12 +70,9 @@ def _parser() -> MarkdownIt:
         renderer=_mathml,
         label_renderer=lambda _: "",
     )
-    for name, page in {
-        "footnote_ref": '<a role="doc-noteref">*</a>',
-        "footnote_reference_open": '<aside role="doc-footnote">',
-        "footnote_reference_close": "</aside>",
-    }.items():
-        markdown.add_render_rule(name, lambda *_, page=page: page)
+    markdown.add_render_rule("footnote_ref", lambda *_: '<a role="doc-noteref">*</a>')
+    markdown.add_render_rule("footnote_reference_open", lambda *_: '<aside role="doc-footnote">')
+    markdown.add_render_rule("footnote_reference_close", lambda *_: "</aside>")
     markdown.add_render_rule("myst_role", lambda _, tokens, i, *__: html.escape(tokens[i].content))
     return markdown
 
@@ -94,10 +92,6 @@ def _settings(first: Token, text: str) -> dict[str, str] | None:
     if not isinstance(found, dict) or (found and all(" " in key for key in found)):
         return None  # It is prose between two rules.
     return {key.lower(): value for key, value in found.items() if isinstance(value, str)}
-
-
-def _ends_block(token: Token) -> bool:
-    return token.level == 0 and token.nesting <= 0
 
 
 def _shown(tokens: Sequence[Token], left_out: Counter[str]) -> Iterator[Token]:

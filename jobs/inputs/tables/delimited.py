@@ -2,9 +2,8 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import count, islice
 
 from speechqueue.domain.limits import MAX_SUBMISSION_BYTES, MAX_SUBMISSION_JOBS, MAX_TABLE_ROWS
 from speechqueue.jobs.inputs.source import Row, check_limit, lines
@@ -59,10 +58,8 @@ def samples(text: str) -> dict[str, list[Row]]:
 
 def likeliest_delimiter(text: str) -> str:
     """The delimiter that splits the most rows, for a table with no known header to go by."""
-    split = Counter[str]()
-    for delimiter, rows in samples(text).items():
-        split[delimiter] = sum(len(row.cells) > 1 for row in rows)
-    return split.most_common(1)[0][0]
+    split = samples(text)
+    return max(split, key=lambda delimiter: sum(len(row.cells) > 1 for row in split[delimiter]))
 
 
 def looks_tabular(text: str) -> bool:
@@ -90,9 +87,7 @@ def _parse(text: str, delimiter: str, *, quoted: bool) -> Iterator[Row]:
         skipinitialspace=True,
         strict=True,
     )
-    number = 0
-    while True:
-        number += 1
+    for number in count(1):
         try:
             cells = [cell.strip() for cell in next(reader)]
         except StopIteration:

@@ -100,7 +100,7 @@ class TableReader:
             elif len(cells) == 1 and not self._options.skip_empty:
                 self._manifest.refuse(origin, "has no text; write each row as id|text")
             else:
-                self._add(origin, layout, [*cells[:2], cells[-1]] if cells[1:] else [""] * 3)
+                self._add(origin, layout, [*cells[:2], cells[-1]] if cells[1:] else [""] * 3, {})
 
     def read_json(self) -> None:
         """Read one object a line, or one list of objects."""
@@ -171,11 +171,7 @@ class TableReader:
                 self._add(origin, layout, cells + [""] * (width - len(cells)), beyond)
 
     def _add(
-        self,
-        origin: str,
-        layout: ColumnMap,
-        cells: Sequence[Any],
-        beyond: Mapping[str, Any] | None = None,
+        self, origin: str, layout: ColumnMap, cells: Sequence[Any], beyond: Mapping[str, Any]
     ) -> None:
         self._rows_seen += 1
         if self._options.skip_empty and cells[layout.fields["text"]] == "":
@@ -188,7 +184,7 @@ class TableReader:
             return
         extra = {n: cells[i] for n, i in layout.extra.items() if cells[i] or i not in layout.blank}
         if extra or beyond:
-            fields["extra"] = {**extra, **(beyond or {})}
+            fields["extra"] = {**extra, **beyond}
         # Counting jobs, not lines, keeps these ids when a title or an empty row is added.
         self._manifest.add(origin, fields, self._source.numbering(self._digits, self._rows_seen))
 
@@ -221,10 +217,6 @@ def _widest(rows: list[Row]) -> list[str]:
     return max((row.cells for row in rows), key=lambda cells: sum(map(bool, cells)), default=[])
 
 
-def _option(field: str, cell: str) -> str:
-    return cell if field == "title" else option_value(field, plain(cell))
-
-
 def _fields(layout: ColumnMap, cells: Sequence[Any]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for field, index in layout.fields.items():
@@ -234,7 +226,8 @@ def _fields(layout: ColumnMap, cells: Sequence[Any]) -> dict[str, Any]:
         if field in ("id", "text"):
             fields[field] = cell
         elif cell != "":
-            fields[field] = _option(field, cell) if isinstance(cell, str) else cell
+            needs_parsing = field != "title" and isinstance(cell, str)
+            fields[field] = option_value(field, plain(cell)) if needs_parsing else cell
     if not isinstance(fields["text"], str):
         raise InputError("the text is not a string; put it in quotation marks")
     if not fields["text"]:

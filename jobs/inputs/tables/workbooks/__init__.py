@@ -32,7 +32,9 @@ def sheets(
     """
     reader = _RowReader(unsaved)
     found = False
-    for sheet in ods.sheets(archive) if ods.is_ods(archive) else xlsx.sheets(archive):
+    for sheet in (
+        ods.sheets(archive) if ods.is_ods(archive) else xlsx.XlsxWorkbook(archive).sheets()
+    ):
         if hidden or sheet.is_visible:
             found = True
             yield sheet.name, reader.rows(sheet)

@@ -53,20 +53,16 @@ class Formatted(str):
     plain: str
 
 
-def sheets(archive: zipfile.ZipFile) -> Iterator[Sheet]:
-    return _Workbook(WorkbookPackage(archive)).sheets()
-
-
-class _Workbook:
-    def __init__(self, package: WorkbookPackage) -> None:
-        self._package = package
+class XlsxWorkbook:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._package = WorkbookPackage(archive)
         path = self._links("")["officeDocument"]
         if path.endswith(".bin"):
             raise InputError("is a binary workbook (.xlsb) inside; save it as .xlsx")
         self._paths = self._links(path)
         self._sheets = []
         self._epoch, self._is_stale = EPOCH_1900, False
-        for element in package.elements(path):
+        for element in self._package.elements(path):
             if element.tag == "sheet" and "id" in element.attrib:
                 self._sheets.append(element)
             elif element.tag == "workbookPr" and element.get("date1904") in _TRUE:
