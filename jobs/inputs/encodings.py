@@ -13,12 +13,11 @@ _LATIN_PAGES = {
     "cp1257": "et lt lv",
     "cp1258": "vi",
 }
-_OTHER_PAGES = {
-    "cp1251": "be bg kk ky mk mn ru sr uk",
-    "cp1253": "el",
-    "cp1255": "he",
-    "cp1256": "ar fa ur",
-} | {"cp874": "th", "cp932": "ja", "cp949": "ko", "gb18030": "zh", "big5hkscs": "zh-hk zh-tw"}
+_OTHER_PAGES = (
+    {"cp1251": "be bg kk ky mk mn ru sr uk", "cp1253": "el"}
+    | {"cp1255": "he", "cp1256": "ar fa ur"}
+    | {"cp874": "th", "cp932": "ja", "cp949": "ko", "gb18030": "zh", "big5hkscs": "zh-hk zh-tw"}
+)
 _PAGES = {
     language: page
     for page, languages in (_LATIN_PAGES | _OTHER_PAGES).items()

@@ -32,9 +32,8 @@ def sheets(
     """
     reader = _RowReader(unsaved)
     found = False
-    for sheet in (
-        ods.sheets(archive) if ods.is_ods(archive) else xlsx.XlsxWorkbook(archive).sheets()
-    ):
+    all_sheets = ods.sheets(archive) if ods.is_ods(archive) else xlsx.XlsxWorkbook(archive).sheets()
+    for sheet in all_sheets:
         if hidden or sheet.is_visible:
             found = True
             yield sheet.name, reader.rows(sheet)
