@@ -41,7 +41,7 @@ def choose(requests: Sequence[Request], options: ReadOptions) -> tuple[set[int],
 def _find(
     pattern: str, flag: str, requests: Sequence[Request], by_id: dict[str, set[int]]
 ) -> set[int]:
-    """The request of that id; or else those whose ids fit; or else those whose titles do."""
+    """Find the requests with that id, or else whose ids match it, or else whose titles do."""
     if pattern in by_id:
         return by_id[pattern]
     fits = re.compile(translate(pattern), re.IGNORECASE).match

@@ -31,7 +31,7 @@ _FOREIGN_WORD = re.compile(
 
 
 def code_page_of(language: str | None) -> str:
-    """What Windows saves that language in, where it does not use Unicode."""
+    """Return the code page that Windows saves a language in, where it does not use Unicode."""
     found = parse_language(language)
     return _PAGES.get(f"{found.code}-{found.region}") or _PAGES.get(found.code, WESTERN)
 
@@ -74,9 +74,10 @@ def decode(data: bytes, name: str, code_page: str, encoding: str) -> str:
 
 
 def _codec(encoding: str) -> str:
-    """A UTF-8 file with one legacy byte is read in its code page, and mended when it is cleaned.
+    """Choose the codec for `encoding`, keeping the bytes that Windows leaves undefined.
 
-    That needs the bytes that Windows leaves undefined, which ftfy's sloppy codecs keep.
+    A UTF-8 file with one legacy byte is read in its code page, and mended when it is cleaned. That
+    needs those bytes, which ftfy's sloppy codecs keep.
     """
     if encoding.startswith("cp125"):
         import ftfy.bad_codecs  # noqa: F401

@@ -37,6 +37,6 @@ def _walk(folder: str) -> Iterator[Path]:
 
 
 def _natural_order(path: Path) -> list[str]:
-    """Puts `chapter 2` before `chapter 10`."""
+    """Make a sort key that puts `chapter 2` before `chapter 10`."""
     parts = (*path.parent.parts, path.stem, path.suffix)
     return [natural_key(part.casefold()) for part in parts]

@@ -37,7 +37,7 @@ _FENCE = re.compile(r"(?m)^ {0,3}(?:```|~~~)+ *([\w-]*)[ ,;|\t]*$")
 
 
 def read_source(source: Source, options: ReadOptions, manifest: Manifest) -> None:
-    """Add its jobs and its bad rows. A whole file's fault is an `InputError`."""
+    """Add a source's jobs and bad rows to `manifest`. A whole file's fault is an `InputError`."""
     before = len(manifest.requests) + len(manifest.problems)
     table = TableReader(source, options, manifest)
     format = _format(source, table.columns)
@@ -76,7 +76,7 @@ def read_source(source: Source, options: ReadOptions, manifest: Manifest) -> Non
 
 
 def _read_document(source: Source, format: str) -> "Document":
-    """Each reader's libraries are imported only for a file that needs them."""
+    """Read a document, importing only the libraries that its format needs."""
     if format == "epub":
         from speechqueue.jobs.inputs.documents.epub import read_epub
 
@@ -137,7 +137,7 @@ def _refuse_subtitles(source: Source) -> None:
 
 
 def _refuse_fence(source: Source, format: str, columns: Columns) -> None:
-    """A table that was copied from a chat. A fence below the header is inside one of its cells."""
+    """Refuse a fenced table, as copied from a chat. A fence below the header is in a cell."""
     sample = source.text[:_SAMPLE_CHARACTERS]
     if not (fence := _FENCE.search(sample)):
         return

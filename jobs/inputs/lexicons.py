@@ -23,7 +23,7 @@ _SPOKEN_HEADERS = word_set(
 
 
 class _LexiconColumns(NamedTuple):
-    """The defaults are those of a table with no header."""
+    """Where a lexicon's header and columns are. The defaults fit a table with no header."""
 
     header_number: int = 0
     word: int = 0

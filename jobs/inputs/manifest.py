@@ -40,7 +40,7 @@ class Manifest:
             self.problems.append(str(error))
 
     def add_whole(self, source: Source, fields: Mapping[str, Any]) -> None:
-        """One job for all of the source."""
+        """Add one job for all of the source."""
         id = source.stem if source.is_named else None
         self.add(source.name, {"id": id, **fields}, source.numbering("-#", 1))
 
@@ -53,7 +53,7 @@ class Manifest:
         self.problems.append(f"{origin}: {problem}")
 
     def _count(self, origin: str, size_bytes: int) -> None:
-        """Stop at the first row past a limit, so that the rest is never parsed."""
+        """Count a row, and raise at the first past a limit, so that the rest is never parsed."""
         self._bytes += size_bytes
         if len(self.requests) + len(self.problems) >= MAX_SUBMISSION_JOBS:
             limit = f"{MAX_SUBMISSION_JOBS:,} jobs"

@@ -8,7 +8,7 @@ from speechqueue.jobs.request import UserModel
 
 
 def _one_a_line(patterns: object) -> object:
-    """A form has one field for them all, and no id holds a newline."""
+    """Split a form's one field into patterns, one a line. No id holds a newline."""
     if isinstance(patterns, str):
         return [line.strip() for line in patterns.splitlines() if line.strip()] or [patterns]
     return patterns

@@ -41,7 +41,7 @@ def read_inputs(
     options: ReadOptions | None = None,
     language_of: LanguageOf = lambda _: None,
 ) -> Manifest:
-    """In their order; the path `-` is standard input. A whole file's fault is an `InputError`."""
+    """Read the inputs in order; the path `-` is stdin. A whole file's fault is an `InputError`."""
     if isinstance(inputs, str | os.PathLike | Request | Mapping | Upload):
         inputs = [inputs]
     options, manifest = options or ReadOptions(), Manifest()
@@ -83,7 +83,7 @@ def _sources(
 
 
 def _in_its_code_page(source: Source, options: ReadOptions, language_of: LanguageOf) -> Source:
-    """A table's rows may name their own voices, which its ASCII alone is enough to learn."""
+    """Choose a table's code page by its rows' own voices, which its ASCII is enough to learn."""
     if source.is_zip or source.data.isascii() or source.encoding in UNICODE:
         return source
     rows = Manifest()

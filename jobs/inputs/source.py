@@ -50,7 +50,7 @@ class Source:
     """What it is read in, if it is not Unicode."""
 
     def numbering(self, digits: str, number: int) -> Numbering:
-        """For one of its jobs. `digits` follow the stem, as in `/###`."""
+        """Make the numbering for one of its jobs. `digits` follow the stem, as in `/###`."""
         return Numbering(self.stem + digits, number, by_text=not self.is_named)
 
     @property
@@ -153,7 +153,7 @@ def limit_error(origin: str | None, limit: str, fix: str = _TRIM) -> InputError:
 
 
 def lines(text: str) -> Iterator[str]:
-    """Each line with its newline. Unlike `splitlines`, it is lazy and leaves U+2028 in a line."""
+    """Yield each line with its newline. Unlike `splitlines`, this is lazy and ignores U+2028."""
     start = 0
     while start < len(text):
         stop = text.find("\n", start) + 1 or len(text)

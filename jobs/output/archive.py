@@ -18,7 +18,7 @@ from speechqueue.storage.reports import results, tracks
 
 
 def zip_batch(db: Database, batch: str, options: ExportOptions) -> Iterator[bytes]:
-    """The done jobs and `results.csv`, named as an export names them. Errors come at the call."""
+    """Stream the done jobs and `results.csv`, named as in an export. Errors come at the call."""
     if options.format == "m4b":
         raise InputError("a zip holds a file a job; make an audiobook with `speechqueue export`")
     return _zip(_entries(db, batch, tracks.read_tracks(db, batch), options))

@@ -26,7 +26,7 @@ _LEFT_TO_FINISH = DatabaseError, JobFailedError, NotFoundError, NotReadyError
 
 
 class BatchExport:
-    """Call `catch_up` while the batch renders, so that little is left for `finish`."""
+    """Exports a batch. Call `catch_up` while it renders, so that little is left for `finish`."""
 
     def __init__(
         self, db: Database, batch: str, out: Path, options: ExportOptions, overwrite: bool = False
@@ -112,7 +112,7 @@ def check_before_render(
 
 
 def _metered(done: Sequence[Track], on_progress: Callable[[float, float], None]) -> Iterator[Track]:
-    """The same tracks, which report how far they have been read."""
+    """Wrap the tracks so that they report how far they have been read."""
     total_seconds = sum(track.samples / track.sample_rate for track in done)
 
     def read(track: Track, seconds: float) -> Iterator[tuple[Segment, Clip]]:

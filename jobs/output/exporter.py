@@ -46,7 +46,7 @@ class _OutputFile(NamedTuple):
 
 
 class Exporter:
-    """One export of one batch. A folder that cannot be written is an `InputError` at once."""
+    """Runs one export of one batch. A folder that cannot be written is an `InputError` at once."""
 
     def __init__(
         self, out: Path, options: ExportOptions, batch: str, book: Book, overwrite: bool = False

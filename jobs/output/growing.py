@@ -11,7 +11,7 @@ from speechqueue.storage.reports import tracks
 
 
 class GrowingTrack:
-    """Reading raises `JobFailedError` if the job ends badly, and `NotReadyError` if it changes."""
+    """Reads a job as it renders. A bad end raises `JobFailedError`, a change `NotReadyError`."""
 
     def __init__(self, db: Database, batch: str, id: str) -> None:
         self.id, self._db, self._batch = id, db, batch

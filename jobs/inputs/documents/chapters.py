@@ -74,12 +74,12 @@ def add_document(document: Document, source: Source, manifest: Manifest, all_pag
 
 
 def whole(paragraphs: list[Paragraph], title: str | None = None) -> list[Chapter]:
-    """All as one job, named by its opening heading or else by `title`."""
+    """Make one chapter of all the paragraphs, named by its opening heading or else by `title`."""
     return [Chapter(heading_of(paragraphs[0]) or title, paragraphs)] if paragraphs else []
 
 
 def split_at_headings(paragraphs: list[Paragraph]) -> list[Chapter]:
-    """Chapters start at the highest level of heading that occurs twice, and at any above it."""
+    """Start a chapter at each heading of the highest level that occurs twice, or above it."""
     deepest = _chapter_level([p for p in paragraphs if p.level and not p.part])
     chapters: list[Chapter] = []
     for previous, paragraph in zip([None, *paragraphs], paragraphs, strict=False):
@@ -110,7 +110,7 @@ def _chapter_level(headings: Sequence[Paragraph]) -> int:
 
 
 def _mark_headings(paragraphs: Sequence[Paragraph]) -> None:
-    """A heading with only notes below it is part of the notes, and so for the other parts."""
+    """Mark a heading with only notes below it as notes too, and likewise for the other parts."""
     below: dict[int, set[str | None]] = {level: set() for level in range(1, 7)}
     for paragraph in reversed(paragraphs):
         if not paragraph.level:
@@ -123,7 +123,7 @@ def _mark_headings(paragraphs: Sequence[Paragraph]) -> None:
 
 
 def _join(paragraphs: Sequence[Paragraph], unread: set[str]) -> str:
-    """A sentence that a page's end or a footnote cuts in two goes on as a wrapped line does."""
+    """Join the spoken paragraphs, with only a line wrap where a page or note cuts a sentence."""
     texts: list[str] = []
     is_unfinished = is_cut = False
     for paragraph in paragraphs:

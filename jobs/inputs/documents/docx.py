@@ -85,7 +85,7 @@ class _Word:
         self._is_merging = False
 
     def html(self, parent: Element, style: Properties | None = None) -> Iterator[str]:
-        """The children of `parent`, in a paragraph of this `style`."""
+        """Yield the HTML for the children of `parent`, in a paragraph of this `style`."""
         for element in parent:
             tag = tag_of(element)
             if tag in _UNSEEN or tag.endswith("Pr") or element.find("{*}trPr/{*}del") is not None:
@@ -150,7 +150,7 @@ class _Word:
 
 
 def _block_tag(style_name: str, style: Properties) -> str:
-    """The title stands above the headings, so each of their levels is one lower in HTML."""
+    """Choose a paragraph's HTML tag. The title takes `h1`, so each heading is one level lower."""
     if style_name == "title":
         return "h1"
     if named := re.fullmatch(r"heading (\d)", style_name):
@@ -166,13 +166,13 @@ def _fills_cell(paragraph: Element) -> bool:
 
 
 def _gallery(control: Element) -> str:
-    """What Word's own building block is, such as a table of contents."""
+    """Name the kind of Word building block that a control is, such as a table of contents."""
     found = control.find("{*}sdtPr/{*}docPartObj/{*}docPartGallery")
     return "" if found is None else attribute(found, "val").lower()
 
 
 def _formula(parent: Element) -> Iterator[str]:
-    """Word's formulas as MathML. A kind that has no simple twin there stays unknown."""
+    """Convert a Word formula to MathML. A kind with no simple equivalent becomes `merror`."""
     for element in parent:
         tag = tag_of(element)
         if tag == "r":

@@ -11,7 +11,7 @@ _MAX_ANCESTORS = 20
 
 
 def attribute(element: Element, name: str, default: str = "") -> str:
-    """In any namespace, since Strict Open XML has its own."""
+    """Get an attribute in any namespace, since Strict Open XML has its own."""
     values = (value for key, value in element.items() if key.rpartition("}")[2] == name)
     return next(values, default)
 

@@ -42,7 +42,7 @@ class _Pages:
 
 
 def _chapters(book: EpubPackage, pages: _Pages, name: str) -> list[Chapter]:
-    """One file may hold several chapters, and one chapter may run over several files."""
+    """Split a book into chapters. A file may hold several, and one may run over several files."""
     titles, marks = dict(_chapter_starts(book.contents())), book.marked_pages()
     chapters: list[Chapter] = []
     navigation: list[tuple[int, Chapter]] = []
@@ -82,7 +82,7 @@ def _places(links: Mapping[Hyperlink, str], path: str, page: Sequence[Paragraph]
 
 
 def _mark(page: Sequence[Paragraph], marks: Mapping[int, str], starts: Mapping[int, str]) -> None:
-    """What the book marks as its cover or index runs to the next chapter, file or like heading."""
+    """Extend each marked part, such as the index, to the next chapter, file or like heading."""
     part, level = None, 0
     for index, paragraph in enumerate(page):
         if index in marks:
@@ -93,7 +93,10 @@ def _mark(page: Sequence[Paragraph], marks: Mapping[int, str], starts: Mapping[i
 
 
 def _chapter_starts(entries: list[TocEntry]) -> Iterator[tuple[Hyperlink, str]]:
-    """An entry inside its parent's file is a section of it, unless the parent is a whole part."""
+    """Yield each chapter's link and title from the table of contents.
+
+    An entry inside its parent's file is a section of it, unless the parent is a whole part.
+    """
     for entry in entries:
         yield entry.link, entry.title
         holds_chapters = len(entries) == 1 or PART_OF_A_BOOK.match(entry.title)

@@ -64,12 +64,12 @@ class EpubPackage:
         return decode_page(data, f"{self._name}, {path}", self._code_page)
 
     def style_sheet(self, path: str) -> str:
-        """Empty if the book lacks it, as many do. Only its ASCII can matter."""
+        """Read a style sheet, or "" if the book lacks it, as many do. Only its ASCII matters."""
         data = read_member(self._archive, path, self._name) if path in self._files else b""
         return data.decode("utf-8-sig", "replace")
 
     def style_sheet_named(self, href: str) -> str:
-        """The one that another imports."""
+        """Read the style sheet that another imports, finding it by its file name."""
         name = "/" + resolve(href, "").path.rpartition("/")[2]
         return self.style_sheet(min((p for p in self._files if f"/{p}".endswith(name)), default=""))
 
@@ -81,7 +81,7 @@ class EpubPackage:
         return self._archive.read(path) if path in self._files else None
 
     def contents(self) -> list[TocEntry]:
-        """From EPUB 3's navigation page, or else EPUB 2's NCX file."""
+        """Read the table of contents from EPUB 3's navigation page, or else EPUB 2's NCX file."""
         for nav in self._navs:
             if "toc" in nav.get(_EPUB_TYPE, "toc").split():
                 return _nav_entries(nav, self.navigation_page)
@@ -105,7 +105,7 @@ class EpubPackage:
         return {link: PARTS[kind] for link, kind in kinds if kind in PARTS and link not in story}
 
     def _refuse_locked(self, paths: set[str]) -> None:
-        """Books without DRM list their fonts here too, so only a locked page counts."""
+        """Refuse a book with an encrypted page. Fonts do not count: DRM-free books list them."""
         if "META-INF/encryption.xml" in self._files:
             locked = self._xml("META-INF/encryption.xml").iterfind(".//{*}CipherReference")
             if paths.intersection(unquote(entry.get("URI", "")) for entry in locked):

@@ -95,7 +95,7 @@ def _settings(first: Token, text: str) -> dict[str, str] | None:
 
 
 def _shown(tokens: Sequence[Token], left_out: Counter[str]) -> Iterator[Token]:
-    """Without code and the labels of admonitions, but with their own titles."""
+    """Yield the tokens without code and the labels of admonitions, but with their own titles."""
     for index, token in enumerate(tokens):
         opening = tokens[max(0, index - 2)]
         if token.type == "fence":
@@ -111,7 +111,7 @@ def _shown(tokens: Sequence[Token], left_out: Counter[str]) -> Iterator[Token]:
 
 
 def _escape_keys(page: str) -> str:
-    """Markdown takes the key in "press <Del>" for a tag. A real one is closed somewhere."""
+    """Escape false tags, such as the key in "press <Del>". A real tag is closed somewhere."""
     closed = {name for slash, name in _TAG.findall(page) if slash}
 
     def escape(tag: re.Match[str]) -> str:

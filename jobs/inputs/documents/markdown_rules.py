@@ -60,7 +60,7 @@ def _read_inline(state: StateInline, silent: bool) -> bool:
 
 
 def _drop_heading_attributes(state: StateCore) -> None:
-    """`## Setup {#setup}`, and Pandoc's `{-}`."""
+    """Remove a heading's attributes, as in `## Setup {#setup}` and Pandoc's `{-}`."""
     for opening, inline in pairwise(state.tokens):
         words, brace, attributes = inline.content.rpartition("{")
         if opening.type == "heading_open" and brace and attributes.endswith("}"):

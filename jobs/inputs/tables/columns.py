@@ -28,7 +28,7 @@ _BOOLEANS = dict.fromkeys(_TRUE.split(), "true") | dict.fromkeys(_FALSE.split(),
 
 
 def _key(name: str) -> str:
-    """`Sentence Pause`, `sentence-pause` and `sentencePause` are one name."""
+    """Normalise a name, so that `Sentence Pause`, `sentence-pause` and `sentencePause` are one."""
     return re.sub(r"[\s_\-\ufeff\u200b]+", "", name).casefold()
 
 

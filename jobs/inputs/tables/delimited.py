@@ -41,7 +41,7 @@ def split_rows(text: str, delimiter: str) -> Iterator[Row]:
 
 
 def limit_rows(rows: Iterable[Row]) -> Iterator[Row]:
-    """Also those that make no job take time. The `InputError` lacks the file's name."""
+    """Refuse too many rows, as even those with no job take time. The error names no file."""
     for rows_read, row in enumerate(rows, 1):
         check_limit(None, rows_read, MAX_TABLE_ROWS, "rows a file", "split it")
         yield row
@@ -72,7 +72,7 @@ def looks_tabular(text: str) -> bool:
 
 
 def _follows_quoting_rules(text: str, delimiter: str) -> bool:
-    """Excel quotes tab-separated cells. Google Sheets does not, so there a quote is just text."""
+    """Tell whether cells are quoted, as by Excel. In Google Sheets' TSV a quote is just text."""
     return '"' in text and all(
         row.cells and not any("\n" in cell and delimiter in cell for cell in row.cells)
         for row in islice(_parse(text, delimiter, quoted=True), HEADER_ROWS + MAX_SUBMISSION_JOBS)

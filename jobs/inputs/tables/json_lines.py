@@ -99,7 +99,7 @@ def _lines(source: Source) -> Iterator[tuple[str, Record | str]]:
 
 
 def _items(source: Source) -> Iterator[tuple[str, Record | str]]:
-    """Those of a list, or objects that follow one another over many lines, as `jq` prints them."""
+    """Yield the records of a list, or of objects that each span lines, as `jq` prints them."""
     number = 1
     try:
         for value in _values(source.text):
@@ -141,7 +141,7 @@ def _decode(text: str, start: int) -> tuple[object, int]:
 
 
 def _count_values(record: Record) -> int:
-    """At any depth."""
+    """Count a record's values at any depth."""
     values = list(record.values())
     for value in values:
         if isinstance(value, (dict, list)):

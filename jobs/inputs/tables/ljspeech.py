@@ -25,19 +25,19 @@ def rows(text: str) -> Iterator[Row]:
 
 
 def is_likely(text: str) -> bool:
-    """Enough for a file that is known to be a table; its odd rows are then reported."""
+    """Tell whether a file known to be a table is LJSpeech. Its odd rows are then reported."""
     ids = _first_ids(text)
     return bool(ids) and 2 * sum(bool(re.fullmatch(r"[^\t,;]+", id)) for id in ids) >= len(ids)
 
 
 def is_certain(text: str) -> bool:
-    """Enough for a file that may be prose. One odd row must not get all ids read aloud."""
+    """Tell whether what may be prose is LJSpeech. One odd row must not get all ids read aloud."""
     ids = _first_ids(text)
     plain = sum(bool(re.fullmatch(r"\S+", id)) for id in ids)
     return plain > max(1, len(ids) / 2)
 
 
 def _first_ids(text: str) -> list[str]:
-    """With an empty one for each row that has a single cell."""
+    """List the first rows' ids, with an empty one for each row that has a single cell."""
     first = islice(rows(text[:_SAMPLE_CHARACTERS]), _SAMPLE_ROWS)
     return [cells[0] if len(cells) > 1 else "" for _, cells in first]

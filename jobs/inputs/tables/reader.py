@@ -28,7 +28,7 @@ class TableReader:
     def __init__(
         self, source: Source, options: ReadOptions, manifest: Manifest, digits: str = "-######"
     ) -> None:
-        """`digits` follow the source's stem in the ids that we number."""
+        """Start reading `source`. `digits` follow its stem in the ids that we number."""
         self.columns = Columns(options.text_column, options.id_column)
         self._source = source
         self._options = options
@@ -144,7 +144,7 @@ class TableReader:
     def _read_table(
         self, name: str, rows: Iterable[Row], header_number: int, *, ragged: bool = False
     ) -> None:
-        """`ragged` allows cells past the header's end, which in CSV betray a stray delimiter."""
+        """Add a table's rows. Unless `ragged`, cells past the header betray a stray delimiter."""
         rows = (row for row in rows if row.number >= header_number)
         header = next(rows).cells
         width = len(header)

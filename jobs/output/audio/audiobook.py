@@ -34,7 +34,7 @@ def chapter_bounds(tracks: Sequence[Track], options: ExportOptions) -> tuple[int
 def write_audiobook(
     tracks: Sequence[Track], options: ExportOptions, book: Book, file: IO[bytes]
 ) -> dict[str, list[str]]:
-    """Return the warnings by job id. Those about the whole book are under the empty id."""
+    """Write the M4B, and return the warnings by job id. The whole book's have the empty id."""
     rate, bounds = chapter_bounds(tracks, options)
     warnings = {}
     with Encoder(file, FORMATS["m4b"], rate) as encoder:

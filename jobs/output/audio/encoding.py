@@ -35,7 +35,7 @@ def write_audio(track: Track, options: ExportOptions, file: IO[bytes]) -> list[s
 def write_growing(
     chunks: Iterable[bytes], sample_rate: int, options: ExportOptions, file: IO[bytes]
 ) -> Iterator[None]:
-    """As `write_audio`, for PCM of unknown length and with no loudness. Yields after each chunk."""
+    """Write PCM of unknown length into a file, with no loudness target. Yield after each chunk."""
     rate = options.rate_for(sample_rate)
     chunks = convert(chunks, sample_rate, rate)
     if options.format != "wav":

@@ -37,7 +37,7 @@ class _Level(NamedTuple):
 
 
 def find_gain(track: Track, options: ExportOptions, rate: int) -> Gain:
-    """Measure the track as it will be heard: a lower `rate` or a lossy codec makes it quieter."""
+    """Find the gain for the track as heard: a lower `rate` or a lossy codec makes it quieter."""
     if (target := options.loudness) is None:
         return Gain()
     level = _measure(resample(_looped(track), track.sample_rate, rate), rate)
@@ -64,7 +64,7 @@ def _looped(track: Track) -> Iterable[bytes]:
 
 
 def _through_codec(chunks: Iterable[bytes], format: Format, rate: int) -> Iterator[Samples]:
-    """What a player decodes, which for Opus is always at its default rate."""
+    """Encode and decode the audio as a player would. Opus always decodes at its default rate."""
     import av
 
     with tempfile.TemporaryFile() as file:
@@ -77,7 +77,7 @@ def _through_codec(chunks: Iterable[bytes], format: Format, rate: int) -> Iterat
 
 
 def _measure(blocks: Iterable[Samples], rate: int) -> _Level:
-    """The meter keeps a histogram, so its memory does not grow with the length."""
+    """Measure loudness and true peak. The meter keeps a histogram, so its memory does not grow."""
     import av
 
     graph = av.filter.Graph()

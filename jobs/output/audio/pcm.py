@@ -50,7 +50,7 @@ def convert(chunks: Iterable[bytes], from_rate: int, rate: int, gain: float = 1)
 
 
 def resample(chunks: Iterable[bytes], from_rate: int, rate: int) -> Iterator[Samples]:
-    """Blocks at `rate`, with full scale at 1, whose total length is the one a header promised."""
+    """Yield blocks at `rate`, with full scale at 1, and the total length a header promised."""
     import numpy as np
     import soxr
 

@@ -11,7 +11,7 @@ _UNKNOWN = 0xFFFF_FFFF  # In a 32-bit size: "read to the end", or in RF64 "see t
 
 
 def wav_header(samples: int | None, rate: int) -> bytes:
-    """RIFF, or RF64 where that would pass 4 GB. `samples` is None for a stream still growing."""
+    """Build a RIFF header, or RF64 past 4 GB. `samples` is None for a stream still growing."""
     fmt = b"fmt " + struct.pack("<IHHIIHH", 16, 1, 1, rate, rate * SAMPLE_BYTES, SAMPLE_BYTES, 16)
 
     def header(kind: bytes, file_bytes: int, ds64: bytes, data_bytes: int) -> bytes:

@@ -30,7 +30,7 @@ class ForeignFileError(ExportError):
 
 
 class Folder:
-    """Files are not synced to disk: after a power cut, the ledger shows which to write again."""
+    """Writes files with no sync to disk: after a power cut, the ledger shows which to redo."""
 
     def __init__(self, path: Path, overwrite: bool) -> None:
         self.path, self._overwrite = path, overwrite
@@ -69,7 +69,7 @@ class Folder:
 
     @contextmanager
     def draft(self, name: str) -> Iterator[IO[bytes]]:
-        """A hidden file, which is gone when the block ends unless it has been published."""
+        """Open a hidden file, which is gone when the block ends unless it has been published."""
         with self._plain_errors(name), self._partial() as file:
             yield file
 

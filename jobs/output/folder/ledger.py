@@ -39,7 +39,7 @@ class LedgerEntry(NamedTuple):
 
 
 class ExportLedger:
-    """A line is written before its file takes its place, so no kill leaves a file unlisted."""
+    """Lists our files, each before it takes its place, so that no kill leaves one unlisted."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -21,8 +21,11 @@ class BatchAudio:
     dropped: Collection[str]
 
     def find_stale(self, entries: Iterable[LedgerEntry]) -> Iterator[str]:
-        """Another batch's file is judged once this one's job of that id has ended, since the two
-        lie side by side. Jobs that were deleted, and not dropped, keep their files."""
+        """Yield the names of stale files. Jobs that were deleted, and not dropped, keep theirs.
+
+        Another batch's file is judged once this one's job of that id has ended, since the two lie
+        side by side.
+        """
         for entry in entries:
             stem, _, extension = entry.name.rpartition(".")
             if entry.name == RESULTS_FILE:
@@ -52,5 +55,5 @@ class BatchAudio:
 
 
 def _is_older(entry: LedgerEntry, endings: Iterable[datetime | None]) -> bool:
-    """Where the ledger has no origin, a file is from other audio if it is older than its job's."""
+    """Tell whether a file predates a job's end, which makes one with no `origin` stale."""
     return any(at is None or at.timestamp() > entry.stamp[1] / 1e9 for at in endings)

@@ -19,7 +19,7 @@ _END_OF_PAGE = re.compile(r"(?i)</(?:body|html) *>")
 
 
 def read_member(archive: zipfile.ZipFile, path: str, name: str) -> bytes:
-    """One page of a book. Its size is checked before it is unpacked."""
+    """Read one page of a book, checking its size before it is unpacked."""
     check_size(archive.getinfo(path).file_size, f"{name}, {path}")
     return archive.read(path)
 
@@ -30,7 +30,7 @@ def check_size(size_bytes: int, name: str) -> None:
 
 
 def decode_page(data: bytes, name: str, code_page: str) -> str:
-    """A page that is not Unicode is in the encoding that it declares, or else in `code_page`."""
+    """Decode a page as Unicode, or else in the encoding it declares, or else in `code_page`."""
     check_size(len(data), name)
     declared = _DECLARED_ENCODING.search(data, 0, 1024)
     code_page = (declared and known_encoding(declared[1].decode())) or code_page
@@ -38,7 +38,7 @@ def decode_page(data: bytes, name: str, code_page: str) -> str:
 
 
 def parse_html(page: str, name: str) -> Element:
-    """Takes XHTML too, and mends broken markup. Prefixes stay in names, as in `epub:type`."""
+    """Parse HTML or XHTML, mending broken markup. Prefixes stay in names, as in `epub:type`."""
     parser = etree.HTMLParser(
         encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True, collect_ids=False
     )
@@ -50,7 +50,7 @@ def parse_html(page: str, name: str) -> Element:
 
 
 def parse_xml(data: bytes, name: str) -> Element:
-    """Entities are never expanded, and nothing is fetched."""
+    """Parse XML without expanding entities or fetching anything."""
     parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
     return _parse(data, parser, name)
 
@@ -61,7 +61,7 @@ def _parse(data: bytes, parser: Any, name: str) -> Element:
 
 
 def tag_of(element: Element) -> str:
-    """Without its namespace or prefix. An entity that was not expanded has none."""
+    """Return the tag without its namespace or prefix. An entity that was not expanded has none."""
     tag = element.tag
     return tag.rpartition("}")[2].rpartition(":")[2] if isinstance(tag, str) else ""
 
@@ -71,5 +71,5 @@ def words_of(element: Element | None) -> str:
 
 
 def languages_of(root: Element) -> list[str]:
-    """Those that an HTML page declares for all of itself."""
+    """List the languages that an HTML page declares for all of itself."""
     return list(root.xpath("@lang | @*[name() = 'xml:lang']"))

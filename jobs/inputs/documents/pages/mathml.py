@@ -54,7 +54,7 @@ def _text(element: Element, depth: int) -> str:
 
 
 def _row(parts: list[str]) -> str:
-    """With spaces between the parts, but for a number's own sign and punctuation."""
+    """Join the parts with spaces, except around a number's own sign and punctuation."""
     row = " ".join(filter(None, parts))
     row = re.sub(r"(^|[(=<>≤≥] )([-−]) ", r"\1\2", row).replace(" - ", " − ")
     return re.sub(r"(?<=\d) ([.,]) (?=\d)|(?<=\() | (?=[),.%])", r"\1", row)

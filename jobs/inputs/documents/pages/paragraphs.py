@@ -61,7 +61,7 @@ class ParagraphBuilder:
         self.add(" " * self.lead[-1:].isalnum() + text)
 
     def add_initial(self, letter: str) -> None:
-        """A letter that the page shows as a picture."""
+        """Add a letter that the page shows as a picture."""
         if any(map(str.isalnum, self.lead)):
             self.add(letter)
         else:
@@ -84,7 +84,7 @@ class ParagraphBuilder:
             self._append(" " if last in ".,;:!?" else ", ")
 
     def end_paragraph(self, level: int, part: str | None) -> None:
-        """One with no words, such as `* * *`, is an ornament; its anchors go to the next."""
+        """End the paragraph. Drop a wordless one, such as `* * *`; its anchors go to the next."""
         if not self._scraps:
             return
         text = re.sub("  +", " ", with_fractions("".join(self._scraps))).strip()
@@ -108,7 +108,6 @@ class ParagraphBuilder:
         self.paragraphs.append(paragraph)
 
     def _take_back(self) -> None:
-        """Remove the last character."""
         last = self._scraps.pop()
         self.lead = self.lead[: -len(last)]
         self._append(last[:-1])
@@ -120,7 +119,7 @@ class ParagraphBuilder:
 
 
 def _with_initial(letter: str, text: str) -> str:
-    """Some books repeat the pictured letter in the text, where their CSS makes it transparent."""
+    """Put a pictured letter before its text, unless the book repeats it there, hidden by CSS."""
     words = text.lstrip()
     if words.lstrip("\"'“‘«„").startswith(letter[-1]) and letter[-1].isupper():
         return words
@@ -131,6 +130,6 @@ def _with_initial(letter: str, text: str) -> str:
 
 
 def _one_break(breaks: re.Match[str]) -> str:
-    """Two in a row leave an empty line, which parts paragraphs."""
+    """Collapse a run of line breaks. Two or more leave an empty line, which parts paragraphs."""
     found = breaks[0].replace(" ", "")
     return found if len(found) == 1 else "\n\n"

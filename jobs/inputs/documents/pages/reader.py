@@ -168,7 +168,10 @@ class PageReader:
         return context
 
     def _number_item(self, item: Element) -> None:
-        """A list of one item, or from 1984, is a sentence that Markdown has mistaken for one."""
+        """Count an item's number as left out, or speak it if the list is really a sentence.
+
+        A list of one item, or from 1984, is a sentence that Markdown has mistaken for one.
+        """
         items = item.getparent()
         if items.tag != "ol":
             return

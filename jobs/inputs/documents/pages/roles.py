@@ -70,7 +70,7 @@ def part_of(element: Element) -> str | None:
 
 
 def number_kind(element: Element, look: Look) -> str | None:
-    """Whether it is a page's or a line's number.
+    """Return "page number" or "line number" if the element is one, or else None.
 
     Only its text can settle that: books also put `pagebreak` on a block that starts a new page.
     """

@@ -22,7 +22,7 @@ _LEVELLED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇�
 
 
 def read_raised(text: str, lead: str, rest: str) -> str | None:
-    """Raised `text` between `lead` and `rest`, or None if it is the mark of a note or a verse."""
+    """Spell raised `text` between `lead` and `rest`, or return None for a note or verse mark."""
     if text.isdecimal():
         if rest.lstrip().startswith(("/", "⁄")):
             return exponent(text)
@@ -60,5 +60,5 @@ def subscript(text: str) -> str:
 
 
 def with_fractions(text: str) -> str:
-    """A raised and a lowered number around a slash, as in `3¹/₂`, become `3 1⁄2`."""
+    """Rewrite a raised and a lowered number around a slash: `3¹/₂` becomes `3 1⁄2`."""
     return _FRACTION.sub(lambda parts: f" {parts[1]}⁄{parts[2]}".translate(_LEVELLED), text)

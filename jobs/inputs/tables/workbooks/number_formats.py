@@ -55,7 +55,7 @@ class _Section:
 
 
 def general(number: Decimal) -> str:
-    """The number in no format. A narrow column would round it, but here it keeps every digit."""
+    """Show a number in the General format, with every digit that a narrow column would round."""
     if number and not -10 <= number.adjusted() <= 20:
         return f"{number.normalize():E}"
     return f"{number.normalize() + 0:f}"  # The sum turns -0 into 0.
@@ -173,7 +173,7 @@ def _literal(token: str) -> str:
 
 
 def _rounded(number: Decimal, decimals: int = 0) -> int:
-    """In units of the last decimal. Spreadsheets round a half up, and not to even."""
+    """Round to a count of the last decimal's units. Spreadsheets round a half up, not to even."""
     return int(number.scaleb(decimals).to_integral_value(ROUND_HALF_UP))
 
 
@@ -182,7 +182,7 @@ def _places(tokens: Sequence[str]) -> int:
 
 
 def _number(tokens: list[str], number: Decimal) -> tuple[str, bool]:
-    """A number that is not negative, and whether all that shows of it is zero."""
+    """Format a number that is not negative, and say whether all that shows of it is zero."""
     if "general" in tokens:
         return "".join(general(number) if t == "general" else _literal(t) for t in tokens), False
     # One character a token, so that a pattern can find the parts.
@@ -237,7 +237,7 @@ def _integer(tokens: list[str], number: int) -> str:
 
 
 def _scientific(tokens: list[str], mark: int, number: Decimal) -> str:
-    """With three places before the point, as in `##0.0E+0`, the exponent is a multiple of three."""
+    """Format with an exponent. Three integer places, as in `##0.0E+0`, make it a multiple of 3."""
     before, after = map(_places, _at_point(tokens[:mark]))
     step = before or 1
     exponent = number.adjusted() // step * step + (not before) if number else 0
@@ -250,7 +250,7 @@ def _scientific(tokens: list[str], mark: int, number: Decimal) -> str:
 
 
 def _fraction(tokens: list[str], match: re.Match[str], number: Decimal) -> tuple[str, bool]:
-    """`match` spans the tokens of the numerator and of the denominator."""
+    """Format as a fraction, and say if it shows zero. `match` spans numerator and denominator."""
     before, after = tokens[: match.start()], "".join(map(_literal, tokens[match.end() :]))
     if match[2][0] in _PLACEHOLDERS:
         top, bottom = Fraction(number).limit_denominator(10 ** len(match[2]) - 1).as_integer_ratio()
@@ -308,7 +308,7 @@ def _with_minutes(codes: list[str]) -> list[str]:
 
 
 def _calendar(code: str, days: int, epoch: date, language: str, has_day: bool) -> str:
-    """A year, month, day or weekday. Some languages inflect a month that follows its day."""
+    """Format a year, month, day or weekday. Some languages inflect a month after its day."""
     moment = epoch + timedelta(days)
     year, month, day = moment.year, moment.month, moment.day
     if epoch == EPOCH_1900 and 0 <= days <= 60:  # Excel's 1900 has a January 0 and a February 29.

@@ -181,7 +181,7 @@ class XlsxWorkbook:
 
 @lru_cache(maxsize=MAX_TABLE_COLUMNS)
 def _column(letters: str) -> int:
-    """1 for A, 27 for AA, and 0 for no letters."""
+    """Convert a column's letters to its number: 1 for A, 27 for AA, and 0 for no letters."""
     return 26 * _column(letters[:-1]) + int(letters[-1], 36) - 9 if letters else 0
 
 
@@ -196,7 +196,7 @@ def _text(item: Element) -> str:
 
 
 def _unescaped(text: str) -> str:
-    """XML cannot hold control characters, so Excel writes a carriage return as _x000D_."""
+    """Decode escapes such as _x000D_, which Excel writes as XML holds no control characters."""
     if "_x" in text:
         text = _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text)
     return text.replace("\r\n", "\n").replace("\r", "\n")
