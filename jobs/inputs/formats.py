@@ -1,7 +1,6 @@
 """Which format a file is in, and handing it to the reader for that."""
 
 import re
-from typing import TYPE_CHECKING
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.limits import MAX_JOB_CHARACTERS
@@ -12,9 +11,6 @@ from speechqueue.jobs.inputs.tables import delimited, ljspeech
 from speechqueue.jobs.inputs.tables.columns import Columns
 from speechqueue.jobs.inputs.tables.reader import TableReader, find_header
 from speechqueue.jobs.text.ssml import is_ssml
-
-if TYPE_CHECKING:
-    from speechqueue.jobs.inputs.documents.chapters import Document
 
 FORMATS = {
     **dict.fromkeys((".txt", ".text"), "unknown"),  # Excel and LJSpeech save tables as .txt too.
@@ -56,9 +52,7 @@ def read_source(source: Source, options: ReadOptions, manifest: Manifest) -> Non
             limit = f"{MAX_JOB_CHARACTERS:,} characters a job"
             manifest.refuse(source.name, f"past the limit of {limit}; split it")
         case "epub" | "docx" | "html" | "markdown":
-            from speechqueue.jobs.inputs.documents.chapters import add_document
-
-            add_document(_read_document(source, format), source, manifest, options.all_pages)
+            _read_document(source, format, manifest, options.all_pages)
         case "ssml" if source.text.strip() and not is_ssml(source.text):
             manifest.refuse(
                 source.name, "is not SSML; put it all inside <speak>, or save it as .txt"
@@ -75,23 +69,19 @@ def read_source(source: Source, options: ReadOptions, manifest: Manifest) -> Non
         manifest.refuse(source.name, "holds no text to speak; fill it in, or leave it out")
 
 
-def _read_document(source: Source, format: str) -> "Document":
-    """Read a document, importing only the libraries that its format needs."""
+def _read_document(source: Source, format: str, manifest: Manifest, all_pages: bool) -> None:
+    """Add a document's jobs to `manifest`, importing only the libraries that its format needs."""
+    from speechqueue.jobs.inputs.documents.chapters import add_document
+
     if format == "epub":
-        from speechqueue.jobs.inputs.documents.epub import read_epub
-
-        return read_epub(source)
-    if format == "docx":
-        from speechqueue.jobs.inputs.documents.docx import read_docx
-
-        return read_docx(source)
-    if format == "html":
-        from speechqueue.jobs.inputs.documents.html import read_html
-
-        return read_html(source)
-    from speechqueue.jobs.inputs.documents.markdown import read_markdown
-
-    return read_markdown(source)
+        from speechqueue.jobs.inputs.documents.epub import read_epub as read
+    elif format == "docx":
+        from speechqueue.jobs.inputs.documents.docx import read_docx as read
+    elif format == "html":
+        from speechqueue.jobs.inputs.documents.html import read_html as read
+    else:
+        from speechqueue.jobs.inputs.documents.markdown import read_markdown as read
+    add_document(read(source), source, manifest, all_pages)
 
 
 def _format(source: Source, columns: Columns) -> str:
