@@ -9,7 +9,7 @@ from speechqueue.domain.wording import first_few, some_of
 from speechqueue.jobs.inputs.options import ReadOptions
 from speechqueue.jobs.request import ReadRequest, Request
 
-_PAGES_NAMED = 20
+_MAX_PAGES_SHOWN = 20
 
 
 def choose(requests: Sequence[Request], options: ReadOptions) -> tuple[set[int], list[str]]:
@@ -22,15 +22,15 @@ def choose(requests: Sequence[Request], options: ReadOptions) -> tuple[set[int],
             by_id.setdefault(request.id, set()).add(index)
     wanted = set(range(len(requests))) if options.only is None else set()
     for pattern in options.only or ():
-        found = _find(pattern, "--only", requests, by_id)
+        found = _find_requests(pattern, "--only", requests, by_id)
         wanted |= found
         if found <= parts.keys():  # So `book/*` does not ask for the index, but its id does.
             unasked -= found
     for pattern in options.skip or ():
-        wanted -= _find(pattern, "--skip", requests, by_id)
+        wanted -= _find_requests(pattern, "--skip", requests, by_id)
     skipped = [f"{requests[index].id} ({parts[index]})" for index in sorted(wanted & unasked)]
     warning = (
-        f"skipped {first_few(skipped, _PAGES_NAMED)}; "
+        f"skipped {first_few(skipped, _MAX_PAGES_SHOWN)}; "
         "ask for one by its id with --only, or for all with --all-pages"
     )
     if requests and not wanted - unasked:
@@ -38,7 +38,7 @@ def choose(requests: Sequence[Request], options: ReadOptions) -> tuple[set[int],
     return wanted - unasked, [warning] if skipped else []
 
 
-def _find(
+def _find_requests(
     pattern: str, flag: str, requests: Sequence[Request], by_id: dict[str, set[int]]
 ) -> set[int]:
     """Find the requests with that id, or else whose ids match it, or else whose titles do."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from speechqueue.domain.errors import InputError
 from speechqueue.jobs.text.language import parse_language
 
-WESTERN = "cp1252"
+DEFAULT_CODE_PAGE = "cp1252"
 _LATIN_PAGES = {
     "cp1250": "bs cs hr hu pl ro sk sl sq",
     "cp1254": "az tr",
@@ -33,10 +33,10 @@ _FOREIGN_WORD = re.compile(
 def code_page_of(language: str | None) -> str:
     """Return the code page that Windows saves a language in, where it does not use Unicode."""
     found = parse_language(language)
-    return _PAGES.get(f"{found.code}-{found.region}") or _PAGES.get(found.code, WESTERN)
+    return _PAGES.get(f"{found.code}-{found.region}") or _PAGES.get(found.code, DEFAULT_CODE_PAGE)
 
 
-def known_encoding(label: str) -> str | None:
+def legacy_encoding(label: str) -> str | None:
     """The legacy encoding that a web page means by `label`."""
     from chardet.registry import lookup_encoding
     from webencodings import lookup

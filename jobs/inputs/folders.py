@@ -6,7 +6,7 @@ from pathlib import Path
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.wording import first_few, natural_key
-from speechqueue.jobs.inputs.formats import FORMATS, WHAT_IS_READ
+from speechqueue.jobs.inputs.formats import FORMATS, FORMATS_HINT
 from speechqueue.jobs.inputs.manifest import Manifest
 from speechqueue.jobs.inputs.source import refuse_file, stem_of
 
@@ -22,7 +22,7 @@ def files_of(name: str, manifest: Manifest) -> list[tuple[str, str]]:
     suffixes = FORMATS.keys() - {".json", ".xml"}
     wanted = {p: p.suffix.lower() in suffixes and p.name != "results.csv" for p in paths}
     if not any(wanted.values()):
-        raise InputError(f"{name}: holds no file to read; {WHAT_IS_READ}")
+        raise InputError(f"{name}: holds no file to read; {FORMATS_HINT}")
     if skipped := [str(path.relative_to(name)) for path in paths if not wanted[path]]:
         manifest.warnings.append(f"{name}: skipped {first_few(skipped, 5)}")
     return [(str(p), p.relative_to(name).with_suffix("").as_posix()) for p in paths if wanted[p]]

@@ -23,7 +23,7 @@ FORMATS = {
     ".docx": "docx",
     ".epub": "epub",
 }
-WHAT_IS_READ = "use .txt, .md, .html, .docx, .epub, .csv, .tsv, .xlsx, .ods or .jsonl"
+FORMATS_HINT = "use .txt, .md, .html, .docx, .epub, .csv, .tsv, .xlsx, .ods or .jsonl"
 
 _TABLES = ("delimited", "ljspeech", "json")
 _SAMPLE_CHARACTERS = 4096
@@ -36,7 +36,7 @@ def read_source(source: Source, options: ReadOptions, manifest: Manifest) -> Non
     """Add a source's jobs and bad rows to `manifest`. A whole file's fault is an `InputError`."""
     before = len(manifest.requests) + len(manifest.problems)
     table = TableReader(source, options, manifest)
-    format = _format(source, table.columns)
+    format = _detect_format(source, table.columns)
     if options.sheet is not None and format in _TABLES:
         raise InputError(f"{source.name}: is no workbook, so it has no sheet {options.sheet!r:.60}")
     match format:
@@ -84,11 +84,11 @@ def _read_document(source: Source, format: str, manifest: Manifest, all_pages: b
     add_document(read(source), source, manifest, all_pages)
 
 
-def _format(source: Source, columns: Columns) -> str:
+def _detect_format(source: Source, columns: Columns) -> str:
     """The format that the extension names, or where it names none, that the content shows."""
     format = FORMATS.get(source.suffix) if source.suffix else "unknown"
     if format is None:
-        raise InputError(f"{source.name}: {source.suffix} files are not read; {WHAT_IS_READ}")
+        raise InputError(f"{source.name}: {source.suffix} files are not read; {FORMATS_HINT}")
     if source.is_zip:
         with source.archive() as archive:
             names = archive.namelist()
@@ -97,13 +97,13 @@ def _format(source: Source, columns: Columns) -> str:
         return "docx" if any(name.startswith("word/") for name in names) else "workbook"
     if format == "unknown":
         _refuse_subtitles(source)
-        format = _format_of_text(source, columns)
+        format = _detect_text_format(source, columns)
     if format in (*_TABLES, "text"):
         _refuse_fence(source, format, columns)
     return format
 
 
-def _format_of_text(source: Source, columns: Columns) -> str:
+def _detect_text_format(source: Source, columns: Columns) -> str:
     if _HTML.match(source.text[:_SAMPLE_CHARACTERS]):
         return "html"
     if re.match(r'\s*(\[\s*)?\{\s*"', source.text):

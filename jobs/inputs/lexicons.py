@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from speechqueue.domain.errors import InputError
 from speechqueue.jobs.inputs.encodings import code_page_of
-from speechqueue.jobs.inputs.source import Row, load, naming
+from speechqueue.jobs.inputs.source import Row, load, prefix_errors
 from speechqueue.jobs.inputs.tables import delimited
 from speechqueue.jobs.inputs.tables.columns import HEADER_ROWS
 from speechqueue.jobs.inputs.tables.workbooks import sheets
@@ -56,7 +56,7 @@ def read_lexicon(path: str | Path, language: str | None = None) -> dict[str, str
     problems: list[str] = []
     for origin, rows in tables.items():
         if layout := layouts.get(origin):
-            problems += (f"{origin}, {problem}" for problem in _add(entries, rows, layout))
+            problems += (f"{origin}, {problem}" for problem in _add_entries(entries, rows, layout))
         else:
             log.warning("%s: skipped; it has no header such as word,respelling", origin)
     if hidden := len(problems[_MAX_PROBLEMS_SHOWN:]):
@@ -72,12 +72,12 @@ def read_sheets(path: str | Path, language: str | None = None) -> dict[str, list
     Empty rows are left out, and so are the empty cells to the left and right of the table.
     """
     source = load(str(path), "", code_page_of(language))
-    with naming(source.name):
+    with prefix_errors(source.name):
         if source.is_zip:
             with source.archive() as archive:
                 tables = {f"{path}, sheet {name!r}": list(rows) for name, rows in sheets(archive)}
         else:
-            delimiter = delimited.likeliest_delimiter(source.text)
+            delimiter = delimited.guess_delimiter(source.text)
             tables = {str(path): list(delimited.split_rows(source.text, delimiter))}
     return {origin: _trimmed(origin, rows) for origin, rows in tables.items() if rows}
 
@@ -103,7 +103,7 @@ def _find_header(rows: list[Row]) -> _LexiconColumns | None:
     return None
 
 
-def _add(entries: dict[str, str], rows: list[Row], layout: _LexiconColumns) -> list[str]:
+def _add_entries(entries: dict[str, str], rows: list[Row], layout: _LexiconColumns) -> list[str]:
     """Add the rows below the header, and return what is wrong with the bad ones."""
     problems = []
     for number, cells in (row for row in rows if row.number > layout.header_number):

@@ -7,14 +7,14 @@ from pydantic import BeforeValidator
 from speechqueue.jobs.request import UserModel
 
 
-def _one_a_line(patterns: object) -> object:
+def _split_patterns(patterns: object) -> object:
     """Split a form's one field into patterns, one a line. No id holds a newline."""
     if isinstance(patterns, str):
         return [line.strip() for line in patterns.splitlines() if line.strip()] or [patterns]
     return patterns
 
 
-Patterns = Annotated[list[str] | None, BeforeValidator(_one_a_line)]
+Patterns = Annotated[list[str] | None, BeforeValidator(_split_patterns)]
 
 
 class ReadOptions(UserModel):

@@ -15,7 +15,7 @@ from speechqueue.jobs.inputs.folders import files_of
 from speechqueue.jobs.inputs.formats import read_source
 from speechqueue.jobs.inputs.manifest import Manifest
 from speechqueue.jobs.inputs.options import ReadOptions
-from speechqueue.jobs.inputs.source import Source, load, naming, refuse_size, stem_of
+from speechqueue.jobs.inputs.source import Source, load, prefix_errors, refuse_size, stem_of
 from speechqueue.jobs.inputs.tables.reader import TableReader
 from speechqueue.jobs.request import Request
 
@@ -33,7 +33,7 @@ Input = str | os.PathLike[str] | Request | Mapping[str, Any] | Upload
 LanguageOf = Callable[[Request | None], str | None]
 """Gives the language that a request will be spoken in, or for None that of the submission."""
 
-_MARK_HIGH_BYTES = bytes(range(0x80)) + b"\x7f" * 0x80
+_MASK_NON_ASCII = bytes(range(0x80)) + b"\x7f" * 0x80
 
 
 def read_inputs(
@@ -52,8 +52,8 @@ def read_inputs(
         if isinstance(item, os.PathLike | Upload):
             for source in _sources(item, code_page_of(language_of(None)), bytes_left, manifest):
                 bytes_left -= len(source.data)
-                with naming(source.name):
-                    read_source(_in_its_code_page(source, options, language_of), options, manifest)
+                with prefix_errors(source.name):
+                    read_source(_with_code_page(source, options, language_of), options, manifest)
         elif isinstance(item, Request):
             manifest.keep(item)
         elif isinstance(item, str):
@@ -82,13 +82,13 @@ def _sources(
         yield source
 
 
-def _in_its_code_page(source: Source, options: ReadOptions, language_of: LanguageOf) -> Source:
+def _with_code_page(source: Source, options: ReadOptions, language_of: LanguageOf) -> Source:
     """Choose a table's code page by its rows' own voices, which its ASCII is enough to learn."""
     if source.is_zip or source.data.isascii() or source.encoding in UNICODE:
         return source
     rows = Manifest()
     with suppress(InputError):  # The real reading will report it.
-        read_source(replace(source, data=source.data.translate(_MARK_HIGH_BYTES)), options, rows)
+        read_source(replace(source, data=source.data.translate(_MASK_NON_ASCII)), options, rows)
     pages = {code_page_of(language_of(row)) for row in rows.requests if "\x7f" in row.text}
     if len(pages) > 1:
         raise InputError(

@@ -14,16 +14,16 @@ from typing import NamedTuple, NoReturn
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.job_ids import Numbering
 from speechqueue.domain.limits import MAX_SUBMISSION_BYTES
-from speechqueue.jobs.inputs.encodings import WESTERN, decode, detect
+from speechqueue.jobs.inputs.encodings import DEFAULT_CODE_PAGE, decode, detect
 
 MAX_UNPACKED_BYTES = 256 * 1024 * 1024
 
-_DOCUMENTS = {b"{\\rtf": "rich text (RTF)", b"%PDF-": "a PDF"}  # They would decode, as gibberish.
-_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
-_TRIM = "delete what is not needed, or split it"
+_SIGNATURES = {b"{\\rtf": "rich text (RTF)", b"%PDF-": "a PDF"}  # They would decode, as gibberish.
+_OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
+_HINT = "delete what is not needed, or split it"
 
 # What zipfile and the XML parsers raise between them on a damaged or locked archive.
-_DAMAGE = (
+_ARCHIVE_ERRORS = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
     *(SyntaxError, LookupError, TypeError, ValueError),
 )
@@ -46,7 +46,7 @@ class Source:
     data: bytes
     is_named: bool = True
     """A pipe is not: the next input that comes through it has nothing to do with this one."""
-    code_page: str = WESTERN
+    code_page: str = DEFAULT_CODE_PAGE
     """What it is read in, if it is not Unicode."""
 
     def numbering(self, digits: str, number: int) -> Numbering:
@@ -68,7 +68,7 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        for signature, kind in _DOCUMENTS.items():
+        for signature, kind in _SIGNATURES.items():
             if self.data.startswith(signature):
                 raise InputError(f"{self.name}: is {kind} inside; save it as plain text")
         return decode(self.data, self.name, self.code_page, self.encoding)
@@ -76,7 +76,7 @@ class Source:
     @contextmanager
     def archive(self) -> Iterator[zipfile.ZipFile]:
         """Open it as a zip file. Damage that the block runs into becomes an `InputError`."""
-        if self.data.startswith(_OLD_OFFICE):
+        if self.data.startswith(_OLE_SIGNATURE):
             raise InputError(
                 f"{self.name}: is locked with a password, or in the format of Office 97; "
                 "save it again as .xlsx or .docx, with no password"
@@ -90,7 +90,7 @@ class Source:
                         f"{MAX_UNPACKED_BYTES >> 20} MB; split it, or remove its pictures"
                     )
                 yield archive
-        except _DAMAGE as error:
+        except _ARCHIVE_ERRORS as error:
             raise InputError(
                 f"{self.name}: damaged, locked with a password, or not what its extension says "
                 f"({error}); save it again"
@@ -98,7 +98,7 @@ class Source:
 
 
 @contextmanager
-def naming(name: str) -> Iterator[None]:
+def prefix_errors(name: str) -> Iterator[None]:
     """Put a file's name before an error that lacks it."""
     try:
         yield
@@ -141,12 +141,12 @@ def refuse_size(name: str) -> NoReturn:
     raise limit_error(name, f"{MAX_SUBMISSION_BYTES >> 20} MB a submission", "submit it in parts")
 
 
-def check_limit(origin: str | None, count: int, limit: int, unit: str, fix: str = _TRIM) -> None:
+def check_limit(origin: str | None, count: int, limit: int, unit: str, fix: str = _HINT) -> None:
     if count > limit:
         raise limit_error(origin, f"{limit:,} {unit}", fix)
 
 
-def limit_error(origin: str | None, limit: str, fix: str = _TRIM) -> InputError:
+def limit_error(origin: str | None, limit: str, fix: str = _HINT) -> InputError:
     """Make the error for input past a limit. With no `origin`, a caller adds the file's name."""
     problem = f"past the limit of {limit}; {fix}"
     return InputError(problem if origin is None else f"{origin}: {problem}")

@@ -1,6 +1,6 @@
 """Exporting a stored batch: at once, or bit by bit while it renders."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -22,7 +22,7 @@ from speechqueue.storage.reports import results, tracks
 from speechqueue.storage.submitting.revisions import Revision
 
 _LONG_JOB_SEGMENTS = 20
-_LEFT_TO_FINISH = DatabaseError, JobFailedError, NotFoundError, NotReadyError
+_DEFERRED_ERRORS = DatabaseError, JobFailedError, NotFoundError, NotReadyError
 
 
 class BatchExport:
@@ -46,8 +46,8 @@ class BatchExport:
 
     def catch_up(self, status: BatchStatus) -> None:
         """Write the jobs that have finished lately, and what there is of one long job."""
-        self._grow()
-        with suppress(*_LEFT_TO_FINISH):
+        self._advance_growing()
+        with suppress(*_DEFERRED_ERRORS):
             if status.done:
                 now = self._db.now()
                 for track in tracks.read_tracks(self._db, self._batch, self._caught_up_at):
@@ -66,24 +66,24 @@ class BatchExport:
 
     def finish(self, on_progress: Callable[[float, float], None] | None = None) -> Exported:
         """Write every done job that is not current yet, and `results.csv`."""
-        self._grow()
+        self._advance_growing()
         self.close()
         done = tracks.read_tracks(self._db, self._batch)
         rows = map(vars, results.read(self._db, self._batch, {}))
         dropped = batches.read_dropped(self._db, self._batch)
-        metered = _metered(done, on_progress) if on_progress else done
-        return self._exporter.finish(metered, rows, dropped)
+        tracked = _with_progress(done, on_progress) if on_progress else done
+        return self._exporter.finish(tracked, rows, dropped)
 
     def close(self) -> None:
         """Remove the partial file of a job that has not finished."""
         while self._growing:
             self._growing.popitem()[1].close()
 
-    def _grow(self) -> None:
+    def _advance_growing(self) -> None:
         for id, writing in list(self._growing.items()):
             try:
                 next(writing)
-            except (StopIteration, *_LEFT_TO_FINISH):
+            except (StopIteration, *_DEFERRED_ERRORS):
                 del self._growing[id]
 
 
@@ -111,7 +111,7 @@ def check_before_render(
     Exporter(out, options, batch, book, overwrite).check(ids, stored)
 
 
-def _metered(done: Sequence[Track], on_progress: Callable[[float, float], None]) -> Iterator[Track]:
+def _with_progress(done: list[Track], report: Callable[[float, float], None]) -> Iterator[Track]:
     """Wrap the tracks so that they report how far they have been read."""
     total_seconds = sum(track.samples / track.sample_rate for track in done)
 
@@ -119,7 +119,7 @@ def _metered(done: Sequence[Track], on_progress: Callable[[float, float], None])
         for segment, clip in track.read():
             yield segment, clip
             seconds += (clip.samples + sum(segment.pauses(clip.sample_rate))) / clip.sample_rate
-            on_progress(seconds, total_seconds)
+            report(seconds, total_seconds)
 
     start = 0.0
     for track in done:

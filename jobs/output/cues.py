@@ -95,7 +95,7 @@ def _sentence_spans(sentences: list[str], clip: Clip) -> list[Span]:
     pauses = _pauses(clip.pcm, clip.sample_rate) if len(sentences) > 1 else []
     spans, start = [], 0
     for index in range(len(sentences) - 1):
-        expected = start + round((samples - start) * _shares(sentences[index:])[1])
+        expected = start + round((samples - start) * _boundaries(sentences[index:])[1])
         end, next_start = max(
             [(expected, expected), *(pause for pause in pauses if pause[0] > start)],
             key=lambda p: p[1] - p[0] - _DISTANCE_COST * abs((p[0] + p[1]) / 2 - expected),
@@ -121,7 +121,7 @@ def _word_spans(words: list[str], spoken: list[str], spans: Sequence[Sequence[in
 
     Words that are spoken as written anchor the two lists; those in between share what is left.
     """
-    matcher = SequenceMatcher(None, _bare(words), _bare(spoken), autojunk=False)
+    matcher = SequenceMatcher(None, _normalized(words), _normalized(spoken), autojunk=False)
     timed: list[Span] = []
     added_from = None
     for kind, start, stop, spoken_start, spoken_stop in matcher.get_opcodes():
@@ -132,7 +132,7 @@ def _word_spans(words: list[str], spoken: list[str], spans: Sequence[Sequence[in
         elif kind == "equal":
             timed += heard
         elif kind == "replace":
-            timed += _share_out(words[start:stop], spoken[spoken_start:spoken_stop], heard)
+            timed += _distribute_spans(words[start:stop], spoken[spoken_start:spoken_stop], heard)
         elif timed:  # Such as the "dollars" that follows "million" in `$5 million`.
             timed[-1] = (timed[-1][0], heard[-1][1])
         else:
@@ -142,10 +142,10 @@ def _word_spans(words: list[str], spoken: list[str], spans: Sequence[Sequence[in
     return timed
 
 
-def _share_out(words: list[str], spoken: list[str], heard: list[Span]) -> list[Span]:
+def _distribute_spans(words: list[str], spoken: list[str], heard: list[Span]) -> list[Span]:
     """Give each word its share of `heard`, in whole spoken words if each then gets one."""
-    shares = _shares(words)
-    ends = (_end(word, spoken, share) for word, share in zip(words[:-1], shares[1:-1], strict=True))
+    shares = _boundaries(words)
+    ends = (_end_index(w, spoken, s) for w, s in zip(words[:-1], shares[1:-1], strict=True))
     edges = [0, *ends, len(heard)]
     if all(first < stop for first, stop in pairwise(edges)):
         return [(heard[first][0], heard[stop - 1][1]) for first, stop in pairwise(edges)]
@@ -153,14 +153,14 @@ def _share_out(words: list[str], spoken: list[str], heard: list[Span]) -> list[S
     return list(pairwise(start + round(share * (end - start)) for share in shares))
 
 
-def _end(word: str, spoken: list[str], share: float) -> int:
+def _end_index(word: str, spoken: list[str], share: float) -> int:
     """How many spoken words have passed when `word` ends. A comma stays at its word's end."""
     expected = share * len(spoken)
     marked = [n for n, said in enumerate(spoken[:-1], 1) if word[-1] == said[-1] == ","]
     return min(marked, key=lambda n: abs(n - expected), default=round(expected))
 
 
-def _shares(texts: list[str]) -> list[float]:
+def _boundaries(texts: list[str]) -> list[float]:
     """Where each text starts and the last ends, from 0 to 1."""
     totals = list(accumulate(map(_length, texts), initial=0))
     return [total / totals[-1] for total in totals]
@@ -171,5 +171,5 @@ def _length(text: str) -> int:
     return len(text) + 4 * len(re.findall(r"[\d$£€%&@]", text))
 
 
-def _bare(words: list[str]) -> list[str]:
+def _normalized(words: list[str]) -> list[str]:
     return [re.sub(r"[\W_]", "", word).casefold() or word for word in words]

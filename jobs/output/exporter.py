@@ -16,7 +16,7 @@ from speechqueue.domain.wording import count, some_of
 from speechqueue.jobs.output.audio.audiobook import chapter_bounds, write_audiobook
 from speechqueue.jobs.output.audio.encoding import write_audio, write_growing
 from speechqueue.jobs.output.audio.formats import ExportOptions
-from speechqueue.jobs.output.folder.files import Folder, ForeignFileError
+from speechqueue.jobs.output.folder.files import ExportFolder, ForeignFileError
 from speechqueue.jobs.output.folder.ledger import Origin, Warnings
 from speechqueue.jobs.output.folder.stale import BatchAudio
 from speechqueue.jobs.output.growing import GrowingTrack
@@ -51,9 +51,9 @@ class Exporter:
     def __init__(
         self, out: Path, options: ExportOptions, batch: str, book: Book, overwrite: bool = False
     ) -> None:
-        self._folder = Folder(out, overwrite)
+        self._folder = ExportFolder(out, overwrite)
         self._options = options
-        self._sound = options.model_dump_json(exclude={"subtitles"})
+        self._audio_options = options.model_dump_json(exclude={"subtitles"})
         self._batch = batch
         self._book = replace(book, title=book.title or batch)
         self._digests: dict[str, str] = {}
@@ -165,7 +165,7 @@ class Exporter:
         origin = Origin(self._batch, track.id, track.digest)
         yield _OutputFile(
             f"{track.id}.{self._options.format}",
-            (track.digest, self._sound),
+            (track.digest, self._audio_options),
             origin,
             lambda file: {track.id: write_audio(track, self._options, file)},
         )
@@ -177,7 +177,7 @@ class Exporter:
         chapters = [(track.id, track.title, track.digest) for track in tracks]
         yield _OutputFile(
             f"{stem}.m4b",
-            (chapters, self._sound, book, book.cover),
+            (chapters, self._audio_options, book, book.cover),
             origin,
             lambda file: write_audiobook(tracks, self._options, book, file),
         )

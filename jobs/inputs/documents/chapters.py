@@ -12,7 +12,7 @@ from speechqueue.jobs.inputs.manifest import Manifest
 from speechqueue.jobs.inputs.source import Source
 from speechqueue.jobs.text.sentences import ends_with_stop
 
-PART_OF_A_BOOK = re.compile(
+PART_TITLE = re.compile(
     r"(?i)(?:part|book|volume|teil|buch|partie|livre|parte|libro|часть|книга|том)\b"
 )
 """How the title of something that holds chapters begins."""
@@ -73,7 +73,7 @@ def add_document(document: Document, source: Source, manifest: Manifest, all_pag
         manifest.warnings.append(f"{source.name}: not spoken: {', '.join(counts)}")
 
 
-def whole(paragraphs: list[Paragraph], title: str | None = None) -> list[Chapter]:
+def single_chapter(paragraphs: list[Paragraph], title: str | None = None) -> list[Chapter]:
     """Make one chapter of all the paragraphs, named by its opening heading or else by `title`."""
     return [Chapter(heading_of(paragraphs[0]) or title, paragraphs)] if paragraphs else []
 
@@ -88,7 +88,7 @@ def split_at_headings(paragraphs: list[Paragraph]) -> list[Chapter]:
         if previous is None or (0 < paragraph.level <= deepest and not is_subtitle):
             chapters.append(Chapter(heading_of(paragraph), number=len(chapters) + 1))
         chapters[-1].paragraphs.append(paragraph)
-    return chapters if len(chapters) > 1 else whole(paragraphs)
+    return chapters if len(chapters) > 1 else single_chapter(paragraphs)
 
 
 def heading_of(paragraph: Paragraph) -> str | None:
@@ -103,7 +103,7 @@ def _chapter_level(headings: Sequence[Paragraph]) -> int:
     counts = Counter(heading.level for heading in headings)
     levels = sorted(counts)
     for level, below in zip(levels, [*levels[1:], None], strict=False):
-        parts = sum(bool(PART_OF_A_BOOK.match(h.text)) for h in headings if h.level == level)
+        parts = sum(bool(PART_TITLE.match(h.text)) for h in headings if h.level == level)
         if counts[level] > 1 and (parts < 2 or below is None):
             return level
     return 0

@@ -11,7 +11,7 @@ from speechqueue.jobs.inputs.documents.chapters import Document, split_at_headin
 from speechqueue.jobs.inputs.documents.docx_styles import (
     Properties,
     attribute,
-    numbered,
+    numbered_levels,
     properties,
     resolve_styles,
 )
@@ -21,23 +21,23 @@ from speechqueue.jobs.inputs.documents.pages.markup import (
     parse_xml,
     read_member,
     tag_of,
-    words_of,
+    text_of,
 )
 from speechqueue.jobs.inputs.documents.pages.reader import PageReader
 from speechqueue.jobs.inputs.documents.pages.styles import Styles
 from speechqueue.jobs.inputs.source import Source
 
-_UNSEEN = {"del", "moveFrom", "instrText", "Fallback", "rt"}
-_FIXED = {
+_SKIPPED = {"del", "moveFrom", "instrText", "Fallback", "rt"}
+_REPLACEMENTS = {
     **dict.fromkeys(("tab", "ptab"), " "),
     **dict.fromkeys(("br", "cr"), "<br>"),
     **dict.fromkeys(("blip", "imagedata", "chart", "altChunk", "sym"), "<img>"),
     "noBreakHyphen": "-",
 }
-_WRAPPED = {"tbl": "table", "tr": "tr", "tc": "td", "txbxContent": "aside"}
+_HTML_TAGS = {"tbl": "table", "tr": "tr", "tc": "td", "txbxContent": "aside"}
 _SYMBOLS = dict(zip("abgdlmpsDW-£¥°±³´¸¹»", "αβγδλµπσΔΩ−≤∞°±≥×÷≠≈", strict=True))
 """What the commonest codes of the Symbol font show."""
-_FORMULAS = (
+_MATHML_TAGS = (
     {"f": "mfrac", "rad": "msqrt", "d": "mfenced"}
     | {"sSup": "msup", "sSub": "msub", "sSubSup": "msubsup"}
     | dict.fromkeys(("num", "den", "e", "sup", "sub"), "mrow")
@@ -50,7 +50,7 @@ _OFF = ("0", "false", "off", "none")
 
 def read_docx(source: Source) -> Document:
     with source.archive() as archive:
-        word = _Word(archive, source.name)
+        word = _DocxConverter(archive, source.name)
         # Word cuts text into runs anywhere, even between the digits of an exponent.
         page = re.sub(r"</(s|sub|sup)><\1>", "", "".join(word.html(word.body)))
     root = parse_html(page, source.name)
@@ -61,7 +61,7 @@ def read_docx(source: Source) -> Document:
     return Document(chapters, word.left_out, languages, title, author)
 
 
-class _Word:
+class _DocxConverter:
     def __init__(self, archive: zipfile.ZipFile, name: str) -> None:
         def part(pattern: str) -> list[Element]:
             paths = (path for path in archive.namelist() if re.fullmatch(pattern, path))
@@ -74,28 +74,29 @@ class _Word:
         [main] = [a.get("Target") for a in links if a.get("Type", "").endswith("/officeDocument")]
         [self.body] = all_in(re.escape(posixpath.normpath(main).lstrip("/")), "body")
         title, author = (all_in("docProps/core.xml", tag) for tag in ("title", "creator"))
-        self.details = tuple(", ".join(map(words_of, found)) or None for found in (title, author))
+        self.details = tuple(", ".join(map(text_of, found)) or None for found in (title, author))
         margins = part(r"word/(?:header|footer)\d*\.xml")
-        self.left_out = Counter({"running head": sum(bool(words_of(page)) for page in margins)})
+        self.left_out = Counter({"running head": sum(bool(text_of(page)) for page in margins)})
         self.languages = Counter[str]()
         styles = part(r"word/styles\d*\.xml")
         self._defaults = properties(*(s.find(".//{*}rPrDefault/{*}rPr") for s in styles))
         self._styles = resolve_styles([s for root in styles for s in root.iterfind("{*}style")])
-        self._numbered = {level for root in part("word/numbering.xml") for level in numbered(root)}
+        numberings = part("word/numbering.xml")
+        self._numbered = {level for root in numberings for level in numbered_levels(root)}
         self._is_merging = False
 
     def html(self, parent: Element, style: Properties | None = None) -> Iterator[str]:
         """Yield the HTML for the children of `parent`, in a paragraph of this `style`."""
         for element in parent:
             tag = tag_of(element)
-            if tag in _UNSEEN or tag.endswith("Pr") or element.find("{*}trPr/{*}del") is not None:
+            if tag in _SKIPPED or tag.endswith("Pr") or element.find("{*}trPr/{*}del") is not None:
                 continue
             if tag == "t":
                 yield html.escape(element.text or "")
             elif tag == "sym" and attribute(element, "font") == "Symbol":
                 yield _SYMBOLS.get(chr(int(attribute(element, "char"), 16) & 0xFF), "<img>")
-            elif tag in _FIXED:
-                yield _FIXED[tag]
+            elif tag in _REPLACEMENTS:
+                yield _REPLACEMENTS[tag]
             elif tag in ("footnoteReference", "endnoteReference"):
                 self.left_out["note"] += 1
                 if attribute(element, "customMarkFollows") not in ("", *_OFF):
@@ -108,8 +109,8 @@ class _Word:
                 yield from ("<math>", *_formula(element), "</math>")
             elif tag == "sdt" and (role := _ROLES.get(_gallery(element))):
                 yield from (f'<div role="{role}">', *self.html(element, style), "</div>")
-            elif tag in _WRAPPED:
-                yield from (f"<{_WRAPPED[tag]}>", *self.html(element), f"</{_WRAPPED[tag]}>")
+            elif tag in _HTML_TAGS:
+                yield from (f"<{_HTML_TAGS[tag]}>", *self.html(element), f"</{_HTML_TAGS[tag]}>")
             else:
                 yield from self.html(element, style)
 
@@ -176,10 +177,10 @@ def _formula(parent: Element) -> Iterator[str]:
     for element in parent:
         tag = tag_of(element)
         if tag == "r":
-            for token in re.findall(r"[\d.,]*\d|[^\W\d]+|\S", words_of(element)):
+            for token in re.findall(r"[\d.,]*\d|[^\W\d]+|\S", text_of(element)):
                 yield f"<mtext>{html.escape(token)}</mtext>"
         elif tag == "ins":
             yield from _formula(element)
-        elif not (tag in _UNSEEN or tag.endswith("Pr") or (tag == "deg" and not words_of(element))):
-            twin = _FORMULAS.get(tag, "merror")
-            yield from (f"<{twin}>", *_formula(element), f"</{twin}>")
+        elif not (tag in _SKIPPED or tag.endswith("Pr") or (tag == "deg" and not text_of(element))):
+            math_tag = _MATHML_TAGS.get(tag, "merror")
+            yield from (f"<{math_tag}>", *_formula(element), f"</{math_tag}>")

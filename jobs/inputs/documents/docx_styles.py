@@ -43,7 +43,7 @@ def resolve_styles(styles: Sequence[Element]) -> dict[str, Properties]:
     return {id: resolve(id, 0) for id in own}
 
 
-def numbered(numbering: Element) -> Iterator[tuple[str, str]]:
+def numbered_levels(numbering: Element) -> Iterator[tuple[str, str]]:
     """The id and level of each list that shows numbers, and not bullets."""
     kinds = {
         attribute(kind, "abstractNumId"): kind for kind in numbering.iterfind("{*}abstractNum")

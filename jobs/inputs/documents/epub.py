@@ -1,11 +1,11 @@
 """An EPUB's chapters, as its table of contents divides them."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from functools import cache
 
 from speechqueue.domain.limits import MAX_JOB_CHARACTERS
-from speechqueue.jobs.inputs.documents.chapters import PART_OF_A_BOOK, Chapter, Document, heading_of
+from speechqueue.jobs.inputs.documents.chapters import PART_TITLE, Chapter, Document, heading_of
 from speechqueue.jobs.inputs.documents.epub_package import EpubPackage, TocEntry
 from speechqueue.jobs.inputs.documents.pages.markup import languages_of, parse_html
 from speechqueue.jobs.inputs.documents.pages.paragraphs import Paragraph
@@ -17,16 +17,16 @@ from speechqueue.jobs.inputs.source import Source, check_limit
 def read_epub(source: Source) -> Document:
     with source.archive() as archive:
         book = EpubPackage(archive, source.name, source.code_page)
-        pages = _Pages(book, source.name)
+        pages = _EpubReader(book, source.name)
         chapters = _chapters(book, pages, source.name)
-        asides = _Pages(book, source.name)  # What it leaves out is not counted.
+        asides = _EpubReader(book, source.name)  # What it leaves out is not counted.
         outside = [path for path in book.asides if asides.read(path)]
         languages = book.languages or pages.languages[:1]
         details = book.title, book.author, book.cover()
         return Document(chapters, pages.left_out, languages, *details, outside)
 
 
-class _Pages:
+class _EpubReader:
     def __init__(self, book: EpubPackage, name: str) -> None:
         self.left_out = Counter[str]()
         self.languages: list[str] = []
@@ -41,7 +41,7 @@ class _Pages:
         return self._reader.read(root, self._styles(sheets), path)
 
 
-def _chapters(book: EpubPackage, pages: _Pages, name: str) -> list[Chapter]:
+def _chapters(book: EpubPackage, pages: _EpubReader, name: str) -> list[Chapter]:
     """Split a book into chapters. A file may hold several, and one may run over several files."""
     titles, marks = dict(_chapter_starts(book.contents())), book.marked_pages()
     chapters: list[Chapter] = []
@@ -55,8 +55,8 @@ def _chapters(book: EpubPackage, pages: _Pages, name: str) -> list[Chapter]:
             # It takes no number from the chapters, since it is in the reading order of few books.
             navigation = [(len(chapters), Chapter(None, paragraphs, 0))] if paragraphs else []
             continue
-        starts = _places(titles, path, paragraphs)
-        _mark(paragraphs, _places(marks, path, paragraphs), starts)
+        starts = _link_targets(titles, path, paragraphs)
+        _mark_parts(paragraphs, _link_targets(marks, path, paragraphs), starts)
         for index, paragraph in enumerate(paragraphs):
             if index in starts or (index == 0 and (paragraph.level or not titles or not chapters)):
                 title = starts.get(index) or heading_of(paragraph)
@@ -71,7 +71,7 @@ def _chapters(book: EpubPackage, pages: _Pages, name: str) -> list[Chapter]:
     return chapters
 
 
-def _places(links: Mapping[Hyperlink, str], path: str, page: Sequence[Paragraph]) -> dict[int, str]:
+def _link_targets(links: dict[Hyperlink, str], path: str, page: list[Paragraph]) -> dict[int, str]:
     """The values of the links that lead into a page, by the index of their paragraph."""
     return {
         index: value
@@ -81,7 +81,7 @@ def _places(links: Mapping[Hyperlink, str], path: str, page: Sequence[Paragraph]
     }
 
 
-def _mark(page: Sequence[Paragraph], marks: Mapping[int, str], starts: Mapping[int, str]) -> None:
+def _mark_parts(page: list[Paragraph], marks: dict[int, str], starts: dict[int, str]) -> None:
     """Extend each marked part, such as the index, to the next chapter, file or like heading."""
     part, level = None, 0
     for index, paragraph in enumerate(page):
@@ -99,7 +99,7 @@ def _chapter_starts(entries: list[TocEntry]) -> Iterator[tuple[Hyperlink, str]]:
     """
     for entry in entries:
         yield entry.link, entry.title
-        holds_chapters = len(entries) == 1 or PART_OF_A_BOOK.match(entry.title)
+        holds_chapters = len(entries) == 1 or PART_TITLE.match(entry.title)
         for link, title in _chapter_starts(entry.children):
             if holds_chapters or link.path != entry.link.path:
                 yield link, title

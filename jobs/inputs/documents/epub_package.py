@@ -12,7 +12,7 @@ from speechqueue.jobs.inputs.documents.pages.markup import (
     decode_page,
     parse_xml,
     read_member,
-    words_of,
+    text_of,
 )
 from speechqueue.jobs.inputs.documents.pages.reader import Hyperlink, resolve
 from speechqueue.jobs.inputs.documents.pages.roles import PARTS
@@ -40,9 +40,9 @@ class EpubPackage:
         )
         self._root = self._xml(self._path)
         self._items = {item.get("id"): item for item in self._root.iterfind(".//{*}item")}
-        self.title = words_of(self._root.find("{*}metadata//{*}title")) or None
-        self.author = ", ".join(map(words_of, self._root.findall(".//{*}creator"))) or None
-        declared = map(words_of, self._root.findall("{*}metadata//{*}language"))
+        self.title = text_of(self._root.find("{*}metadata//{*}title")) or None
+        self.author = ", ".join(map(text_of, self._root.findall(".//{*}creator"))) or None
+        declared = map(text_of, self._root.findall("{*}metadata//{*}language"))
         self.languages = [language for language in declared if parse_language(language).code]
         if self.languages:
             self._code_page = code_page_of(self.languages[0])
@@ -135,14 +135,14 @@ def _nav_entries(parent: Element, path: str) -> list[TocEntry]:
         if (link := item.find("{*}a")) is None:
             entries += children
         else:
-            entries.append(TocEntry(words_of(link), resolve(link.get("href", ""), path), children))
+            entries.append(TocEntry(text_of(link), resolve(link.get("href", ""), path), children))
     return entries
 
 
 def _ncx_entries(points: list[Element], path: str) -> list[TocEntry]:
     return [
         TocEntry(
-            words_of(point.find("{*}navLabel")),
+            text_of(point.find("{*}navLabel")),
             resolve(point.findall("{*}content")[0].get("src", ""), path),
             _ncx_entries(point.findall("{*}navPoint"), path),
         )

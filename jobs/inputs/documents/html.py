@@ -7,7 +7,7 @@ from speechqueue.jobs.inputs.documents.pages.markup import (
     decode_page,
     languages_of,
     parse_html,
-    words_of,
+    text_of,
 )
 from speechqueue.jobs.inputs.documents.pages.reader import PageReader
 from speechqueue.jobs.inputs.documents.pages.styles import Styles, sheets_of
@@ -22,5 +22,5 @@ def read_html(source: Source) -> Document:
     if len(chapters) < 2:
         return Document(chapters, left_out, languages)
     authors = root.xpath("head/meta[@name = 'author' or @name = 'dc.creator']/@content")
-    title = words_of(root.find("head/title"))
+    title = text_of(root.find("head/title"))
     return Document(chapters, left_out, languages, title or None, ", ".join(authors) or None)

@@ -19,7 +19,7 @@ from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.front_matter import front_matter_plugin
 from mdit_py_plugins.myst_role import myst_role_plugin
 
-from speechqueue.jobs.inputs.documents.chapters import Document, whole
+from speechqueue.jobs.inputs.documents.chapters import Document, single_chapter
 from speechqueue.jobs.inputs.documents.markdown_rules import extensions_plugin
 from speechqueue.jobs.inputs.documents.pages.markup import parse_html
 from speechqueue.jobs.inputs.documents.pages.reader import BLOCKS, PageReader
@@ -37,19 +37,19 @@ def read_markdown(source: Source) -> Document:
     markdown = _parser()
     text = _OPENING_COMMENTS.sub("", source.text)
     tokens = markdown.parse(text)
-    settings = _settings(tokens[0], text) if tokens else None
+    settings = _front_matter(tokens[0], text) if tokens else None
     if settings is not None:
         block_ends = (i for i, token in enumerate(tokens) if token.level == 0 and token.nesting < 1)
         tokens = tokens[next(block_ends) + 1 :]
     elif tokens and tokens[0].type == "front_matter":
         tokens = markdown.disable("front_matter").parse(text)
-    page = markdown.renderer.render([*_shown(tokens, left_out)], markdown.options, {})
-    root = parse_html(_escape_keys(page), source.name)
+    page = markdown.renderer.render([*_spoken_tokens(tokens, left_out)], markdown.options, {})
+    root = parse_html(_escape_false_tags(page), source.name)
     paragraphs = PageReader(left_out).read(root, Styles(sheets_of(root)))
     title, lang, language = ((settings or {}).get(key) for key in ("title", "lang", "language"))
     # `language` may as well be a program's, so it counts only as a code.
     declared = lang or (language if re.fullmatch(r"[a-z]{2}([-_]\w+)?", language or "") else None)
-    return Document(whole(paragraphs, title), left_out, [declared] if declared else [])
+    return Document(single_chapter(paragraphs, title), left_out, [declared] if declared else [])
 
 
 def _parser() -> MarkdownIt:
@@ -77,7 +77,7 @@ def _parser() -> MarkdownIt:
     return markdown
 
 
-def _settings(first: Token, text: str) -> dict[str, str] | None:
+def _front_matter(first: Token, text: str) -> dict[str, str] | None:
     """The plain values of the front matter, or None if the text opens with none."""
     try:
         if first.type == "front_matter":
@@ -94,7 +94,7 @@ def _settings(first: Token, text: str) -> dict[str, str] | None:
     return {key.lower(): value for key, value in found.items() if isinstance(value, str)}
 
 
-def _shown(tokens: Sequence[Token], left_out: Counter[str]) -> Iterator[Token]:
+def _spoken_tokens(tokens: Sequence[Token], left_out: Counter[str]) -> Iterator[Token]:
     """Yield the tokens without code and the labels of admonitions, but with their own titles."""
     for index, token in enumerate(tokens):
         opening = tokens[max(0, index - 2)]
@@ -110,7 +110,7 @@ def _shown(tokens: Sequence[Token], left_out: Counter[str]) -> Iterator[Token]:
         left_out["admonition label"] += token.meta.get("had_label", False)
 
 
-def _escape_keys(page: str) -> str:
+def _escape_false_tags(page: str) -> str:
     """Escape false tags, such as the key in "press <Del>". A real tag is closed somewhere."""
     closed = {name for slash, name in _TAG.findall(page) if slash}
 

@@ -94,17 +94,17 @@ class ColumnMap:
     blank: set[int]
     """The columns with no name, which are kept only where they hold something."""
 
-    def doubts(self) -> list[str]:
+    def warnings(self) -> list[str]:
         """A warning for each column that looks meant for a field, and would be ignored."""
-        doubts = []
+        warnings = []
         for name in self.extra:
             key = _key(name)
             near = [_FIELDS[match] for match in difflib.get_close_matches(key, _FIELDS, 1, 0.8)]
             if near and near[0] not in self.fields:
-                doubts.append(f"the column {name!r} sets no option; did you mean {near[0]!r}?")
+                warnings.append(f"the column {name!r} sets no option; did you mean {near[0]!r}?")
             elif "id" not in self.fields and re.search(r"(id|name|key|file)$", key):
-                doubts.append(f"jobs are numbered; to name them by {name!r}, use --id-column")
-        return doubts
+                warnings.append(f"jobs are numbered; to name them by {name!r}, use --id-column")
+        return warnings
 
 
 @lru_cache(maxsize=1024)

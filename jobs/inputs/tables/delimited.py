@@ -56,7 +56,7 @@ def samples(text: str) -> dict[str, list[Row]]:
     }
 
 
-def likeliest_delimiter(text: str) -> str:
+def guess_delimiter(text: str) -> str:
     """The delimiter that splits the most rows, for a table with no known header to go by."""
     split = samples(text)
     return max(split, key=lambda delimiter: sum(len(row.cells) > 1 for row in split[delimiter]))

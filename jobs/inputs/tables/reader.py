@@ -19,7 +19,7 @@ from speechqueue.jobs.inputs.tables.workbooks import NO_SAVED_VALUE, plain, shee
 
 _FAILED_FORMULA = re.compile(r"#(NAME\?|N/A|REF!|VALUE!|DIV/0!|NUM!|ERROR!)|Err:\d{3}")
 _UNSAVED = "#UNSAVED!"
-_LAYOUTS_DOUBTED = 100
+_MAX_LAYOUTS_CHECKED = 100
 
 
 class TableReader:
@@ -45,7 +45,7 @@ class TableReader:
         elif ljspeech.is_likely(text) and self.columns == Columns():
             self.read_ljspeech()
         elif text.strip():
-            rows = delimited.samples(text)[delimited.likeliest_delimiter(text)]
+            rows = delimited.samples(text)[delimited.guess_delimiter(text)]
             raise self.columns.no_text_column(name, _widest(rows))
 
     def read_workbook(self) -> None:
@@ -136,7 +136,7 @@ class TableReader:
             except InputError as error:
                 self._manifest.refuse(origin, str(error).removeprefix(f"{origin}: "))
                 return
-            if len(self._layouts) <= _LAYOUTS_DOUBTED:
+            if len(self._layouts) <= _MAX_LAYOUTS_CHECKED:
                 self._warn(self._source.name, self._layouts[names])
         layout = self._layouts[names]
         self._add(origin, layout, json_lines.cells(record, layout), extra)
@@ -189,7 +189,7 @@ class TableReader:
         self._manifest.add(origin, fields, self._source.numbering(self._digits, self._rows_seen))
 
     def _warn(self, name: str, layout: ColumnMap) -> None:
-        new = [w for doubt in layout.doubts() if (w := f"{name}: {doubt}") not in self._warned]
+        new = [w for text in layout.warnings() if (w := f"{name}: {text}") not in self._warned]
         self._warned.update(new)
         self._manifest.warnings += new
 

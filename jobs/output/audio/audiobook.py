@@ -38,7 +38,7 @@ def write_audiobook(
     rate, bounds = chapter_bounds(tracks, options)
     warnings = {}
     with Encoder(file, FORMATS["m4b"], rate) as encoder:
-        _describe(encoder.container, book)
+        _set_metadata(encoder.container, book)
         encoder.container.set_chapters(
             [
                 {
@@ -61,7 +61,7 @@ def write_audiobook(
     return warnings
 
 
-def _describe(container: OutputContainer, book: Book) -> None:
+def _set_metadata(container: OutputContainer, book: Book) -> None:
     title = book.title or ""
     container.metadata.update(
         title=title, album=title, genre="Audiobook", media_type=_AUDIOBOOK_MEDIA_TYPE

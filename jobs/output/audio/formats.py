@@ -65,11 +65,11 @@ class ExportOptions(UserModel):
 
     @field_validator("format", "subtitles", mode="before")
     @classmethod
-    def _any_spelling(cls, name: object) -> object:
+    def _normalize_name(cls, name: object) -> object:
         return name.lower().removeprefix(".") if isinstance(name, str) else name
 
     @model_validator(mode="after")
-    def _fits_the_format(self) -> Self:
+    def _check_format_support(self) -> Self:
         rates = FORMATS[self.format].rates
         if self.sample_rate is not None and self.sample_rate not in rates:
             spanned = f"{rates[0]} to {rates[-1]}"

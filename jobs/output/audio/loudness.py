@@ -46,7 +46,7 @@ def find_gain(track: Track, options: ExportOptions, rate: int) -> Gain:
     gain_db = level.step_db(target)
     if (format := FORMATS[options.format]).bits_per_second:
         trial = convert(_looped(track), track.sample_rate, rate, 10 ** (gain_db / 20))
-        level = _measure(_through_codec(trial, format, rate), format.default_rate or rate)
+        level = _measure(_codec_round_trip(trial, format, rate), format.default_rate or rate)
         gain_db += level.step_db(target)
     reached = level.lufs + level.step_db(target)
     warning = (
@@ -63,7 +63,7 @@ def _looped(track: Track) -> Iterable[bytes]:
     return track_pcm(track)
 
 
-def _through_codec(chunks: Iterable[bytes], format: Format, rate: int) -> Iterator[Samples]:
+def _codec_round_trip(chunks: Iterable[bytes], format: Format, rate: int) -> Iterator[Samples]:
     """Encode and decode the audio as a player would. Opus always decodes at its default rate."""
     import av
 

@@ -29,7 +29,7 @@ class ForeignFileError(ExportError):
     """The file that is there is not ours to replace."""
 
 
-class Folder:
+class ExportFolder:
     """Writes files with no sync to disk: after a power cut, the ledger shows which to redo."""
 
     def __init__(self, path: Path, overwrite: bool) -> None:
@@ -53,7 +53,7 @@ class Folder:
     def is_foreign(self, name: str) -> bool:
         """Whether a file of that name must be left alone, unless it has the bytes that are due."""
         path = self._root / name
-        if self._overwrite or not os.path.lexists(path) or self.ledger.untouched(name):
+        if self._overwrite or not os.path.lexists(path) or self.ledger.unmodified(name):
             return False
         return not (name == RESULTS_FILE and _is_plain_file(path) and has_our_header(path))
 
@@ -62,15 +62,15 @@ class Folder:
         entry = self.ledger.entries.get(name)
         if not (entry and entry.fingerprint == fingerprint):
             return None
-        if (entry := self.ledger.untouched(name)) and entry.origin != origin:
-            with self._plain_errors(LEDGER_FILE):
+        if (entry := self.ledger.unmodified(name)) and entry.origin != origin:
+            with self._as_export_error(LEDGER_FILE):
                 self.ledger.record(entry._replace(origin=origin))
         return entry.warnings if entry else None
 
     @contextmanager
     def draft(self, name: str) -> Iterator[IO[bytes]]:
         """Open a hidden file, which is gone when the block ends unless it has been published."""
-        with self._plain_errors(name), self._partial() as file:
+        with self._as_export_error(name), self._partial() as file:
             yield file
 
     def publish(
@@ -86,7 +86,7 @@ class Folder:
         draft, path = Path(file.name), self._root / name
         if not self._is_inside(path):
             raise ExportError(f"cannot write {path}: a link leads out of {self._root}")
-        if self.is_foreign(name) and not self._loses_nothing(name, draft):
+        if self.is_foreign(name) and not self._is_safe_to_replace(name, draft):
             raise ForeignFileError(
                 f"{self.path / name} is not a file that an export wrote; move it or give "
                 "--overwrite, and export again, as the audio is still stored"
@@ -101,9 +101,9 @@ class Folder:
     def remove(self, name: str) -> bool:
         """Remove a file of ours, and the folders that it leaves empty. False if it was touched."""
         path = self._root / name
-        if not (self._is_inside(path) and self.ledger.untouched(name)):
+        if not (self._is_inside(path) and self.ledger.unmodified(name)):
             return False
-        with self._plain_errors(name):
+        with self._as_export_error(name):
             path.unlink(missing_ok=True)
         del self.ledger.entries[name]
         with suppress(OSError):
@@ -115,7 +115,7 @@ class Folder:
         folder = path.parent
         return folder == self._root or Path(os.path.realpath(folder)).is_relative_to(self._root)
 
-    def _loses_nothing(self, name: str, draft: Path) -> bool:
+    def _is_safe_to_replace(self, name: str, draft: Path) -> bool:
         """Whether the file has the draft's bytes, or is one of ours that a power cut cut short."""
         if not _is_plain_file(path := self._root / name):
             return False
@@ -143,7 +143,7 @@ class Folder:
                 partial.unlink()
 
     @contextmanager
-    def _plain_errors(self, name: str) -> Iterator[None]:
+    def _as_export_error(self, name: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:

@@ -51,7 +51,7 @@ class ExportLedger:
                 if not (earlier and earlier.stamp == stamp != entry.stamp):
                     self.entries[entry.name] = entry
 
-    def untouched(self, name: str) -> LedgerEntry | None:
+    def unmodified(self, name: str) -> LedgerEntry | None:
         """The file's entry, if the file is there and is as it was written."""
         if entry := self.entries.get(name):
             with suppress(OSError):
@@ -65,7 +65,7 @@ class ExportLedger:
         return None
 
     def record(self, entry: LedgerEntry) -> None:
-        with open(self._folder / LEDGER_FILE, "ab", opener=_no_link) as file:
+        with open(self._folder / LEDGER_FILE, "ab", opener=_open_no_follow) as file:
             file.write(_line(entry))
         self.entries[entry.name] = entry
 
@@ -93,5 +93,5 @@ def _line(entry: LedgerEntry) -> bytes:
     return json.dumps(entry).encode() + b"\n"
 
 
-def _no_link(path: str, flags: int) -> int:
+def _open_no_follow(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NOFOLLOW, 0o666)

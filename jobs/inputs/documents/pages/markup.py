@@ -8,7 +8,7 @@ from lxml import etree
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.limits import MAX_PAGE_BYTES, MAX_PAGE_TAGS
-from speechqueue.jobs.inputs.encodings import decode, detect, known_encoding
+from speechqueue.jobs.inputs.encodings import decode, detect, legacy_encoding
 from speechqueue.jobs.inputs.source import check_limit, limit_error
 
 Element: TypeAlias = Any
@@ -33,7 +33,7 @@ def decode_page(data: bytes, name: str, code_page: str) -> str:
     """Decode a page as Unicode, or else in the encoding it declares, or else in `code_page`."""
     check_size(len(data), name)
     declared = _DECLARED_ENCODING.search(data, 0, 1024)
-    code_page = (declared and known_encoding(declared[1].decode())) or code_page
+    code_page = (declared and legacy_encoding(declared[1].decode())) or code_page
     return decode(data, name, code_page, detect(data, code_page))
 
 
@@ -66,7 +66,7 @@ def tag_of(element: Element) -> str:
     return tag.rpartition("}")[2].rpartition(":")[2] if isinstance(tag, str) else ""
 
 
-def words_of(element: Element | None) -> str:
+def text_of(element: Element | None) -> str:
     return "" if element is None else " ".join("".join(element.itertext()).split())
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from speechqueue.jobs.inputs.documents.pages.markup import Element, tag_of, words_of
+from speechqueue.jobs.inputs.documents.pages.markup import Element, tag_of, text_of
 from speechqueue.jobs.inputs.documents.pages.scripts import exponent, subscript
 
 _MAX_DEPTH = 16
@@ -28,11 +28,11 @@ def _text(element: Element, depth: int) -> str:
     if depth > _MAX_DEPTH:
         raise _TooComplexError
     if tag in _TOKENS:
-        return _INVISIBLE_OPERATORS.sub("", words_of(element))
+        return _INVISIBLE_OPERATORS.sub("", text_of(element))
     children = element[:1] if tag == "semantics" else element
     parts = [_text(child, depth + 1) for child in children]
     if tag in (*_ROWS, "semantics"):
-        return _row(parts) if parts else words_of(element)
+        return _row(parts) if parts else text_of(element)
     match tag, parts:
         case "mfrac", [top, bottom] if not element.get("linethickness", "").startswith("0"):
             return f"{_term(top)}⁄{_term(bottom)}"

@@ -1,4 +1,4 @@
-"""Paragraphs, and how a page's scraps of text are gathered into them."""
+"""Paragraphs, and how a page's fragments of text are gathered into them."""
 
 import re
 from dataclasses import dataclass, field
@@ -41,7 +41,7 @@ class ParagraphBuilder:
         self.is_note = False
         self.is_initial = False
         """If the paragraph turns out to be a single letter, it opens the next one."""
-        self._scraps: list[str] = []
+        self._fragments: list[str] = []
         self._initial = self._unwanted = ""
         self._unbroken_characters = 0
         """Since the last place where a chapter could start."""
@@ -56,7 +56,7 @@ class ParagraphBuilder:
             self._initial = ""
         self._append(text if self.lead or keeps_lines else text.lstrip())
 
-    def add_apart(self, text: str) -> None:
+    def add_separated(self, text: str) -> None:
         """Add text that must not run into a number or a word before it."""
         self.add(" " * self.lead[-1:].isalnum() + text)
 
@@ -69,33 +69,33 @@ class ParagraphBuilder:
 
     def drop_brackets(self) -> None:
         """Remove the `[` before a mark, and the `]` that is about to be added."""
-        self._take_back()
+        self._remove_last_character()
         self._unwanted = "]"
 
     def break_line(self, *, always: bool) -> None:
         if always or self.lead:
-            self._scraps.append(LINE_BREAK)
+            self._fragments.append(LINE_BREAK)
             self.lead = ""
 
     def end_cell(self) -> None:
         if last := self.lead.rstrip()[-1:]:
             while self.lead.endswith(" "):
-                self._take_back()
+                self._remove_last_character()
             self._append(" " if last in ".,;:!?" else ", ")
 
     def end_paragraph(self, level: int, part: str | None) -> None:
         """End the paragraph. Drop a wordless one, such as `* * *`; its anchors go to the next."""
-        if not self._scraps:
+        if not self._fragments:
             return
-        text = re.sub("  +", " ", with_fractions("".join(self._scraps))).strip()
-        text = _BREAKS.sub(_one_break, text)
+        text = re.sub("  +", " ", with_fractions("".join(self._fragments))).strip()
+        text = _BREAKS.sub(_collapse_breaks, text)
         if self.is_initial and len(text.lstrip("\"'“‘«„")) == 1:
             self._initial = text
         elif any(map(str.isalnum, text)):
             part = part or (NOTES if self.is_note and not level else None)
             self._keep(Paragraph(text, level, part, self.anchors, self.opens_page))
             self.anchors, self.opens_page = [], False
-        self._scraps, self.lead, self.is_note, self.is_initial = [], "", False, False
+        self._fragments, self.lead, self.is_note, self.is_initial = [], "", False, False
 
     def _keep(self, paragraph: Paragraph) -> None:
         if paragraph.level or paragraph.anchors or paragraph.part:
@@ -107,14 +107,14 @@ class ParagraphBuilder:
             )
         self.paragraphs.append(paragraph)
 
-    def _take_back(self) -> None:
-        last = self._scraps.pop()
+    def _remove_last_character(self) -> None:
+        last = self._fragments.pop()
         self.lead = self.lead[: -len(last)]
         self._append(last[:-1])
 
     def _append(self, text: str) -> None:
         if text:
-            self._scraps.append(text)
+            self._fragments.append(text)
             self.lead = (self.lead + text[-_LEAD_CHARACTERS:])[-_LEAD_CHARACTERS:]
 
 
@@ -129,7 +129,7 @@ def _with_initial(letter: str, text: str) -> str:
     return letter + " " * is_a_word + words
 
 
-def _one_break(breaks: re.Match[str]) -> str:
+def _collapse_breaks(breaks: re.Match[str]) -> str:
     """Collapse a run of line breaks. Two or more leave an empty line, which parts paragraphs."""
     found = breaks[0].replace(" ", "")
     return found if len(found) == 1 else "\n\n"

@@ -13,7 +13,7 @@ from speechqueue.jobs.inputs.documents.pages import roles, scripts
 from speechqueue.jobs.inputs.documents.pages.markup import Element, tag_of
 from speechqueue.jobs.inputs.documents.pages.mathml import formula_text
 from speechqueue.jobs.inputs.documents.pages.paragraphs import Paragraph, ParagraphBuilder
-from speechqueue.jobs.inputs.documents.pages.styles import Look, Styles
+from speechqueue.jobs.inputs.documents.pages.styles import ComputedStyle, Styles
 
 HEADINGS = {f"h{level}": level for level in range(1, 7)}
 BLOCKS = {
@@ -70,63 +70,63 @@ class PageReader:
             element, own_line, context, children = stack[-1]
             if (wrapper := next(children, None)) is None:
                 stack.pop()
-                self._at_edge(element, own_line, context)
+                self._break_at_boundary(element, own_line, context)
                 self._text.add(element.tail, stack[-1][2].keeps_lines if stack else False)
                 continue
-            child, look = wrapper.etree_element, styles.look(wrapper)
-            if self._read_whole(child, look):
+            child, style = wrapper.etree_element, styles.compute(wrapper)
+            if self._read_whole(child, style):
                 self._text.anchors += (id for inner in child.iter() for id in _ids(inner))
                 self._text.add(child.tail, context.keeps_lines)
             else:
-                self._at_edge(child, look.own_line, context)
-                inner = self._open(child, look, context)
-                stack.append((child, look.own_line, inner, wrapper.iter_children()))
+                self._break_at_boundary(child, style.own_line, context)
+                inner = self._open(child, style, context)
+                stack.append((child, style.own_line, inner, wrapper.iter_children()))
         return self._text.paragraphs
 
-    def _read_whole(self, element: Element, look: Look) -> bool:
+    def _read_whole(self, element: Element, style: ComputedStyle) -> bool:
         """Read or leave out an element with all that it holds, if it is of such a kind."""
         tag, text = tag_of(element), self._text
         if tag in _NOT_SHOWN:
             return True
         if tag == "body":
             return False  # Some pages hide it until a script has run.
-        if tag not in HEADINGS and (kind := roles.number_kind(element, look)):
+        if tag not in HEADINGS and (kind := roles.number_kind(element, style)):
             self._leave_out(kind, element)
             text.opens_page |= kind == "page number" and (tag in BLOCKS or not text.lead)
-        elif look.hidden or look.struck:
-            self._leave_out("hidden passage" if look.hidden else "struck-out passage", element)
+        elif style.hidden or style.struck:
+            self._leave_out("hidden passage" if style.hidden else "struck-out passage", element)
         elif tag in _PICTURES:
             self._read_picture(element)
         elif tag == "math":
             formula = formula_text(element)
             self._left_out["complex formula"] += formula is None
-            text.add_apart("…" if formula is None else formula)
+            text.add_separated("…" if formula is None else formula)
         else:
-            return tag not in BLOCKS and self._read_inline(element, look)
+            return tag not in BLOCKS and self._read_inline(element, style)
         return True
 
-    def _read_inline(self, element: Element, look: Look) -> bool:
+    def _read_inline(self, element: Element, style: ComputedStyle) -> bool:
         text = self._text
         is_note = bool(element.attrib) and roles.part_of(element) == roles.NOTES
-        if roles.is_note_mark(element, look, text.lead):
+        if roles.is_note_mark(element, style, text.lead):
             self._leave_out("note mark", element)
-            self._follow(element)
+            self._record_note_link(element)
             if text.lead.endswith("[") and (element.tail or "").startswith("]"):
                 text.drop_brackets()
         elif is_note and text.lead:
             self._leave_out("note paragraph", element)
-        elif (look.raised or look.lowered) and (label := roles.label_of(element)):
+        elif (style.raised or style.lowered) and (label := roles.label_of(element)):
             rest = element.tail or ""
-            read = scripts.read_raised(label, text.lead, rest) if look.raised else None
-            self._left_out["note mark"] += look.raised and read is None
-            text.add(read if look.raised else scripts.subscript(label))
+            read = scripts.read_superscript(label, text.lead, rest) if style.raised else None
+            self._left_out["note mark"] += style.raised and read is None
+            text.add(read if style.raised else scripts.subscript(label))
             text.add(" " * "".join(element.itertext())[-1].isspace())
         else:
             text.is_note |= is_note
             return False
         return True
 
-    def _follow(self, mark: Element) -> None:
+    def _record_note_link(self, mark: Element) -> None:
         """Remember a mark's note. A mark that opens its paragraph is the note's own number."""
         if self._text.lead and not self._text.is_note and (href := roles.link_of(mark)):
             self._notes.add(resolve(href, self._path))
@@ -144,7 +144,7 @@ class PageReader:
     def _leave_out(self, kind: str, element: Element) -> None:
         self._left_out[kind] += any(text.strip() for text in element.itertext())
 
-    def _open(self, element: Element, look: Look, outer: _Inherited) -> _Inherited:
+    def _open(self, element: Element, style: ComputedStyle, outer: _Inherited) -> _Inherited:
         tag, text, part = element.tag, self._text, outer.part
         if element.attrib or tag == "nav":
             text.anchors += _ids(element)
@@ -153,7 +153,7 @@ class PageReader:
                 part = part or (roles.NOTES if self._is_note(element) else None)
             elif not text.lead:
                 text.is_note |= self._is_note(element)
-            is_dropped = look.in_margin or _INITIAL_CLASS.search(element.get("class", ""))
+            is_dropped = style.in_margin or _INITIAL_CLASS.search(element.get("class", ""))
             text.is_initial |= bool(is_dropped) and not text.lead
         if tag == "br":
             text.break_line(always=True)
@@ -162,7 +162,7 @@ class PageReader:
         elif tag == "li" and not part:
             self._number_item(element)
         context = _Inherited(
-            HEADINGS.get(tag, outer.level), part, outer.keeps_lines or look.keeps_lines
+            HEADINGS.get(tag, outer.level), part, outer.keeps_lines or style.keeps_lines
         )
         text.add(element.text, context.keeps_lines)
         return context
@@ -187,7 +187,7 @@ class PageReader:
         is_section = next(element.iter(*HEADINGS), None) is not None
         return not is_section and sum(map(len, element.itertext())) <= _MAX_NOTE_CHARACTERS
 
-    def _at_edge(self, element: Element, own_line: bool, context: _Inherited) -> None:
+    def _break_at_boundary(self, element: Element, own_line: bool, context: _Inherited) -> None:
         if element.tag in BLOCKS or element.tag == "html":
             self._text.end_paragraph(context.level, context.part)
         elif own_line:

@@ -7,7 +7,7 @@ import re
 import unicodedata
 
 from speechqueue.jobs.inputs.documents.pages.markup import Element
-from speechqueue.jobs.inputs.documents.pages.styles import Look
+from speechqueue.jobs.inputs.documents.pages.styles import ComputedStyle
 from speechqueue.jobs.text.language import UNSPACED
 
 NOTES = "notes"
@@ -40,16 +40,16 @@ _NUMBER = re.compile(
     r"(?i)\W{0,2}(?:(?:page|pg|p|seite|s|folio|fol|line|l)\b\.? ?|p(?=\d))?"
     r"(?:\d{1,5}[a-z]?|[ivxlc]{1,8})\W{0,2}"
 )
-_IN_FIVES = re.compile(r"\d{0,4}[05]")
+_MULTIPLE_OF_FIVE = re.compile(r"\d{0,4}[05]")
 _SIGN = r"(?:[*†‡§¶‖]{1,3}|(?i:(?:foot)?note |fn ?)?\d{1,4}[a-z]?|[a-zA-Z]|[ivx]{1,5})"
 _MARK = re.compile(rf"[\[({{]?{_SIGN}[\])}}]?(?:[,;–-]? ?[\[({{]?{_SIGN}[\])}}]?(?<![a-z])){{0,9}}")
-_SET_APART = re.compile(r"[\[{].*[\]}]|[*†‡‖]+|[⁰¹²³⁴-⁹]+")
+_UNAMBIGUOUS_MARK = re.compile(r"[\[{].*[\]}]|[*†‡‖]+|[⁰¹²³⁴-⁹]+")
 _NOTE_LINK = re.compile(r"(?i)#.*(?:note|(?<![a-z])(?:fn|ftn|edn))")
-_GLUED = re.compile(
+_ATTACHED = re.compile(
     rf"(?:[^\W{UNSPACED}]|[.,;:!?…)”’»。，！？」]|\S[\"'])$"
     r"(?<!\b[Pp]\.)(?<!\b(?i:pp|no|ch|eq)\.)(?<!\b(?i:fig|art|sec|vol)\.)"
 )
-_LONGEST_LABEL = 40
+_MAX_LABEL_CHARACTERS = 40
 
 
 def roles_of(element: Element) -> tuple[list[str], list[str]]:
@@ -69,33 +69,33 @@ def part_of(element: Element) -> str | None:
     return next(iter(parts), "contents" if element.tag == "nav" else None)
 
 
-def number_kind(element: Element, look: Look) -> str | None:
+def number_kind(element: Element, style: ComputedStyle) -> str | None:
     """Return "page number" or "line number" if the element is one, or else None.
 
     Only its text can settle that: books also put `pagebreak` on a block that starts a new page.
     """
-    if not (element.attrib or look.in_margin):
+    if not (element.attrib or style.in_margin):
         return None
     declared, classes = roles_of(element)
     roles = [*declared, *classes]
     anchor = _PAGE_ID.fullmatch(element.get("id", ""))
     is_page = any(map(_PAGE_ROLE.fullmatch, roles)) or (anchor and anchor[1] == label_of(element))
     is_line = any(map(_LINE_ROLE.fullmatch, roles))
-    label = label_of(element) if is_page or is_line or look.in_margin else None
+    label = label_of(element) if is_page or is_line or style.in_margin else None
     if label is None:
         return None
     if is_page:
         is_marker = "pagebreak" in declared and element.tag in ("a", "span")
         return "page number" if is_marker or not label or _NUMBER.fullmatch(label) else None
     # A margin also holds prices, and a first letter. Lines are numbered there in fives.
-    return "line number" if (_NUMBER if is_line else _IN_FIVES).fullmatch(label) else None
+    return "line number" if (_NUMBER if is_line else _MULTIPLE_OF_FIVE).fullmatch(label) else None
 
 
-def is_note_mark(element: Element, look: Look, lead: str) -> bool:
+def is_note_mark(element: Element, style: ComputedStyle, lead: str) -> bool:
     """Whether an inline element points to a note, or back from one. `lead` is the text before."""
     declared, classes = roles_of(element)
     is_named = any(map(_MARK_ROLE.fullmatch, [*declared, *classes]))
-    if not (is_named or look.raised or element.tag == "a"):
+    if not (is_named or style.raised or element.tag == "a"):
         return False
     label = label_of(element)
     if label is None:
@@ -106,12 +106,12 @@ def is_note_mark(element: Element, look: Look, lead: str) -> bool:
     if href is None or not _MARK.fullmatch(unicodedata.normalize("NFKC", label)):
         return False
     return bool(
-        look.raised
+        style.raised
         or element.find(".//sup") is not None
-        or _SET_APART.fullmatch(label)
+        or _UNAMBIGUOUS_MARK.fullmatch(label)
         or _NOTE_LINK.search(href)
         or (lead.endswith("[") and (element.tail or "").startswith("]"))
-        or (_GLUED.search(lead) and not (label.isalpha() and lead[-1].isalpha()))
+        or (_ATTACHED.search(lead) and not (label.isalpha() and lead[-1].isalpha()))
     )
 
 
@@ -125,7 +125,7 @@ def label_of(element: Element) -> str | None:
     """Its text, or None if that is too long for a number or a mark."""
     label = ""
     for text in element.itertext():
-        label += re.sub(r"\s+", " ", text[: 10 * _LONGEST_LABEL])
-        if len(label) > _LONGEST_LABEL:
+        label += re.sub(r"\s+", " ", text[: 10 * _MAX_LABEL_CHARACTERS])
+        if len(label) > _MAX_LABEL_CHARACTERS:
             return None
     return " ".join(label.split())

@@ -4,8 +4,8 @@ import re
 
 from speechqueue.jobs.text.rules import word_set
 
-_RAISED = dict(zip("0123456789+-−–n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻ⁿ", strict=True))
-_LOWERED = dict(zip("0123456789", "₀₁₂₃₄₅₆₇₈₉", strict=True))
+_SUPERSCRIPTS = dict(zip("0123456789+-−–n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻ⁿ", strict=True))
+_SUBSCRIPTS = dict(zip("0123456789", "₀₁₂₃₄₅₆₇₈₉", strict=True))
 
 _ORDINAL_ENDINGS = word_set("d e er re es ers ère ème eme nde te o a os as ro do")
 _SHORT_WORDS = "I|am|at|be|by|do|go|he|is|it|me|no|of|on|so|to|up|us|we|er|es|zu|an|il|en|le"
@@ -18,10 +18,10 @@ _PRICE = re.compile(r"[$£€] ?\d[\d,]*\.?$")
 _ISOTOPE = re.compile(r"(?:[CFHKNPSU]|O(?! [A-Z])|Ar|Co|Cs|Pb|Pu|Ra|Sr|Tc|Th)\b")
 _NOTE_MARK = re.compile(r"[*†‡§¶‖]+|\[.*\]|\(?\w{1,3}\)|\d+(?:[,;–-] ?\d+)*[a-z]?,?|[a-z]|[ivx]+")
 _FRACTION = re.compile("([⁰¹²³⁴-⁹]{1,9}) ?[/⁄] ?([₀-₉]{1,9})")
-_LEVELLED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇₈₉", "0123456789" * 2)
+_PLAIN_DIGITS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇₈₉", "0123456789" * 2)
 
 
-def read_raised(text: str, lead: str, rest: str) -> str | None:
+def read_superscript(text: str, lead: str, rest: str) -> str | None:
     """Spell raised `text` between `lead` and `rest`, or return None for a note or verse mark."""
     if text.isdecimal():
         if rest.lstrip().startswith(("/", "⁄")):
@@ -48,17 +48,17 @@ def read_raised(text: str, lead: str, rest: str) -> str | None:
 
 def exponent(text: str) -> str:
     text = text.replace(" ", "")
-    if _RAISED.keys() >= set(text):
-        return "".join(_RAISED[character] for character in text)
+    if _SUPERSCRIPTS.keys() >= set(text):
+        return "".join(_SUPERSCRIPTS[character] for character in text)
     return f"^{text}" if re.fullmatch(r"[-−]?(?:[\d.,]+|\w)", text) else f"^({text})"
 
 
 def subscript(text: str) -> str:
-    if _LOWERED.keys() >= set(text):
-        return "".join(_LOWERED[digit] for digit in text)
+    if _SUBSCRIPTS.keys() >= set(text):
+        return "".join(_SUBSCRIPTS[digit] for digit in text)
     return f" {text}"
 
 
 def with_fractions(text: str) -> str:
     """Rewrite a raised and a lowered number around a slash: `3¹/₂` becomes `3 1⁄2`."""
-    return _FRACTION.sub(lambda parts: f" {parts[1]}⁄{parts[2]}".translate(_LEVELLED), text)
+    return _FRACTION.sub(lambda parts: f" {parts[1]}⁄{parts[2]}".translate(_PLAIN_DIGITS), text)

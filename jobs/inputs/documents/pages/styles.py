@@ -36,7 +36,7 @@ _LENGTH = re.compile(r"(-?)[0.]*[1-9][\d.]*(?:%|[a-z]+)")
 _SMALL = re.compile(r"0?\.\d+r?em|\d\d?(?:\.\d+)?%|\d(?:\.\d+)?p[tx]|.*small.*")
 
 
-class Look(NamedTuple):
+class ComputedStyle(NamedTuple):
     hidden: bool = False
     struck: bool = False
     raised: bool = False
@@ -47,7 +47,7 @@ class Look(NamedTuple):
     keeps_lines: bool = False
 
 
-_PLAIN = Look()
+_DEFAULT_STYLE = ComputedStyle()
 
 
 class Styles:
@@ -59,7 +59,7 @@ class Styles:
         for sheet in sheets:
             self._add_sheet(sheet, fetch)
 
-    def look(self, wrapper: cssselect2.ElementWrapper) -> Look:
+    def compute(self, wrapper: cssselect2.ElementWrapper) -> ComputedStyle:
         element = wrapper.etree_element
         matches = self._matcher.match(wrapper) if self._has_rules else ()
         found = [each for _, _, pseudo, block in matches if not pseudo for each in block]
@@ -71,7 +71,7 @@ class Styles:
         if found:
             in_order = sorted(found, key=lambda declaration: declaration[0])
             values = values | {name: value for _, name, value in in_order}
-        return _look(values, element.tag) if values else _PLAIN
+        return _computed_style(values, element.tag) if values else _DEFAULT_STYLE
 
     def _add_sheet(self, sheet: str, fetch: Callable[[str], str] | None) -> None:
         # The page is parsed as HTML, where a prefix is part of the attribute's name.
@@ -80,12 +80,12 @@ class Styles:
             if rule.type == "qualified-rule":
                 self._add_rule(rule)
             elif fetch and rule.type == "at-rule" and rule.lower_at_keyword == "import":
-                href = re.sub(r"""^url|[("')]""", "", _spelled(rule.prelude))
+                href = re.sub(r"""^url|[("')]""", "", _serialize(rule.prelude))
                 self._add_sheet(fetch(href), None)
 
     def _add_rule(self, rule: Any) -> None:
         declarations = _declarations(rule.content)
-        written = _SELECTOR.findall(_spelled(rule.prelude)) if declarations else ()
+        written = _SELECTOR.findall(_serialize(rule.prelude)) if declarations else ()
         # A browser too passes over a selector that it cannot parse.
         with suppress(cssselect2.SelectorError):
             for text in filterfalse(_SLOW_TO_MATCH.search, written):
@@ -108,27 +108,27 @@ def _on_screen(rules: Iterable[Any]) -> Iterator[Any]:
     for rule in rules:
         if rule.type != "at-rule" or rule.lower_at_keyword != "media":
             yield rule
-        elif rule.content and _ON_SCREEN.search(_spelled(rule.prelude).lower()):
+        elif rule.content and _ON_SCREEN.search(_serialize(rule.prelude).lower()):
             yield from tinycss2.parse_rule_list(rule.content, True, True)
 
 
 def _declarations(block: Any) -> _Declarations:
     return [
-        (item.important, _PROPERTIES[item.lower_name], _spelled(item.value).lower())
+        (item.important, _PROPERTIES[item.lower_name], _serialize(item.value).lower())
         for item in tinycss2.parse_blocks_contents(block, True, True)
         if item.type == "declaration" and item.lower_name in _PROPERTIES
     ]
 
 
-def _spelled(tokens: Any) -> str:
+def _serialize(tokens: Any) -> str:
     return " ".join(tinycss2.serialize(tokens).split())
 
 
-def _look(values: dict[str, str], tag: str) -> Look:
+def _computed_style(values: dict[str, str], tag: str) -> ComputedStyle:
     display, align = values.get("display"), values.get("vertical-align", "")
     shift = _shift(values) if _SMALL.fullmatch(values.get("font-size", "")) else 0
     in_margin = values.get("float") in ("left", "right") or values.get("position") == "absolute"
-    return Look(
+    return ComputedStyle(
         hidden=display == "none" or values.get("visibility") in ("hidden", "collapse"),
         struck="line-through" in values.get("text-decoration", ""),
         # Sheets often reset the alignment of these two tags, and then move them another way.

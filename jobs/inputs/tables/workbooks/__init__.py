@@ -43,7 +43,7 @@ def sheets(
 
 def plain(cell: str) -> str:
     """A cell without its number format, which is how an option is read."""
-    return cell.plain if isinstance(cell, xlsx.Formatted) else cell
+    return cell.plain if isinstance(cell, xlsx.FormattedNumber) else cell
 
 
 class _RowReader:

@@ -34,7 +34,7 @@ _COLOUR = re.compile(r"\[(black|blue|cyan|green|magenta|red|white|yellow|color ?
 _DATE_PART = re.compile(r"y+|m+|d+|h+|s+|e+|g+|b+|aaaa?|\[(h+|m+|s+)\]", re.IGNORECASE)
 _COMPARISONS = {"<": lt, "<=": le, "=": eq, ">": gt, ">=": ge, "<>": ne}
 _PLACEHOLDERS = ("0", "#", "?")
-_HALF_DAYS = ("am/pm", "a/p", "上午/下午")
+_AM_PM = ("am/pm", "a/p", "上午/下午")
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
 _GREGORIAN = (0, 1, 2, 9, 10, 11, 12)  # Windows numbers it once for each way to name its months.
 
@@ -50,7 +50,7 @@ class _Section:
     is_coloured: bool = False
     is_date: bool = False
 
-    def takes(self, number: Decimal) -> bool:
+    def matches(self, number: Decimal) -> bool:
         return not self.condition or _COMPARISONS[self.condition[0]](number, self.condition[1])
 
 
@@ -73,7 +73,7 @@ def format_number(number: Decimal, code: str, epoch: date = EPOCH_1900) -> str:
         return general(number)
     minus = False
     if number <= 0:
-        section, minus = _audible(section, sections, number)
+        section, minus = _resolve_sign(section, sections, number)
     if section.is_date:
         shown = _date(section, -abs(number) if minus else abs(number), epoch)
     else:
@@ -145,13 +145,15 @@ def _locale(tag: str) -> tuple[str, str | None]:
 
 
 def _choose(sections: list[_Section], number: Decimal) -> _Section | None:
-    return next((section for section in sections if section.takes(number)), None)
+    return next((section for section in sections if section.matches(number)), None)
 
 
-def _audible(section: _Section, sections: list[_Section], number: Decimal) -> tuple[_Section, bool]:
+def _resolve_sign(
+    section: _Section, sections: list[_Section], number: Decimal
+) -> tuple[_Section, bool]:
     """The section for a number that is not positive, and whether it needs a minus before it."""
     positive = _choose(sections, -number or Decimal(1)) or section
-    marks = _marks(section) - _marks(positive)
+    marks = _literal_characters(section) - _literal_characters(positive)
     if not number:
         return positive if marks and marks <= set("-–—") else section, False
     if marks <= set("()") and (marks or section.is_coloured):
@@ -162,7 +164,7 @@ def _audible(section: _Section, sections: list[_Section], number: Decimal) -> tu
     return section, any(_choose(sections, other) is section for other in others)
 
 
-def _marks(section: _Section) -> set[str]:
+def _literal_characters(section: _Section) -> set[str]:
     """The characters that it shows beside the digits."""
     literals = (_literal(t) for t in section.tokens if t not in (*_PLACEHOLDERS, ",", "."))
     return set("".join(literals)) - {" "}
@@ -199,13 +201,13 @@ def _number(tokens: list[str], number: Decimal) -> tuple[str, bool]:
     return _decimal(tokens, number.scaleb(-3 * len(scaling)))
 
 
-def _at_point(tokens: list[str]) -> tuple[list[str], list[str]]:
+def _split_at_point(tokens: list[str]) -> tuple[list[str], list[str]]:
     point = tokens.index(".") if "." in tokens else len(tokens)
     return tokens[:point], tokens[point + 1 :]
 
 
 def _decimal(tokens: list[str], number: Decimal) -> tuple[str, bool]:
-    before, after = _at_point(tokens)
+    before, after = _split_at_point(tokens)
     if not _places(tokens):
         return "".join(map(_literal, tokens)), True
     places = _places(after)
@@ -238,7 +240,7 @@ def _integer(tokens: list[str], number: int) -> str:
 
 def _scientific(tokens: list[str], mark: int, number: Decimal) -> str:
     """Format with an exponent. Three integer places, as in `##0.0E+0`, make it a multiple of 3."""
-    before, after = map(_places, _at_point(tokens[:mark]))
+    before, after = map(_places, _split_at_point(tokens[:mark]))
     step = before or 1
     exponent = number.adjusted() // step * step + (not before) if number else 0
     if _rounded(number.scaleb(-exponent), after) >= 10 ** (before + after):
@@ -269,16 +271,16 @@ def _fraction(tokens: list[str], match: re.Match[str], number: Decimal) -> tuple
 def _date(section: _Section, days: Decimal, epoch: date) -> str:
     codes = _with_minutes([token.lower() for token in section.tokens])
     decimals = max((len(code) - 1 for code in codes if code.startswith(".0")), default=0)
-    is_span = days < 0 and not any(code[0] in "ymdea" for code in codes if code not in _HALF_DAYS)
+    is_span = days < 0 and not any(code[0] in "ymdea" for code in codes if code not in _AM_PM)
     seconds, part = divmod(_rounded((-days if is_span else days) * 86400, decimals), 10**decimals)
     hour = seconds // 3600 % 24
     clock = {"h": hour, "n": seconds // 60 % 60, "s": seconds % 60}
-    if any(code in _HALF_DAYS for code in codes):
+    if any(code in _AM_PM for code in codes):
         clock["h"] = hour % 12 or 12
     has_day = "d" in codes or "dd" in codes
     shown = ["-" * is_span]
     for token, code in zip(section.tokens, codes, strict=True):
-        if code in _HALF_DAYS:
+        if code in _AM_PM:
             shown.append(token.upper().split("/")[hour >= 12])
         elif code.startswith(".0"):
             shown.append(f".{part:0{decimals}}")
@@ -322,13 +324,14 @@ def _calendar(code: str, days: int, epoch: date, language: str, has_day: bool) -
         case "m" | "d" as unit, 1 | 2 as digits:
             return f"{month if unit == 'm' else day:0{digits}}"
         case "m", letters:
-            name = _names(language).months["format" if has_day else "stand-alone"][width][month]
+            context = "format" if has_day else "stand-alone"
+            name = _cldr_locale(language).months[context][width][month]
             return str(name[0] if letters == 5 else name)
-    return str(_names(language).days["format"][width][moment.weekday()])
+    return str(_cldr_locale(language).days["format"][width][moment.weekday()])
 
 
 @lru_cache
-def _names(language: str) -> Locale:
+def _cldr_locale(language: str) -> Locale:
     try:
         return Locale.parse(language)
     except (UnknownLocaleError, ValueError):

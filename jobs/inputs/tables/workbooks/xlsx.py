@@ -46,7 +46,7 @@ _ELAPSED = re.compile(r"\[[hms]+\]", re.IGNORECASE)
 _TRUE = ("1", "true")
 
 
-class Formatted(str):
+class FormattedNumber(str):
     """A number as the sheet shows it. An option wants `plain`: 0.9, where the sheet has 90%."""
 
     __slots__ = ("plain",)
@@ -56,10 +56,10 @@ class Formatted(str):
 class XlsxWorkbook:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._package = WorkbookPackage(archive)
-        path = self._links("")["officeDocument"]
+        path = self._relationships("")["officeDocument"]
         if path.endswith(".bin"):
             raise InputError("is a binary workbook (.xlsb) inside; save it as .xlsx")
-        self._paths = self._links(path)
+        self._paths = self._relationships(path)
         self._sheets = []
         self._epoch, self._is_stale = EPOCH_1900, False
         for element in self._package.elements(path):
@@ -78,7 +78,7 @@ class XlsxWorkbook:
             cells = self._cells(self._paths[sheet.attrib["id"]])
             yield Sheet(sheet.attrib["name"], sheet.get("state", "visible") == "visible", cells)
 
-    def _links(self, path: str) -> dict[str, str]:
+    def _relationships(self, path: str) -> dict[str, str]:
         """The paths that a file links to, by each link's id and also by its type."""
         folder, name = posixpath.split(path)
         return {
@@ -114,10 +114,10 @@ class XlsxWorkbook:
                 row, column = int(float(element.get("r", row + 1))), 0
             elif element.tag == "c":
                 column = _column(element.get("r", "").rstrip("0123456789")) or column + 1
-                if len(element) and (text := self._shown(element)) != "":
+                if len(element) and (text := self._cell_text(element)) != "":
                     yield Cell(row, column, text)
 
-    def _shown(self, cell: Element) -> str | None:
+    def _cell_text(self, cell: Element) -> str | None:
         kind, value = cell.get("t", "n"), cell.findtext("v")
         code = self._formats.get(cell.get("s", "0"), "General")
         # Libraries that write a formula leave its value out, or save 0 and ask to recalculate.
@@ -156,7 +156,7 @@ class XlsxWorkbook:
             return "#NUM!"
         if code == "General":
             return number_formats.general(number)
-        shown = Formatted(number_formats.format_number(number, code, self._epoch))
+        shown = FormattedNumber(number_formats.format_number(number, code, self._epoch))
         shown.plain = number_formats.general(number)
         return shown
 
