@@ -6,24 +6,18 @@ from contextlib import suppress
 from speechqueue.domain.errors import InputError
 from speechqueue.jobs.text.language import parse_language
 
-WESTERN = "cp1252"
+DEFAULT_CODE_PAGE = "cp1252"
 _LATIN_PAGES = {
     "cp1250": "bs cs hr hu pl ro sk sl sq",
     "cp1254": "az tr",
     "cp1257": "et lt lv",
     "cp1258": "vi",
 }
-_OTHER_PAGES = {
-    "cp1251": "be bg kk ky mk mn ru sr uk",
-    "cp1253": "el",
-    "cp1255": "he",
-    "cp1256": "ar fa ur",
-    "cp874": "th",
-    "cp932": "ja",
-    "cp949": "ko",
-    "gb18030": "zh",
-    "big5hkscs": "zh-hk zh-tw",
-}
+_OTHER_PAGES = (
+    {"cp1251": "be bg kk ky mk mn ru sr uk", "cp1253": "el"}
+    | {"cp1255": "he", "cp1256": "ar fa ur"}
+    | {"cp874": "th", "cp932": "ja", "cp949": "ko", "gb18030": "zh", "big5hkscs": "zh-hk zh-tw"}
+)
 _PAGES = {
     language: page
     for page, languages in (_LATIN_PAGES | _OTHER_PAGES).items()
@@ -37,12 +31,12 @@ _FOREIGN_WORD = re.compile(
 
 
 def code_page_of(language: str | None) -> str:
-    """What Windows saves that language in, where it does not use Unicode."""
+    """Return the code page that Windows saves a language in, where it does not use Unicode."""
     found = parse_language(language)
-    return _PAGES.get(f"{found.code}-{found.region}") or _PAGES.get(found.code, WESTERN)
+    return _PAGES.get(f"{found.code}-{found.region}") or _PAGES.get(found.code, DEFAULT_CODE_PAGE)
 
 
-def known_encoding(label: str) -> str | None:
+def legacy_encoding(label: str) -> str | None:
     """The legacy encoding that a web page means by `label`."""
     from chardet.registry import lookup_encoding
     from webencodings import lookup
@@ -55,14 +49,11 @@ def detect(data: bytes, code_page: str) -> str:
     """The encoding of `data`: one of `UNICODE`, `code_page`, or that of another script."""
     import chardet
 
+    other_scripts = () if code_page in _OTHER_PAGES else _OTHER_PAGES
     found = chardet.detect(
         data + b"\n\n",  # Or a last legacy byte would pass for UTF-8 that was cut off.
         max_bytes=len(data) + 2,
-        include_encodings=[
-            *UNICODE,
-            code_page,
-            *([] if code_page in _OTHER_PAGES else _OTHER_PAGES),
-        ],
+        include_encodings=[*UNICODE, code_page, *other_scripts],
         no_match_encoding=code_page,
         compat_names=False,
     )["encoding"]
@@ -83,9 +74,10 @@ def decode(data: bytes, name: str, code_page: str, encoding: str) -> str:
 
 
 def _codec(encoding: str) -> str:
-    """A UTF-8 file with one legacy byte is read in its code page, and mended when it is cleaned.
+    """Choose the codec for `encoding`, keeping the bytes that Windows leaves undefined.
 
-    That needs the bytes that Windows leaves undefined, which ftfy's sloppy codecs keep.
+    A UTF-8 file with one legacy byte is read in its code page, and mended when it is cleaned. That
+    needs those bytes, which ftfy's sloppy codecs keep.
     """
     if encoding.startswith("cp125"):
         import ftfy.bad_codecs  # noqa: F401

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.wording import first_few, natural_key
-from speechqueue.jobs.inputs.formats import FORMATS, WHAT_IS_READ
+from speechqueue.jobs.inputs.formats import FORMATS, FORMATS_HINT
 from speechqueue.jobs.inputs.manifest import Manifest
 from speechqueue.jobs.inputs.source import refuse_file, stem_of
 
@@ -19,13 +19,10 @@ def files_of(name: str, manifest: Manifest) -> list[tuple[str, str]]:
         return [(name, stem_of(Path(name)))]
     paths = sorted(_walk(name), key=_natural_order)
     # A folder that was exported into holds results and subtitles, which are not inputs.
-    wanted = {
-        path: path.suffix.lower() in FORMATS.keys() - {".json", ".xml"}
-        and path.name != "results.csv"
-        for path in paths
-    }
+    suffixes = FORMATS.keys() - {".json", ".xml"}
+    wanted = {p: p.suffix.lower() in suffixes and p.name != "results.csv" for p in paths}
     if not any(wanted.values()):
-        raise InputError(f"{name}: holds no file to read; {WHAT_IS_READ}")
+        raise InputError(f"{name}: holds no file to read; {FORMATS_HINT}")
     if skipped := [str(path.relative_to(name)) for path in paths if not wanted[path]]:
         manifest.warnings.append(f"{name}: skipped {first_few(skipped, 5)}")
     return [(str(p), p.relative_to(name).with_suffix("").as_posix()) for p in paths if wanted[p]]
@@ -40,6 +37,6 @@ def _walk(folder: str) -> Iterator[Path]:
 
 
 def _natural_order(path: Path) -> list[str]:
-    """Puts `chapter 2` before `chapter 10`."""
+    """Make a sort key that puts `chapter 2` before `chapter 10`."""
     parts = (*path.parent.parts, path.stem, path.suffix)
     return [natural_key(part.casefold()) for part in parts]

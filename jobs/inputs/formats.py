@@ -1,7 +1,6 @@
 """Which format a file is in, and handing it to the reader for that."""
 
 import re
-from typing import TYPE_CHECKING
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.limits import MAX_JOB_CHARACTERS
@@ -12,9 +11,6 @@ from speechqueue.jobs.inputs.tables import delimited, ljspeech
 from speechqueue.jobs.inputs.tables.columns import Columns
 from speechqueue.jobs.inputs.tables.reader import TableReader, find_header
 from speechqueue.jobs.text.ssml import is_ssml
-
-if TYPE_CHECKING:
-    from speechqueue.jobs.inputs.documents.chapters import Document
 
 FORMATS = {
     **dict.fromkeys((".txt", ".text"), "unknown"),  # Excel and LJSpeech save tables as .txt too.
@@ -27,7 +23,7 @@ FORMATS = {
     ".docx": "docx",
     ".epub": "epub",
 }
-WHAT_IS_READ = "use .txt, .md, .html, .docx, .epub, .csv, .tsv, .xlsx, .ods or .jsonl"
+FORMATS_HINT = "use .txt, .md, .html, .docx, .epub, .csv, .tsv, .xlsx, .ods or .jsonl"
 
 _TABLES = ("delimited", "ljspeech", "json")
 _SAMPLE_CHARACTERS = 4096
@@ -37,10 +33,10 @@ _FENCE = re.compile(r"(?m)^ {0,3}(?:```|~~~)+ *([\w-]*)[ ,;|\t]*$")
 
 
 def read_source(source: Source, options: ReadOptions, manifest: Manifest) -> None:
-    """Add its jobs and its bad rows. A whole file's fault is an `InputError`."""
+    """Add a source's jobs and bad rows to `manifest`. A whole file's fault is an `InputError`."""
     before = len(manifest.requests) + len(manifest.problems)
     table = TableReader(source, options, manifest)
-    format = _format(source, table.columns)
+    format = _detect_format(source, table.columns)
     if options.sheet is not None and format in _TABLES:
         raise InputError(f"{source.name}: is no workbook, so it has no sheet {options.sheet!r:.60}")
     match format:
@@ -56,9 +52,7 @@ def read_source(source: Source, options: ReadOptions, manifest: Manifest) -> Non
             limit = f"{MAX_JOB_CHARACTERS:,} characters a job"
             manifest.refuse(source.name, f"past the limit of {limit}; split it")
         case "epub" | "docx" | "html" | "markdown":
-            from speechqueue.jobs.inputs.documents.chapters import add_document
-
-            add_document(_read_document(source, format), source, manifest, options.all_pages)
+            _read_document(source, format, manifest, options.all_pages)
         case "ssml" if source.text.strip() and not is_ssml(source.text):
             manifest.refuse(
                 source.name, "is not SSML; put it all inside <speak>, or save it as .txt"
@@ -75,30 +69,26 @@ def read_source(source: Source, options: ReadOptions, manifest: Manifest) -> Non
         manifest.refuse(source.name, "holds no text to speak; fill it in, or leave it out")
 
 
-def _read_document(source: Source, format: str) -> "Document":
-    """Each reader's libraries are imported only for a file that needs them."""
+def _read_document(source: Source, format: str, manifest: Manifest, all_pages: bool) -> None:
+    """Add a document's jobs to `manifest`, importing only the libraries that its format needs."""
+    from speechqueue.jobs.inputs.documents.chapters import add_document
+
     if format == "epub":
-        from speechqueue.jobs.inputs.documents.epub import read_epub
-
-        return read_epub(source)
-    if format == "docx":
-        from speechqueue.jobs.inputs.documents.docx import read_docx
-
-        return read_docx(source)
-    if format == "html":
-        from speechqueue.jobs.inputs.documents.html import read_html
-
-        return read_html(source)
-    from speechqueue.jobs.inputs.documents.markdown import read_markdown
-
-    return read_markdown(source)
+        from speechqueue.jobs.inputs.documents.epub import read_epub as read
+    elif format == "docx":
+        from speechqueue.jobs.inputs.documents.docx import read_docx as read
+    elif format == "html":
+        from speechqueue.jobs.inputs.documents.html import read_html as read
+    else:
+        from speechqueue.jobs.inputs.documents.markdown import read_markdown as read
+    add_document(read(source), source, manifest, all_pages)
 
 
-def _format(source: Source, columns: Columns) -> str:
+def _detect_format(source: Source, columns: Columns) -> str:
     """The format that the extension names, or where it names none, that the content shows."""
     format = FORMATS.get(source.suffix) if source.suffix else "unknown"
     if format is None:
-        raise InputError(f"{source.name}: {source.suffix} files are not read; {WHAT_IS_READ}")
+        raise InputError(f"{source.name}: {source.suffix} files are not read; {FORMATS_HINT}")
     if source.is_zip:
         with source.archive() as archive:
             names = archive.namelist()
@@ -107,13 +97,13 @@ def _format(source: Source, columns: Columns) -> str:
         return "docx" if any(name.startswith("word/") for name in names) else "workbook"
     if format == "unknown":
         _refuse_subtitles(source)
-        format = _format_of_text(source, columns)
+        format = _detect_text_format(source, columns)
     if format in (*_TABLES, "text"):
         _refuse_fence(source, format, columns)
     return format
 
 
-def _format_of_text(source: Source, columns: Columns) -> str:
+def _detect_text_format(source: Source, columns: Columns) -> str:
     if _HTML.match(source.text[:_SAMPLE_CHARACTERS]):
         return "html"
     if re.match(r'\s*(\[\s*)?\{\s*"', source.text):
@@ -137,7 +127,7 @@ def _refuse_subtitles(source: Source) -> None:
 
 
 def _refuse_fence(source: Source, format: str, columns: Columns) -> None:
-    """A table that was copied from a chat. A fence below the header is inside one of its cells."""
+    """Refuse a fenced table, as copied from a chat. A fence below the header is in a cell."""
     sample = source.text[:_SAMPLE_CHARACTERS]
     if not (fence := _FENCE.search(sample)):
         return

@@ -7,7 +7,7 @@ from typing import Any
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.job_ids import Numbering
 from speechqueue.domain.limits import MAX_SUBMISSION_BYTES, MAX_SUBMISSION_JOBS
-from speechqueue.jobs.inputs.source import Source
+from speechqueue.jobs.inputs.source import Source, limit_error
 from speechqueue.jobs.request import ReadRequest, Request
 
 
@@ -40,7 +40,7 @@ class Manifest:
             self.problems.append(str(error))
 
     def add_whole(self, source: Source, fields: Mapping[str, Any]) -> None:
-        """One job for all of the source."""
+        """Add one job for all of the source."""
         id = source.stem if source.is_named else None
         self.add(source.name, {"id": id, **fields}, source.numbering("-#", 1))
 
@@ -53,7 +53,7 @@ class Manifest:
         self.problems.append(f"{origin}: {problem}")
 
     def _count(self, origin: str, size_bytes: int) -> None:
-        """Stop at the first row past a limit, so that the rest is never parsed."""
+        """Count a row, and raise at the first past a limit, so that the rest is never parsed."""
         self._bytes += size_bytes
         if len(self.requests) + len(self.problems) >= MAX_SUBMISSION_JOBS:
             limit = f"{MAX_SUBMISSION_JOBS:,} jobs"
@@ -61,7 +61,7 @@ class Manifest:
             limit = f"{MAX_SUBMISSION_BYTES >> 20} MB"
         else:
             return
-        raise InputError(f"{origin}: past the limit of {limit} a submission; submit it in parts")
+        raise limit_error(origin, f"{limit} a submission", "submit it in parts")
 
 
 def _size_bytes(text: str) -> int:

@@ -16,7 +16,7 @@ from speechqueue.domain.wording import count, some_of
 from speechqueue.jobs.output.audio.audiobook import chapter_bounds, write_audiobook
 from speechqueue.jobs.output.audio.encoding import write_audio, write_growing
 from speechqueue.jobs.output.audio.formats import ExportOptions
-from speechqueue.jobs.output.folder.files import Folder, ForeignFileError
+from speechqueue.jobs.output.folder.files import ExportFolder, ForeignFileError
 from speechqueue.jobs.output.folder.ledger import Origin, Warnings
 from speechqueue.jobs.output.folder.stale import BatchAudio
 from speechqueue.jobs.output.growing import GrowingTrack
@@ -46,14 +46,14 @@ class _OutputFile(NamedTuple):
 
 
 class Exporter:
-    """One export of one batch. A folder that cannot be written is an `InputError` at once."""
+    """Runs one export of one batch. A folder that cannot be written is an `InputError` at once."""
 
     def __init__(
         self, out: Path, options: ExportOptions, batch: str, book: Book, overwrite: bool = False
     ) -> None:
-        self._folder = Folder(out, overwrite)
+        self._folder = ExportFolder(out, overwrite)
         self._options = options
-        self._sound = options.model_dump_json(exclude={"subtitles"})
+        self._audio_options = options.model_dump_json(exclude={"subtitles"})
         self._batch = batch
         self._book = replace(book, title=book.title or batch)
         self._digests: dict[str, str] = {}
@@ -123,7 +123,10 @@ class Exporter:
         files that are left from other audio, and those of the `dropped` jobs."""
         tracks, rows = list(tracks), list(rows)
         if self._options.format == "m4b":
-            self._write_book(tracks, jobs=len(rows))
+            for file in self._files(tracks):
+                self._write(file)
+            if tracks and (missing := len(rows) - len(tracks)) > 0:
+                self._warn(f"the book lacks {missing} of {len(rows)} chapters, which are not done")
         else:
             for track in tracks:
                 self.add(track)
@@ -144,14 +147,6 @@ class Exporter:
         skipped = len(self._skipped - self._written)
         return Exported(len(self._written), skipped, warnings, self._removed)
 
-    def _write_book(self, tracks: Sequence[Track], jobs: int) -> None:
-        for file in self._files(tracks):
-            self._write(file)
-        if jobs > len(tracks) > 0:
-            self._warn(
-                f"the book lacks {jobs - len(tracks)} of {jobs} chapters, which are not done"
-            )
-
     def _remove_stale(self, audio: BatchAudio) -> None:
         stale = list(audio.find_stale(self._folder.ledger.entries.values()))
         edited = [name for name in stale if not self._folder.remove(name)]
@@ -170,7 +165,7 @@ class Exporter:
         origin = Origin(self._batch, track.id, track.digest)
         yield _OutputFile(
             f"{track.id}.{self._options.format}",
-            (track.digest, self._sound),
+            (track.digest, self._audio_options),
             origin,
             lambda file: {track.id: write_audio(track, self._options, file)},
         )
@@ -182,7 +177,7 @@ class Exporter:
         chapters = [(track.id, track.title, track.digest) for track in tracks]
         yield _OutputFile(
             f"{stem}.m4b",
-            (chapters, self._sound, book, book.cover),
+            (chapters, self._audio_options, book, book.cover),
             origin,
             lambda file: write_audiobook(tracks, self._options, book, file),
         )

@@ -12,7 +12,7 @@ from speechqueue.jobs.inputs.documents.pages.markup import (
     decode_page,
     parse_xml,
     read_member,
-    words_of,
+    text_of,
 )
 from speechqueue.jobs.inputs.documents.pages.reader import Hyperlink, resolve
 from speechqueue.jobs.inputs.documents.pages.roles import PARTS
@@ -40,9 +40,9 @@ class EpubPackage:
         )
         self._root = self._xml(self._path)
         self._items = {item.get("id"): item for item in self._root.iterfind(".//{*}item")}
-        self.title = words_of(self._root.find("{*}metadata//{*}title")) or None
-        self.author = ", ".join(map(words_of, self._root.findall(".//{*}creator"))) or None
-        declared = map(words_of, self._root.findall("{*}metadata//{*}language"))
+        self.title = text_of(self._root.find("{*}metadata//{*}title")) or None
+        self.author = ", ".join(map(text_of, self._root.findall(".//{*}creator"))) or None
+        declared = map(text_of, self._root.findall("{*}metadata//{*}language"))
         self.languages = [language for language in declared if parse_language(language).code]
         if self.languages:
             self._code_page = code_page_of(self.languages[0])
@@ -64,12 +64,12 @@ class EpubPackage:
         return decode_page(data, f"{self._name}, {path}", self._code_page)
 
     def style_sheet(self, path: str) -> str:
-        """Empty if the book lacks it, as many do. Only its ASCII can matter."""
+        """Read a style sheet, or "" if the book lacks it, as many do. Only its ASCII matters."""
         data = read_member(self._archive, path, self._name) if path in self._files else b""
         return data.decode("utf-8-sig", "replace")
 
     def style_sheet_named(self, href: str) -> str:
-        """The one that another imports."""
+        """Read the style sheet that another imports, finding it by its file name."""
         name = "/" + resolve(href, "").path.rpartition("/")[2]
         return self.style_sheet(min((p for p in self._files if f"/{p}".endswith(name)), default=""))
 
@@ -81,7 +81,7 @@ class EpubPackage:
         return self._archive.read(path) if path in self._files else None
 
     def contents(self) -> list[TocEntry]:
-        """From EPUB 3's navigation page, or else EPUB 2's NCX file."""
+        """Read the table of contents from EPUB 3's navigation page, or else EPUB 2's NCX file."""
         for nav in self._navs:
             if "toc" in nav.get(_EPUB_TYPE, "toc").split():
                 return _nav_entries(nav, self.navigation_page)
@@ -105,7 +105,7 @@ class EpubPackage:
         return {link: PARTS[kind] for link, kind in kinds if kind in PARTS and link not in story}
 
     def _refuse_locked(self, paths: set[str]) -> None:
-        """Books without DRM list their fonts here too, so only a locked page counts."""
+        """Refuse a book with an encrypted page. Fonts do not count: DRM-free books list them."""
         if "META-INF/encryption.xml" in self._files:
             locked = self._xml("META-INF/encryption.xml").iterfind(".//{*}CipherReference")
             if paths.intersection(unquote(entry.get("URI", "")) for entry in locked):
@@ -135,14 +135,14 @@ def _nav_entries(parent: Element, path: str) -> list[TocEntry]:
         if (link := item.find("{*}a")) is None:
             entries += children
         else:
-            entries.append(TocEntry(words_of(link), resolve(link.get("href", ""), path), children))
+            entries.append(TocEntry(text_of(link), resolve(link.get("href", ""), path), children))
     return entries
 
 
 def _ncx_entries(points: list[Element], path: str) -> list[TocEntry]:
     return [
         TocEntry(
-            words_of(point.find("{*}navLabel")),
+            text_of(point.find("{*}navLabel")),
             resolve(point.findall("{*}content")[0].get("src", ""), path),
             _ncx_entries(point.findall("{*}navPoint"), path),
         )

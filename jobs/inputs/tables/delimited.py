@@ -2,13 +2,11 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import count, islice
 
-from speechqueue.domain.errors import InputError
 from speechqueue.domain.limits import MAX_SUBMISSION_BYTES, MAX_SUBMISSION_JOBS, MAX_TABLE_ROWS
-from speechqueue.jobs.inputs.source import Row, lines
+from speechqueue.jobs.inputs.source import Row, check_limit, lines
 from speechqueue.jobs.inputs.tables.columns import HEADER_ROWS
 
 ONE_COLUMN = "\x1f"
@@ -43,10 +41,9 @@ def split_rows(text: str, delimiter: str) -> Iterator[Row]:
 
 
 def limit_rows(rows: Iterable[Row]) -> Iterator[Row]:
-    """Also those that make no job take time. The `InputError` lacks the file's name."""
-    for count, row in enumerate(rows):
-        if count == MAX_TABLE_ROWS:
-            raise InputError(f"past the limit of {MAX_TABLE_ROWS:,} rows a file; split it")
+    """Refuse too many rows, as even those with no job take time. The error names no file."""
+    for rows_read, row in enumerate(rows, 1):
+        check_limit(None, rows_read, MAX_TABLE_ROWS, "rows a file", "split it")
         yield row
 
 
@@ -59,12 +56,10 @@ def samples(text: str) -> dict[str, list[Row]]:
     }
 
 
-def likeliest_delimiter(text: str) -> str:
+def guess_delimiter(text: str) -> str:
     """The delimiter that splits the most rows, for a table with no known header to go by."""
-    split = Counter[str]()
-    for delimiter, rows in samples(text).items():
-        split[delimiter] = sum(len(row.cells) > 1 for row in rows)
-    return split.most_common(1)[0][0]
+    split = samples(text)
+    return max(split, key=lambda delimiter: sum(len(row.cells) > 1 for row in split[delimiter]))
 
 
 def looks_tabular(text: str) -> bool:
@@ -77,7 +72,7 @@ def looks_tabular(text: str) -> bool:
 
 
 def _follows_quoting_rules(text: str, delimiter: str) -> bool:
-    """Excel quotes tab-separated cells. Google Sheets does not, so there a quote is just text."""
+    """Tell whether cells are quoted, as by Excel. In Google Sheets' TSV a quote is just text."""
     return '"' in text and all(
         row.cells and not any("\n" in cell and delimiter in cell for cell in row.cells)
         for row in islice(_parse(text, delimiter, quoted=True), HEADER_ROWS + MAX_SUBMISSION_JOBS)
@@ -92,9 +87,7 @@ def _parse(text: str, delimiter: str, *, quoted: bool) -> Iterator[Row]:
         skipinitialspace=True,
         strict=True,
     )
-    number = 0
-    while True:
-        number += 1
+    for number in count(1):
         try:
             cells = [cell.strip() for cell in next(reader)]
         except StopIteration:

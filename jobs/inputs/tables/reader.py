@@ -19,7 +19,7 @@ from speechqueue.jobs.inputs.tables.workbooks import NO_SAVED_VALUE, plain, shee
 
 _FAILED_FORMULA = re.compile(r"#(NAME\?|N/A|REF!|VALUE!|DIV/0!|NUM!|ERROR!)|Err:\d{3}")
 _UNSAVED = "#UNSAVED!"
-_LAYOUTS_DOUBTED = 100
+_MAX_LAYOUTS_CHECKED = 100
 
 
 class TableReader:
@@ -28,7 +28,7 @@ class TableReader:
     def __init__(
         self, source: Source, options: ReadOptions, manifest: Manifest, digits: str = "-######"
     ) -> None:
-        """`digits` follow the source's stem in the ids that we number."""
+        """Start reading `source`. `digits` follow its stem in the ids that we number."""
         self.columns = Columns(options.text_column, options.id_column)
         self._source = source
         self._options = options
@@ -45,7 +45,7 @@ class TableReader:
         elif ljspeech.is_likely(text) and self.columns == Columns():
             self.read_ljspeech()
         elif text.strip():
-            rows = delimited.samples(text)[delimited.likeliest_delimiter(text)]
+            rows = delimited.samples(text)[delimited.guess_delimiter(text)]
             raise self.columns.no_text_column(name, _widest(rows))
 
     def read_workbook(self) -> None:
@@ -100,7 +100,7 @@ class TableReader:
             elif len(cells) == 1 and not self._options.skip_empty:
                 self._manifest.refuse(origin, "has no text; write each row as id|text")
             else:
-                self._add(origin, layout, [*cells[:2], cells[-1]] if cells[1:] else [""] * 3)
+                self._add(origin, layout, [*cells[:2], cells[-1]] if cells[1:] else [""] * 3, {})
 
     def read_json(self) -> None:
         """Read one object a line, or one list of objects."""
@@ -136,7 +136,7 @@ class TableReader:
             except InputError as error:
                 self._manifest.refuse(origin, str(error).removeprefix(f"{origin}: "))
                 return
-            if len(self._layouts) <= _LAYOUTS_DOUBTED:
+            if len(self._layouts) <= _MAX_LAYOUTS_CHECKED:
                 self._warn(self._source.name, self._layouts[names])
         layout = self._layouts[names]
         self._add(origin, layout, json_lines.cells(record, layout), extra)
@@ -144,7 +144,7 @@ class TableReader:
     def _read_table(
         self, name: str, rows: Iterable[Row], header_number: int, *, ragged: bool = False
     ) -> None:
-        """`ragged` allows cells past the header's end, which in CSV betray a stray delimiter."""
+        """Add a table's rows. Unless `ragged`, cells past the header betray a stray delimiter."""
         rows = (row for row in rows if row.number >= header_number)
         header = next(rows).cells
         width = len(header)
@@ -171,11 +171,7 @@ class TableReader:
                 self._add(origin, layout, cells + [""] * (width - len(cells)), beyond)
 
     def _add(
-        self,
-        origin: str,
-        layout: ColumnMap,
-        cells: Sequence[Any],
-        beyond: Mapping[str, Any] | None = None,
+        self, origin: str, layout: ColumnMap, cells: Sequence[Any], beyond: Mapping[str, Any]
     ) -> None:
         self._rows_seen += 1
         if self._options.skip_empty and cells[layout.fields["text"]] == "":
@@ -188,12 +184,12 @@ class TableReader:
             return
         extra = {n: cells[i] for n, i in layout.extra.items() if cells[i] or i not in layout.blank}
         if extra or beyond:
-            fields["extra"] = {**extra, **(beyond or {})}
+            fields["extra"] = {**extra, **beyond}
         # Counting jobs, not lines, keeps these ids when a title or an empty row is added.
         self._manifest.add(origin, fields, self._source.numbering(self._digits, self._rows_seen))
 
     def _warn(self, name: str, layout: ColumnMap) -> None:
-        new = [w for doubt in layout.doubts() if (w := f"{name}: {doubt}") not in self._warned]
+        new = [w for text in layout.warnings() if (w := f"{name}: {text}") not in self._warned]
         self._warned.update(new)
         self._manifest.warnings += new
 
@@ -221,10 +217,6 @@ def _widest(rows: list[Row]) -> list[str]:
     return max((row.cells for row in rows), key=lambda cells: sum(map(bool, cells)), default=[])
 
 
-def _option(field: str, cell: str) -> str:
-    return cell if field == "title" else option_value(field, plain(cell))
-
-
 def _fields(layout: ColumnMap, cells: Sequence[Any]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for field, index in layout.fields.items():
@@ -234,7 +226,8 @@ def _fields(layout: ColumnMap, cells: Sequence[Any]) -> dict[str, Any]:
         if field in ("id", "text"):
             fields[field] = cell
         elif cell != "":
-            fields[field] = _option(field, cell) if isinstance(cell, str) else cell
+            needs_parsing = field != "title" and isinstance(cell, str)
+            fields[field] = option_value(field, plain(cell)) if needs_parsing else cell
     if not isinstance(fields["text"], str):
         raise InputError("the text is not a string; put it in quotation marks")
     if not fields["text"]:

@@ -34,11 +34,11 @@ def chapter_bounds(tracks: Sequence[Track], options: ExportOptions) -> tuple[int
 def write_audiobook(
     tracks: Sequence[Track], options: ExportOptions, book: Book, file: IO[bytes]
 ) -> dict[str, list[str]]:
-    """Return the warnings by job id. Those about the whole book are under the empty id."""
+    """Write the M4B, and return the warnings by job id. The whole book's have the empty id."""
     rate, bounds = chapter_bounds(tracks, options)
     warnings = {}
     with Encoder(file, FORMATS["m4b"], rate) as encoder:
-        _describe(encoder.container, book)
+        _set_metadata(encoder.container, book)
         encoder.container.set_chapters(
             [
                 {
@@ -61,7 +61,7 @@ def write_audiobook(
     return warnings
 
 
-def _describe(container: OutputContainer, book: Book) -> None:
+def _set_metadata(container: OutputContainer, book: Book) -> None:
     title = book.title or ""
     container.metadata.update(
         title=title, album=title, genre="Audiobook", media_type=_AUDIOBOOK_MEDIA_TYPE

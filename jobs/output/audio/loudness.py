@@ -37,7 +37,7 @@ class _Level(NamedTuple):
 
 
 def find_gain(track: Track, options: ExportOptions, rate: int) -> Gain:
-    """Measure the track as it will be heard: a lower `rate` or a lossy codec makes it quieter."""
+    """Find the gain for the track as heard: a lower `rate` or a lossy codec makes it quieter."""
     if (target := options.loudness) is None:
         return Gain()
     level = _measure(resample(_looped(track), track.sample_rate, rate), rate)
@@ -46,7 +46,7 @@ def find_gain(track: Track, options: ExportOptions, rate: int) -> Gain:
     gain_db = level.step_db(target)
     if (format := FORMATS[options.format]).bits_per_second:
         trial = convert(_looped(track), track.sample_rate, rate, 10 ** (gain_db / 20))
-        level = _measure(_through_codec(trial, format, rate), format.default_rate or rate)
+        level = _measure(_codec_round_trip(trial, format, rate), format.default_rate or rate)
         gain_db += level.step_db(target)
     reached = level.lufs + level.step_db(target)
     warning = (
@@ -63,8 +63,8 @@ def _looped(track: Track) -> Iterable[bytes]:
     return track_pcm(track)
 
 
-def _through_codec(chunks: Iterable[bytes], format: Format, rate: int) -> Iterator[Samples]:
-    """What a player decodes, which for Opus is always at its default rate."""
+def _codec_round_trip(chunks: Iterable[bytes], format: Format, rate: int) -> Iterator[Samples]:
+    """Encode and decode the audio as a player would. Opus always decodes at its default rate."""
     import av
 
     with tempfile.TemporaryFile() as file:
@@ -77,7 +77,7 @@ def _through_codec(chunks: Iterable[bytes], format: Format, rate: int) -> Iterat
 
 
 def _measure(blocks: Iterable[Samples], rate: int) -> _Level:
-    """The meter keeps a histogram, so its memory does not grow with the length."""
+    """Measure loudness and true peak. The meter keeps a histogram, so its memory does not grow."""
     import av
 
     graph = av.filter.Graph()

@@ -8,7 +8,8 @@ from lxml import etree
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.limits import MAX_PAGE_BYTES, MAX_PAGE_TAGS
-from speechqueue.jobs.inputs.encodings import decode, detect, known_encoding
+from speechqueue.jobs.inputs.encodings import decode, detect, legacy_encoding
+from speechqueue.jobs.inputs.source import check_limit, limit_error
 
 Element: TypeAlias = Any
 """lxml's, which has no type annotations."""
@@ -18,28 +19,26 @@ _END_OF_PAGE = re.compile(r"(?i)</(?:body|html) *>")
 
 
 def read_member(archive: zipfile.ZipFile, path: str, name: str) -> bytes:
-    """One page of a book. Its size is checked before it is unpacked."""
+    """Read one page of a book, checking its size before it is unpacked."""
     check_size(archive.getinfo(path).file_size, f"{name}, {path}")
     return archive.read(path)
 
 
 def check_size(size_bytes: int, name: str) -> None:
     if size_bytes > MAX_PAGE_BYTES:
-        raise InputError(
-            f"{name}: past the limit of {MAX_PAGE_BYTES >> 20} MB a page of markup; split it"
-        )
+        raise limit_error(name, f"{MAX_PAGE_BYTES >> 20} MB a page of markup", "split it")
 
 
 def decode_page(data: bytes, name: str, code_page: str) -> str:
-    """A page that is not Unicode is in the encoding that it declares, or else in `code_page`."""
+    """Decode a page as Unicode, or else in the encoding it declares, or else in `code_page`."""
     check_size(len(data), name)
     declared = _DECLARED_ENCODING.search(data, 0, 1024)
-    code_page = (declared and known_encoding(declared[1].decode())) or code_page
+    code_page = (declared and legacy_encoding(declared[1].decode())) or code_page
     return decode(data, name, code_page, detect(data, code_page))
 
 
 def parse_html(page: str, name: str) -> Element:
-    """Takes XHTML too, and mends broken markup. Prefixes stay in names, as in `epub:type`."""
+    """Parse HTML or XHTML, mending broken markup. Prefixes stay in names, as in `epub:type`."""
     parser = etree.HTMLParser(
         encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True, collect_ids=False
     )
@@ -51,27 +50,26 @@ def parse_html(page: str, name: str) -> Element:
 
 
 def parse_xml(data: bytes, name: str) -> Element:
-    """Entities are never expanded, and nothing is fetched."""
+    """Parse XML without expanding entities or fetching anything."""
     parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
     return _parse(data, parser, name)
 
 
 def _parse(data: bytes, parser: Any, name: str) -> Element:
-    if data.count(b"<") > MAX_PAGE_TAGS:
-        raise InputError(f"{name}: past the limit of {MAX_PAGE_TAGS:,} tags a page; split it")
+    check_limit(name, data.count(b"<"), MAX_PAGE_TAGS, "tags a page", "split it")
     return etree.fromstring(data, parser)
 
 
 def tag_of(element: Element) -> str:
-    """Without its namespace or prefix. An entity that was not expanded has none."""
+    """Return the tag without its namespace or prefix. An entity that was not expanded has none."""
     tag = element.tag
     return tag.rpartition("}")[2].rpartition(":")[2] if isinstance(tag, str) else ""
 
 
-def words_of(element: Element | None) -> str:
+def text_of(element: Element | None) -> str:
     return "" if element is None else " ".join("".join(element.itertext()).split())
 
 
 def languages_of(root: Element) -> list[str]:
-    """Those that an HTML page declares for all of itself."""
+    """List the languages that an HTML page declares for all of itself."""
     return list(root.xpath("@lang | @*[name() = 'xml:lang']"))

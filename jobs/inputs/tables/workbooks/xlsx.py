@@ -46,27 +46,23 @@ _ELAPSED = re.compile(r"\[[hms]+\]", re.IGNORECASE)
 _TRUE = ("1", "true")
 
 
-class Formatted(str):
+class FormattedNumber(str):
     """A number as the sheet shows it. An option wants `plain`: 0.9, where the sheet has 90%."""
 
     __slots__ = ("plain",)
     plain: str
 
 
-def sheets(archive: zipfile.ZipFile) -> Iterator[Sheet]:
-    return _Workbook(WorkbookPackage(archive)).sheets()
-
-
-class _Workbook:
-    def __init__(self, package: WorkbookPackage) -> None:
-        self._package = package
-        path = self._links("")["officeDocument"]
+class XlsxWorkbook:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._package = WorkbookPackage(archive)
+        path = self._relationships("")["officeDocument"]
         if path.endswith(".bin"):
             raise InputError("is a binary workbook (.xlsb) inside; save it as .xlsx")
-        self._paths = self._links(path)
+        self._paths = self._relationships(path)
         self._sheets = []
         self._epoch, self._is_stale = EPOCH_1900, False
-        for element in package.elements(path):
+        for element in self._package.elements(path):
             if element.tag == "sheet" and "id" in element.attrib:
                 self._sheets.append(element)
             elif element.tag == "workbookPr" and element.get("date1904") in _TRUE:
@@ -82,7 +78,7 @@ class _Workbook:
             cells = self._cells(self._paths[sheet.attrib["id"]])
             yield Sheet(sheet.attrib["name"], sheet.get("state", "visible") == "visible", cells)
 
-    def _links(self, path: str) -> dict[str, str]:
+    def _relationships(self, path: str) -> dict[str, str]:
         """The paths that a file links to, by each link's id and also by its type."""
         folder, name = posixpath.split(path)
         return {
@@ -118,10 +114,10 @@ class _Workbook:
                 row, column = int(float(element.get("r", row + 1))), 0
             elif element.tag == "c":
                 column = _column(element.get("r", "").rstrip("0123456789")) or column + 1
-                if len(element) and (text := self._shown(element)) != "":
+                if len(element) and (text := self._cell_text(element)) != "":
                     yield Cell(row, column, text)
 
-    def _shown(self, cell: Element) -> str | None:
+    def _cell_text(self, cell: Element) -> str | None:
         kind, value = cell.get("t", "n"), cell.findtext("v")
         code = self._formats.get(cell.get("s", "0"), "General")
         # Libraries that write a formula leave its value out, or save 0 and ask to recalculate.
@@ -160,7 +156,7 @@ class _Workbook:
             return "#NUM!"
         if code == "General":
             return number_formats.general(number)
-        shown = Formatted(number_formats.format_number(number, code, self._epoch))
+        shown = FormattedNumber(number_formats.format_number(number, code, self._epoch))
         shown.plain = number_formats.general(number)
         return shown
 
@@ -185,7 +181,7 @@ class _Workbook:
 
 @lru_cache(maxsize=MAX_TABLE_COLUMNS)
 def _column(letters: str) -> int:
-    """1 for A, 27 for AA, and 0 for no letters."""
+    """Convert a column's letters to its number: 1 for A, 27 for AA, and 0 for no letters."""
     return 26 * _column(letters[:-1]) + int(letters[-1], 36) - 9 if letters else 0
 
 
@@ -200,7 +196,7 @@ def _text(item: Element) -> str:
 
 
 def _unescaped(text: str) -> str:
-    """XML cannot hold control characters, so Excel writes a carriage return as _x000D_."""
+    """Decode escapes such as _x000D_, which Excel writes as XML holds no control characters."""
     if "_x" in text:
         text = _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text)
     return text.replace("\r\n", "\n").replace("\r", "\n")
