@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from speechqueue.domain.routes import Mode
+from speechqueue.domain.options import Mode
 
 ObstacleKind = Literal["memory", "model", "engine", "pin", "database"]
 

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, TypedDict, cast, get_args
 
 from speechqueue.domain.limits import MAX_PAUSE_SECONDS
 
+Mode = Literal["offline", "streaming"]
 PathLike = str | os.PathLike[str]
 DEFAULT_VOICE = "en_US-ljspeech-medium"
 _PAUSE = {"ge": 0, "le": MAX_PAUSE_SECONDS}
@@ -73,7 +74,7 @@ class RequestOptions(TypedDict, total=False):
         Option("One of the voice's plans (default: each worker's default_plan).", "PLAN"),
     ]
     mode: Annotated[
-        Literal["offline", "streaming"],
+        Mode,
         Option("Decode frames offline or streaming.", "MODE", "offline"),
     ]
     stream_frames_per_event: Annotated[

@@ -7,7 +7,6 @@ from typing import Literal
 
 from speechqueue.domain.segments import Segment
 
-Mode = Literal["offline", "streaming"]
 DecodeFunction = Literal["offline", "stateful", "window"]
 
 

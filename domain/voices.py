@@ -51,7 +51,7 @@ class VoiceInfo:
     plans: Sequence[str]
     """Every plan that a worker has offered for it."""
     clone_digest: str | None
-    """Identifies the reference clip of a cloned voice."""
+    """Identifies the recording of a cloned voice."""
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """Opening a route: the files and function that make the sound of a model, a plan and a mode."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from speechqueue.domain.routes import DecodeFunction, Mode, Route
+from speechqueue.domain.options import Mode
+from speechqueue.domain.routes import DecodeFunction, Route
 from speechqueue.domain.voices import Model
 from speechqueue.speech.decoding.functions import Function, Stateful, Window
 from speechqueue.speech.decoding.steps import Layout, Step
@@ -14,7 +14,7 @@ from speechqueue.speech.errors import ModelError
 from speechqueue.speech.families import Family, family_of, open_weights
 from speechqueue.speech.families.identity import digest_files
 from speechqueue.speech.families.weights import Weights
-from speechqueue.speech.files.file import File
+from speechqueue.speech.files.file import File, expand_user
 from speechqueue.speech.plan import ROLES, Plan
 
 MakeFunction = Callable[[Mapping[str, Step]], Function]
@@ -62,7 +62,7 @@ def _open(model: Model, plan: Plan, mode: Mode, frames_per_event: int) -> OpenRo
     weights, engines = _weights[model], {}
     for role in ROLES:
         if name := getattr(plan, role):
-            path = weights.folder / os.path.expanduser(name)  # noqa: PTH111  (`~typo` must not raise.)
+            path = weights.folder / expand_user(name)
             engines[role] = open_fitting(plan.impl, path, weights.layout, f"the {role} engine")
     function, roles, make = _choose_function(
         mode, family, engines, weights.layout, frames_per_event

@@ -1,6 +1,5 @@
 """A worker's configuration: a TOML file, and the flags that override it."""
 
-import os
 import tomllib
 from collections.abc import Mapping
 from functools import cached_property
@@ -13,6 +12,7 @@ from speechqueue.domain.errors import InputError
 from speechqueue.domain.voices import Model
 from speechqueue.jobs.request import Name, explain
 from speechqueue.speech.errors import PlanError
+from speechqueue.speech.files.file import expand_user
 from speechqueue.speech.plan import Plan, parse_plan
 
 
@@ -103,5 +103,5 @@ def _located(voice: VoiceConfig, config_path: Path) -> VoiceConfig:
 
 def locate(model: str, folder: Path) -> str:
     """The model's absolute path if it is there; otherwise it is taken for a hub name."""
-    path = (folder / os.path.expanduser(model)).absolute()  # noqa: PTH111 (`Path` raises for ~stranger)
+    path = (folder / expand_user(model)).absolute()
     return str(path) if path.exists() else model

@@ -51,7 +51,7 @@ class ConvertOptions:
 @dataclass(frozen=True)
 class Conversion:
     spec: BuildSpec
-    outcome: BuildResult
+    result: BuildResult
     plan: dict[str, Any]
     """In audio.cpp's format, with the new file as `main`."""
 
@@ -59,7 +59,7 @@ class Conversion:
         spec = self.spec
         files = {"graph": spec.graph, "engine": spec.engine}
         built = {"codes_length": spec.size, "target": spec.target if spec.engine else None}
-        return {**files, **built, **vars(self.outcome), "plan": self.plan}
+        return {**files, **built, **vars(self.result), "plan": self.plan}
 
 
 def set_up_compiler() -> Path:
@@ -80,10 +80,10 @@ def convert_voice(
     with _reraise_as(SpeechQueueError):
         if spec.engine:
             environment.find_compiler()  # Before minutes of work, not after them.
-        outcome = build(weights, spec, on_stage)
+        result = build(weights, spec, on_stage)
     impl, main = ("rknn", spec.engine) if spec.engine else ("onnx", spec.graph)
     component = {"impl": impl, "artifacts": {"main": str(main.absolute())}}
-    return Conversion(spec, outcome, {family_of(model).decoder: component})
+    return Conversion(spec, result, {family_of(model).decoder: component})
 
 
 def _plan_build(name: str, weights: Weights, options: ConvertOptions) -> BuildSpec:

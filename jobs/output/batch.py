@@ -31,7 +31,7 @@ class BatchExport:
     def __init__(
         self, db: Database, batch: str, out: Path, options: ExportOptions, overwrite: bool = False
     ) -> None:
-        self._db, self._batch = db, batches.true_name(db, batch)
+        self._db, self._batch = db, batches.stored_name(db, batch)
         book = batches.read_book(db, batch)
         self._exporter = Exporter(out, options, self._batch, book, overwrite)
         # Loudness needs a whole job before its first sample, and an audiobook the whole batch.
@@ -101,7 +101,9 @@ def check_before_render(
             return done
         own = [track for track in done if track.id in ids]
         missing = ids - {track.id for track in own}
-        return own + tracks.read_twins(db, [job for job in revision.jobs if job.name in missing])
+        return own + tracks.read_same_jobs(
+            db, [job for job in revision.jobs if job.name in missing]
+        )
 
     try:
         book = batches.read_book(db, batch)

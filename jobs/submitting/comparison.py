@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import get_args
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.jobs import Draft
-from speechqueue.domain.options import DEFAULTS, SubmitValues
+from speechqueue.domain.options import DEFAULTS, Mode, SubmitValues
 from speechqueue.jobs.inputs.reader import Input, read_inputs
 from speechqueue.jobs.request import Request
 from speechqueue.jobs.submitting.drafting import draft, split_values
@@ -45,7 +46,7 @@ def draft_comparison(
             }
         )
         for plan in dict.fromkeys(compared)
-        for mode in dict.fromkeys(modes or ("offline", "streaming"))
+        for mode in dict.fromkeys(modes or get_args(Mode))
     ]
     checked = draft(db, requests, values)
     # The first worker then stores each segment's frames, and every job decodes those.

@@ -199,7 +199,7 @@ def _check_cloning(voice: Voice, speed: float) -> None:
     if voice.clones and not voice.clone_digest:
         raise InputError(
             f"voice {voice.name!r} needs a recording to clone; make a voice from it with "
-            f"`speechqueue voices add NAME --model {voice.name} --reference CLIP.wav`"
+            f"`speechqueue voices add NAME --model {voice.name} --reference RECORDING.wav`"
         )
     if voice.clones and speed != 1:
         raise InputError(f"voice {voice.name!r} keeps its recording's pace; leave out speed")

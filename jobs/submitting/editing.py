@@ -17,7 +17,7 @@ def draft_edit(db: Database, batch: str, id: str, text: str) -> Draft:
     stored = requests.read(db, batch, id)
     if stored.text_options is None:
         [again] = _draft(db, id, stored, stored.text).jobs
-        if list(map(sound_of, again.segments)) != requests.read_script(db, stored.key):
+        if list(map(sound_of, again.segments)) != requests.read_sounds(db, stored.key):
             raise InputError(
                 f"job {id!r} was stored without its lexicon, pauses or speed, so an edit would "
                 "lose them; correct its file and submit that again"

@@ -195,7 +195,7 @@ class Submitter:
 
         if batch is None:
             return new_batch_name()
-        return batches.true_name(self._db, check_name("batch", batch))
+        return batches.stored_name(self._db, check_name("batch", batch))
 
     def _find_models(self, names: set[str], required: Mapping[str, str]) -> dict[str, Models]:
         """Find each voice's models: those that live workers have for it; with none, the one in

@@ -9,7 +9,7 @@ import soundfile
 import soxr
 
 from speechqueue.domain.errors import InputError
-from speechqueue.domain.limits import MAX_REFERENCE_SECONDS
+from speechqueue.domain.limits import MAX_RECORDING_SECONDS
 from speechqueue.domain.voices import Recording
 
 SAMPLE_RATE = 24_000
@@ -20,7 +20,7 @@ _UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's SF_COUNT_MAX.
 
 def read_recording(recording: Path | bytes, transcript: str | None) -> Recording:
     """Mix the recording down and resample it. A silent, tiny or over-long one is refused."""
-    name = recording if isinstance(recording, Path) else "the reference clip"
+    name = recording if isinstance(recording, Path) else "the recording"
     try:
         source = recording.open("rb") if isinstance(recording, Path) else BytesIO(recording)
         with source, soundfile.SoundFile(source) as file:
@@ -45,12 +45,12 @@ def _check_length(name: object, file: soundfile.SoundFile) -> None:
     if file.frames == _UNKNOWN_FRAMES:
         raise InputError(f"{name} does not state its length, as when piped; save it to a file")
     seconds = file.frames / file.samplerate
-    if seconds > MAX_REFERENCE_SECONDS:
+    if seconds > MAX_RECORDING_SECONDS:
         raise InputError(
-            f"{name} lasts {seconds:.1f} s, past the limit of {MAX_REFERENCE_SECONDS} s for a "
-            "reference clip; cut it to a sentence or two"
+            f"{name} lasts {seconds:.1f} s, past the limit of {MAX_RECORDING_SECONDS} s for a "
+            "recording; cut it to a sentence or two"
         )
     if seconds < _MIN_SECONDS:
         raise InputError(
-            f"{name} lasts {seconds:.2f} s; a reference clip needs {_MIN_SECONDS} s or more"
+            f"{name} lasts {seconds:.2f} s; a recording needs {_MIN_SECONDS} s or more"
         )

@@ -106,8 +106,7 @@ def _load(file: File, header: Header, versions: dict[str, str], slot: LoadOption
         data = file.path.read_bytes()
     except OSError as error:
         raise ModelError(f"cannot open model {file.path}: {error.strerror}") from None
-    if not file.is_current():  # Half a copy could crash the runtime.
-        raise ModelError(f"{file.path} changed while it was being loaded")
+    file.require_current()
     runtime = _start_runtime()
     try:
         runtime.build_graph(data)

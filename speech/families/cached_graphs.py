@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 
 from speechqueue.speech.child_process import run_in_child
-from speechqueue.speech.errors import ModelError
 from speechqueue.speech.files.cache import ALL_FILES, ValueT, read_entry
 from speechqueue.speech.files.checksums import find_damage
 from speechqueue.speech.files.file import File
@@ -42,8 +41,7 @@ class CachedGraphs:
             slot.on_build(self.writer_bytes)
             run_in_child(self.writer, *self.arguments, folder, on_progress=slot.on_progress)
             for file in self.sources:
-                if not file.is_current():
-                    raise ModelError(f"{file.path} changed while it was being loaded")
+                file.require_current()
 
         value, snapshot = read_entry(self.entry, build, read, slot.on_progress, prefixes)
         slot.on_cache_read(snapshot)

@@ -1,6 +1,7 @@
 """Model and engine files, and the one notion of "the same file"."""
 
 import hashlib
+import os
 import stat
 from dataclasses import dataclass, field
 from io import BufferedReader
@@ -48,6 +49,16 @@ class File:
             return stamp(self.path.stat()) == self.stamp
         except OSError:
             return False
+
+    def require_current(self) -> None:
+        """Raise `ModelError` if it has changed, since what was loaded may then be half a copy."""
+        if not self.is_current():
+            raise ModelError(f"{self.path} changed while it was being loaded")
+
+
+def expand_user(path: str) -> Path:
+    """Expand a leading `~`. `Path.expanduser` would raise for a user who does not exist."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def _digest(stream: BufferedReader) -> str:

@@ -16,6 +16,7 @@ from speechqueue.cli.sections import SectionOption
 from speechqueue.domain.options import (
     REQUEST_OPTIONS,
     ExportValues,
+    Mode,
     Option,
     ReadValues,
     WorkerValues,
@@ -26,7 +27,7 @@ Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 PATH = click.Path(readable=False, path_type=Path)  # Whoever opens it says what is wrong with it.
 FOLDER = click.Path(readable=False, file_okay=False, path_type=Path)
-MODE = click.Choice(["offline", "streaming"])
+MODE = click.Choice(get_args(Mode))
 
 
 def option(flag: str, metavar: str | None, help: str, *name: str, **settings: Any) -> Decorator:

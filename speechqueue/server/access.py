@@ -50,7 +50,7 @@ def is_loopback(host: str) -> bool:
 
 @dataclass(frozen=True)
 class Access:
-    """Rules that would leave the queue open to a network cannot be made."""
+    """Who is let in. Rules that would leave the queue open to a network cannot be made."""
 
     address: str = "127.0.0.1"
     """Where the server listens."""

@@ -23,7 +23,7 @@ def batch_id(connection: Connection, batch: str) -> int:
     return id
 
 
-def true_name(db: Database, batch: str) -> str:
+def stored_name(db: Database, batch: str) -> str:
     """Strip stray spaces from a batch's name, unless a batch has that very name."""
     if batch == batch.strip():
         return batch

@@ -29,7 +29,7 @@ from speechqueue.storage.db.schema import (
 from speechqueue.storage.queue.batches import batch_id
 from speechqueue.storage.queue.states import JOB_FAILURES
 from speechqueue.storage.reports import results
-from speechqueue.storage.reports.results import COLUMNS, holds
+from speechqueue.storage.reports.results import COLUMNS, contains
 
 METERS_READ = 200
 IDLE_DAYS = 7
@@ -55,7 +55,7 @@ class Monitor:
 
     def list_batches(self, search: str | None, limit: int, offset: int) -> list[BatchCounts]:
         """List a page of batches with their counts, newest first."""
-        named = [holds(batches.c.name, search)] if search else []
+        named = [contains(batches.c.name, search)] if search else []
         page = (
             select(batches).where(*named).order_by(batches.c.id.desc()).limit(limit).offset(offset)
         )

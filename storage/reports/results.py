@@ -76,12 +76,12 @@ _CONDITIONS: dict[str, Callable[[Any], ColumnElement[bool]]] = {
     # A join, since for an EXISTS PostgreSQL reads every text even when the first rows match.
     "search": lambda part: and_(
         texts.c.job_id == jobs.c.id,
-        or_(*(holds(column, part) for column in (jobs.c.name, jobs.c.error, texts.c.text))),
+        or_(*(contains(column, part) for column in (jobs.c.name, jobs.c.error, texts.c.text))),
     ),
 }
 
 
-def holds(column: ColumnElement[str], part: str) -> ColumnElement[bool]:
+def contains(column: ColumnElement[str], part: str) -> ColumnElement[bool]:
     """Match `part` in any case. SQLite folds only ASCII, so other scripts get their usual cases."""
     part = part.strip()
     spellings = {part} if part.isascii() else {part, part.lower(), part.upper(), part.capitalize()}

@@ -66,7 +66,7 @@ def read_tracks(db: Database, batch: str, finished_since: datetime | None = None
         return [_track(db, job) for job in connection.execute(query.order_by(jobs.c.position))]
 
 
-def read_twins(db: Database, new: Iterable[Job]) -> list[Track]:
+def read_same_jobs(db: Database, new: Iterable[Job]) -> list[Track]:
     """Find, for each job, the latest done one of any batch that has its id, text and options."""
     twins = []
     with db.read() as connection:

@@ -49,7 +49,7 @@ def read(db: Database, batch: str, name: str) -> StoredRequest:
     return StoredRequest(**row)
 
 
-def read_script(db: Database, job_key: int) -> list[tuple[Any, ...]]:
+def read_sounds(db: Database, job_key: int) -> list[tuple[Any, ...]]:
     """Read the `SOUND` columns of each of a job's segments, in order."""
     query = select(*segments.c[SOUND])
     with db.read() as connection:

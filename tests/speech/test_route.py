@@ -37,7 +37,8 @@ def test_the_mode_and_the_roles_choose_the_function(loader, model, caplog):
         with caplog.at_level(logging.INFO, "speechqueue"):
             steps = say(loader, chosen).cost.decoder_steps
         assert f"piper_tts.decoder.onnx.steps={steps} " in caplog.text
-        return chosen.decode_function, chosen.roles_used
+        role_of = {id(engine): role for role, engine in chosen.engines.items()}
+        return chosen.decode_function, tuple(role_of[id(each)] for each in chosen.engines_used)
 
     assert run("offline", **PAIR, window="b64.onnx") == ("offline", ("main",))
     assert run("streaming", main="b64.onnx") == ("stateful", ("main",))

@@ -26,7 +26,7 @@ def test_the_migrations_produce_the_declared_schema(db):
 
 def test_processes_that_start_together_all_get_a_migrated_database(database_url):
     script = (
-        "import sys, alembic.command; from speechqueue.storage.database import Database;"
+        "import sys, alembic.command; from speechqueue.storage.db.database import Database;"
         "db = Database(sys.argv[1]); print(flush=True); input(); db.now()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

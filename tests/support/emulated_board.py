@@ -85,12 +85,9 @@ class EmulatedBoard:
         subprocess.run(command, check=True)
 
     def _link_checkout(self):
-        package = self.root / "site/speechqueue"
-        package.mkdir(parents=True)
-        folders = [REPOSITORY / name for name in ("jobs", "storage", "workers")]
-        for path in [*REPOSITORY.glob("app/*"), *folders]:
-            (package / path.name).symlink_to(path)
-        return package.parent
+        (site := self.root / "site").mkdir()
+        (site / "speechqueue").symlink_to(REPOSITORY / "speechqueue")
+        return site
 
     def _install_python(self, sites):
         """A script that is also `sys.executable`, so child processes need no binfmt."""

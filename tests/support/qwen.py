@@ -1,4 +1,4 @@
-"""Random Qwen3-TTS checkpoints, a reference clip, and the official package's results on them.
+"""Random Qwen3-TTS checkpoints, a recording, and the official package's results on them.
 
 The official package runs in its own environment, which `.ci/install-qwen-oracle` makes. What it
 writes is kept under `build/` until one of the scripts that wrote it changes.

@@ -8,7 +8,7 @@ from speechqueue.domain.errors import DatabaseError
 from speechqueue.domain.lanes import Lane
 from speechqueue.domain.reports.status import SlotStatus
 from speechqueue.jobs.processes import this_process
-from speechqueue.speech.errors import ModelError, PlanError, RefusalError
+from speechqueue.speech.errors import ModelError, RefusalError
 from speechqueue.speech.rendering.loader import Loader
 from speechqueue.speech.route import OpenRoute, open_route
 from speechqueue.storage.queue import claims, failed_engines
@@ -93,7 +93,7 @@ class Slot:
             self._obstacles.meet(lane, error.kind, str(error))
         except RefusalError as error:
             self._obstacles.meet(lane, "memory", str(error))
-        except (ModelError, PlanError) as error:
+        except ModelError as error:
             self._obstacles.meet(lane, "model", str(error))
         except DatabaseError as error:  # A full disk may still take small writes.
             self._obstacles.meet(lane, "database", str(error))

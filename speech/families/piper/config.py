@@ -4,12 +4,12 @@ import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
 from speechqueue.speech.errors import ModelError, SegmentError
 from speechqueue.speech.files import hub
+from speechqueue.speech.files.file import expand_user
 
 _REPOSITORY = "rhasspy/piper-voices"
 _HUB_NAME = re.compile(r"(?P<locale>(?P<language>[a-z]+)_[A-Z]+)-(?P<name>\w+)-(?P<quality>\w+)")
@@ -87,7 +87,7 @@ def locate_files(source: str, download: bool = True) -> list[Path]:
 def locate(source: str, suffix: str, download: bool = True) -> Path:
     """The voice's `.onnx` or `.onnx.json` file, downloaded if need be."""
     if source.endswith(".onnx"):
-        path = Path(expanduser(source)).absolute()  # noqa: PTH111 (Path raises for an unknown user)
+        path = expand_user(source).absolute()
         if not path.exists():
             raise ModelError(f"cannot open model {path}")
         return path.with_suffix(suffix)

@@ -1,6 +1,5 @@
 """Finds a checkpoint's files, in a folder or on the Hugging Face hub."""
 
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from speechqueue.speech.errors import ModelError
 from speechqueue.speech.families.qwen3.config import ModelConfig, read_config
 from speechqueue.speech.files import hub
+from speechqueue.speech.files.file import expand_user
 
 MODEL_WEIGHTS = "model.safetensors"
 CODEC_WEIGHTS = "speech_tokenizer/model.safetensors"
@@ -33,7 +33,7 @@ def read_model_config(source: str) -> ModelConfig:
 
 def locate(source: str, names: Sequence[str], download: bool = True) -> Path:
     """The checkpoint's folder, with these files in it."""
-    folder = Path(os.path.expanduser(source))  # noqa: PTH111  (Path's raises for an unknown user.)
+    folder = expand_user(source)
     if not folder.is_dir():
         if not _HUB_NAME.fullmatch(source):
             raise ModelError(f"cannot open model {source}: there is no such folder")

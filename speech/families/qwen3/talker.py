@@ -113,8 +113,8 @@ class Talker:
     def _prepare(self, index: int, segment: Segment) -> _Attempt:
         if segment.recording is None:
             raise SegmentError(
-                "a Qwen3-TTS voice needs a reference clip: add one with "
-                "`speechqueue voices add NAME --model MODEL --reference CLIP`"
+                "a Qwen3-TTS voice needs a recording: add one with "
+                "`speechqueue voices add NAME --model MODEL --reference FILE`"
             )
         _refuse_piper_settings(segment)
         clone = encode_recording(self.checkpoint, segment.recording, self._on_progress)
@@ -207,9 +207,11 @@ def _requeue_newest(cache: Cache, rows: list[_Sequence], waiting: deque[_Attempt
 
 def _refuse_piper_settings(segment: Segment) -> None:
     if segment.speed != 1:
-        raise SegmentError("Qwen3-TTS has no speed setting: it follows its reference clip's pace")
+        raise SegmentError("Qwen3-TTS has no speed setting: it follows its recording's pace")
     if segment.options.speaker is not None:
-        raise SegmentError("Qwen3-TTS has no speakers to choose from: add a voice for each clip")
+        raise SegmentError(
+            "Qwen3-TTS has no speakers to choose from: add a voice for each recording"
+        )
     if "[[" in segment.spoken:
         raise SegmentError("Qwen3-TTS cannot read [[phonemes]]: spell the word as it sounds")
 

@@ -75,18 +75,18 @@ def convert(
 
 
 def _show(conversion: "Conversion") -> None:
-    spec, outcome = conversion.spec, conversion.outcome
+    spec, result = conversion.spec, conversion.result
     say(f"step graph  {spec.graph}, B={spec.size}")
-    say(f"check       {outcome.graph_snr_db:.1f} dB against a whole decode")
-    for line in outcome.warnings or ["none of the patterns known to fail on boards"]:
+    say(f"check       {result.graph_snr_db:.1f} dB against a whole decode")
+    for line in result.warnings or ["none of the patterns known to fail on boards"]:
         say(f"lint        {line}")
-    if placement := outcome.placement:
+    if placement := result.placement:
         on_cpu = ", ".join(f"{number} {op}" for op, number in placement.cpu_ops.items())
         say(f"engine      {spec.engine}, fp16 for {spec.target}")
-        say(f"simulator   {outcome.simulator_snr_db:.1f} dB against a whole decode")
+        say(f"simulator   {result.simulator_snr_db:.1f} dB against a whole decode")
         say(f"ops         {placement.npu_ops} on the NPU; on the CPU: {on_cpu or 'none'}")
         say(f"REGTASK     {count(placement.regtask_lines, 'line')}")
-        if outcome.unproven:
+        if result.unproven:
             warn("warning: that many overflows may give noise; use a smaller --codes-length")
     say("\nPaste this among the voice's plans, with the file's path on the worker:")
     name = "npu" if spec.engine else "onnx"

@@ -18,7 +18,7 @@ from speechqueue.domain.errors import NotReadyError
 from speechqueue.jobs.output.audio.encoding import write_audio
 from speechqueue.jobs.output.audio.formats import MEDIA_TYPES, ExportOptions
 from speechqueue.jobs.output.audio.wav import wav_range, wav_size
-from speechqueue.server.api.streams import StreamResponse, disposition, file_response, in_bulk
+from speechqueue.server.api.streams import StreamResponse, coalesce, disposition, file_response
 from speechqueue.server.dependencies import Queue
 from speechqueue.server.urls import Batch, JobId
 
@@ -86,7 +86,7 @@ def get_audio(
         headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
     if start and not (encoded or query.segment):
         track = _tail(queue, batch, track, size - start)
-    chunks = encoded.read(start, stop) if encoded else in_bulk(wav_range(track, start, stop))
+    chunks = encoded.read(start, stop) if encoded else coalesce(wav_range(track, start, stop))
     return StreamResponse(chunks, MEDIA_TYPES[options.format], headers, 206 if span else 200)
 
 
@@ -95,7 +95,7 @@ def get_zip(queue: Queue, batch: Batch, query: Annotated[ZipQuery, Query()]) -> 
     """The files that `speechqueue export` would write: each done job, and `results.csv`."""
     chunks = queue.zip(batch, ExportOptions.parse(query.model_dump()))
     return StreamResponse(
-        in_bulk(chunks), "application/zip", disposition("attachment", batch, "zip")
+        coalesce(chunks), "application/zip", disposition("attachment", batch, "zip")
     )
 
 

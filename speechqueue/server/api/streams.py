@@ -84,7 +84,7 @@ async def _cancel_on_disconnect(receive: Receive, scope: anyio.CancelScope) -> N
     scope.cancel()
 
 
-def in_bulk(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def coalesce(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Join chunks that are all at hand into larger ones, since each costs a change of thread."""
     gathered = bytearray()
     for chunk in chunks:

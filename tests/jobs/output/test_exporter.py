@@ -49,7 +49,7 @@ def test_ids_become_paths(tmp_path):
 def test_only_files_that_are_not_current_are_written_again(tmp_path):
     tracks = [replace(HELLO, id=id) for id in ("same", "changed", "deleted", "cut short")]
     export(tmp_path, *tracks)
-    tracks[0] = replace(tracks[0], pieces=lambda: pytest.fail("a current file's audio was read"))
+    tracks[0] = replace(tracks[0], read=lambda: pytest.fail("a current file's audio was read"))
     tracks[1] = track(piece(voiced(0.6)), id="changed")
     (tmp_path / "deleted.wav").unlink()
     os.truncate(tmp_path / "cut short.wav", 100)

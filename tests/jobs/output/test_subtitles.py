@@ -43,10 +43,11 @@ def test_cues_hold_the_users_words_and_leave_out_the_pauses():
 
 
 def test_text_that_looks_like_markup_stays_text():
-    marked = piece(voiced(1), "<b>A</b> & {\\an8} --> 1 < 2")
+    text = "<b>A</b> & {\\an8} --> 1 < 2"
+    marked = piece(voiced(1), text)
     assert "&lt;b&gt;A&lt;/b&gt; &amp; {\\an8} --&gt; 1 &lt; 2" in written("vtt", marked)
     line = written("srt", marked).splitlines()[2]
-    assert line.replace("\u2060", "") == marked.text
+    assert line.replace("\u2060", "") == text
     assert not any(mark in line for mark in ("<b", "</", "{\\", "-->"))
 
 
@@ -103,3 +104,11 @@ def test_cues_stay_with_their_audio_for_an_hour(tmp_path):
     onsets = sounding[np.diff(sounding, prepend=-8000) > 4000] / 8000
     assert onsets[-1] > 3600
     assert onsets == pytest.approx(list(map(float, starts.split())), abs=0.01)
+
+
+def test_a_packed_segment_is_split_into_sentences_by_its_jobs_language():
+    sentences = ["Am 3. Oktober kommt Prof. Weber.", "Er bleibt z. B. zwei Tage."]
+    german = track(piece(voiced(4), " ".join(sentences)), language="de")
+    assert [
+        cue["text"] for cue in json.loads("".join(subtitles([(0, german)], "json")))
+    ] == sentences

@@ -1,3 +1,4 @@
+import os
 from datetime import date
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 import speechqueue
 from speechqueue import InputError, Request
 from speechqueue.jobs.inputs import manifest
+from support.samples import read_rows
 
 
 @pytest.fixture
@@ -114,3 +116,10 @@ def test_ids_that_are_file_names_get_one_warning(client):
 def test_a_comparison_refuses_an_option_that_it_would_override(client):
     with pytest.raises(InputError, match="sets plan itself"):
         client.compare("Hello.", plan="npu")
+
+
+def test_a_request_keeps_the_digest_by_which_stored_batches_know_it_as_unchanged(client):
+    options = {"mode": "streaming", "speed": 1.3, "seed": 4, "min_snr_db": 60}
+    client.submit(Request(id="s", text="Dr. Lee paid $5.50. Go!", **options))
+    [job] = read_rows(os.environ["SPEECHQUEUE_DATABASE_URL"], "jobs")
+    assert job["request_digest"] == "f985e73391100c3f3af3fb8710e3706e"

@@ -114,9 +114,9 @@ def test_a_download_whose_job_is_deleted_midway_does_not_look_whole(site, monkey
     read_clips = tracks.read_clips
 
     def deleting(*where):
-        for piece in read_clips(*where):
-            yield piece
-            if piece.text == "Part 4.":
+        for segment, clip in read_clips(*where):
+            yield segment, clip
+            if segment.text == "Part 4.":
                 site.service.delete("b")
 
     monkeypatch.setattr(tracks, "read_clips", deleting)

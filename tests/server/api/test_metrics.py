@@ -9,8 +9,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from speechqueue.domain.lanes import Obstacle
 from speechqueue.storage import workers
 from speechqueue.storage.db.schema import jobs
-from speechqueue.storage.queue import failed_engines, lanes, meters
+from speechqueue.storage.queue import failed_engines, lanes
 from speechqueue.storage.queue.commits import Failed, Reused
+from speechqueue.storage.reports import monitor
 from support.queue import HOLDER, claim, finish, job, queue, rendered
 
 ROOT = Path(__file__).parents[3]
@@ -80,7 +81,7 @@ def test_counters_never_fall(site):
 
 
 def test_labels_stay_bounded_however_many_workers_come_and_go(site, monkeypatch):
-    monkeypatch.setattr(meters, "METERS_READ", 3)
+    monkeypatch.setattr(monitor, "METERS_READ", 3)
     for n in range(5):
         holder = type(HOLDER)(f"container-{n}", "id", "elsewhere/1/1", 60)
         finish(site.db, claim(site.db, queue(site.db, job("j"), batch=f"b{n}"), holder=holder))

@@ -7,7 +7,7 @@ import onnx
 import psutil
 import pytest
 
-from speechqueue.speech.engines.graph_writer import GraphWriter, declare
+from speechqueue.speech.engines.graph_writer import GraphWriter
 from speechqueue.speech.engines.sessions import Session, optimise
 from speechqueue.speech.errors import EngineRunError
 
@@ -27,8 +27,8 @@ def test_a_failed_run_is_an_error_of_ours(tiny_model):
 def test_an_optimised_graphs_weights_are_mapped_and_so_shared_between_slots(tmp_path):
     matrix = np.random.default_rng(0).standard_normal((256, 256), np.float32)
     writer = GraphWriter(15)
-    output = declare(writer.op("MatMul", "rows", matrix))
-    onnx.save(writer.model([declare("rows")], [output]), tmp_path / "plain.onnx")
+    writer.output(writer.op("MatMul", writer.input("rows"), matrix), "product")
+    onnx.save(writer.model(), tmp_path / "plain.onnx")
     optimise(tmp_path / "plain.onnx", tmp_path / "ready.onnx")
 
     session = Session(tmp_path / "ready.onnx", 1, optimised=True)

@@ -124,7 +124,7 @@ class TestAReadOnlyCache:
     def forbid_writing(self, monkeypatch):
         """Permissions would not stop root."""
 
-        def refuse(*arguments):
+        def refuse(*arguments, **keywords):
             raise OSError(errno.EROFS, os.strerror(errno.EROFS))
 
         monkeypatch.setattr("filelock.FileLock.acquire", refuse)

@@ -2,7 +2,7 @@ from speechqueue.storage.db import schema
 from speechqueue.storage.queue import batches, claims, lanes
 from speechqueue.storage.queue.commits import Failed
 from speechqueue.storage.reports import results, tracks
-from support.queue import claim, finish, job, queue, rendered
+from support.queue import claim, finish, job, queue, rendered, route
 
 
 def outcomes(db):
@@ -65,7 +65,7 @@ def test_a_repeated_transient_error_backs_off(db):
         finish(db, claim(db, lane), Failed("busy", transient=True))
 
     assert claim(db, lane) is None
-    assert claims.has_work_ahead(db, lane, "pin")
+    assert claims.has_work_ahead(db, lane, route().pin)
     other = queue(db, job("j"), batch="other")
     assert lanes.read_retries(db, [lane, other]) == {lane: {"busy": 1}}
 

@@ -178,7 +178,7 @@ class Queue(RuleBasedStateMachine):
         self.let_backoffs_pass()
         for lane in lanes.open_lanes(self.db):
             for pin in ("fp32", "fp16"):
-                while taken := claim(self.db, lane.id, pin=pin):
+                while taken := claim(self.db, lane.id, precision=pin):
                     finish(self.db, taken)
         self.all_tables_agree()
         assert {row.state for row in self.rows(schema.jobs)} <= {"done", "failed", "cancelled"}

@@ -55,7 +55,7 @@ def _samples(recording: Recording) -> Array:
     seconds = len(audio) / recording.sample_rate
     if recording.sample_rate != SAMPLE_RATE or not MIN_SECONDS <= seconds <= MAX_SECONDS:
         raise SegmentError(
-            f"the reference clip is {seconds:.2f} s at {recording.sample_rate} Hz; it must be "
+            f"the recording is {seconds:.2f} s at {recording.sample_rate} Hz; it must be "
             f"{MIN_SECONDS} to {MAX_SECONDS} s at {SAMPLE_RATE} Hz"
         )
     return audio

@@ -3,7 +3,7 @@ import onnxruntime
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from speechqueue.speech.engines.graph_writer import GraphWriter, declare
+from speechqueue.speech.engines.graph_writer import GraphWriter
 from speechqueue.speech.families.piper.graphs import winograd
 from support.speech import snr_db
 
@@ -27,8 +27,9 @@ def test_it_equals_a_plain_convolution(taps, dilation, length, extra_pad, channe
     plain = bias + sum(padded[n * dilation :][:count] @ weight[:, :, n].T for n in range(taps))
 
     writer = GraphWriter(15)
-    output = winograd.convolve(writer, "rows", weight, bias, dilation, pad)
-    model = writer.model([declare("rows")], [declare(output)])
+    output = winograd.convolve(writer, writer.input("rows"), weight, bias, dilation, pad)
+    writer.output(output, "made")
+    model = writer.model()
     [made] = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"rows": rows})
 
     assert snr_db(plain, made) > 100

@@ -104,9 +104,9 @@ def test_qwen_never_emits_a_control_token_or_ends_before_two_frames():
     ("change", "message"),
     [
         ({"language": "xx"}, "does not speak 'xx'; choose from de, en, ru, zh or auto"),
-        ({"recording": None}, "needs a reference clip"),
-        ({"recording": qwen.clip(None, qwen.hum(0.01))}, "the reference clip is 0.01 s"),
-        ({"recording": qwen.clip(None, qwen.hum(61))}, "the reference clip is 61.00 s"),
+        ({"recording": None}, "needs a recording"),
+        ({"recording": qwen.clip(None, qwen.hum(0.01))}, "the recording is 0.01 s"),
+        ({"recording": qwen.clip(None, qwen.hum(61))}, "the recording is 61.00 s"),
         ({"speed": 1.2}, "no speed setting"),
         ({"speaker": "3"}, "no speakers"),
         ({"text": "Say [[həˈləʊ]]."}, "cannot read [[phonemes]]"),
