@@ -6,6 +6,7 @@ None of them adds a word.
 import re
 
 from speechqueue.jobs.text.language import Language
+from speechqueue.jobs.text.numerals import SUPERSCRIPT_DIGITS
 from speechqueue.jobs.text.rules import NOT_ASCII, Match, after, before, ends_sentence, rule
 
 BULLETS = "-*+•◦▪‣·●○■–"
@@ -15,7 +16,6 @@ PICTURE = re.compile(
     "\U0001f000-\U0001fbff\U000f0000-\U0010ffff]"
 )
 """Emoji, arrows, dingbats and private characters, which a phonemiser would name or number."""
-SUPERSCRIPT_DIGITS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _NOTE_NUMBER = f"[{SUPERSCRIPT_DIGITS}]{{1,3}}"
 NOTE_MARK = f"(?:⁽?{_NOTE_NUMBER}(?:[,˒⁻–-]{_NOTE_NUMBER}){{0,8}}⁾?|[ᵃᵇᶜᵈᵉᶠᵍ])"
 """A pattern for the raised numbers and letters that point to notes."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from speechqueue.jobs.text.language import Language
+from speechqueue.jobs.text.numerals import SUPERSCRIPT_DIGITS
 from speechqueue.jobs.text.passages import Passage, Reading
 
 Match = re.Match[str]
@@ -15,7 +16,7 @@ DIGITS = frozenset("0123456789")
 NOT_ASCII = "not ASCII"
 
 _FEATURE = re.compile("[A-Za-z]+|[^ ]")
-_SENTENCE_END = re.compile(r"""["'”’»)\]*_⁰¹²³⁴-⁹ ]{0,8}$""")
+_SENTENCE_END = re.compile(rf"""["'”’»)\]*_{SUPERSCRIPT_DIGITS} ]{{0,8}}$""")
 _CONTEXT_CHARACTERS = 48
 WINDOW_CHARACTERS = 32_768
 _LONGEST_MATCH = 4096

@@ -4,6 +4,7 @@ import re
 
 from speechqueue.jobs.text.english import words
 from speechqueue.jobs.text.language import Language
+from speechqueue.jobs.text.numerals import ROMAN_NUMERALS
 from speechqueue.jobs.text.rules import (
     Match,
     after,
@@ -16,11 +17,8 @@ from speechqueue.jobs.text.rules import (
 
 _VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}
 _NUMERAL = re.compile("M{0,3}(?:CM|CD|D?C{0,3})(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})")
-
-_ONES = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")
-_TENS = [ones.translate(str.maketrans("IVX", "XLC")) for ones in _ONES]
-_NUMERALS = [hundreds + tens + ones for hundreds in ("", "C") for tens in _TENS for ones in _ONES]
-_SMALL_NUMERALS = _NUMERALS[1:40]
+_NUMERALS = [numeral for numeral, value in ROMAN_NUMERALS.items() if value < 200]
+_SMALL_NUMERALS = [numeral for numeral, value in ROMAN_NUMERALS.items() if value < 40]
 
 _HEADINGS = word_set(
     "act appendix article book bowl canto chap. chapter ch. class episode figure grade level "

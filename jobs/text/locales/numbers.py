@@ -1,7 +1,6 @@
 """Numbers by themselves: codes, ordinals, fractions, powers, Roman numerals and all the others."""
 
 import re
-from functools import cache
 
 from speechqueue.jobs.text.locales.locale import (
     END,
@@ -13,17 +12,20 @@ from speechqueue.jobs.text.locales.locale import (
     in_ascii,
     rule,
 )
+from speechqueue.jobs.text.numerals import (
+    ROMAN_NUMERALS,
+    SUBSCRIPT_DIGITS,
+    SUPERSCRIPT_DIGITS,
+    TYPESET_FRACTION,
+    VULGAR_FRACTIONS,
+)
 from speechqueue.jobs.text.rules import DIGITS, NOT_ASCII, Match, after, before
-
-VULGAR_FRACTIONS = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
-RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-_LOWERED = "₀₁₂₃₄₅₆₇₈₉"
 
 FRACTION = (
     rf"(?:{START}(?<![/⁄])(?:\d{{1,3}} )?\d{{1,4}}[/⁄]\d{{1,6}}(?![/⁄]| 000){END}"
-    rf"|(?:{START}\d{{1,4}} ?)?(?:[{VULGAR_FRACTIONS}]|[{RAISED}]{{1,3}}[/⁄][{_LOWERED}]{{1,3}}))"
+    rf"|(?:{START}\d{{1,4}} ?)?(?:{TYPESET_FRACTION}))"
 )
-_FRACTION_PARTS = re.compile(rf"(?:(\d+)(?: |(?=[{VULGAR_FRACTIONS}{RAISED}])))?(.+)")
+_FRACTION_PARTS = re.compile(rf"(?:(\d+)(?: |(?=[{VULGAR_FRACTIONS}{SUPERSCRIPT_DIGITS}])))?(.+)")
 _TELEPHONE_START = re.compile(
     r"\+\d{1,3}[ (-]|\((?!19|20\d\d)|0\d|\d{1,2} ?\(|8 \d{3} \d{3}[ -]\d\d[ -]"
 )
@@ -91,10 +93,10 @@ def fraction(match: Match, locale: Locale) -> str | None:
 @rule(
     lambda locale: (
         rf"(?:(?<=[\d)])|(?<=(?<!{LETTER})[A-Za-zπ])|(?<=[=+] [a-zπ]{{2}})|(?<=[=+][a-zπ]{{2}}))"
-        rf"(?:(?!(?<=m)[²³]|(?<=m/s)²)[⁻⁺]?[{RAISED}]{{1,4}}(?![{RAISED}/⁄])"
-        rf"|\^[-−]?\d{{1,4}}{END})"
+        rf"(?:(?!(?<=m)[²³]|(?<=m/s)²)[⁻⁺]?[{SUPERSCRIPT_DIGITS}]{{1,4}}"
+        rf"(?![{SUPERSCRIPT_DIGITS}/⁄])|\^[-−]?\d{{1,4}}{END})"
     ),
-    needs=lambda locale: f"^{RAISED}",
+    needs=lambda locale: f"^{SUPERSCRIPT_DIGITS}",
 )
 def power(match: Match, locale: Locale) -> str:
     """The exponent of `10⁶`, `x²` and `2^10`. That of `m²` belongs to its unit."""
@@ -104,18 +106,9 @@ def power(match: Match, locale: Locale) -> str:
     return locale.table.power.format(f"{locale.signs['-']} {words}" if is_negative else words)
 
 
-@cache
-def _numerals() -> dict[str, int]:
-    ones = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")
-    tens, hundreds = (
-        [one.translate(str.maketrans("IVX", to)) for one in ones] for to in ("XLC", "CDM")
-    )
-    return {hundreds[n // 100] + tens[n // 10 % 10] + ones[n % 10]: n for n in range(1, 400)}
-
-
 def _numeral_words(locale: Locale) -> list[str]:
     endings = ("", "e", "er", "re", "eme")
-    return [*(numeral + ending for numeral in _numerals() for ending in endings), "Х", "І"]
+    return [*(numeral + ending for numeral in ROMAN_NUMERALS for ending in endings), "Х", "І"]
 
 
 @rule(
@@ -130,16 +123,16 @@ def roman_numeral(match: Match, locale: Locale) -> str | None:
     numeral = match["numeral"].translate(_CYRILLIC_LOOKALIKES)
     form = Neighbours.of(match, "numeral").choose(locale.table.numerals, numeral)
     is_plain = re.fullmatch("[IVX]{2,}", match["numeral"]) and numeral not in ("XX", "XXX")
-    if numeral not in _numerals() or numeral in ("L", "C") or not (form or is_plain):
+    if numeral not in ROMAN_NUMERALS or numeral in ("L", "C") or not (form or is_plain):
         return None
-    words = locale.spell(str(_numerals()[numeral]), form)
+    words = locale.spell(str(ROMAN_NUMERALS[numeral]), form)
     return words if "ordinal" in form else words + (match["mark"] or "")
 
 
 @rule(lambda locale: r"^[IVXLC]{1,12}(?=\.?\s*$|[.:] | [-–—] )", needs=_numeral_words)
 def heading_numeral(match: Match, locale: Locale) -> str | None:
     """A heading that is only `V`, or opens with `V.`"""
-    value = _numerals().get(match[0])
+    value = ROMAN_NUMERALS.get(match[0])
     return locale.spell(str(value)) if value else None
 
 
@@ -159,7 +152,8 @@ def _is_part_of_more(match: Match) -> bool:
 
 
 @rule(
-    lambda locale: rf"\d{{1,200}}|[{_LOWERED}]{{1,200}}", needs=lambda locale: [*DIGITS, NOT_ASCII]
+    lambda locale: rf"\d{{1,200}}|[{SUBSCRIPT_DIGITS}]{{1,200}}",
+    needs=lambda locale: [*DIGITS, NOT_ASCII],
 )
 def leftover_digits(match: Match, locale: Locale) -> str:
     """The parts of `1.2.10`, and of a number that another reading cut short."""

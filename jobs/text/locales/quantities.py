@@ -16,9 +16,10 @@ from speechqueue.jobs.text.locales.locale import (
     rule,
     spellings,
 )
-from speechqueue.jobs.text.locales.numbers import FRACTION, RAISED, fraction_words
+from speechqueue.jobs.text.locales.numbers import FRACTION, fraction_words
 from speechqueue.jobs.text.locales.signs import dash_words
 from speechqueue.jobs.text.locales.tables.table import NEVER
+from speechqueue.jobs.text.numerals import SUPERSCRIPT_DIGITS
 from speechqueue.jobs.text.rules import DIGITS, NOT_ASCII, Match, any_of, before
 
 _ONE, _FEW, _MANY = Decimal(1), Decimal("1.5"), Decimal(1_000_000)
@@ -77,7 +78,8 @@ def _with_other_spellings(nouns: dict[str, Noun]) -> dict[str, Noun]:
 
 def _whole_word(signs: Iterable[str]) -> str:
     """A pattern for one of `signs`, but not for the start of a longer word or of `т. е.`"""
-    return rf"{any_of(signs)}(?!(?<={LETTER})(?:-?{LETTER}|[\d'’{RAISED}]|\. ?{LETTER}\.))"
+    continuation = rf"-?{LETTER}|[\d'’{SUPERSCRIPT_DIGITS}]|\. ?{LETTER}\."
+    return rf"{any_of(signs)}(?!(?<={LETTER})(?:{continuation}))"
 
 
 def _pattern(locale: Locale) -> str:
@@ -183,7 +185,7 @@ def _lone_signs(locale: Locale) -> list[str]:
 @rule(
     lambda locale: (
         rf"(?:(?<!{LETTER})|(?!{LETTER})){_whole_word(_lone_signs(locale))}"
-        rf"|(?<=[\d⁻{RAISED}][{RAISED}] ){_whole_word(nouns_of(locale).units)}"
+        rf"|(?<=[\d⁻{SUPERSCRIPT_DIGITS}][{SUPERSCRIPT_DIGITS}] ){_whole_word(nouns_of(locale).units)}"
     ),
     needs=lambda locale: ["$", "%", NOT_ASCII],
 )

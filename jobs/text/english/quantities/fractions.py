@@ -7,14 +7,12 @@ from speechqueue.jobs.text.english import words
 from speechqueue.jobs.text.english.quantities import maths
 from speechqueue.jobs.text.english.words import END, INTEGER, NUMBER, START
 from speechqueue.jobs.text.language import Language
-from speechqueue.jobs.text.marks import SUPERSCRIPT_DIGITS
+from speechqueue.jobs.text.numerals import SUPERSCRIPT_DIGITS, TYPESET_FRACTION, VULGAR_FRACTIONS
 from speechqueue.jobs.text.rules import Match, after, before, rule, word_after
 
-VULGAR_FRACTIONS = "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅐⅛⅜⅝⅞⅑⅒"
-_TYPESET = rf"[{VULGAR_FRACTIONS}]|[{SUPERSCRIPT_DIGITS}]{{1,3}}[/⁄][₀-₉]{{1,3}}"
 FRACTION = (
     rf"{START}(?<![/⁄^√])(?:(?:\d{{1,3}}[ -])?\d{{1,3}}[/⁄]{INTEGER}{END}"
-    rf"(?![/⁄^{SUPERSCRIPT_DIGITS}])|(?:\d{{1,3}}[ -]|\d{{1,6}})?(?:{_TYPESET}))"
+    rf"(?![/⁄^{SUPERSCRIPT_DIGITS}])|(?:\d{{1,3}}[ -]|\d{{1,6}})?(?:{TYPESET_FRACTION}))"
 )
 
 _USUAL_DENOMINATORS = {2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 16, 32, 64, 100}
@@ -40,7 +38,7 @@ def fraction_words(written: str, language: Language) -> str | None:
 
 def _terms(written: str) -> list[int]:
     """Any whole number, then the numerator and the denominator."""
-    plain = unicodedata.normalize("NFKC", re.sub(_TYPESET, r" \g<0>", written))
+    plain = unicodedata.normalize("NFKC", re.sub(TYPESET_FRACTION, r" \g<0>", written))
     return [int(term) for term in re.findall(r"\d+", plain.replace(",", ""))]
 
 

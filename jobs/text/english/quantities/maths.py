@@ -7,7 +7,7 @@ from speechqueue.jobs.text import marks
 from speechqueue.jobs.text.english import words
 from speechqueue.jobs.text.english.words import END, NUMBER
 from speechqueue.jobs.text.language import Language
-from speechqueue.jobs.text.marks import NOTE_MARK, SUPERSCRIPT_DIGITS
+from speechqueue.jobs.text.numerals import SUBSCRIPT_DIGITS, SUPERSCRIPT_DIGITS
 from speechqueue.jobs.text.rules import (
     NOT_ASCII,
     Match,
@@ -20,7 +20,7 @@ from speechqueue.jobs.text.rules import (
 )
 
 _RAISED = SUPERSCRIPT_DIGITS + "⁺⁻⁼⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻᴬᴮᴰᴱᴳᴴᴵᴶᴷᴸᴹᴺᴼᴾᴿᵀᵁⱽᵂ"
-_LOWERED = "₀₁₂₃₄₅₆₇₈₉₊₋₌₍₎ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ"
+_LOWERED = SUBSCRIPT_DIGITS + "₊₋₌₍₎ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ"
 _OPERATORS = "=≠≈≡≤≥<>+−±×⋅÷⁄^√∑∫∈"
 _GREEK = "Α-Ωα-ω"
 _SMALL_SIGNS = {"+": "plus", "−": "minus", "=": "equals", "a": "A-", "A": "A-"}
@@ -78,7 +78,7 @@ def _is_note_mark(match: Match) -> bool:
     word = re.search(
         r"(?<![\w/⋅·])([A-Za-zÀ-ÿ'’]{2,})\)?$|(?:%|\bin \d{4}|\(\d{4}\))$", before(match)
     )
-    if not word or not re.fullmatch(rf"{NOTE_MARK}|\w", match[0]):
+    if not word or not re.fullmatch(rf"{marks.NOTE_MARK}|\w", match[0]):
         return False
     if word[1] and len(word[1]) == 2:
         return word[1] in _SHORT_WORDS and not re.search(r"\d in$", before(match))

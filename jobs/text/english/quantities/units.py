@@ -3,14 +3,10 @@
 import re
 
 from speechqueue.jobs.text.english import words
-from speechqueue.jobs.text.english.quantities.fractions import (
-    FRACTION,
-    VULGAR_FRACTIONS,
-    fraction_words,
-)
+from speechqueue.jobs.text.english.quantities.fractions import FRACTION, fraction_words
 from speechqueue.jobs.text.english.words import AMOUNT
 from speechqueue.jobs.text.language import Language
-from speechqueue.jobs.text.marks import SUPERSCRIPT_DIGITS
+from speechqueue.jobs.text.numerals import SUPERSCRIPT_DIGITS, VULGAR_FRACTIONS
 from speechqueue.jobs.text.rules import (
     DIGITS,
     Match,
