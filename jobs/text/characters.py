@@ -50,11 +50,10 @@ class Unsayable:
     def warnings(self) -> list[str]:
         warnings = []
         if self._unspoken:
-            warnings.append(f"not spoken: {_listed(map(_describe, self._unspoken))}")
+            warnings.append(f"not spoken: {list_examples(map(_describe, self._unspoken))}")
         if self._foreign:
-            warnings.append(
-                f"not in this voice's alphabet, so it will be misread: {_listed(self._foreign)}"
-            )
+            foreign = list_examples(self._foreign)
+            warnings.append(f"not in this voice's alphabet, so it will be misread: {foreign}")
         return warnings
 
 
@@ -72,6 +71,6 @@ def _describe(character: str) -> str:
     return f"{character} ({name})" if name else f"U+{ord(character):04X}"
 
 
-def _listed(examples: Iterable[str]) -> str:
+def list_examples(examples: Iterable[str], limit: int = _MAX_EXAMPLES) -> str:
     names = list(examples)
-    return ", ".join(names[:_MAX_EXAMPLES]) + (" and more" if len(names) > _MAX_EXAMPLES else "")
+    return ", ".join(names[:limit]) + (" and more" if len(names) > limit else "")

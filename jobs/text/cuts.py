@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from speechqueue.domain.errors import InputError
-from speechqueue.jobs.text.language import UNSPACED
+from speechqueue.jobs.text.language import UNSPACED_CHARACTER
 from speechqueue.jobs.text.passages import Passage
 
 _CLAUSE_ENDS = (
@@ -19,7 +19,6 @@ _CLAUSE_ENDS = (
     re.compile(r" (?=(?:and|but|or|which|who|that|because|when|while|if) )"),
 )
 _WORD_END = re.compile(" ")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 class Fragment(NamedTuple):
@@ -52,8 +51,9 @@ def pack(fragments: Iterable[Fragment], cap: int) -> Iterator[Fragment]:
     """Join neighbours for as long as they fit."""
     for written_run in _runs(fragments, cap, lambda fragment: len(fragment.text)):
         for run in _runs(written_run, cap + 1, lambda fragment: len(fragment.spoken) + 1):
-            spoken = "".join(s.spoken + ("" if _UNSPACED.match(s.text[-1:]) else " ") for s in run)
-            yield Fragment("".join(fragment.text for fragment in run), spoken.rstrip())
+            gaps = ("" if UNSPACED_CHARACTER.match(part.text[-1:]) else " " for part in run)
+            spoken = "".join(part.spoken + gap for part, gap in zip(run, gaps, strict=True))
+            yield Fragment("".join(part.text for part in run), spoken.rstrip())
 
 
 def _runs(

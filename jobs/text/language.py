@@ -6,6 +6,7 @@ from functools import lru_cache
 
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
 """For a character class: the scripts that put no space between words, such as Thai and Chinese."""
+UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 
 _CODES = {
     "chinese": "zh",

@@ -141,3 +141,13 @@ def any_of(words: Iterable[str]) -> str:
 
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
+
+
+def word_table(entries: str) -> dict[str, str]:
+    """Parse entries such as `Mr Mister, Dr Doctor`, each a key and then its words."""
+    return dict(entry.strip().split(" ", 1) for entry in entries.split(","))
+
+
+def with_capitals(table: dict[str, str]) -> dict[str, str]:
+    """Add each entry as it is written at the start of a sentence."""
+    return {k[0].upper() + k[1:]: v[0].upper() + v[1:] for k, v in table.items()} | table

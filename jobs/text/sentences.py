@@ -12,7 +12,7 @@ import sentencex
 
 from speechqueue.jobs.text import locales
 from speechqueue.jobs.text.english.stops import stop_ends_sentence
-from speechqueue.jobs.text.language import UNSPACED, Language, parse_language
+from speechqueue.jobs.text.language import UNSPACED_CHARACTER, Language, parse_language
 from speechqueue.jobs.text.marks import NOTE_MARK
 from speechqueue.jobs.text.passages import Passage
 
@@ -33,7 +33,6 @@ _STOP = re.compile(
 )
 _ENDS_WITH_STOP = re.compile(rf"[{_STOPS}](?:[{_CLOSERS}]|{_NOTE})*$")
 _QUOTES = re.compile(rf"(?!(?<=\w)['’]\w)[{_CLOSERS}“‘„‚«‹(\[{{「『（【《`]")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _NEXT_WORD = re.compile(r"\W{0,8}(\w{1,2})")
 _SHORT_FORM = re.compile(r"(?:\b\w|\.\w*)\. $")
 _ITEM_NUMBER = re.compile(r"\W{0,4}(?:\d{1,3}|[IVX]{1,4}|[a-zA-Z])\. ")
@@ -74,7 +73,8 @@ def _ends_sentence(stop: re.Match[str], start: int, language: Language) -> bool:
     if not tail.endswith(" "):  # as in Chinese, but not in `ASP.NET` or `１２．５`
         if re.search(r"\d．$", lead) and rest[:1].isdecimal():
             return False
-        return bool(_UNSPACED.search(lead[-3:])) and _sentencex_splits(lead, rest, language)
+        is_unspaced = bool(UNSPACED_CHARACTER.search(lead[-3:]))
+        return is_unspaced and _sentencex_splits(lead, rest, language)
     if _ITEM_NUMBER.fullmatch(text, start, end):
         return False
     if _SPEECH_TAG.match(text, end) or _NO_OPENING.match(text, end):

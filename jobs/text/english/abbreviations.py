@@ -11,17 +11,14 @@ from speechqueue.jobs.text.rules import (
     any_of,
     before,
     rule,
+    with_capitals,
     word_after,
     word_before,
     word_set,
+    word_table,
 )
 
-
-def _table(entries: str) -> dict[str, str]:
-    return dict(entry.strip().split(" ", 1) for entry in entries.split(","))
-
-
-TITLES = _table("""
+TITLES = word_table("""
     Mr Mister, Mrs Missus, Ms Miz, Messrs Messers, Mme Madame, Mlle Mademoiselle, Dr Doctor,
     Drs Doctors, Prof Professor, Rev Reverend, Fr Father, Hon Honorable, Pres President,
     Gov Governor, Sen Senator, Rep Representative, Gen General, Col Colonel, Maj Major,
@@ -33,12 +30,12 @@ TITLES = _table("""
     Wm William, Geo George, Chas Charles, Thos Thomas, Jas James, Robt Robert, Benj Benjamin
 """)
 _TITLES_WITHOUT_A_STOP = word_set("Mr Mrs Ms Messrs Mme Mlle Dr Prof Capt Lt Sgt St Mt")
-STREETS = _table("""
+STREETS = word_table("""
     St Street, Dr Drive, Ave Avenue, Rd Road, Blvd Boulevard, Ln Lane, Ct Court, Pl Place,
     Sq Square, Hwy Highway, Pkwy Parkway, Ter Terrace, Cir Circle, Expy Expressway, Fwy Freeway,
     Tpke Turnpike, Trl Trail, Plz Plaza
 """)
-_SHORT_FORMS = _table("""
+_SHORT_FORMS = word_table("""
     etc et cetera, vs versus, approx approximately, dept department, Jr Junior, Sr Senior,
     Esq Esquire, Inc Incorporated, Ltd Limited, Corp Corporation, Bros Brothers, govt government,
     yr year, yrs years, hrs hours, mins minutes, wks weeks,
@@ -47,13 +44,13 @@ _SHORT_FORMS = _table("""
     &c et cetera, Ctrl Control, Cmd Command, Esc Escape, amt amount, pmt payment, Bldg Building,
     Intl International, Natl National, Mfg Manufacturing, Mgr Manager, Rte Route, pkg package
 """)
-_SHORT_FORMS_WITH_A_STOP = _table("""
+_SHORT_FORMS_WITH_A_STOP = word_table("""
     Co Company, cf compare, viz namely, incl including, excl excluding, esp especially,
     Assn Association, Univ University, Tel Telephone, Attn Attention, Asst Assistant, v versus,
     ea each, bal balance, Assoc Associate, Dist District, Hosp Hospital, Ctr Center, Mtn Mountain,
     Cos Companies, Jct Junction, doz dozen
 """)
-BEFORE_A_NUMBER = _table("""
+BEFORE_A_NUMBER = word_table("""
     no number, nos numbers, fig figure, figs figures, vol volume, vols volumes, ch chapter,
     chap chapter, p page, pp pages, para paragraph, sec section, art article, eq equation,
     op opus, ext extension, apt apartment, ste suite, rm room, ref reference, tel telephone,
@@ -62,7 +59,7 @@ BEFORE_A_NUMBER = _table("""
     prop proposition, amdt amendment, ord ordinance, exh exhibit, tbl table,
     lat latitude, lon longitude, elev elevation
 """)
-_STATES = _table("""
+_STATES = word_table("""
     Ala Alabama, Ariz Arizona, Ark Arkansas, Calif California, Colo Colorado, Conn Connecticut,
     Del Delaware, Fla Florida, Ga Georgia, Ill Illinois, Ind Indiana, Kan Kansas, Ky Kentucky,
     La Louisiana, Md Maryland, Mass Massachusetts, Mich Michigan, Minn Minnesota, Mo Missouri,
@@ -70,7 +67,7 @@ _STATES = _table("""
     Pa Pennsylvania, Tenn Tennessee, Vt Vermont, Va Virginia, Wash Washington, Wis Wisconsin,
     Wyo Wyoming
 """)
-COMPASS = _table(
+COMPASS = word_table(
     "N North, S South, E East, W West, NE Northeast, NW Northwest, SE Southeast, SW Southwest"
 )
 _SAINTS = word_set(
@@ -126,11 +123,7 @@ def title(match: Match, language: Language) -> str | None:
     return TITLES[name] if is_clear and before_a_name else None
 
 
-def _either_case(table: dict[str, str]) -> dict[str, str]:
-    return {k[0].upper() + k[1:]: v[0].upper() + v[1:] for k, v in table.items()} | table
-
-
-_ANYWHERE = _either_case(_SHORT_FORMS) | {f"{k}.": v for k, v in _SHORT_FORMS_WITH_A_STOP.items()}
+_ANYWHERE = with_capitals(_SHORT_FORMS) | {f"{k}.": v for k, v in _SHORT_FORMS_WITH_A_STOP.items()}
 
 
 @rule(

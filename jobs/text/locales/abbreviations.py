@@ -15,7 +15,7 @@ from speechqueue.jobs.text.locales.locale import (
 )
 from speechqueue.jobs.text.locales.quantities import nouns_of
 from speechqueue.jobs.text.locales.tables.table import NEVER
-from speechqueue.jobs.text.rules import NOT_ASCII, Match, any_of, before
+from speechqueue.jobs.text.rules import NOT_ASCII, Match, any_of, before, with_capitals
 
 _WORD_START = rf"(?<!{LETTER})(?<!{LETTER}\.)(?<!{LETTER}\.-)"
 _NUMBER_AHEAD = r":?\s?[+(]?\d|\s?[IVX]+\b"
@@ -35,7 +35,7 @@ class _Forms(NamedTuple):
     def of(cls, listed: Mapping[str, str]) -> "_Forms":
         words = spellings(listed)
         words |= {form.replace(". ", "."): said for form, said in words.items()}
-        words = {_capital(form): _capital(said) for form, said in words.items()} | words
+        words = with_capitals(words)
         pattern = rf"{_WORD_START}{any_of(words)}(?!(?<={LETTER}){LETTER})"
         return cls(words, pattern if words else NEVER)
 
@@ -56,10 +56,6 @@ def _labels(locale: Locale) -> _Forms:
 @cache
 def _short_forms(locale: Locale) -> _Forms:
     return _Forms.of(locale.table.short_forms)
-
-
-def _capital(words: str) -> str:
-    return words[0].upper() + words[1:]
 
 
 @rule(

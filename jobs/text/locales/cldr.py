@@ -9,7 +9,8 @@ from decimal import Decimal
 from functools import cache, cached_property, lru_cache, partial
 from typing import TYPE_CHECKING
 
-from speechqueue.jobs.text.language import UNSPACED, Language
+from speechqueue.jobs.text.language import UNSPACED_CHARACTER, Language
+from speechqueue.jobs.text.rules import word_table
 
 if TYPE_CHECKING:
     import babel
@@ -50,7 +51,6 @@ _UNITS = (
 _ALSO_WORDS = ("с", "В", "Bio", "bio")
 """Russian's second and volt are prepositions too, and German's trillion is organic."""
 _DIGITS = re.compile(r"\d+")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 class Cldr:
@@ -59,10 +59,6 @@ class Cldr:
         self._speller = speller
         self.decimal_mark: str = locale.number_symbols["latn"]["decimal"]
         self.group_mark: str = locale.number_symbols["latn"]["group"]
-
-    @property
-    def spells(self) -> bool:
-        return self._speller is not None
 
     def spell(self, value: int, ruleset: str) -> str:
         """A whole number in words, or in plain digits for a language that CLDR cannot spell."""
@@ -99,7 +95,7 @@ class Cldr:
         own = get_territory_currencies(self._locale.territory or likely.rpartition("_")[2])
         symbols = self._locale.currency_symbols
         common = _CURRENCY_CODES.split()
-        codes = {code: code for code in (*common, *own)} | _pairs(_CURRENCY_SIGNS)
+        codes = {code: code for code in (*common, *own)} | word_table(_CURRENCY_SIGNS)
         for code in (*common, *own):
             sign = " ".join(symbols.get(code, code).split()).replace("￥", "¥")
             if not sign.isalpha() or (code in own and len(sign) > 1):
@@ -113,10 +109,11 @@ class Cldr:
     def units(self) -> dict[str, Noun]:
         """By the international symbol, and by the language's own."""
         nouns: dict[str, Noun] = {}
-        for symbol, unit in _pairs(_UNITS).items():
+        for symbol, unit in word_table(_UNITS).items():
             own = self._unit(unit, "short", Decimal(5)).replace("{}", "").strip().replace("⋅", "·")
             nouns[symbol] = partial(self._unit, unit, "long")
-            if own not in _ALSO_WORDS and not _UNSPACED.search(own) and symbol not in "′′″":
+            is_word = own in _ALSO_WORDS or UNSPACED_CHARACTER.search(own)
+            if not is_word and symbol not in "′′″":
                 nouns.setdefault(own, nouns[symbol])
         return nouns
 
@@ -208,10 +205,6 @@ def load(language: Language) -> Cldr | None:
 def _spell(speller: "RbnfEngine", value: int, ruleset: str) -> str:
     words = speller.format_number(value, ruleset_names=[f"spellout-{ruleset}"]).text
     return words.replace("\u200b", "")
-
-
-def _pairs(listed: str) -> dict[str, str]:
-    return dict(pair.split() for pair in listed.split(", "))
 
 
 def _scale_word(pattern: str) -> str:

@@ -14,13 +14,13 @@ from speechqueue.jobs.text.locales.locale import (
 )
 from speechqueue.jobs.text.rules import Match, any_of
 
-_LEAP_YEAR = 2000
+LEAP_YEAR = 2000
 
 
 def date_words(year: str, month: int, day: int, locale: Locale, context: Neighbours) -> str | None:
     """None for a day that does not exist. The year is said as it is written, if it is."""
     try:
-        datetime.date(int(year) if len(year) > 2 else _LEAP_YEAR, month, day)
+        datetime.date(int(year) if len(year) > 2 else LEAP_YEAR, month, day)
     except ValueError:
         return None
     written = locale.cldr.date(year, month, day)

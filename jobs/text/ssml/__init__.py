@@ -6,7 +6,8 @@ from xml.parsers import expat
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.options import RequestOptions
-from speechqueue.jobs.text.language import UNSPACED, Language, parse_language
+from speechqueue.jobs.text.characters import list_examples
+from speechqueue.jobs.text.language import UNSPACED_CHARACTER, Language, parse_language
 from speechqueue.jobs.text.marks import without_brackets
 from speechqueue.jobs.text.passages import ParsedText, has_words
 from speechqueue.jobs.text.sentences import ends_with_stop
@@ -35,7 +36,6 @@ _MARK_NAMES = {"mark": "name", "bookmark": "mark"}
 """The attribute that holds the name, for each tag that is a mark."""
 _HOLDS_ONLY_TEXT = (*_READING_TAGS, "break")
 _HOLDS_WHOLE_WORDS = ("w", "token", "voice", "mstts:turn")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 def is_ssml(text: str) -> bool:
@@ -139,12 +139,8 @@ class _SsmlReader:
             self._follows_end_tag = False
 
     def finish(self) -> ParsedText:
-        ignored = list(self._ignored)
-        named = ", ".join(ignored[:_MAX_IGNORED_NAMED])
-        warning = f"SSML with no effect: {named}" + " and more" * (
-            len(ignored) > _MAX_IGNORED_NAMED
-        )
-        return self._blocks.finish(self._options["speed"], [warning] if ignored else [])
+        warning = f"SSML with no effect: {list_examples(self._ignored, _MAX_IGNORED_NAMED)}"
+        return self._blocks.finish(self._options["speed"], [warning] if self._ignored else [])
 
     def _check(self, tag: Tag, parent: Tag) -> None:
         self._ignored |= dict.fromkeys(find_ignored(tag))
@@ -171,9 +167,8 @@ class _SsmlReader:
     def _separate_words(self, tag: Tag) -> None:
         """A program that writes SSML may put no space between one element and the next."""
         text = self._blocks.last_text
-        if (tag.name in _HOLDS_WHOLE_WORDS or ends_with_stop(text)) and not _UNSPACED.match(
-            text[-1:]
-        ):
+        ends_word = tag.name in _HOLDS_WHOLE_WORDS or ends_with_stop(text)
+        if ends_word and not UNSPACED_CHARACTER.match(text[-1:]):
             self._blocks.add_text(" ")
 
     def _add_reading(self, tag: Tag, written: str) -> None:

@@ -11,12 +11,12 @@ from decimal import Decimal
 from speechqueue.jobs.text import locales
 from speechqueue.jobs.text.english.roman import roman_value
 from speechqueue.jobs.text.language import Language
+from speechqueue.jobs.text.locales.dates import LEAP_YEAR
 from speechqueue.jobs.text.marks import without_brackets
 from speechqueue.jobs.text.passages import Passage
 from speechqueue.jobs.text.rulebooks import rulebook
 
 _DATE_SKELETONS = {"dmy": "yMMMMd", "dm": "MMMMd", "my": "yMMMM", "y": "y", "m": "MMMM", "d": "d"}
-_LEAP_YEAR = 2000
 
 
 def by_rules(text: str, language: Language) -> str | None:
@@ -64,8 +64,8 @@ def date(fields: Mapping[str, str], language: Language) -> str | None:
     """Raises `ValueError` for a day that does not exist."""
     from babel import dates, localedata
 
-    year, month, day = int(fields.get("y", _LEAP_YEAR)), *(int(fields.get(f, 1)) for f in "md")
-    moment, given = datetime.date(year or _LEAP_YEAR, month, day), "".join(sorted(fields))
+    year, month, day = int(fields.get("y", LEAP_YEAR)), *(int(fields.get(f, 1)) for f in "md")
+    moment, given = datetime.date(year or LEAP_YEAR, month, day), "".join(sorted(fields))
     said = locales.say_date(moment.year if "y" in fields else None, month, day, language)
     if said and given in ("dmy", "dm"):
         return said
