@@ -17,16 +17,10 @@ from speechqueue.jobs.text.rules import (
     word_after,
     word_before,
     word_set,
+    word_table,
 )
 
-_SCALES = {
-    "k": "thousand",
-    "K": "thousand",
-    "M": "million",
-    "mn": "million",
-    "B": "billion",
-    "bn": "billion",
-}
+_SCALES = word_table("k thousand, K thousand, M million, mn million, B billion, bn billion")
 _VALUE = r"(?:[A-Z]{0,2}[$£€¥¢₠-⃀] ?)?(?:\.?\d|[¼-¾⅐-⅞√π∞])"
 _ENDS_A_VALUE = re.compile(
     r"(?:[\d%°¼-¾⅐-⅞$£€′″]|\d[a-z]{2,3}|\d[kKMBgm]|0s|\d ?(?i:[ap]\.?m\.?)|°[CF]|noon)$"

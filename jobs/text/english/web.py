@@ -4,24 +4,12 @@ import re
 
 from speechqueue.jobs.text.english import words
 from speechqueue.jobs.text.language import Language
-from speechqueue.jobs.text.rules import Match, rule, word_set
+from speechqueue.jobs.text.rules import Match, rule, word_set, word_table
 
-SIGNS = {
-    ".": "dot",
-    "/": "slash",
-    "\\": "backslash",
-    "@": "at",
-    ":": "colon",
-    "-": "dash",
-    "_": "underscore",
-    "+": "plus",
-    "?": "question mark",
-    "=": "equals",
-    "&": "and",
-    "#": "hash",
-    "%": "percent",
-    "~": "tilde",
-}
+SIGNS = word_table(r"""
+    . dot, / slash, \ backslash, @ at, : colon, - dash, _ underscore, + plus, ? question mark,
+    = equals, & and, # hash, % percent, ~ tilde
+""")
 _SPELLED = word_set("http https ftp www edu io ai uk us eu de fr ca au nz tv api faq id en")
 _HOST = r"(?:[^\W_][\w-]{0,62}\.){1,8}"
 _PATH = r"(?:[/?#](?:[\w./?=&#%~+:@-]{0,2000}[^\W_])?/?)"

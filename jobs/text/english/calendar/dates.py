@@ -16,20 +16,10 @@ from speechqueue.jobs.text.rules import (
     word_set,
 )
 
-MONTHS = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-]
+_MONTH_NAMES = (
+    "January February March April May June July August September October November December"
+)
+MONTHS = _MONTH_NAMES.split()
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 _NAMES = {name[:3]: name for name in (*MONTHS, *_WEEKDAYS)}
 _SHORT_MONTHS = {name[:3] for name in MONTHS if name != "May"} | {"Sept"}

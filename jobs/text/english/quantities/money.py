@@ -8,7 +8,7 @@ from speechqueue.jobs.text.english.quantities.fractions import fraction_words
 from speechqueue.jobs.text.english.quantities.units import is_adjective
 from speechqueue.jobs.text.english.words import AMOUNT, INTEGER
 from speechqueue.jobs.text.language import Language
-from speechqueue.jobs.text.rules import Match, after, any_of, before, rule
+from speechqueue.jobs.text.rules import Match, after, any_of, before, rule, word_table
 
 
 class _Currency(NamedTuple):
@@ -56,15 +56,9 @@ _CURRENCIES = {
     }.items()
     for sign in signs.split()
 }
-_SCALES = {
-    "k": "thousand",
-    "m": "million",
-    "mn": "million",
-    "b": "billion",
-    "bn": "billion",
-    "t": "trillion",
-    "tn": "trillion",
-}
+_SCALES = word_table(
+    "k thousand, m million, mn million, b billion, bn billion, t trillion, tn trillion"
+)
 
 _RARE_SIGNS = "֏؋৳៛" + "".join(map(chr, range(0x20A0, 0x20C1)))
 """Those that the table lacks go by their names in Unicode."""

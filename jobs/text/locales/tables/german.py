@@ -127,11 +127,7 @@ TABLE = LocaleTable(
         "min.|Min": "Minute|Minuten",
         "Std": "Stunde|Stunden",
     },
-    scales={
-        "Tsd.|Tsd": "tausend",
-        "Mill.": "Million|Millionen",
-        "Mia.": "Milliarde|Milliarden",
-    },
+    scales={"Tsd.|Tsd": "tausend", "Mill.": "Million|Millionen", "Mia.": "Milliarde|Milliarden"},
     day_and_month=r"(?:\b(?i:am|vom|zum|de[mnr]|bis|ab|seit)|tag,?|woch,?|[-–]) ?<\d+\.\d+>\.",
     clock=("{h} Uhr", "{h} Uhr {m}"),
     clock_word=r" ?(?:Uhr|h)\b",
