@@ -85,9 +85,8 @@ _NO_STREET = re.compile(
 
 def is_street(name: str, lead: str, rest: str) -> bool:
     """Tell `Elm St.` from `St. Paul`, and `12 Oak Dr.` from `Dear Dr. Lee`."""
-    if not re.search(r"(?:\b[A-Z][\w']*|\bJr\.|\d(?:st|nd|rd|th)) $", lead) or _NO_STREET.search(
-        lead
-    ):
+    follows_name = re.search(r"(?:\b[A-Z][\w']*|\bJr\.|\d(?:st|nd|rd|th)) $", lead)
+    if not follows_name or _NO_STREET.search(lead):
         return False
     following = re.match(r" ([A-Z]\w*)", rest)
     if name not in TITLES or not following or re.search(r"\d\w? (?:[A-Z][\w.]* ){1,3}$", lead):

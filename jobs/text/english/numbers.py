@@ -95,9 +95,8 @@ def span(match: Match, language: Language) -> str | None:
         return " "
     if " " in match[0] and first[1].lower() in words.LABELS:
         return ", "  # `Step 1 - 20 minutes`
-    is_falling = int(second[0]) < int(
-        first[2][-len(second[0]) :] if len(first[2]) > 2 else first[2]
-    )
+    comparable = first[2][-len(second[0]) :] if len(first[2]) > 2 else first[2]
+    is_falling = int(second[0]) < int(comparable)
     is_unclear = is_falling and (match[0] == " - " or second[0][0] == "0")
     return " dash " if is_unclear and not _SCORE_CUE.search(lead) else " to "
 

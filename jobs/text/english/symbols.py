@@ -42,9 +42,8 @@ def sign_name(sign: str, language: Language) -> str | None:
     """What a sign is called when a text is spelled out."""
     if sign in ("*", "#"):
         return key_name(sign, language)
-    return {"<": "less than", ">": "greater than", "|": "vertical bar"}.get(sign) or _SIGNS.get(
-        sign
-    )
+    names = {"<": "less than", ">": "greater than", "|": "vertical bar"}
+    return names.get(sign) or _SIGNS.get(sign)
 
 
 @rule(r"\b([A-Z]{1,2})&([A-Z]{1,2})\b", needs="&")
@@ -156,13 +155,10 @@ def letter_a(match: Match, language: Language) -> str:
 def shouted_pronoun(match: Match, language: Language) -> str | None:
     """`DO IT NOW` holds no acronym, though Piper's phonemiser would spell one."""
     previous, following = word_before(match), word_after(match)
-    is_shouted = any(
-        word.isupper() and word.isalpha() and len(word) > 1 for word in (previous, following)
-    )
-    is_acronym = previous.lower() in ("the", "our", "an") or (
-        match[0] == "US" and not previous.isupper()
-    )
-    return match[0].lower() if is_shouted and not is_acronym else None
+    in_capitals = any(w.isupper() and w.isalpha() and len(w) > 1 for w in (previous, following))
+    is_country = match[0] == "US" and not previous.isupper()
+    is_acronym = is_country or previous.lower() in ("the", "our", "an")
+    return match[0].lower() if in_capitals and not is_acronym else None
 
 
 def _verb(comparison: Match) -> str:

@@ -48,11 +48,8 @@ def _part(part: str, language: Language) -> str:
     if re.fullmatch(r"(?:19|20)\d\d", part):
         return words.in_pairs(int(part), language)
     if part.isdecimal():
-        return (
-            words.number(part, language)
-            if len(part) == 2 and part[0] != "0"
-            else words.digits(part)
-        )
+        is_pair = len(part) == 2 and part[0] != "0"
+        return words.number(part, language) if is_pair else words.digits(part)
     if part.lower() in _SPELLED:
         return words.letters(part)
     return "A-" if part in "aA" else SIGNS.get(part, part)

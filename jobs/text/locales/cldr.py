@@ -147,12 +147,9 @@ class Cldr:
     def short_months(self) -> dict[str, int]:
         """Without their dots."""
         listed = self._locale.months["format"]["abbreviated"]
-        cut = [name[:3] for name in self.months.values()]
-        names = {
-            name: month
-            for month, name in zip(self.months, cut, strict=True)
-            if cut.count(name) == 1
-        }
+        prefixes = [name[:3] for name in self.months.values()]
+        pairs = zip(prefixes, self.months, strict=True)
+        names = {prefix: month for prefix, month in pairs if prefixes.count(prefix) == 1}
         names |= {name.rstrip("."): month for month, name in listed.items()}
         return {name: month for name, month in names.items() if name != self.months[month]}
 

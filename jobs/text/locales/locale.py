@@ -80,18 +80,15 @@ class Locale:
         """For a number as anyone might type it. `parse` settles what its marks mean."""
         marks = "[.,．]" if "," in self.signs or self.cldr.decimal_mark == "," else "[.．٫]"
         head, tail = r"(?![0０])\d{1,3}", r"\d{1,20}"
+        groups_with_commas = self.cldr.group_mark == ","
+        lakhs = r"|[1-9]\d?(?:,\d\d){1,5},\d{3}(?:\.\d{1,20})?" if groups_with_commas else ""
         # Spaces group nothing after the `3:` of a score or the `A` of a size.
         return (
             rf"{START}(?!{_IP_ADDRESS})(?:(?!(?<=\d[:/])(?!\d{{1,3}} 000))(?<![A-Z])"
             rf"{head}(?:(?:{_SPACES})\d{{3}}){{1,5}}(?:[.,．٫]{tail})?"
             rf"|{head}(?:\.\d{{3}}){{1,5}}(?:,{tail})?"
             rf"|{head}(?:,\d{{3}}){{1,5}}(?:[.．]{tail})?"
-            + (
-                r"|[1-9]\d?(?:,\d\d){1,5},\d{3}(?:\.\d{1,20})?"
-                if self.cldr.group_mark == ","
-                else ""
-            )
-            + rf"|{tail}(?:{marks}{tail})?){END}"
+            rf"{lakhs}|{tail}(?:{marks}{tail})?){END}"
         )
 
     def parse(self, written: str, *, is_money: bool = False) -> Number:

@@ -87,9 +87,8 @@ class BlockBuilder:
         if self._has_words:
             self._close_block(speed)
         if self._blocks:
-            self._takes_punctuation = not _CLOSING_PUNCTUATION.match(
-                self._blocks[-1].passage.text[-1]
-            )
+            last_character = self._blocks[-1].passage.text[-1]
+            self._takes_punctuation = not _CLOSING_PUNCTUATION.match(last_character)
 
     def finish(self, speed: float, warnings: list[str]) -> ParsedText:
         if self._has_words or (self._texts and self._break_seconds is None):

@@ -165,6 +165,5 @@ def speed_of(tag: Tag, outer_speed: float, voice: str) -> float:
         raise InputError(f"prosody rate {rate!r:.40} should be like 80%, or {', '.join(_RATES)}")
     if factor == 1:
         return outer_speed
-    return Options.parse({"speed": round(outer_speed * factor, 6)}, f"prosody rate {rate}").given[
-        "speed"
-    ]
+    speed = round(outer_speed * factor, 6)
+    return Options.parse({"speed": speed}, f"prosody rate {rate}").given["speed"]

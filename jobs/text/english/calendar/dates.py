@@ -130,9 +130,8 @@ def yearless_date(match: Match, language: Language) -> str | None:
     if not is_dated or match[0] == "9/11":
         return None
     is_part = int(match[1]) < int(match[2]) <= 8
-    if is_part and (
-        words.may_be_noun(word_after(match)) or word_after(match) in ("a", "an", "the")
-    ):
+    following = word_after(match)
+    if is_part and (words.may_be_noun(following) or following in ("a", "an", "the")):
         return None
     month, day = map(int, match.groups()[:: -1 if language.british else 1])
     return date_words("", month, day, language)
@@ -170,9 +169,8 @@ def named_span(match: Match, language: Language) -> str:
 @rule(rf"(?<=\w)(?:[-–]| [-–] )(?={_MONTH} \d|\d\d? {_MONTH})", needs="-–")
 def date_span(match: Match, language: Language) -> str | None:
     """The dash of `Dec. 24–Jan. 2`."""
-    return (
-        " to " if re.search(rf"{_MONTH} \d[\d, a-z]{{0,9}}$|\d {_MONTH}$", before(match)) else None
-    )
+    follows_date = re.search(rf"{_MONTH} \d[\d, a-z]{{0,9}}$|\d {_MONTH}$", before(match))
+    return " to " if follows_date else None
 
 
 @rule(
@@ -190,15 +188,10 @@ def short_name(match: Match, language: Language) -> str | None:
     """`Jan. 2020` and `on Sat`, but not `Jan, 34, lives here` or `the Sun 8 minutes ago`."""
     name, lead = match[0].rstrip("."), word_before(match).lower()
     dated = r",? \d{4}" if name in _SHORT_MONTHS else rf",? (?:\d|{_MONTH}|at \d)"
-    is_timed = (
-        lead in _BEFORE_A_NAME
-        and (name != "Jan" or lead == "in")
-        and not word_after(match).istitle()
-    )
-    is_clear = (
-        name not in _ALSO_WORDS or is_timed or (lead != "the" and re.match(dated, after(match)))
-    )
-    return _in_full(name) if is_clear else None
+    has_cue = lead in _BEFORE_A_NAME and (name != "Jan" or lead == "in")
+    is_timed = has_cue and not word_after(match).istitle()
+    is_dated = lead != "the" and re.match(dated, after(match))
+    return _in_full(name) if name not in _ALSO_WORDS or is_timed or is_dated else None
 
 
 def _days(first: str, last: str | None, language: Language) -> str:

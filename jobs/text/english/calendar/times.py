@@ -61,15 +61,14 @@ def clock_time(match: Match, language: Language) -> str | None:
 
 def _clock(hour: int, minutes: int, language: Language) -> str:
     on_the_hour = "o'clock" if 1 <= hour <= 12 else "hundred"
-    return (
-        f"{words.cardinal(hour, language)} {words.two_digits(minutes) if minutes else on_the_hour}"
-    )
+    ending = words.two_digits(minutes) if minutes else on_the_hour
+    return f"{words.cardinal(hour, language)} {ending}"
 
 
 def _and_seconds(seconds: str | None, language: Language) -> str:
-    return (
-        f" and {words.counted(seconds, 'second', language)}" if seconds and float(seconds) else ""
-    )
+    if not seconds or not float(seconds):
+        return ""
+    return f" and {words.counted(seconds, 'second', language)}"
 
 
 @rule(rf"{START}([01]\d|2[0-3])([0-5]\d) ?(?:hours|hrs)\b", needs=["hours", "hrs"])

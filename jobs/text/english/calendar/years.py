@@ -53,9 +53,8 @@ def year(match: Match, language: Language) -> str | None:
     """Four digits from 1066 to 2099 are a year unless they count something; so is `in 2150`."""
     is_term = re.search(r"(?:[=+−×⋅÷<>≤≥≈±^√⁄] ?|(?<!\w)-)$", before(match))
     counts = is_term or re.match(" ?[⁄×÷^]", after(match)) or words.is_plural(word_after(match))
-    dated = word_before(match).lower().rstrip(",") in _BEFORE_A_YEAR or before(match).endswith(
-        ("the ", "The ", "its ", "Its ")
-    )
+    has_determiner = before(match).endswith(("the ", "The ", "its ", "Its "))
+    dated = has_determiner or word_before(match).lower().rstrip(",") in _BEFORE_A_YEAR
     if not dated and (counts or not 1066 <= int(match[0]) < 2100):
         return None
     return words.in_pairs(int(match[0]), language)

@@ -75,16 +75,13 @@ def superscript(match: Match, language: Language) -> str:
 
 
 def _is_note_mark(match: Match) -> bool:
-    word = re.search(
-        r"(?<![\w/⋅·])([A-Za-zÀ-ÿ'’]{2,})\)?$|(?:%|\bin \d{4}|\(\d{4}\))$", before(match)
-    )
+    lead, rest = before(match), after(match)
+    word = re.search(r"(?<![\w/⋅·])([A-Za-zÀ-ÿ'’]{2,})\)?$|(?:%|\bin \d{4}|\(\d{4}\))$", lead)
     if not word or not re.fullmatch(rf"{marks.NOTE_MARK}|\w", match[0]):
         return False
     if word[1] and len(word[1]) == 2:
-        return word[1] in _SHORT_WORDS and not re.search(r"\d in$", before(match))
-    is_term = re.match(rf" ?[{_OPERATORS}]", after(match)) or re.search(
-        rf"[{_OPERATORS}] ?\w+\)?$", before(match)
-    )
+        return word[1] in _SHORT_WORDS and not re.search(r"\d in$", lead)
+    is_term = re.match(rf" ?[{_OPERATORS}]", rest) or re.search(rf"[{_OPERATORS}] ?\w+\)?$", lead)
     return not is_term and not (word[1] in _TAKES_A_POWER and match[0] in "²³⁴ⁿ")
 
 

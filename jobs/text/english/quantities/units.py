@@ -127,16 +127,13 @@ def measure(match: Match, language: Language) -> str | None:
     """`5 km`, `1/2 tsp.`, `20 sq ft`, `a 10-lb bag`."""
     if _is_something_else(match):
         return None
-    amount = (
-        fraction_words(match["fraction"], language)
-        if match["fraction"]
-        else words.number(match["number"], language)
-    )
+    fraction, number = match["fraction"], match["number"]
+    amount = fraction_words(fraction, language) if fraction else words.number(number, language)
     if amount is None:
         return None
     amount += match["scale"] or ""
     one, many = _UNITS[match["unit"]]
-    is_part = match["fraction"] and " and " not in amount
+    is_part = fraction and " and " not in amount
     singular = amount == "one" or is_part or match["gap"] == "-" or is_adjective(match)
     shape = _SHAPES.get(match["shape"] or match["power"], "")
     stop = "." if match["stop"] and match["unit"] not in TAKES_A_STOP else ""
