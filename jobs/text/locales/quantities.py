@@ -185,7 +185,8 @@ def _lone_signs(locale: Locale) -> list[str]:
 @rule(
     lambda locale: (
         rf"(?:(?<!{LETTER})|(?!{LETTER})){_whole_word(_lone_signs(locale))}"
-        rf"|(?<=[\d⁻{SUPERSCRIPT_DIGITS}][{SUPERSCRIPT_DIGITS}] ){_whole_word(nouns_of(locale).units)}"
+        rf"|(?<=[\d⁻{SUPERSCRIPT_DIGITS}][{SUPERSCRIPT_DIGITS}] )"
+        rf"{_whole_word(nouns_of(locale).units)}"
     ),
     needs=lambda locale: ["$", "%", NOT_ASCII],
 )
