@@ -22,7 +22,7 @@ _WRITTEN_IN_LATIN = word_set(
 
 
 def legible(text: str) -> str:
-    """Without control codes, or the invisible characters that would split a word in two."""
+    """Remove control codes, and the invisible characters that would split a word in two."""
     text = _CONTROL.sub(" ", _TERMINAL_COLOUR.sub("", text))
     return text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 

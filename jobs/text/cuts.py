@@ -72,7 +72,7 @@ def _runs(
 
 
 def _offsets(sentence: Passage, limit: int) -> Iterator[int]:
-    """Where to cut, about every `limit` characters and never inside a reading."""
+    """Yield the offsets to cut at, about every `limit` characters and never inside a reading."""
     text = sentence.text.rstrip()
     inside = bytearray(len(sentence.text) + 1)
     for first, last, _ in sentence.readings:
@@ -85,7 +85,7 @@ def _offsets(sentence: Passage, limit: int) -> Iterator[int]:
 
 
 def _best_offset(text: str, inside: bytearray, start: int, limit: int) -> int:
-    """The strongest boundary in reach. Scraps sound clipped, so the last two parts are evened."""
+    """Pick the strongest boundary in reach. Even the last two parts, as scraps sound clipped."""
     reach = start + limit
     aim = min(reach, (start + len(text)) // 2)
     scrap = limit // 5

@@ -45,7 +45,7 @@ class Language:
 
 @lru_cache(maxsize=256)
 def parse_language(name: str | None) -> Language:
-    """Understand `en_US`, `en-gb`, `ru`, `Russian`, `ger` and `zh-Hans-CN`."""
+    """Parse a name such as `en_US`, `en-gb`, `ru`, `Russian`, `ger` or `zh-Hans-CN`."""
     tag = _TAG.match((name or "").strip().lower())
     assert tag, "every part of the pattern is optional"
     return Language(_code(tag["code"]), tag["region"] or "")

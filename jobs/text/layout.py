@@ -27,7 +27,7 @@ _NEVER_LAST = word_set("a an and as at by for from in is of on or that the to wa
 
 
 def plain_blocks(text: str, options: RequestOptions, titled: bool) -> Iterator[Block]:
-    """A `titled` text is a chapter, whose heading needs no text after it."""
+    """Split plain text into blocks. A `titled` text is a chapter: its heading may stand alone."""
     previous = ""
     items = chain(_items_and_pauses(text, options), [("", 0.0)])
     for (item, pause_seconds), (following, _) in pairwise(items):
@@ -38,7 +38,7 @@ def plain_blocks(text: str, options: RequestOptions, titled: bool) -> Iterator[B
 
 
 def _is_heading(previous: str, item: str, following: str) -> bool:
-    """A short item that is no sentence, no answer to a question, and not in a list of letters."""
+    """Whether an item is short, no sentence, no answer to a question, and in no lettered list."""
     is_sentence = ends_with_stop(item) and " " in item.lstrip("# ") and not item.istitle()
     is_answer = len(previous) <= _WIDEST_HEADING and previous.endswith(("?", *_COLONS))
     if len(item) > _WIDEST_HEADING or (is_sentence and not item.isupper()):
@@ -49,7 +49,7 @@ def _is_heading(previous: str, item: str, following: str) -> bool:
 
 
 def _items_and_pauses(text: str, options: RequestOptions) -> Iterator[tuple[str, float]]:
-    """Each item, with the pause before it.
+    """Yield each item, with the pause before it.
 
     A paragraph ends at a blank line, a row of asterisks, or a line too long to wrap.
     """
@@ -71,7 +71,7 @@ def _items_and_pauses(text: str, options: RequestOptions) -> Iterator[tuple[str,
 
 
 def _items(lines: Sequence[str]) -> Iterator[str]:
-    """Lines as one string, but for their headings and list items, which stand alone."""
+    """Join lines into one string, but for their headings and list items, which stand alone."""
     if len(lines) < 2 or _is_bare_list(lines):
         yield from lines
         return
@@ -104,7 +104,7 @@ def _stops_only_at_the_end(lines: Sequence[str]) -> bool:
 
 
 def _is_bare_list(lines: Sequence[str]) -> bool:
-    """Three or more lines with no punctuation at their ends, that all start alike."""
+    """Whether there are three or more lines that start alike and end with no punctuation."""
     if len(lines) < 3 or not all(line[-1].isalnum() for line in lines):
         return False
     return all(line[0].isupper() for line in lines) or all(
@@ -130,7 +130,7 @@ def _is_listed(line: str, runs_on: bool) -> bool:
 
 
 def _may_end_item(line: str, following: str) -> bool:
-    """A line with punctuation at its end needs no help: that sets its pause."""
+    """Whether an unpunctuated line could end an item. Punctuation sets a pause by itself."""
     is_bare = line[-1].isalnum() or line[-1] in ")]%*_"
     return is_bare and line.rpartition(" ")[2] not in _NEVER_LAST and not following[0].islower()
 
@@ -142,7 +142,7 @@ def _is_title(line: str, following: str) -> bool:
 
 
 def _is_entry(line: str, following: str) -> bool:
-    """A line of an address or a title page. Scripts without capitals give no sign of one."""
+    """Whether a line is one of an address or a title page. Caseless scripts give no sign of it."""
     return _is_short(line, following) and (following[0].isupper() or following[0].isdigit())
 
 

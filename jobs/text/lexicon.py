@@ -61,7 +61,7 @@ class Lexicon:
 
 
 def checked_entry(word: str, spoken: str) -> tuple[str, str]:
-    """An entry in the form that is matched and spoken, or an `InputError`."""
+    """Return an entry in the form that is matched and spoken, or raise an `InputError`."""
     word, spoken = (" ".join(legible(clean(cell)).split()) for cell in (word, spoken))
     if not word:
         raise InputError(f"the lexicon gives {spoken!r:.60} for an empty word")

@@ -25,7 +25,7 @@ _NO_BRACKETS = str.maketrans("[]", "()")
 
 
 def without_brackets(text: str) -> str:
-    """Square brackets become round ones, since the voice takes `[[...]]` for phonemes."""
+    """Make square brackets round, since the voice takes `[[...]]` for phonemes."""
     return text.translate(_NO_BRACKETS)
 
 
@@ -53,13 +53,13 @@ def is_emphasis(match: Match) -> bool:
 
 @rule(rf"^(?:[{BULLETS}]|#{{1,6}}(?! (?:of|to|for) )|>{{1,6}}(?! [$£€]?\d)) ", needs=BULLETS + "#>")
 def line_marker(match: Match, language: Language) -> str:
-    """A bullet, or the sign of a heading or a quotation."""
+    """Drop a bullet, or the sign that opens a heading or a quotation."""
     return ""
 
 
 @rule(r"(?<!\S)([-=~#+^*_])(?: ?\1){2,200}(?!\S)|~~|`{1,200}", needs="-=~#+^*_`")
 def decoration(match: Match, language: Language) -> str | None:
-    """`=== Title ===`, `~~struck~~` and backticks, but not the sign in `a === b`."""
+    """Drop the marks of `=== Title ===`, `~~struck~~` and backticks, but not those of `a === b`."""
     if not match[1]:
         return ""
     is_a_sign = match[0] in ("===", "+++") or match[1] == "_"
@@ -68,7 +68,7 @@ def decoration(match: Match, language: Language) -> str | None:
 
 @rule(r"\*{1,200}", needs="*")
 def asterisks(match: Match, language: Language) -> str | None:
-    """The voice names one that is a key or a product."""
+    """Drop asterisks that mark emphasis or form a row. The voice names a key or a product."""
     return "" if len(match[0]) > 2 or is_emphasis(match) else None
 
 
@@ -83,7 +83,7 @@ def underscores(match: Match, language: Language) -> str:
     needs=[NOT_ASCII, "["],
 )
 def note_mark(match: Match, language: Language) -> str:
-    """After punctuation, a raised number can be no power, though it can be the mass of `¹⁴C`."""
+    """Drop a note's mark after punctuation, where it is no power. Keep the mass of `¹⁴C`."""
     return ""
 
 
@@ -94,13 +94,13 @@ def brackets(match: Match, language: Language) -> str:
 
 @rule(r" ?(?:…{1,200}|\.(?: ?\.){2,200})", needs="….")
 def ellipsis(match: Match, language: Language) -> str:
-    """Piper's phonemiser would run the words on either side into one."""
+    """Make an ellipsis a comma or a stop, or Piper's phonemiser would join the words around it."""
     return "." if ends_sentence(match) else ", "
 
 
 @rule(r" ?(?:[—―]{1,200}|-{2,200}) ?|(?<=\D) [-–|] | [-–|] (?=\D)", needs="—―–-|")
 def dash(match: Match, language: Language) -> str | None:
-    """A pause, which Piper's phonemiser makes for a comma but not for most dashes."""
+    """Make a dash a comma, since Piper's phonemiser pauses for that but not for most dashes."""
     if before(match)[-1:].isdigit() and after(match)[:1].isdigit():
         return None
     if before(match).endswith(("‘", "“", "(")):

@@ -43,7 +43,7 @@ class Passage(NamedTuple):
         return _DECORATIVE.sub(lambda letters: unicodedata.normalize("NFKC", letters[0]), spoken)
 
     def covered(self) -> bytearray:
-        """A 1 for each character that has a reading, and a 0 for the others."""
+        """Return a mask with a 1 for each character that has a reading, and a 0 for the others."""
         covered = bytearray(len(self.text))
         for start, end, _ in self.readings:
             covered[start:end] = b"\1" * (end - start)
@@ -53,7 +53,7 @@ class Passage(NamedTuple):
         return Passage(self.text, sorted([*self.readings, *readings])) if readings else self
 
     def split(self, offsets: Iterable[int]) -> Iterator["Passage"]:
-        """The parts between rising `offsets`. An offset inside a reading is passed over."""
+        """Split the passage at rising `offsets`, passing over any that is inside a reading."""
         start = first = last = 0
         for end in (*offsets, len(self.text)):
             while last < len(self.readings) and self.readings[last].start < end:
@@ -102,7 +102,7 @@ def has_words(text: str) -> bool:
 
 
 def sayable_offsets(text: str) -> list[int]:
-    """Where the characters are that a voice makes a sound of."""
+    """List the offsets of the characters that a voice makes a sound of."""
     return [character.start() for character in _SAYABLE.finditer(text)]
 
 

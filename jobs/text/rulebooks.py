@@ -9,7 +9,7 @@ from speechqueue.jobs.text.rules import Rule, Rulebook
 
 @cache
 def rulebook(language: Language, *, normalize: bool, heading: bool) -> Rulebook:
-    """The language's own rules, if it is to be normalised, between those for every language."""
+    """Build a rulebook of the common rules, around the language's own if it is normalised."""
     own: tuple[Rule, ...] = ()
     if normalize and language.english:
         own = (*english.HEADING_RULES, *english.RULES) if heading else english.RULES

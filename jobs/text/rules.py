@@ -32,7 +32,7 @@ class Rule:
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        """Compiled on first use, since most commands use few of the rules or none."""
+        """Compile the pattern on first use, since most commands use few of the rules or none."""
         return re.compile(self.source)
 
 
@@ -81,7 +81,7 @@ class Rulebook:
 
 
 def _free_matches(pattern: re.Pattern[str], text: str, covered: bytearray) -> Iterator[Match]:
-    """The matches that overlap no reading.
+    """Yield the matches that overlap no reading.
 
     A search holds the GIL, so each looks only for a match that starts within one window. It sees
     far enough past the window for the match to be whole.
@@ -101,7 +101,7 @@ def _free_matches(pattern: re.Pattern[str], text: str, covered: bytearray) -> It
 
 
 def _features(text: str) -> set[str]:
-    """What rules can need. The last full stop is left out, or every sentence would have one."""
+    """Collect what rules can need. The last full stop is left out, as every sentence has one."""
     features = set() if text.isascii() else {NOT_ASCII}
     text = text.rstrip().removesuffix(".")
     for start in range(0, len(text), WINDOW_CHARACTERS):

@@ -121,7 +121,7 @@ def _segments(
     pause_seconds: float,
     options: RequestOptions,
 ) -> Iterator[Segment]:
-    """A block's segments. `pause_seconds` goes before the first; punctuation sets the others'."""
+    """Yield a block's segments. `pause_seconds` precedes the first; punctuation sets the rest."""
     previous = ""
     for (text, spoken), its_marks in zip(fragments, marks, strict=True):
         if previous:

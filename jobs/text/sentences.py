@@ -54,7 +54,7 @@ def split_sentences(passage: Passage, language: Language) -> Iterable[Passage]:
 
 
 def sentences_of(text: str, language: str | None) -> list[str]:
-    """The sentences of a segment's text, for a voice that packs several into one."""
+    """Split a segment's text into sentences, for a voice that packs several into one."""
     found = split_sentences(Passage(" ".join(text.split())), parse_language(language))
     return [sentence.text.strip() for sentence in found]
 
@@ -108,5 +108,5 @@ def _sentencex_splits(lead: str, rest: str, language: Language) -> bool:
 
 
 def _ink(text: str) -> int:
-    """A length that leaves out spaces, which sentencex may move or drop."""
+    """Count the characters other than spaces, which sentencex may move or drop."""
     return len(text) - text.count(" ")

@@ -101,13 +101,13 @@ def street(match: Match, language: Language) -> str | None:
 
 @rule(rf"(?<=[a-z], )({any_of(_STATES)})\.(?=,| [a-z\d])", needs=_STATES)
 def state(match: Match, language: Language) -> str | None:
-    """`Salem, Ore., is`. At a sentence's end it could be `Thank you, Miss.`"""
+    """Expand the state in `Salem, Ore., is`, but not at a sentence's end: `Thank you, Miss.`"""
     return _STATES[match[1]] if word_before(match)[:1].isupper() else None
 
 
 @rule(rf"(?<= )({any_of(COMPASS)})\b\.?", needs=COMPASS)
 def compass_point(match: Match, language: Language) -> str | None:
-    """`12 N. Main St.`, `W. 57th St.`, `Ohio Ave. NW`."""
+    """Expand a compass point in an address: `12 N. Main St.`, `W. 57th St.`, `Ohio Ave. NW`."""
     street = re.match(rf" (?=[A-Z\d])(\d)?(?:\w+ ){{1,2}}{STREET}", after(match))
     leads = street and (street[1] or before(match)[-2:-1].isdigit())
     follows = len(match[1]) == 2 and re.search(rf"{STREET}\.? $", before(match))
@@ -137,7 +137,7 @@ def short_form(match: Match, language: Language) -> str | None:
 
 @rule(r"(?:(?<=\()|(?<=[,;] ))([bdr])\.(?= [12]\d{3}\b)", needs="bdr")
 def life_event(match: Match, language: Language) -> str:
-    """`(b. 1812, d. 1870)`."""
+    """Expand the short forms for born, died and reigned: `(b. 1812, d. 1870)`."""
     return {"b": "born", "d": "died", "r": "reigned"}[match[1]]
 
 
@@ -156,7 +156,7 @@ def with_(match: Match, language: Language) -> str:
     needs=[".", "pp", "ext", "Ext", "Apt", "Vol"],
 )
 def before_a_number(match: Match, language: Language) -> str | None:
-    """`No. 5`, `pp. 10-12`."""
+    """Expand a short form that labels a number: `No. 5`, `pp. 10-12`."""
     said = BEFORE_A_NUMBER.get(match[1].lower())
     if not said or match[1] in ("C", "P") or (after(match).startswith(" I ") and said != "volume"):
         return None
@@ -170,7 +170,7 @@ def before_a_number(match: Match, language: Language) -> str | None:
     needs=".",
 )
 def initials(match: Match, language: Language) -> str | None:
-    """`U.S.`, `J. R. R. Tolkien`. Piper's phonemiser would end a sentence at each stop."""
+    """Spell `U.S.` and `J. R. R. Tolkien`. Piper's phonemiser would end a sentence at each stop."""
     said = words.letters(match[0])
     return f"{said}-" if said.endswith("A") and word_after(match) else said
 

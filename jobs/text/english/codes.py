@@ -43,7 +43,7 @@ _STATE_PRECEDES = re.compile(r"[a-z],? [A-Z]{2} $")
 
 
 def digit_groups(written: str) -> str:
-    """Digit by digit, with a pause between groups. Toll-free `800` is said as callers know it."""
+    """Say each digit, with a pause between groups. Toll-free `800` is said as callers know it."""
     if re.fullmatch(r"\d{10}", written):
         written = f"{written[:3]} {written[3:6]} {written[6:]}"
     groups = re.findall(r"\d+", written)
@@ -64,7 +64,7 @@ def digit_groups(written: str) -> str:
     needs=DIGITS,
 )
 def phone_number(match: Match, language: Language) -> str | None:
-    """Also card numbers, ISBNs and other digits in groups."""
+    """Read a phone number, a card number, an ISBN or other digits in groups."""
     if re.fullmatch(r"\+\d{1,3}(?: \d{3})* 000", match[0]):
         return None
     if re.fullmatch(r"(?:[1-9]\d?[-–]){2,3}[1-9]\d?", match[0]):  # a lock's, a team's or a plan's
@@ -75,7 +75,7 @@ def phone_number(match: Match, language: Language) -> str | None:
 
 @rule(rf"(?<![\w$£€.,-])(?:\d{{3}}[-–]\d{{4}}|\d{{10}}|1-8\d\d(?=-[A-Z])){END}", needs=DIGITS)
 def short_phone_number(match: Match, language: Language) -> str | None:
-    """`555-0199`, but not the ranges `500-1000` and `125-1500 mg`, or a round billion."""
+    """Read `555-0199` by digit, but not the ranges `500-1000`, `125-1500 mg` or a round billion."""
     is_amount = re.fullmatch(r"\d\d0-[1-9]\d\d0|\d+–1\d+|\d+000", match[0]) or (
         is_measured(match) and "-0" not in match[0]
     )
@@ -84,7 +84,7 @@ def short_phone_number(match: Match, language: Language) -> str | None:
 
 @rule(rf"{START}\d{{1,9}}-\d{{3,9}}{END}", needs="-")
 def labelled_pair(match: Match, language: Language) -> str | None:
-    """`case ID 77-1042` is no range."""
+    """Read `case ID 77-1042` digit by digit, so that it is not taken for a range."""
     is_code = _DIGIT_CUE.search(before(match)) and not words.is_plural(word_after(match))
     return digit_groups(match[0]) if is_code else None
 
@@ -94,7 +94,7 @@ def labelled_pair(match: Match, language: Language) -> str | None:
     needs=".",
 )
 def dotted_number(match: Match, language: Language) -> str:
-    """A version such as `v2.10.1`, or an IP address."""
+    """Read a version such as `v2.10.1`, or an IP address."""
     parts = match[0].lstrip("vV").split(".")
     if len(parts) == 4:
         return " dot ".join(map(words.digits, parts))
@@ -105,7 +105,7 @@ def dotted_number(match: Match, language: Language) -> str:
 
 @rule(rf"(?<![\w$£€]){START}\d{{3,15}}(?: \d{{3,4}}){{0,4}}{END}", needs=DIGITS)
 def labelled_number(match: Match, language: Language) -> str | None:
-    """`PIN 4821` goes digit by digit; `room 204` and `221 Baker Street` go in pairs."""
+    """Read `PIN 4821` digit by digit, and `room 204` or `221 Baker Street` in pairs."""
     written, lead = match[0], before(match)
     is_quoted = re.search("[\"'“‘`]$", lead) and re.match("[.,]?[\"'”’`]", after(match))
     if is_quoted and re.fullmatch(r"(?!1[89]|20)\d{4,}(?<!00)", written):
@@ -130,7 +130,7 @@ def labelled_number(match: Match, language: Language) -> str | None:
     needs=DIGITS,
 )
 def part_number(match: Match, language: Language) -> str | None:
-    """The digits of `A380`, `XK-4471` or `1080p`."""
+    """Read the digits of a model or part number: `A380`, `XK-4471`, `1080p`."""
     if after(match)[:1] in ("K", "M"):
         return None  # thousands or millions
     is_a_year = re.fullmatch(r"(?:19|20)\d\d", match[0]) and re.search("[FC]Y$", before(match))
@@ -141,7 +141,7 @@ def part_number(match: Match, language: Language) -> str | None:
 
 @rule(rf"{START}(\d{{1,2}})\.([1-9]\d){END}", needs=".")
 def numbered_part(match: Match, language: Language) -> str | None:
-    """`Figure 3.11` is not a decimal."""
+    """Read `Figure 3.11` as two whole numbers, and not as a decimal."""
     if word_before(match).lower() not in _NUMBERED_THINGS:
         return None
     return " point ".join(words.number(part, language) for part in match.groups())
@@ -149,7 +149,7 @@ def numbered_part(match: Match, language: Language) -> str | None:
 
 @rule(rf"{START}(\d{{3}})(?:(\.\d)?(?= ?FM\b)|\(([a-z])\))", needs=["FM", "("])
 def station_or_statute(match: Match, language: Language) -> str:
-    """`101.5 FM`, `401(k)`."""
+    """Read the number of a radio station or a statute in pairs: `101.5 FM`, `401(k)`."""
     ending = f"point {words.digits(match[2])}" if match[2] else words.letters(match[3] or "")
     return f"{_name(match[1], language)} {ending}"
 

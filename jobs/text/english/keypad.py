@@ -25,7 +25,7 @@ def key_name(key: str, language: Language) -> str:
     needs="*#",
 )
 def key_sequence(match: Match, language: Language) -> str | None:
-    """`*72`, `*#06#`, `1234#` and `press #9`, but not `*72 hours*` or `our #9 shirt`."""
+    """Name the keys of `*72`, `*#06#`, `1234#`, `press #9`, not `*72 hours*` or `our #9 shirt`."""
     keys = re.sub(r"^(\*+)(.*[^*])\1$", r"\2", match[0]).removesuffix("**")
     if not re.search("[*#]", keys) or re.fullmatch(r"#\d{5,}", keys):
         return None
@@ -40,14 +40,14 @@ def key_sequence(match: Match, language: Language) -> str | None:
 
 
 def _has_a_purpose(match: Match) -> bool:
-    """`Use #9 to repeat`, but not `ranked #9 for value`."""
+    """Whether a match is a key to press, as in `Use #9 to repeat`, not `ranked #9 for value`."""
     is_chosen = word_before(match).lower() in ("", "use", "hit", "select", "or", "the")
     return is_chosen and bool(_PURPOSE.match(after(match)))
 
 
 @rule(r"#{1,16}", needs="#")
 def hash_sign(match: Match, language: Language) -> str:
-    """`C#`, `#1`, `# of items`, `#topic`, `the # key`."""
+    """Name `#` by its context: `C#`, `#1`, `# of items`, `#topic`, `the # key`."""
     lead, rest, key = before(match), after(match), key_name("#", language)
     if len(match[0]) > 1:
         return " ".join([key] * len(match[0]))
@@ -62,7 +62,7 @@ def hash_sign(match: Match, language: Language) -> str:
 
 @rule(_STARS.pattern, needs="*")
 def star(match: Match, language: Language) -> str | None:
-    """`Press *`, `a 5* hotel`, `*.txt`, and the mask of `****1234`."""
+    """Say "star" in `Press *`, `a 5* hotel`, `*.txt` and the mask of `****1234`."""
     is_a_row = len(match[0]) > 2 and not re.match(r"[- ]?\d", after(match))
     if is_emphasis(match) or is_a_row:
         return None

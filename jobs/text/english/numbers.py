@@ -37,13 +37,13 @@ _SCRIPTURE = word_set(
 
 @rule(r"(?:^|(?<=# ))0\d\d?(?=\.?\s*$|: | [-–—] )", needs="0")
 def padded_heading(match: Match, language: Language) -> str:
-    """A chapter that is headed `07`."""
+    """Read a chapter's heading such as `07` without its leading zero."""
     return words.number(match[0], language)
 
 
 @rule(rf"(?<=[A-Za-z.:] )(?<![\d,] )(\d{{1,4}})(?:[-–](0\d))?{END}(?![-–:/⁄]\d)", needs=DIGITS)
 def labelled(match: Match, language: Language) -> str | None:
-    """`Chapter 07` drops its zero, and `room 12 300 guests` holds two numbers."""
+    """Drop the zero of `Chapter 07`, and part the two numbers of `room 12 300 guests`."""
     label = word_before(match).lower().rstrip(":")
     if match[1][0] == "0" and {label, label.removesuffix("s")} & words.DIVISIONS:
         return " to ".join(words.number(part, language) for part in match.groups() if part)
@@ -65,7 +65,7 @@ def ordinal(match: Match, language: Language) -> str:
 
 @rule(r"(?<=[a-z] )([2-9]?[23])d\b(?= of | [A-Z]|,? 1[6-9]\d\d| inst| ult)", needs="d")
 def old_ordinal(match: Match, language: Language) -> str | None:
-    """`the 23d of May`, `May 2d, 1862`."""
+    """Read an old-fashioned ordinal in a date: `the 23d of May`, `May 2d, 1862`."""
     is_dated = word_before(match) == "the" or word_before(match) in MONTHS
     return words.ordinal(int(match[1]), language) if is_dated else None
 
@@ -77,7 +77,7 @@ def minus(match: Match, language: Language) -> str:
 
 @rule(rf"(?<=[\w%°.$£€′″])(?:[-–~]|(?<=\d{{4}})—| [-–] )(?=[-−]?{_VALUE})", needs="-–—~")
 def span(match: Match, language: Language) -> str | None:
-    """The dash of `10-20`, `9am-5pm` or `won 3-2`; in a sum it subtracts."""
+    """Read the dash of `10-20`, `9am-5pm` or `won 3-2` as "to", and one in a sum as "minus"."""
     lead, rest = before(match), after(match)
     unit = re.match(r"[\d.,]+( \w+)", rest)
     if not (_ENDS_A_VALUE.search(lead) or (unit and re.search(rf"\d{unit[1]}$", lead))):
@@ -112,7 +112,7 @@ def _subtracts(lead: str, rest: str) -> bool:
 
 @rule(rf"(?<![A-Za-z])({NUMBER})([kKMB]|[mb]n)\b", needs=_SCALES)
 def scaled(match: Match, language: Language) -> str | None:
-    """`2.3M copies`, but not `4K screens` or `seat 12B`."""
+    """Expand the scale of `2.3M copies`, but not the letter of `4K screens` or `seat 12B`."""
     counts = words.is_plural(word_after(match)) and match[0] not in ("4K", "8K")
     if len(match[2]) == 1 and (not counts or word_before(match).lower() in words.LABELS):
         return None
@@ -121,20 +121,20 @@ def scaled(match: Match, language: Language) -> str | None:
 
 @rule(r"(?<![\w.,])[123](?= ([A-Z]\w+) \d{1,3}:\d)", needs=":")
 def book_of_scripture(match: Match, language: Language) -> str | None:
-    """`2 Timothy 4:7`."""
+    """Read the number of a book of scripture as an ordinal: `2 Timothy 4:7`."""
     return words.ordinal(int(match[0]), language) if match[1] in _SCRIPTURE else None
 
 
 @rule(r"(?<=\d)(?:[:∶]| [:∶] )(?=\d)", needs=":∶")
 def ratio(match: Match, language: Language) -> str:
-    """`16:9`, but not `Psalm 23:1`."""
+    """Read the colon of `16:9` as "to", but not that of `Psalm 23:1`."""
     *_, name, _ = ["", *before(match).split()]
     return " " if name in _SCRIPTURE or re.match(r"0\d", after(match)) else " to "
 
 
 @rule(rf"{START}\d{{1,9}},(?:\d\d?|\d{{4,9}}){END}", needs=",")
 def decimal_comma(match: Match, language: Language) -> str:
-    """`1,5 litres` and `1,5-2 kg`. With no noun it may be a list, so the comma is named."""
+    """Read `1,5 litres` and `1,5-2 kg` as decimals. With no noun say "comma": it may be a list."""
     is_listed = words.is_plural(word_before(match).lower())
     measures = words.is_plural(word_after(match)) or re.match(r"[-–]\d| per", after(match))
     if measures and not is_listed:
@@ -147,7 +147,7 @@ def decimal_comma(match: Match, language: Language) -> str:
 
 @rule(NUMBER, needs=DIGITS)
 def count(match: Match, language: Language) -> str:
-    """A number, unless a leading zero or its length shows that it only names something."""
+    """Read a number, or its digits if a leading zero or its length shows it to be a code."""
     written = match[0]
     is_long = len(written) > 6 and not written.endswith("000")
     is_name = written[0] == "0" or (is_long and not words.is_plural(word_after(match)))
@@ -158,20 +158,20 @@ def count(match: Match, language: Language) -> str:
 
 @rule(r"\d{1,16}", needs=[*DIGITS, NOT_ASCII])
 def stray_digits(match: Match, language: Language) -> str:
-    """What is left, such as `1,2,3` or an endless number, so that no digit reaches the voice."""
+    """Read leftovers such as `1,2,3` or an endless number, so that no digit reaches the voice."""
     is_short = len(match[0]) < 3 and match[0][0] != "0" and not before(match)[-1:].isdecimal()
     return words.number(match[0], language) if is_short else words.digits(match[0])
 
 
 @rule(r"(?<=\d)[,—](?=\d)|(?<=\d)\.(?=[A-Z]\b)|\.(?<![a-z.)\]”’%]\.)(?=\d)", needs=DIGITS)
 def stray_separator(match: Match, language: Language) -> str:
-    """`1,2,3`, `clause 1.E.8`."""
+    """Read a leftover separator as a pause or as "point": `1,2,3`, `clause 1.E.8`."""
     return " point " if match[0] == "." else ", "
 
 
 @rule("[Ⅰ-ⅿ①-⒛⓪-⓿❶-➓]", needs=[NOT_ASCII])
 def number_sign(match: Match, language: Language) -> str:
-    """`Ⅻ` and `①`, which are one character each."""
+    """Read a number that is a single character, such as `Ⅻ` or `①`."""
     return words.cardinal(int(unicodedata.numeric(match[0])), language)
 
 

@@ -49,7 +49,7 @@ def roman_value(written: str) -> int | None:
     ],
 )
 def after_a_heading(match: Match, language: Language) -> str | None:
-    """`Chapter IV` and `World War I`, but not `the part I like` or `Section C`."""
+    """Read the numeral of `Chapter IV` or `World War I`, not `the part I like` or `Section C`."""
     heading, value = word_before(match), roman_value(match[0])
     if heading.lower() not in _HEADINGS or not value:
         return None
@@ -63,7 +63,7 @@ def after_a_heading(match: Match, language: Language) -> str | None:
 
 @rule(r"(?<=[A-Za-z,] )[IVX]{1,7}\b(?!['’](?!s\b)|\.\w|-[a-z])", needs=_SMALL_NUMERALS)
 def after_a_name(match: Match, language: Language) -> str | None:
-    """`Henry VIII` and `John Smith III` are ordinal, and `Rocky II` is not."""
+    """Read `Henry VIII` and `John Smith III` as ordinals, and `Rocky II` as a cardinal."""
     if not word_before(match)[:1].isupper() or not (value := roman_value(match[0])):
         return None
     names = re.findall(r"[\w.]+", before(match))[-3:]
@@ -91,7 +91,7 @@ def _is_a_word(match: Match, is_subject: bool) -> bool:
     needs=[*_NUMERALS, *map(str.lower, _SMALL_NUMERALS)],
 )
 def heading_numeral(match: Match, language: Language) -> str | None:
-    """The numeral that opens a heading. Anywhere else, `I`, `V` and `X` are letters."""
+    """Read the numeral that opens a heading. Anywhere else, `I`, `V` and `X` are letters."""
     value = None if re.search(r"\w", before(match)) else roman_value(match[0])
     return words.cardinal(value, language) if value else None
 
@@ -102,7 +102,7 @@ def heading_numeral(match: Match, language: Language) -> str | None:
     needs=["(", *_SMALL_NUMERALS],
 )
 def item_numeral(match: Match, language: Language) -> str | None:
-    """A line that is only `XIV`, or the `(ii)` of a list."""
+    """Read a numeral that numbers an item: a line that is only `XIV`, or a list's `(ii)`."""
     value = roman_value(match[0])
     return words.cardinal(value, language) if value else None
 
@@ -114,7 +114,7 @@ def world_war(match: Match, language: Language) -> str:
 
 @rule(r"\b[IVX]{2,7}\b", needs=_SMALL_NUMERALS)
 def leftover(match: Match, language: Language) -> str | None:
-    """Piper's phonemiser would say `roman four` for `an IV drip`."""
+    """Read or spell any other numeral. Piper's phonemiser says `roman four` in `an IV drip`."""
     if match[0] in ("IV", "XX", "XXX") or not (value := roman_value(match[0])):
         return words.letters(match[0])
     return words.cardinal(value, language)
@@ -122,7 +122,7 @@ def leftover(match: Match, language: Language) -> str | None:
 
 @rule(r"(?<=[IVX])[-–](?=[IVX]{1,7}\b)", needs="-–")
 def numeral_span(match: Match, language: Language) -> str | None:
-    """The dash of `Chapters IV-VI`."""
+    """Read the dash between two numerals as "to": `Chapters IV-VI`."""
     return " to " if roman_value(word_before(match)) else None
 
 

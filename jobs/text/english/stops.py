@@ -64,7 +64,7 @@ def stop_ends_sentence(lead: str, rest: str) -> bool | None:
 
 
 def _ends_before_a_capital(name: str, lead: str, rest: str) -> bool:
-    """sentencex takes `me.`, `Pa.` and others for short forms wherever they stand."""
+    """Whether a stop before a capital is final. sentencex never splits at `me.`, `Pa.` and such."""
     if name not in _UNITS and _COMPLETE.search(lead + name):
         return True
     is_a_word = _is_plain(name) and not _is_short_form(name)
@@ -99,5 +99,5 @@ def _is_short_form(name: str) -> bool:
 
 
 def _is_plain(name: str) -> bool:
-    """A word in lower case, with a vowel."""
+    """Whether `name` is a word in lower case, with a vowel."""
     return len(name) > 1 and name.isalpha() and name.islower() and bool(re.search("[aeiouy]", name))

@@ -39,7 +39,7 @@ _TAG = re.compile(r"""<(?<!\b[a-z\d]<)/?[A-Za-z][\w@.:/ ="'-]{0,80}(?<! )>|</\w{
 
 
 def sign_name(sign: str, language: Language) -> str | None:
-    """What a sign is called when a text is spelled out."""
+    """Name a sign for a text that is spelled out."""
     if sign in ("*", "#"):
         return key_name(sign, language)
     names = {"<": "less than", ">": "greater than", "|": "vertical bar"}
@@ -48,14 +48,14 @@ def sign_name(sign: str, language: Language) -> str | None:
 
 @rule(r"\b([A-Z]{1,2})&([A-Z]{1,2})\b", needs="&")
 def joined_initials(match: Match, language: Language) -> str:
-    """`AT&T`, `Q&A`."""
+    """Spell initials that an ampersand joins: `AT&T`, `Q&A`."""
     said = f"{words.letters(match[1])} and {words.letters(match[2])}"
     return f"{said}-" if said.endswith("A") and word_after(match) else said
 
 
 @rule(r"<-{1,2}>|-{1,2}>|=>|<-{1,2}(?![\d.])|[←-⇿⟵-⟿➔➜➝➞](?!\ufe0f)", needs=[*"<>", NOT_ASCII])
 def arrow(match: Match, language: Language) -> str | None:
-    """`A → B`, `press ↑`. One that opens a line is a bullet."""
+    """Read the arrow of `A → B` or `press ↑`, but not one that opens a line as a bullet."""
     if match[0] in _SIGNS or (not before(match) and match[0] in "→➔➜➝➞" and word_after(match)):
         return None
     if match[0][0] in "-=→⟶➔➜➝➞":
@@ -68,7 +68,7 @@ def arrow(match: Match, language: Language) -> str | None:
 
 @rule(r"(?<![<>=])(?:<<?|>>?)(?![<>=])", needs="<>")
 def comparison(match: Match, language: Language) -> str | None:
-    """`x < 5`. In `File > Save` it only leads to the next, and around `<Enter>` it is a bracket."""
+    """Read the sign of `x < 5`. Pause in `File > Save`, and skip the brackets of `<Enter>`."""
     reach = max(0, match.start() - 100), match.end() + 100
     tags = _TAG.finditer(match.string, *reach)
     if any(tag.start() == match.start() or tag.end() == match.end() for tag in tags):
@@ -83,7 +83,7 @@ def comparison(match: Match, language: Language) -> str | None:
 
 @rule(r"\|\|?", needs="|")
 def bar(match: Match, language: Language) -> str | None:
-    """`P(A|B)`, `ls | wc`. Between a table's cells, or titles, it is only a pause."""
+    """Name the bar of `P(A|B)` or `ls | wc`. Between a table's cells, or titles, only pause."""
     lead, rest = before(match), after(match)
     is_spaced = lead[-1:].strip() == rest[:1].strip() == ""
     is_a_row = "|" in lead + rest or re.match(r" (?:[A-Z]\w|\W?\d)", rest)
@@ -94,7 +94,7 @@ def bar(match: Match, language: Language) -> str | None:
 
 @rule(r"_{1,200}", needs="_")
 def underscore(match: Match, language: Language) -> str | None:
-    """`jo_smith`, and the blank in `the ___ sat`."""
+    """Say "underscore" in `jo_smith`, and "blank" in `the ___ sat`."""
     lead, rest = before(match), after(match)
     if len(match[0]) > 2 and not (lead[-1:].isalpha() or rest[:1].isalpha()):
         return "blank" if lead or rest.strip() else None
@@ -107,7 +107,7 @@ def underscore(match: Match, language: Language) -> str | None:
     r"(?<=\b[A-DO])[-–](?=[.,;)]|\s*$| (?!(?:and|or|to) [A-Z]-\w))|(?<= )--?(?=[a-z])", needs="-–"
 )
 def hyphen(match: Match, language: Language) -> str:
-    """The grade `A-`, and the option `--force`."""
+    """Say "minus" in the grade `A-`, and "dash" in the option `--force`."""
     return "minus" if before(match)[-1] != " " else " ".join(["dash"] * len(match[0]))
 
 
@@ -136,7 +136,7 @@ def sign(match: Match, language: Language) -> str:
 
 @rule(r"[^\w\s!-~‐-‧]|[$ℂ-ℸ]", needs=["$", NOT_ASCII])
 def other_sign(match: Match, language: Language) -> str | None:
-    """Any sign of mathematics or money that is left, by its name. The voice drops most of them."""
+    """Name any sign of mathematics or money that is left. The voice drops most of them."""
     plain = unicodedata.normalize("NFKC", match[0])
     if unicodedata.category(match[0]).startswith("L"):
         return plain  # `ℝ`, `ℓ`
@@ -147,13 +147,13 @@ def other_sign(match: Match, language: Language) -> str | None:
 
 @rule(r"A(?<![A-Za-z]A)(?=\d)|A(?<=\dA)(?= \w)|A(?<=[a-z\d] A)(?= [a-z])", needs="A")
 def letter_a(match: Match, language: Language) -> str:
-    """`A4`, `seat 12A`, `vitamin A`. Without the hyphen, it is read as the article."""
+    """Spell the letter in `A4`, `seat 12A` or `vitamin A`. With no hyphen, it is the article."""
     return "A-"
 
 
 @rule(r"\b(?:IT|US)\b", needs=["IT", "US"])
 def shouted_pronoun(match: Match, language: Language) -> str | None:
-    """`DO IT NOW` holds no acronym, though Piper's phonemiser would spell one."""
+    """Put the pronoun of `DO IT NOW` in lower case, or Piper's phonemiser would spell it."""
     previous, following = word_before(match), word_after(match)
     in_capitals = any(w.isupper() and w.isalpha() and len(w) > 1 for w in (previous, following))
     is_country = match[0] == "US" and not previous.isupper()
@@ -162,7 +162,7 @@ def shouted_pronoun(match: Match, language: Language) -> str | None:
 
 
 def _verb(comparison: Match) -> str:
-    """`x < 5` needs an `is`, and `wait < 5 days` does not."""
+    """Return the `is` that `x < 5` needs, or nothing for `wait < 5 days`."""
     return "is " if re.search(r"(?:\d|\b\w) $", before(comparison)) else ""
 
 

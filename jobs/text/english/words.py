@@ -68,36 +68,36 @@ def ordinal(value: int, language: Language) -> str:
 
 
 def number(written: str, language: Language) -> str:
-    """A match of `AMOUNT`, such as `1,250` or `.75`."""
+    """Say a match of `AMOUNT`, such as `1,250` or `.75`."""
     whole, decimals = whole_and_decimals(written)
     words = cardinal(int(whole), language) if whole else ""
     return f"{words} point {digits(decimals)}".lstrip() if decimals else words
 
 
 def whole_and_decimals(written: str) -> tuple[str, str]:
-    """The digits on each side of the point in a match of `AMOUNT`."""
+    """Split a match of `AMOUNT` into the digits on each side of its point."""
     whole, _, decimals = written.partition("," if _COMMA_IS_POINT.fullmatch(written) else ".")
     return re.sub(r"\D", "", whole), decimals
 
 
 def counted(written: str, noun: str, language: Language) -> str:
-    """`one hour`, `two hours`."""
+    """Say a number with a noun that agrees with it: `one hour`, `two hours`."""
     said = number(written, language)
     return f"{said} {noun}{'s' * (said != 'one')}"
 
 
 def digits(written: str) -> str:
-    """Each digit by itself. Anything else is passed over."""
+    """Say each digit by itself, and pass over anything else."""
     return " ".join(_DIGIT_NAMES[int(digit)] for digit in written if digit.isdecimal())
 
 
 def two_digits(value: int) -> str:
-    """The minutes of a time or the end of a year: `oh five`, `forty-two`."""
+    """Say the minutes of a time or the end of a year: `oh five`, `forty-two`."""
     return ("oh " if value < 10 else "") + _spell_out(value, "numbering")
 
 
 def in_pairs(value: int, language: Language) -> str:
-    """As years, rooms and houses are said: `nineteen oh five`, `two twenty-one`."""
+    """Say a year, a room or a house in pairs of digits: `nineteen oh five`, `two twenty-one`."""
     hundreds, rest = divmod(value, 100)
     if hundreds == 0 or (hundreds % 10 == 0 and rest < 10):
         return cardinal(value, language)
@@ -119,12 +119,12 @@ def may_be_noun(word: str) -> bool:
 
 
 def letters(written: str) -> str:
-    """Letters by name. The hyphens keep Piper's phonemiser from reading `A` as the article."""
+    """Spell out letters. The hyphens keep Piper's phonemiser from reading `A` as the article."""
     return "-".join(letter.upper() for letter in written if letter.isalpha())
 
 
 def character_name(character: str) -> str:
-    """What Unicode calls a sign, without the words that a reader would leave out."""
+    """Return a sign's Unicode name, without the words that a reader would leave out."""
     name = unicodedata.name(character, "").lower()
     return re.sub(r"^(?:n-ary|fullwidth|small) | (?:sign|symbol|operator)$|wards\b", "", name)
 

@@ -31,7 +31,7 @@ _RULES_WITHOUT_A_TABLE = (quantities.quantity, numbers.number, quantities.lone_s
 
 
 def rules(language: Language, *, heading: bool) -> tuple[Rule, ...]:
-    """None at all where no language is named, or one that CLDR does not know."""
+    """Return a language's rules: none if no language is named, or CLDR does not know it."""
     locale = locale_of(language)
     if not locale:
         return ()
@@ -41,7 +41,7 @@ def rules(language: Language, *, heading: bool) -> tuple[Rule, ...]:
 
 
 def say_ordinal(value: int, language: Language) -> str | None:
-    """None for a language that has no table."""
+    """Say an ordinal, or return None for a language that has no table."""
     locale = locale_of(language)
     if not locale or not locale.has_table or value < 0:
         return None
@@ -49,7 +49,7 @@ def say_ordinal(value: int, language: Language) -> str | None:
 
 
 def say_date(year: int | None, month: int, day: int, language: Language) -> str | None:
-    """None for a language that has no table, and for a day that does not exist."""
+    """Say a date. Return None for a language with no table, or a day that does not exist."""
     locale = locale_of(language)
     if not locale or not locale.has_table:
         return None

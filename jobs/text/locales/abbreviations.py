@@ -70,7 +70,7 @@ def short_form(match: Match, locale: Locale) -> str:
     needs=lambda locale: _titles(locale).needs(),
 )
 def title(match: Match, locale: Locale) -> str | None:
-    """`M. Dupont`, but not the initial of `J. M. Dupont` or the pieces of `5 St. Kuchen`."""
+    """Expand `M. Dupont`, but not the initial of `J. M. Dupont` or the pieces of `5 St. Kuchen`."""
     if match[0] in ("M.", "St.") and _INITIAL_OR_NUMBER.search(before(match)):
         return None
     return _titles(locale).words[match[0]]
@@ -81,7 +81,7 @@ def title(match: Match, locale: Locale) -> str | None:
     needs=lambda locale: _labels(locale).needs(),
 )
 def label(match: Match, locale: Locale) -> str:
-    """`Nr. 5`, `p. 12`."""
+    """Expand a short form that labels a number: `Nr. 5`, `p. 12`."""
     return _labels(locale).words[match[0]]
 
 
@@ -90,7 +90,7 @@ def label(match: Match, locale: Locale) -> str:
     needs=lambda locale: [*".-*#'", NOT_ASCII],
 )
 def phrase(match: Match, locale: Locale) -> str:
-    """`2024 г.` is a year, and `г. Тверь` a town."""
+    """Expand a short form by its context: `2024 г.` is a year, and `г. Тверь` a town."""
     return [*locale.table.phrases.values()][match.groups().index(match[0])]
 
 
@@ -141,5 +141,5 @@ def _shared_dot(locale: Locale) -> str:
 
 @cache
 def _unit_and_dot(locale: Locale) -> str:
-    """sentencex takes some units for short forms."""
+    """Return a pattern for a unit and a dot, since sentencex takes some units for short forms."""
     return rf"\d ?{any_of(nouns_of(locale).units)}\."

@@ -61,7 +61,7 @@ class Cldr:
         self.group_mark: str = locale.number_symbols["latn"]["group"]
 
     def spell(self, value: int, ruleset: str) -> str:
-        """A whole number in words, or in plain digits for a language that CLDR cannot spell."""
+        """Spell a whole number, or leave it in digits for a language that CLDR cannot spell."""
         return _spell(self._speller, value, ruleset) if self._speller else str(value)
 
     def plural_category(self, count: Decimal) -> str:
@@ -87,7 +87,7 @@ class Cldr:
 
     @cached_property
     def currencies(self) -> dict[str, Noun]:
-        """By sign and by ISO code. A region's own currency has the first claim to `$`."""
+        """Map signs and ISO codes to currencies. A region's own has the first claim to `$`."""
         from babel.core import get_global
         from babel.numbers import get_currency_name, get_territory_currencies
 
@@ -107,7 +107,7 @@ class Cldr:
 
     @cached_property
     def units(self) -> dict[str, Noun]:
-        """By the international symbol, and by the language's own."""
+        """Map the international symbols, and the language's own, to the units' nouns."""
         nouns: dict[str, Noun] = {}
         for symbol, unit in word_table(_UNITS).items():
             own = self._unit(unit, "short", Decimal(5)).replace("{}", "").strip().replace("⋅", "·")
@@ -119,7 +119,7 @@ class Cldr:
 
     @cached_property
     def scales(self) -> dict[str, Noun]:
-        """Thousand, million and so on, by each of their forms, short and long."""
+        """Map each short and long form of thousand, million and so on to its noun."""
         short, long = (self._locale.compact_decimal_formats[kind] for kind in ("short", "long"))
         sizes = {"k": "1000", "K": "1000", "M": "1000000"}
         for size, pattern in sorted(short["other"].items(), reverse=True):
@@ -140,12 +140,12 @@ class Cldr:
 
     @cached_property
     def months(self) -> dict[int, str]:
-        """As they are said in a date."""
+        """Map the months' numbers to their names, as they are said in a date."""
         return dict(self._locale.months["format"]["wide"])
 
     @cached_property
     def short_months(self) -> dict[str, int]:
-        """Without their dots."""
+        """Map the months' short names, without their dots, to their numbers."""
         listed = self._locale.months["format"]["abbreviated"]
         prefixes = [name[:3] for name in self.months.values()]
         pairs = zip(prefixes, self.months, strict=True)
@@ -155,12 +155,12 @@ class Cldr:
 
     @cached_property
     def date_order(self) -> str:
-        """`dmy` or `mdy` for a date that ends with its year; empty where none is written so."""
+        """Return `dmy` or `mdy` for dates that end with the year; empty if none does."""
         first = {self._locale.date_formats[length].pattern[0] for length in ("short", "long")}
         return "mdy" if "M" in first else "dmy" if "d" in first else ""
 
     def date(self, year: str, month: int, day: int) -> str:
-        """A date as it is written out in full, with its numbers still in digits."""
+        """Write a date out in full, with its numbers still in digits."""
         locale = self._locale
         pattern = locale.date_formats["long"] if year else locale.datetime_skeletons["MMMMd"]
         fields = {"y": year, "M": month, "MMMM": self.months[month], "d": day, "dd": day}
@@ -180,7 +180,7 @@ class Cldr:
 
 @cache
 def load(language: Language) -> Cldr | None:
-    """None for a language that CLDR does not know. An unknown region is passed over."""
+    """Load a language's data, or return None if CLDR lacks it. An unknown region is ignored."""
     import babel
     from unicode_rbnf import RbnfEngine
 

@@ -18,7 +18,7 @@ LEAP_YEAR = 2000
 
 
 def date_words(year: str, month: int, day: int, locale: Locale, context: Neighbours) -> str | None:
-    """None for a day that does not exist. The year is said as it is written, if it is."""
+    """Say a date, with any year as it is written. Return None for a day that does not exist."""
     try:
         datetime.date(int(year) if len(year) > 2 else LEAP_YEAR, month, day)
     except ValueError:
@@ -39,7 +39,7 @@ def date_words(year: str, month: int, day: int, locale: Locale, context: Neighbo
     )
 )
 def numeric_date(match: Match, locale: Locale) -> str | None:
-    """`12/10/2025`, `03.04.25` and `2025-10-12`, but not the version `1.2.10`."""
+    """Read `12/10/2025`, `03.04.25` and `2025-10-12` as dates, but not the version `1.2.10`."""
     first, second, third = map(in_ascii, match.group("first", "second", "third"))
     context, order = Neighbours.of(match), locale.cldr.date_order
     is_padded = len(first) == len(second) == 2 and match["mark"] == "."
@@ -61,7 +61,7 @@ def numeric_date(match: Match, locale: Locale) -> str | None:
     )
 )
 def day_and_month(match: Match, locale: Locale) -> str | None:
-    """`am 3.10.` and `le 14/07`."""
+    """Read a date that has no year: `am 3.10.`, `le 14/07`."""
     if not Neighbours.of(match, "date").fits(locale.table.day_and_month, match["date"]):
         return None
     day, month = int(match[2]), int(match[3] or match[4])
@@ -77,13 +77,13 @@ def day_and_month(match: Match, locale: Locale) -> str | None:
     )
 )
 def short_month(match: Match, locale: Locale) -> str:
-    """`3. Okt. 2020`."""
+    """Expand the short name of a month in a date: `3. Okt. 2020`."""
     months = {name.casefold(): month for name, month in locale.cldr.short_months.items()}
     return locale.cldr.months[months[match[1].casefold()]]
 
 
 def _unit_pattern(symbol: str, locale: Locale) -> str:
-    """For a unit by any of its symbols and names."""
+    """Return a pattern for a unit by any of its symbols and names."""
     units = locale.cldr.units
     names = [units[symbol](Decimal(n)).replace("{}", "").strip() for n in (1, 2, 5)]
     symbols = [other for other, noun in units.items() if noun is units[symbol]]
@@ -100,7 +100,7 @@ def _unit_pattern(symbol: str, locale: Locale) -> str:
     )
 )
 def time(match: Match, locale: Locale) -> str | None:
-    """`14:30 Uhr`, `14h30`, and the lengths `2:05:33` and `3:45 min`."""
+    """Read the times `14:30 Uhr` and `14h30`, and the durations `2:05:33` and `3:45 min`."""
     table, context = locale.table, Neighbours.of(match, "time")
     hours, minutes, seconds = (int(match[part] or 0) for part in "hms")
     has_colon = match["mark"] in ":："
@@ -120,7 +120,7 @@ def time(match: Match, locale: Locale) -> str | None:
 
 
 def _length(locale: Locale, **counts: int) -> str:
-    """A length of time, from its counts by the units' symbols."""
+    """Say a duration, given its counts by the units' symbols."""
     units = locale.cldr.units
     written = " ".join(units[unit](Decimal(n)).format(n) for unit, n in counts.items() if n)
     return locale.say_all(written or "0", Neighbours())

@@ -77,7 +77,7 @@ class Locale:
 
     @cached_property
     def number_pattern(self) -> str:
-        """For a number as anyone might type it. `parse` settles what its marks mean."""
+        """Return a pattern for a number however it is typed. `parse` interprets its marks."""
         marks = "[.,．]" if "," in self.signs or self.cldr.decimal_mark == "," else "[.．٫]"
         head, tail = r"(?![0０])\d{1,3}", r"\d{1,20}"
         groups_with_commas = self.cldr.group_mark == ","
@@ -92,7 +92,7 @@ class Locale:
         )
 
     def parse(self, written: str, *, is_money: bool = False) -> Number:
-        """Only `1.500` and `1,500` are in doubt. They are thousands where the language says so."""
+        """Parse a number. The ambiguous `1.500` and `1,500` are thousands if the locale says so."""
         plain = in_ascii(compiled(_SPACES).sub("", written)).replace("٫", ".")
         marks = re.findall("[.,]", plain)
         if not marks or marks.count(marks[-1]) > 1:
@@ -110,7 +110,7 @@ class Locale:
         return Number(re.sub("[.,]", "", whole), mark, decimals)
 
     def say(self, number: Number, context: Neighbours) -> str:
-        """A number in words, in the form that its context calls for."""
+        """Say a number in the form that its context calls for."""
         whole, mark, decimals, is_grouped = number
         if not mark:
             shown = whole.zfill(5) if is_grouped else whole  # no context takes `1.500` for a year
@@ -125,7 +125,7 @@ class Locale:
         return f"{self.spell(whole)} {self.signs[mark]} {tail}"
 
     def say_all(self, text: str, context: Neighbours) -> str:
-        """`text` with each of its whole numbers in words."""
+        """Replace each whole number in `text` with its words."""
 
         def words(digits: Match) -> str:
             own = Neighbours.of(digits)
@@ -135,7 +135,7 @@ class Locale:
         return re.sub(r"\d+", words, text)
 
     def spell(self, digits: str, form: str = "") -> str:
-        """A whole number in a table's form. One that starts with a zero is a code."""
+        """Spell a whole number in a table's form, or digit by digit if it starts with a zero."""
         is_padded = digits[0] == "0" and len(digits) > (2 if "ordinal" in form else 1)
         if is_padded or len(digits) > _MAX_DIGITS:
             return self.digits(digits)
@@ -178,7 +178,7 @@ class Locale:
 
 @cache
 def locale_of(language: Language) -> Locale | None:
-    """None where no language is named, or one that CLDR does not know."""
+    """Return a language's locale: None if no language is named, or CLDR does not know it."""
     data = cldr.load(language) if language.code else None
     return Locale(data, TABLES.get(language.code)) if data else None
 
@@ -189,7 +189,7 @@ LocaleRule = Callable[[Locale], Rule]
 def rule(
     pattern: Callable[[Locale], str], *, needs: Callable[[Locale], Iterable[str]] | None = None
 ) -> Callable[[Callable[[Match, Locale], str | None]], LocaleRule]:
-    """As `rules.rule`, but each locale makes its own pattern. By default a digit is needed."""
+    """Make a rule like `rules.rule`, with a pattern for each locale. `needs` defaults to digits."""
 
     def bind(read: Callable[[Match, Locale], str | None], locale: Locale) -> Rule:
         def corrected(match: Match, language: Language) -> str | None:
@@ -202,19 +202,19 @@ def rule(
 
 
 def spellings(entries: Mapping[str, _ReadingT]) -> dict[str, _ReadingT]:
-    """A table's mapping with one key for each spelling."""
+    """Expand a table's mapping to one key for each spelling."""
     return {key: value for keys, value in entries.items() for key in keys.split("|")}
 
 
 def in_ascii(written: str) -> str:
-    """With the digits of any script, and full-width or raised signs, as their plain selves."""
+    """Convert the digits of any script, and full-width or raised signs, to their plain forms."""
     plain = unicodedata.normalize("NFKC", written)
     return "".join(str(unicodedata.decimal(character, character)) for character in plain)
 
 
 @cache
 def compiled(pattern: str) -> re.Pattern[str]:
-    """The tables have more patterns than `re` keeps."""
+    """Compile a pattern and cache it, since the tables have more patterns than `re` keeps."""
     return re.compile(pattern)
 
 

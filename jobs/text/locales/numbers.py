@@ -35,7 +35,7 @@ _CYRILLIC_LOOKALIKES = str.maketrans("ХІ", "XI")
 
 
 def fraction_words(written: str, locale: Locale) -> str | None:
-    """For a match of `FRACTION`. None for `24/7`, `15/20` and others that may be something else."""
+    """Say a match of `FRACTION`. Return None if it may be something else: `24/7`, `15/20`."""
     whole, part = _FRACTION_PARTS.findall(written)[0]
     numerator, denominator = re.split("[/⁄]", in_ascii(part))
     is_usual = int(numerator) < int(denominator) and int(denominator) in _USUAL_DENOMINATORS
@@ -56,7 +56,7 @@ def fraction_words(written: str, locale: Locale) -> str | None:
     )
 )
 def code(match: Match, locale: Locale) -> str | None:
-    """A telephone number, an account or a PIN, digit by digit, with a pause between its groups."""
+    """Read a telephone number, an account or a PIN digit by digit, pausing between groups."""
     written = in_ascii(match[0])
     groups = re.findall(r"\d+", written)
     if not _is_code(written, groups, before(match), locale):
@@ -78,7 +78,7 @@ def _is_code(written: str, groups: list[str], lead: str, locale: Locale) -> bool
 
 @rule(lambda locale: rf"{START}(?P<number>\d{{1,6}})(?:{locale.table.ordinal_mark})")
 def ordinal(match: Match, locale: Locale) -> str | None:
-    """`der 17.`, `1er`, `3.ª`, `5-й`."""
+    """Read a number that has an ordinal's mark: `der 17.`, `1er`, `3.ª`, `5-й`."""
     digits = in_ascii(match["number"])
     form = Neighbours.of(match, "number").choose(locale.table.ordinals, digits)
     return locale.spell(digits, form) if form else None
@@ -99,7 +99,7 @@ def fraction(match: Match, locale: Locale) -> str | None:
     needs=lambda locale: f"^{SUPERSCRIPT_DIGITS}",
 )
 def power(match: Match, locale: Locale) -> str:
-    """The exponent of `10⁶`, `x²` and `2^10`. That of `m²` belongs to its unit."""
+    """Read the exponent of `10⁶`, `x²` or `2^10`. That of `m²` belongs to its unit."""
     exponent = in_ascii(match[0])
     words = locale.spell(exponent.lstrip("^+-−"))
     is_negative = "-" in exponent or "−" in exponent
@@ -119,7 +119,7 @@ def _numeral_words(locale: Locale) -> list[str]:
     needs=_numeral_words,
 )
 def roman_numeral(match: Match, locale: Locale) -> str | None:
-    """`Ludwig XIV.`, `XIXe siècle`. A lone letter needs a cue, and so do the sizes `L` and `XL`."""
+    """Read `Ludwig XIV.` or `XIXe siècle`. Lone letters and the sizes `L` and `XL` need a cue."""
     numeral = match["numeral"].translate(_CYRILLIC_LOOKALIKES)
     form = Neighbours.of(match, "numeral").choose(locale.table.numerals, numeral)
     is_plain = re.fullmatch("[IVX]{2,}", match["numeral"]) and numeral not in ("XX", "XXX")
@@ -131,7 +131,7 @@ def roman_numeral(match: Match, locale: Locale) -> str | None:
 
 @rule(lambda locale: r"^[IVXLC]{1,12}(?=\.?\s*$|[.:] | [-–—] )", needs=_numeral_words)
 def heading_numeral(match: Match, locale: Locale) -> str | None:
-    """A heading that is only `V`, or opens with `V.`"""
+    """Read the numeral of a heading that is only `V`, or opens with `V.`"""
     value = ROMAN_NUMERALS.get(match[0])
     return locale.spell(str(value)) if value else None
 
@@ -156,5 +156,5 @@ def _is_part_of_more(match: Match) -> bool:
     needs=lambda locale: [*DIGITS, NOT_ASCII],
 )
 def leftover_digits(match: Match, locale: Locale) -> str:
-    """The parts of `1.2.10`, and of a number that another reading cut short."""
+    """Read the parts of `1.2.10`, and of a number that another reading cut short."""
     return locale.spell(in_ascii(match[0]))

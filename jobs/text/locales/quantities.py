@@ -137,7 +137,7 @@ def _amount(match: Match, what: _Counted, locale: Locale) -> str | None:
 def _count(
     number: Number, what: _Counted, locale: Locale, lead: str = "", opening: str = ""
 ) -> str:
-    """A number and what it counts, agreeing with each other and with the words that `lead`."""
+    """Say a number and what it counts, agreeing with each other and with the words of `lead`."""
     count, noun = number.value, what.scale or what.noun
     if not number.mark and "genitive" in Neighbours(lead).choose(locale.table.cardinals, "2"):
         count = _FEW if locale.cldr.plural_category(count) == "one" else _MANY
@@ -158,7 +158,7 @@ def _with_nouns(words: str, count: Decimal, what: _Counted, locale: Locale) -> s
 
 
 def _price(number: Number, what: _Counted, locale: Locale) -> str | None:
-    """A sum in units and cents. None unless it has two decimals, and the table a name for them."""
+    """Say a sum in units and cents; None unless it has two decimals that the table can name."""
     if not what.noun or len(number.decimals) != 2:
         return None
     units, cents = _count(Number(number.whole), what, locale), number.decimals.lstrip("0")
@@ -177,7 +177,7 @@ def _bare(noun: Noun, count: Decimal) -> str:
 
 
 def _lone_signs(locale: Locale) -> list[str]:
-    """Those that can be nothing else, since they hold more than letters and punctuation."""
+    """List the signs that need no number, since they hold more than letters and punctuation."""
     currencies, units, _ = nouns_of(locale)
     return [sign for sign in (*currencies, *units) if re.search(r"[^\w ./′″·'-]|[²³]", sign)]
 
@@ -191,6 +191,6 @@ def _lone_signs(locale: Locale) -> list[str]:
     needs=lambda locale: ["$", "%", NOT_ASCII],
 )
 def lone_sign(match: Match, locale: Locale) -> str:
-    """A currency or a unit with no number of its own: `Preise in €`, `10⁶ km`."""
+    """Name a currency or a unit that has no number of its own: `Preise in €`, `10⁶ km`."""
     currencies, units, _ = nouns_of(locale)
     return _bare(currencies.get(match[0]) or units[match[0]], _MANY)

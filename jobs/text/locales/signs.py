@@ -24,7 +24,7 @@ _NUMERAL_RANGE = r"\b[IVXХ]+(?:e|ᵉ|\.)? ?<[-–—]> ?[IVXХ]+(?:e|ᵉ)?\b"
 
 
 def dash_words(left: str, dash: str, right: str, locale: Locale) -> str:
-    """What parts two numbers: the word for a range, or a pause where they make none."""
+    """Say the dash between two numbers: the word for a range, or a pause if they make none."""
     if "–" not in locale.signs:
         return "–"
     if not (left.isdecimal() and right.isdecimal()) or dash in ("–", "~", "～"):
@@ -39,7 +39,7 @@ def dash_words(left: str, dash: str, right: str, locale: Locale) -> str:
 
 @rule(lambda locale: r"[-–—~～－−]", needs=lambda locale: "-–—~～－−")
 def dash(match: Match, locale: Locale) -> str | None:
-    """Between two numbers: a range, a subtraction or a score."""
+    """Read a dash between two numbers as a range, a subtraction or a score."""
     if Neighbours.of(match).fits(_NUMERAL_RANGE, match[0]):
         return locale.signs["–"]
     left, right = _TERM_BEFORE.search(before(match)[-24:]), _TERM_AFTER.match(after(match))
@@ -61,7 +61,7 @@ def dash(match: Match, locale: Locale) -> str | None:
     needs=lambda locale: "-–－−",
 )
 def minus(match: Match, locale: Locale) -> str | None:
-    """The sign of a negative number."""
+    """Read the sign of a negative number."""
     word = locale.signs.get("-")
     return word if locale.has_table else word and f"{word} "
 
@@ -75,7 +75,7 @@ def _plain_signs(locale: Locale) -> list[str]:
     needs=lambda locale: [*_plain_signs(locale), "="],
 )
 def sign(match: Match, locale: Locale) -> str:
-    """Those that are never punctuation, such as `±` and `§`."""
+    """Name a sign that is never punctuation, such as `±` or `§`."""
     written = {"<=": "≤", ">=": "≥", "!=": "≠", "+/-": "±"}.get(match[0], in_ascii(match[0]))
     names = {"−": locale.signs["-"]} | locale.signs
     return names.get(match[0]) or names[written]
@@ -105,7 +105,7 @@ _SIGNS_IN_CONTEXT = {
     needs=lambda locale: [*"0123456789*#<>^", NOT_ASCII],
 )
 def mark(match: Match, locale: Locale) -> str | None:
-    """Punctuation that its neighbours make a sign: `3:2`, `5 x 3`, `*72`, `€/Stück`."""
+    """Name punctuation that its neighbours make a sign: `3:2`, `5 x 3`, `*72`, `€/Stück`."""
     if match[0] == "*" and not _is_a_star(match):
         return None
     written = {"<": "‹", ">": "›"}.get(match[0], match[0])
@@ -114,6 +114,6 @@ def mark(match: Match, locale: Locale) -> str | None:
 
 
 def _is_a_star(match: Match) -> bool:
-    """The one in `Lehrer*innen` is no word either."""
+    """Whether an asterisk is spoken: it is neither emphasis nor in a word like `Lehrer*innen`."""
     is_in_a_word = before(match)[-1:].isalpha() and after(match)[:1].isalpha()
     return not is_in_a_word and not is_emphasis(match)

@@ -43,7 +43,7 @@ def is_ssml(text: str) -> bool:
 
 
 def read_ssml(text: str, options: RequestOptions, language: Language) -> ParsedText:
-    """Raises an `InputError` that gives the line and column of the first fault."""
+    """Parse SSML into blocks. Raise an `InputError` with the first fault's line and column."""
     reader = _SsmlReader(options, language)
     parser = expat.ParserCreate()
     parser.buffer_text = True
@@ -78,7 +78,7 @@ class _Element:
 
 
 class _SsmlReader:
-    """Follows the tags. Only one that calls for a pause or another speed ends a block."""
+    """Turns the parser's events into blocks. Only a pause or a change of speed ends one."""
 
     def __init__(self, options: RequestOptions, language: Language) -> None:
         self._options = options
@@ -165,14 +165,14 @@ class _SsmlReader:
         )
 
     def _separate_words(self, tag: Tag) -> None:
-        """A program that writes SSML may put no space between one element and the next."""
+        """Add a space between two elements, since a program that writes SSML may put none."""
         text = self._blocks.last_text
         ends_word = tag.name in _HOLDS_WHOLE_WORDS or ends_with_stop(text)
         if ends_word and not UNSPACED_CHARACTER.match(text[-1:]):
             self._blocks.add_text(" ")
 
     def _add_reading(self, tag: Tag, written: str) -> None:
-        """Where the tag cannot be followed, its text is read like any other."""
+        """Add a tag's reading, or its text like any other where the tag cannot be followed."""
         text, words = " ".join(written.split()), None
         if tag.name == "sub":
             words = without_brackets(tag.required("alias"))

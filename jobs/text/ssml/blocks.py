@@ -12,7 +12,7 @@ _CLOSING_PUNCTUATION = re.compile(r"[.,;:!?…)”’。，！？]+")
 
 
 class BlockBuilder:
-    """A block stays open until `end_block`, and past that for as long as it has no words."""
+    """Builds blocks. One stays open until `end_block`, and past that while it has no words."""
 
     def __init__(self, sentence_pause_seconds: float) -> None:
         self._sentence_pause_seconds = sentence_pause_seconds

@@ -12,7 +12,7 @@ from speechqueue.jobs.text.passages import Passage, sayable_offsets
 def distribute_marks(
     marks: Sequence[Mark], sentences: Sequence[Passage], fragments: Sequence[Fragment]
 ) -> list[list[Mark]]:
-    """The marks of each fragment, with their offsets in its stripped text and in its speech.
+    """Give each fragment its marks, with their offsets in its stripped text and in its speech.
 
     `sentences` and `fragments` both join into the text that `marks` point into. Cutting and packing
     move spaces and commas in what is spoken, so a place there is found by its sayable characters.
@@ -38,7 +38,7 @@ def distribute_marks(
 
 
 def _count_said(sentences: Sequence[Passage], offsets: Sequence[int]) -> dict[int, int]:
-    """The sayable characters spoken before each of the rising `offsets` that is in no reading."""
+    """Count the sayable characters before each of the rising `offsets` that is in no reading."""
     counts, position = {0: 0}, 0
     for sentence in sentences:
         first, stop = (bisect_right(offsets, position + n) for n in (0, len(sentence.text)))

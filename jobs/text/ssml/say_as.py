@@ -37,7 +37,7 @@ _MINUTES_AND_SECONDS = re.compile(r"""(?=\d)(?:(\d{1,9})['’′] ?)?(?:(\d{1,9}
 
 
 def read(text: str, kind: str, format: str, language: Language) -> str | None:
-    """The words for `text`, or None where its kind makes no difference that we know of.
+    """Return the words for `text`, or None where its kind makes no difference that we know of.
 
     Raises `InputError` for an unknown kind, and for a text that is not of its kind.
     """
@@ -70,7 +70,7 @@ def _read(text: str, kind: str, format: str, language: Language) -> str | None:
 
 
 def _date_fields(text: str, format: str, language: Language) -> dict[str, str]:
-    """The digits of a date under `y`, `m` and `d`, but for those that are given as `??`."""
+    """Split a date's digits into `y`, `m` and `d`, leaving out those that are given as `??`."""
     if not re.fullmatch(r"[\d?]+(?:[-/., ]+[\d?]+){0,2}\.?", text):
         return {}
     parts = re.findall(r"[\d?]+", text)
@@ -87,7 +87,7 @@ def _date_fields(text: str, format: str, language: Language) -> dict[str, str]:
 
 
 def _likely_order(parts: list[str], language: Language) -> str:
-    """Empty where the rules can tell."""
+    """Guess the order of a date's fields from their widths; empty where the rules can tell."""
     match [len(part) for part in parts]:
         case [8] | [4, 1 | 2, 1 | 2]:
             return "ymd"
@@ -101,7 +101,7 @@ def _likely_order(parts: list[str], language: Language) -> str:
 
 
 def _duration_counts(text: str, format: str) -> dict[str, str]:
-    """`5:30` by unit. Google writes a format as `h:m` and Azure as `hm`, so `ms` may be either."""
+    """Split `5:30` by unit. Google's format is `h:m` and Azure's `hm`, so `ms` may be either."""
     if not re.fullmatch(r"\d{1,9}(?::\d{1,9}){0,3}(?:\.\d{1,9})?", text):
         return {}
     counts, format = text.split(":"), re.sub(r"(.)\1", r"\1", format)

@@ -62,7 +62,7 @@ def ordinal(text: str, language: Language) -> str:
 
 
 def fraction(text: str, language: Language) -> str:
-    """`3/20`, `1+1/2` or `2½`, even where the rules would take it for a date or a score."""
+    """Say `3/20`, `1+1/2` or `2½`, even where the rules would take it for a date or a score."""
     found = re.fullmatch(_FRACTION, _with_plain_fractions(text))
     if not found:
         return by_rules(text, language)
@@ -76,7 +76,7 @@ def _with_plain_fractions(text: str) -> str:
 
 
 def measure(text: str, language: Language) -> str:
-    """`1/2inch`, or `10 foot`, whose unit is made to agree with its number."""
+    """Say a measure such as `1/2inch` or `10 foot`, making the unit agree with its number."""
     found = re.fullmatch(rf"({_FRACTION}|[-−]?{words.NUMBER}) ?(?P<unit>[a-z]+)", text)
     if not found or not _COUNTABLE_UNIT.fullmatch(unit := found["unit"]):
         return by_rules(text, language)
@@ -103,7 +103,7 @@ def date(fields: Mapping[str, str], language: Language) -> str:
 
 
 def time(text: str, language: Language) -> str:
-    """A time of day, even with seconds, which the rules may take for a duration."""
+    """Say a time of day, even one with seconds, which the rules may take for a duration."""
     if clock := re.fullmatch(r"(\d\d?:\d\d):(\d\d)(\D*)", text):
         seconds = f" and {duration({'second': clock[2]}, language)}" if int(clock[2]) else ""
         return by_rules(clock[1] + clock[3], language) + seconds
@@ -111,7 +111,7 @@ def time(text: str, language: Language) -> str:
 
 
 def duration(counts: Mapping[str, str], language: Language) -> str:
-    """`counts` has a number for each unit, such as `hour`, from the largest down."""
+    """Say a duration. `counts` has a number for each unit, such as `hour`, largest first."""
     *larger, last = (
         f"{words.number(count, language)} {unit}{'s' * (float(count) != 1)}"
         for unit, count in counts.items()
@@ -120,7 +120,7 @@ def duration(counts: Mapping[str, str], language: Language) -> str:
 
 
 def address(text: str, language: Language) -> str:
-    """In `150th CT NE, Kent, WA`, the capitals before the first comma are the street's."""
+    """Say an address. In `150th CT NE, Kent, WA`, capitals before any comma are the street's."""
     street, comma, rest = text.partition(",")
     street = re.sub(rf"(?i)\b{abbreviations.STREET}", lambda name: name[0].title(), street)
     text = street + comma + rest

@@ -30,7 +30,7 @@ def _read(text: str, language: Language) -> str:
 
 
 def characters(text: str, language: Language) -> str:
-    """Each character apart, for the phonemiser to name in its own language."""
+    """Set each character apart, for the phonemiser to name in its own language."""
     groups = without_brackets(text).replace("-", " ").split()
     return ", ".join(" ".join(group) for group in groups)
 
@@ -45,13 +45,13 @@ def ordinal(text: str, language: Language) -> str | None:
 
 
 def fraction(text: str, language: Language) -> str | None:
-    """With Unicode's fraction slash, it cannot be a date or a score."""
+    """Say a fraction, using Unicode's fraction slash so that it cannot be a date or a score."""
     said = _read(text.replace("+", " ").replace("/", "⁄"), language)
     return None if "⁄" in said or said == text else said
 
 
 def time(text: str, language: Language) -> str | None:
-    """With two digits for the hour, and its seconds apart, it cannot be a score or a duration."""
+    """Say a time, with its hour padded and its seconds apart, so it is no score or duration."""
     clock = re.fullmatch(r"(\d\d?):(\d\d)(?::(\d\d))?(\D*)", text)
     if not clock:
         return by_rules(text, language)
@@ -61,7 +61,7 @@ def time(text: str, language: Language) -> str | None:
 
 
 def date(fields: Mapping[str, str], language: Language) -> str | None:
-    """Raises `ValueError` for a day that does not exist."""
+    """Say a date, or raise `ValueError` for a day that does not exist."""
     from babel import dates, localedata
 
     year, month, day = int(fields.get("y", LEAP_YEAR)), *(int(fields.get(f, 1)) for f in "md")

@@ -72,7 +72,7 @@ class Namespaces:
         self._usual_prefixes = {"ssml": ""}
 
     def resolve(self, name: str, attributes: Attributes) -> Tag:
-        """The tag with no prefix on SSML's names, and the usual one on a vendor's."""
+        """Return the tag with no prefix on SSML's names, and the usual one on a vendor's."""
         for attribute, uri in attributes.items():
             if attribute.startswith("xmlns:"):
                 self._declare(attribute.removeprefix("xmlns:"), uri)
@@ -117,14 +117,14 @@ def _is_vendors(name: str) -> bool:
 
 
 def voice_of(tag: Tag) -> str | None:
-    """What tells the voice that a tag asks for from others; None if it asks for none."""
+    """Return a key for the voice that a tag asks for, or None if it asks for none."""
     if tag.name not in ("voice", "mstts:turn"):
         return None
     return tag.attributes.get("name") or repr(sorted(tag.attributes.items()))
 
 
 def phonemes_of(tag: Tag) -> str:
-    """The IPA in Piper's brackets. Its voices would take a syllable's dot for a full stop."""
+    """Return the IPA in Piper's brackets, less the syllable dots that it would take for stops."""
     phonemes = _SYLLABLE_DOT.sub("", tag.required("ph").strip("/[] ")).translate(_AS_PIPER_WRITES)
     if not phonemes or re.search(r"[\[\]]", phonemes):
         raise InputError(f"ph={tag.attributes['ph']!r:.60} is not IPA")
@@ -146,7 +146,7 @@ def break_seconds(tag: Tag) -> float:
 
 
 def speed_of(tag: Tag, outer_speed: float, voice: str) -> float:
-    """A rate of `slow`, `80%`, `-20%` or `0.8`, applied to the speed around the tag.
+    """Apply a rate of `slow`, `80%`, `-20%` or `0.8` to the speed around the tag.
 
     A percentage with no sign is a factor, but a change in the text of one of Azure's voices.
     """

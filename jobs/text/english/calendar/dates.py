@@ -41,7 +41,7 @@ _BEFORE_A_NAME = word_set("on in every next last this until till since by from t
 
 
 def date_words(year: str, month: int, day: int, language: Language) -> str | None:
-    """A date in the order that the voice's country says it, or None if there is no such day."""
+    """Say a date in the order of the voice's country. Return None if there is no such day."""
     if not (1 <= month <= 12 and 1 <= day <= 31):
         return None
     name, nth = MONTHS[month - 1], words.ordinal(day, language)
@@ -53,14 +53,14 @@ def date_words(year: str, month: int, day: int, language: Language) -> str | Non
 
 @rule(r"(?<![\w/-])(\d{4})([-–/.])(\d\d?)\2(\d\d?)(?:(T)(?=\d\d:)|(?![-/.]?\w))", needs="-–/.")
 def year_first_date(match: Match, language: Language) -> str | None:
-    """`2026-03-04`."""
+    """Read a numeric date that starts with its year: `2026-03-04`."""
     said = date_words(match[1], int(match[3]), int(match[4]), language)
     return f"{said} at" if said and match[5] else said
 
 
 @rule(r"(?<![\w/.-])(\d\d?)([-/.])(\d\d?)\2([12]\d{3}|(?<=/)\d\d)(?![-/.]?\w)", needs="-/.")
 def year_last_date(match: Match, language: Language) -> str | None:
-    """`3/4/2026`, in the order of the voice's country unless only the other makes a date."""
+    """Read `3/4/2026` in the order of the voice's country, unless only the other makes a date."""
     month, day = int(match[1]), int(match[3])
     if language.british or match[2] == ".":
         month, day = day, month
@@ -73,7 +73,7 @@ def year_last_date(match: Match, language: Language) -> str | None:
     needs=DIGITS,
 )
 def joined_day_first(match: Match, language: Language) -> str | None:
-    """`15-Jan-2024`, `15JAN24`, `15-Jan`."""
+    """Read a day that is joined to a month's name: `15-Jan-2024`, `15JAN24`, `15-Jan`."""
     return _joined(match, language) if match["year"] or not match["month"].islower() else None
 
 
@@ -83,7 +83,7 @@ def joined_day_first(match: Match, language: Language) -> str | None:
     needs=DIGITS,
 )
 def joined_month_first(match: Match, language: Language) -> str | None:
-    """`Jan-15-2024`, and `jan 15, 2024`, where only the year shows that a word is a month."""
+    """Read `Jan-15-2024`, and `jan 15, 2024`, where only the year shows that `jan` is a month."""
     is_spaced = " " in match[0]
     if is_spaced and not (match["month"].islower() and len(match["year"]) == 4):
         return None
@@ -95,7 +95,7 @@ def joined_month_first(match: Match, language: Language) -> str | None:
     needs=DIGITS,
 )
 def joined_year_first(match: Match, language: Language) -> str | None:
-    """`2024-Jan-15`."""
+    """Read a year that is joined to a month's name and a day: `2024-Jan-15`."""
     return _joined(match, language)
 
 
@@ -107,13 +107,13 @@ def _joined(match: Match, language: Language) -> str | None:
 
 @rule(rf"\b({_MONTH})[-–](?=(?:\d{{4}}|\d\d)\b(?![-/.:]\d| {_MONTH}))", needs="-–")
 def joined_month(match: Match, language: Language) -> str:
-    """A spreadsheet's `Jan-24`, which may hold a day or a year."""
+    """Expand the month of a spreadsheet's `Jan-24`, whose number may be a day or a year."""
     return f"{_in_full(match[1])} "
 
 
 @rule(r"(?<![\w/.,])(0?[1-9]|1[0-2])/((?:19|20)?\d\d)(?![\w/]|[.,]\d)", needs="/")
 def month_and_year(match: Match, language: Language) -> str | None:
-    """`03/2027`, or a card that `expires 9/27`; without such a sign it could be a fraction."""
+    """Read `03/2027` or `expires 9/27` as a month and year. With no cue it may be a fraction."""
     is_padded = match[1][0] == "0" and len(match[2]) == 4
     is_dated = len(match[2]) == 4 and word_before(match).lower() in ("since", "until", "dated")
     if not (is_padded or is_dated or _EXPIRY_CUE.search(before(match))):
@@ -124,7 +124,7 @@ def month_and_year(match: Match, language: Language) -> str | None:
 
 @rule(r"(?<![\w/.,])(\d\d?)/(\d\d?)(?![\w/]|[.,]\d| of\b)", needs="/")
 def yearless_date(match: Match, language: Language) -> str | None:
-    """`due 3/14`, which only its neighbours tell from the fraction in `on 1/2 acre`."""
+    """Read `due 3/14` as a date. Only its neighbours tell it from the fraction `on 1/2 acre`."""
     cue = word_before(match).lower().rstrip(",")
     is_dated = cue in _BEFORE_A_DATE or cue.title().rstrip(".") in (*_WEEKDAYS, *_SHORT_WEEKDAYS)
     if not is_dated or match[0] == "9/11":
@@ -144,7 +144,7 @@ def yearless_date(match: Match, language: Language) -> str | None:
     needs=DIGITS,
 )
 def day_then_month(match: Match, language: Language) -> str | None:
-    """`4 March` and `the 4th of Mar.`, but not `Chapter 4 March On`."""
+    """Read `4 March` and `the 4th of Mar.` as dates, but not `Chapter 4 March On`."""
     if word_before(match).lower() in words.LABELS and not re.match(r",? \d{4}", after(match)):
         return None
     article = "" if word_before(match).lower() == "the" else "the "
@@ -153,7 +153,7 @@ def day_then_month(match: Match, language: Language) -> str | None:
 
 @rule(rf"\b({_MONTH}) {_DAY}(?:[-–]{_DAY})?", needs=DIGITS)
 def month_then_day(match: Match, language: Language) -> str | None:
-    """`March 4` and `Mar. 4-6`, but not `In March 4 people left`."""
+    """Read `March 4` and `Mar. 4-6` as dates, but not `In March 4 people left`."""
     if word_before(match).lower() == "in" and words.is_plural(word_after(match)):
         return None
     article = "the " if language.british else ""
@@ -162,13 +162,13 @@ def month_then_day(match: Match, language: Language) -> str | None:
 
 @rule(rf"\b({_WEEKDAY}|{_MONTH})(?:[-–]| [-–] )({_WEEKDAY}|{_MONTH})", needs="-–")
 def named_span(match: Match, language: Language) -> str:
-    """`Mon-Fri`."""
+    """Read a range of weekdays or months: `Mon-Fri`."""
     return f"{_in_full(match[1])} to {_in_full(match[2])}"
 
 
 @rule(rf"(?<=\w)(?:[-–]| [-–] )(?={_MONTH} \d|\d\d? {_MONTH})", needs="-–")
 def date_span(match: Match, language: Language) -> str | None:
-    """The dash of `Dec. 24–Jan. 2`."""
+    """Read the dash between two dates as "to": `Dec. 24–Jan. 2`."""
     follows_date = re.search(rf"{_MONTH} \d[\d, a-z]{{0,9}}$|\d {_MONTH}$", before(match))
     return " to " if follows_date else None
 
@@ -179,13 +179,13 @@ def date_span(match: Match, language: Language) -> str | None:
     needs=[name.upper() for name in SHORT_NAMES],
 )
 def name_in_capitals(match: Match, language: Language) -> str:
-    """`MON, JAN 15` and `JAN 2020`."""
+    """Expand a weekday or a month that is in capitals: `MON, JAN 15`, `JAN 2020`."""
     return _in_full(match[0])
 
 
 @rule(rf"\b{any_of(SHORT_NAMES)}\b\.?", needs=SHORT_NAMES)
 def short_name(match: Match, language: Language) -> str | None:
-    """`Jan. 2020` and `on Sat`, but not `Jan, 34, lives here` or `the Sun 8 minutes ago`."""
+    """Expand `Jan. 2020` and `on Sat`, not `Jan, 34, lives here` or `the Sun 8 minutes ago`."""
     name, lead = match[0].rstrip("."), word_before(match).lower()
     dated = r",? \d{4}" if name in _SHORT_MONTHS else rf",? (?:\d|{_MONTH}|at \d)"
     has_cue = lead in _BEFORE_A_NAME and (name != "Jan" or lead == "in")

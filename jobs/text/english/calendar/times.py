@@ -31,7 +31,7 @@ def twelve_hour_time(match: Match, language: Language) -> str:
 
 @rule(rf"{START}(?<!\d:)(\d{{1,4}}):([0-5]\d):([0-5]\d(?:\.\d{{1,9}})?)(?![:.]?\d)", needs=":")
 def hours_minutes_seconds(match: Match, language: Language) -> str:
-    """`2:05:33`. Unless it is plainly a time of day, it is read in a way that suits both."""
+    """Read `2:05:33` as a time of day if it plainly is one, or else to suit a duration too."""
     hours, minutes, seconds = match.groups()
     if int(hours) < 24 and (_CLOCK_CUE.search(before(match)) or _ZONE.match(after(match))):
         return _clock(int(hours), int(minutes), language) + _and_seconds(seconds, language)
@@ -43,7 +43,7 @@ def hours_minutes_seconds(match: Match, language: Language) -> str:
 
 @rule(rf"{START}(?<!\d:)(\d{{1,3}}):([0-5]\d)(?:\.(\d{{1,3}}))?(?![:.,]?\d)", needs=":")
 def clock_time(match: Match, language: Language) -> str | None:
-    """`9:05`, `14:00`. It also suits `26:30`, a race's `3:59.4` and `John 3:16`."""
+    """Read `9:05` or `14:00`, in a way that also suits `26:30`, `3:59.4` and `John 3:16`."""
     first, second = int(match[1]), int(match[2])
     is_ratio = _RATIO_CUE.search(f"{' '.join(before(match).split()[-3:])} {word_after(match)}")
     is_a_share = first + second == 100 and first % 10 == 0 and not _LENGTH_CUE.search(before(match))
@@ -73,7 +73,7 @@ def _and_seconds(seconds: str | None, language: Language) -> str:
 
 @rule(rf"{START}([01]\d|2[0-3])([0-5]\d) ?(?:hours|hrs)\b", needs=["hours", "hrs"])
 def military_time(match: Match, language: Language) -> str | None:
-    """`at 0600 hours`."""
+    """Read a 24-hour time that has no colon: `at 0600 hours`."""
     if match[1][0] != "0" and word_before(match).lower() not in ("at", "by", "until"):
         return None
     hour = words.digits(match[1]) if match[1][0] == "0" else words.number(match[1], language)
@@ -86,7 +86,7 @@ def military_time(match: Match, language: Language) -> str | None:
     needs=["h", "m", "min"],
 )
 def duration(match: Match, language: Language) -> str:
-    """`2h 30m` and `5m 20s`, which hold no meters."""
+    """Read `2h 30m` and `5m 20s` as durations, so that `m` is not taken for meters."""
     counts = {"hour": match[1], "minute": match[2] or match[3], "second": match[4]}
     return " ".join(words.counted(count, unit, language) for unit, count in counts.items() if count)
 

@@ -25,7 +25,7 @@ _BEFORE_A_PLURAL = re.compile(r"(?i)(?:[a-z]-|\b(?:the|by|of|two|three|four|all|
 
 @rule(r"(?<![\w.,])['’‘]?([1-9]\d{0,3})(?:s|(?<=0)['’]s|(?<=9)(ers))\b", needs=["s", "ers"])
 def decade(match: Match, language: Language) -> str | None:
-    """`the 1990s` and `the '80s`, and other plurals: `100s of 747s`. A bare `5s` may be seconds."""
+    """Read `the 1990s`, `the '80s` and `100s of 747s` as plurals. A bare `5s` may be seconds."""
     if re.fullmatch(r"\d?[1-9]s", match[0]) and not _BEFORE_A_PLURAL.search(before(match)):
         return None
     said = words.in_pairs(int(match[1]), language)
@@ -44,13 +44,13 @@ def year_of_an_era(match: Match, language: Language) -> str:
 
 @rule(r"(?<= )['’‘](\d\d)(?![\w'’])", needs="'’‘")
 def short_year(match: Match, language: Language) -> str:
-    """`the class of '05`."""
+    """Read a year that is cut to two digits: `the class of '05`."""
     return words.two_digits(int(match[1]))
 
 
 @rule(rf"(?<![\w$£€#]){START}[12]\d{{3}}{END}(?!\w)", needs="12")
 def year(match: Match, language: Language) -> str | None:
-    """Four digits from 1066 to 2099 are a year unless they count something; so is `in 2150`."""
+    """Read 1066 to 2099 as a year unless it counts something, and others on a cue: `in 2150`."""
     is_term = re.search(r"(?:[=+−×⋅÷<>≤≥≈±^√⁄] ?|(?<!\w)-)$", before(match))
     counts = is_term or re.match(" ?[⁄×÷^]", after(match)) or words.is_plural(word_after(match))
     has_determiner = before(match).endswith(("the ", "The ", "its ", "Its "))

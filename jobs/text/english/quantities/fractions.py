@@ -23,7 +23,7 @@ _SCORE_CUE = re.compile(r"(?i)\b(?:g[ai]ve|got|gets?|rat(?:e|ed|ing)|scor(?:e|ed
 
 
 def fraction_words(written: str, language: Language) -> str | None:
-    """A match of `FRACTION`, or None if it may be something else, like `24/7` or `3/14`."""
+    """Say a match of `FRACTION`. Return None if it may be something else: `24/7`, `3/14`."""
     *_, top, bottom = terms = _terms(written)
     is_year = 1900 < bottom < 2100
     is_usual = (
@@ -37,13 +37,13 @@ def fraction_words(written: str, language: Language) -> str | None:
 
 
 def _terms(written: str) -> list[int]:
-    """Any whole number, then the numerator and the denominator."""
+    """Parse a fraction into any whole number, then the numerator and the denominator."""
     plain = unicodedata.normalize("NFKC", re.sub(TYPESET_FRACTION, r" \g<0>", written))
     return [int(term) for term in re.findall(r"\d+", plain.replace(",", ""))]
 
 
 def _fraction(terms: list[int], language: Language, fourth: str = "quarter") -> str:
-    """With an ordinal where that is clear: `twenty thirds` would sound like `23rds`."""
+    """Say a fraction, with an ordinal only if that is clear: `twenty thirds` sounds as `23rds`."""
     *_, top, bottom = terms
     is_round = re.fullmatch(r"100+", str(bottom)) or (top == 1 and re.match(r".0+$", str(bottom)))
     is_clear = top < 20 or (top % 10 != 0 and top < bottom)
@@ -51,7 +51,7 @@ def _fraction(terms: list[int], language: Language, fourth: str = "quarter") -> 
 
 
 def in_words(terms: list[int], language: Language, ordinal: bool, fourth: str = "quarter") -> str:
-    """Any whole number, then the numerator and the denominator: as an `ordinal`, or with `over`."""
+    """Say any whole number, a numerator and a denominator: as an `ordinal`, or with `over`."""
     *whole, top, bottom = terms
     count = words.cardinal(top, language)
     if bottom < 2 or not ordinal:
@@ -69,7 +69,7 @@ def in_words(terms: list[int], language: Language, ordinal: bool, fourth: str = 
 
 @rule(rf"({FRACTION})(?i:st|nd|rd|th|ᵗʰ|ʳᵈ)[sS]?\b", needs="/⁄" + VULGAR_FRACTIONS)
 def ordinal_fraction(match: Match, language: Language) -> str:
-    """`1/4th`, `2/3rds`."""
+    """Read a fraction that has an ordinal's ending: `1/4th`, `2/3rds`."""
     return _fraction(_terms(match[1]), language, fourth="fourth")
 
 
@@ -85,7 +85,7 @@ def slashed_idiom(match: Match, language: Language) -> str | None:
 
 @rule(rf"(?<![/^])(?<!\d[ -])({NUMBER})/(5|10|20|100){END}(?!/)", needs="/")
 def score(match: Match, language: Language) -> str | None:
-    """`gave it 9/10` and `4.5/5`, but not `9/10 of it`."""
+    """Read the slash of `gave it 9/10` and `4.5/5` as "out of", but not that of `9/10 of it`."""
     is_score = "." in match[1] or word_after(match) == "stars" or _SCORE_CUE.search(before(match))
     if not is_score or word_after(match) == "of":
         return None
@@ -106,13 +106,13 @@ def fraction(match: Match, language: Language) -> str | None:
 
 @rule(f"[{VULGAR_FRACTIONS}]", needs=VULGAR_FRACTIONS)
 def stray_fraction(match: Match, language: Language) -> str:
-    """`√½`."""
+    """Read a fraction character that no other rule has claimed, as in `√½`."""
     return _fraction(_terms(match[0]), language)
 
 
 @rule(r" ?[/⁄] ?", needs="/⁄")
 def over(match: Match, language: Language) -> str | None:
-    """`a⁄b`, `x/2 = 3`, a blood pressure, and the season `2024/25`."""
+    """Read the slash of `a⁄b`, `x/2 = 3`, a blood pressure or the season `2024/25`."""
     if "⁄" in match[0]:
         return " over "
     if re.search(r"\bf$", before(match)) and re.match(r"\d", after(match)):

@@ -55,7 +55,7 @@ def follows_operand(match: Match) -> bool:
 
 @rule(rf"(?<![A-Za-z])({NUMBER})[eE]([-−+]?)(\d{{1,3}})\b{END}", needs="eE")
 def scientific(match: Match, language: Language) -> str | None:
-    """`1.23E+06`, but not the code `12E4`."""
+    """Read scientific notation such as `1.23E+06`, but not the code `12E4`."""
     if not match[2] and match[1].isdecimal() and not re.match(r"1e", match[0]):
         return None
     exponent = "minus " * (match[2] in ("-", "−")) + words.number(match[3], language)
@@ -64,7 +64,7 @@ def scientific(match: Match, language: Language) -> str | None:
 
 @rule(rf"[{_RAISED}]{{1,16}}", needs=_RAISED)
 def superscript(match: Match, language: Language) -> str:
-    """A power, a note's mark, an ion's charge, or the mass of `¹⁴C`."""
+    """Read a power, an ion's charge or the mass of `¹⁴C`, and drop a note's mark."""
     lead, said = before(match), _small_print(match[0], language)
     if _is_note_mark(match):
         return ""
@@ -87,7 +87,7 @@ def _is_note_mark(match: Match) -> bool:
 
 @rule(rf" ?\^ ?(?:(?<!\^ )([23]){END})?", needs="^")
 def caret(match: Match, language: Language) -> str | None:
-    """`10^3`, `e^x`, `x^(n+1)`."""
+    """Read a caret as a power: `10^3`, `e^x`, `x^(n+1)`."""
     has_base = re.search(r"[\w)|]$", before(match))
     if not has_base or not (match[1] or re.match(r"[-−+.({√\w]", after(match))):
         return None
@@ -102,7 +102,7 @@ def _power(exponent: str) -> str:
 
 @rule(rf"[{_LOWERED}]{{1,16}}", needs=_LOWERED)
 def subscript(match: Match, language: Language) -> str:
-    """`H₂O`, `xₙ`, `log₂`."""
+    """Read a subscript as a count, an index or a base: `H₂O`, `xₙ`, `log₂`."""
     said, lead = _small_print(match[0], language), before(match)
     if match[0].isdigit() and re.search(r"(?:\d|\blog)$", lead):
         return f" base {said},"
@@ -119,7 +119,7 @@ def _small_print(written: str, language: Language) -> str:
 
 @rule(r"\(", needs="(")
 def group_start(match: Match, language: Language) -> str | None:
-    """The voice passes over brackets, and so would make `(a + b)⁄2` into `a + b⁄2`."""
+    """Say "the quantity" for `(`. The voice skips brackets, making `(a + b)⁄2` into `a + b⁄2`."""
     group = re.compile(_GROUP).match(match.string, match.start(), match.end() + _GROUP_REACH)
     if not group or not _is_term(group):
         return None
@@ -147,7 +147,7 @@ def _is_term(group: Match) -> bool:
 
 @rule(r" ?[-–] ?", needs="-–")
 def subtraction(match: Match, language: Language) -> str | None:
-    """`n-1`, `x - y`, `y = -x`. A dash between two numbers is for `numbers.span` to judge."""
+    """Say "minus" in `n-1`, `x - y` and `y = -x`. `numbers.span` judges one between numbers."""
     lead, rest = before(match), after(match)
     if not _RIGHT_OPERAND.match(rest) or re.match(r"[aAI] [a-z]{2}", rest):
         return None
@@ -162,7 +162,7 @@ def subtraction(match: Match, language: Language) -> str | None:
 
 @rule(r"(?<=[\d\"”″'’′])(?: ?[x×] ?(?=\.?\d)|[x×](?!\w))|(?<=[mtn]) [x×] (?=\d)", needs="x×")
 def times(match: Match, language: Language) -> str | None:
-    """`3x faster` and `3 x 4 = 12` multiply, `3x4` is a size, and `2x + 1` has a variable."""
+    """Say "times" in `3x faster` and `3 x 4 = 12`, "by" in `3x4`, and neither in `2x + 1`."""
     lead, rest = before(match), after(match)
     if not re.search(r"""\d(?:["”″'’′]| ?[a-z]{1,2})?$""", lead) or re.search(r"\b0$", lead):
         return None
@@ -175,7 +175,7 @@ def times(match: Match, language: Language) -> str | None:
 
 @rule(r"\*\*?|[·∙•]", needs="*·∙•")
 def product(match: Match, language: Language) -> str | None:
-    """`5 * 3`, `2**8`, `a·b`."""
+    """Read an asterisk or a dot between operands: `5 * 3`, `2**8`, `a·b`."""
     is_even = before(match).endswith(" ") == after(match).startswith(" ")
     if not (is_even and is_between_operands(match)):
         return None
@@ -186,7 +186,7 @@ def product(match: Match, language: Language) -> str | None:
 
 @rule(r"(?<=[\w)])(?<![A-Za-z]{2})[√∛]", needs="√∛")
 def root_as_a_factor(match: Match, language: Language) -> str:
-    """`2√3`."""
+    """Say "times" before a root that follows its factor: `2√3`."""
     return f" times the {'square' if match[0] == '√' else 'cube'} root of "
 
 
@@ -198,13 +198,13 @@ def factorial(match: Match, language: Language) -> str | None:
 
 @rule(r"(?<![\w|])\|([b-z])\|(?![\w|])", needs="|")
 def absolute_value(match: Match, language: Language) -> str:
-    """`|x|`. The bars around anything longer are named one by one."""
+    """Read `|x|` as an absolute value. The bars around anything longer are named one by one."""
     return f"the absolute value of {match[1]}"
 
 
 @rule(r"(?<![A-Za-z'’])[aA](?![A-Za-z'’])", needs=[*_OPERATORS, "*", "/", NOT_ASCII])
 def variable_a(match: Match, language: Language) -> str | None:
-    """Without the hyphen, it is read as the article."""
+    """Spell the variable `a` as `A-`. Without the hyphen, it is read as the article."""
     leads = re.match(rf"[{_RAISED}{_LOWERED}]|[*/]\w\b| ?[{_OPERATORS}] | - ", after(match))
     is_joined = re.match(rf"[{_OPERATORS}]", after(match))
     follows = re.search(rf"[{_OPERATORS}] ?\d*$", before(match)) and not word_after(match)
@@ -213,7 +213,7 @@ def variable_a(match: Match, language: Language) -> str | None:
 
 @rule(rf"(?<![Ͱ-Ͽἀ-῿])[{_GREEK}ϑϕϵ](?![Ͱ-Ͽἀ-῿])", needs=[NOT_ASCII])
 def greek_letter(match: Match, language: Language) -> str:
-    """Piper's phonemiser runs one into its neighbour, as in `Δx`."""
+    """Name a lone Greek letter. Piper's phonemiser runs one into its neighbour, as in `Δx`."""
     name = unicodedata.name(unicodedata.normalize("NFKC", match[0]), "").rpartition(" ")[2]
     return name.lower().replace("lamda", "lambda")
 

@@ -80,7 +80,7 @@ _PRICE_CUE = re.compile(
     needs=_SIGNS,
 )
 def sign_first(match: Match, language: Language) -> str:
-    """`$5.50`, `£2m`, `EUR 10-20`. Brackets make a loss where they cannot hold an aside."""
+    """Read `$5.50`, `£2m` or `EUR 10-20`. Brackets make a loss where they cannot hold an aside."""
     said = "minus " * bool(match["minus"]) + _money(match, language)
     if not match["bracket"]:
         return said
@@ -92,13 +92,13 @@ def sign_first(match: Match, language: Language) -> str:
     needs=_SIGNS,
 )
 def sign_last(match: Match, language: Language) -> str:
-    """`20 €`, `3 million USD`."""
+    """Read a sum whose currency follows it: `20 €`, `3 million USD`."""
     return _money(match, language)
 
 
 @rule(r"\(((?:\d{1,3}(?:,\d{3}){1,4}(?:\.\d\d)?|\d{1,9}\.\d\d))\)(?=\.?\s*$)", needs="(")
 def bare_loss(match: Match, language: Language) -> str | None:
-    """A ledger's `(1,234.00)`."""
+    """Read a ledger's `(1,234.00)` as a negative number."""
     return f"minus {words.number(match[1], language)}" if _is_a_loss(match) else None
 
 
@@ -124,7 +124,7 @@ def small_change(match: Match, language: Language) -> str:
     needs=["s", "d", "/"],
 )
 def old_money(match: Match, language: Language) -> str | None:
-    """`£1 2s. 6d.` One part alone needs a sign that it is a price, or it could be seconds."""
+    """Read `£1 2s. 6d.` as a price. One part alone needs a cue, or it could be seconds."""
     parts = {unit: match[unit] for unit in ("pounds", "shillings", "pence") if match[unit]}
     has_a_stop = match[0].endswith(".")
     goes_on = has_a_stop and re.match(r"[,;)]| [a-z]", after(match)) and " " not in match[0]

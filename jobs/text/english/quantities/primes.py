@@ -24,7 +24,7 @@ _QUOTATION_REACH = 400
     needs=_PRIMES + '"”″',
 )
 def angle(match: Match, language: Language) -> str | None:
-    """`41° 24′ 12″ N`. With no degrees, `4′33″` has too many seconds for them to be inches."""
+    """Read an angle: `41° 24′ 12″ N`, or `4′33″`, whose seconds are too many to be inches."""
     counts = {unit: match[unit] for unit in ("degree", "minute", "second") if match[unit]}
     is_told = _ARC_CUE.search(f"{before(match)[-20:]} {after(match)[:12]}") and match[0][-1] in "′″"
     has_seconds = match["compass"] or re.match(r"1[2-9]|[2-5]\d", match["second"] or "")
@@ -40,7 +40,7 @@ def angle(match: Match, language: Language) -> str | None:
     needs=_PRIMES,
 )
 def feet(match: Match, language: Language) -> str | None:
-    """`5'10"`, `a 12′ pole`."""
+    """Read a length in feet, with any inches: `5'10"`, `a 12′ pole`."""
     said = words.number(match[1], language)
     if inches := match[3] or match[4]:
         return f"{said} foot {words.number(inches, language)}"
@@ -54,7 +54,7 @@ def feet(match: Match, language: Language) -> str | None:
 
 @rule(rf"(?:({FRACTION})|({AMOUNT})){_DOUBLE}", needs=_PRIMES + '"”″')
 def inches(match: Match, language: Language) -> str | None:
-    """`a 27" screen`."""
+    """Read a length in inches: `a 27" screen`."""
     if not match[0].endswith(("″", "′")) and not _is_a_measure(match, r"""(?<![\d'])(?:["“]|'')"""):
         return None
     said = fraction_words(match[1], language) if match[1] else words.number(match[2], language)

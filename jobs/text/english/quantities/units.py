@@ -124,7 +124,7 @@ def is_measured(match: Match) -> bool:
     needs=[*DIGITS, *VULGAR_FRACTIONS],
 )
 def measure(match: Match, language: Language) -> str | None:
-    """`5 km`, `1/2 tsp.`, `20 sq ft`, `a 10-lb bag`."""
+    """Read a number with its unit: `5 km`, `1/2 tsp.`, `20 sq ft`, `a 10-lb bag`."""
     if _is_something_else(match):
         return None
     fraction, number = match["fraction"], match["number"]
@@ -168,7 +168,7 @@ def _is_something_else(match: Match) -> bool:
 
 @rule(rf"/({_UNIT}|{any_of(_PERIODS)})([²³]?)(?![\w/])", needs="/")
 def per(match: Match, language: Language) -> str | None:
-    """The end of `60 km/h` or `$9/month`."""
+    """Read the slash and the unit that end a rate: `60 km/h`, `$9/month`."""
     if not re.search(r"\d ?[^\W\d]{0,7}$|\b(?:km|m|mg)$", before(match)):
         return None
     if match[1] in ("A", "c", "K"):
@@ -184,7 +184,7 @@ def per(match: Match, language: Language) -> str | None:
     needs=[*SUPERSCRIPT_DIGITS, "/"],
 )
 def unit_after_a_term(match: Match, language: Language) -> str | None:
-    """`3 × 10⁸ m`, `50/60 Hz`."""
+    """Expand a unit that follows a power or a pair of numbers: `3 × 10⁸ m`, `50/60 Hz`."""
     is_a_pair = len(match[0]) > 1 and re.search(r"\d/\d+ $", before(match))
     return _UNITS[match[0]][1] if is_a_pair or re.search(r"\b10\D{1,4} $", before(match)) else None
 

@@ -12,7 +12,7 @@ _MEASURE = (
 
 
 def _respell(spell: Speller, value: int, ruleset: str) -> str:
-    """CLDR leaves out some zeros after 亿, and says 兆, which on the mainland is a million."""
+    """Spell around CLDR's faults: it drops zeros after 亿, and its 兆 is a mainland million."""
     if value < 10**8:
         return spell(value, ruleset)
     high, rest = divmod(value, 10**8)

@@ -24,7 +24,7 @@ _KING = r"(?:П[её]тр|Иван|Николай|Александр|Павел|
 
 
 def _respell(spell: Speller, value: int, ruleset: str) -> str:
-    """CLDR has no ordinals for round hundreds or past 20,000, and says `одна тысяча`."""
+    """Add the ordinals CLDR lacks (round hundreds, past 20,000), and drop `одна` from `тысяча`."""
     rest = value % 1000
     if not ruleset.startswith("ordinal") or value < 200 or (not rest and value < 20_000):
         words = spell(value, ruleset)

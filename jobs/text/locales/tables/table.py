@@ -24,7 +24,7 @@ Speller = Callable[[int, str], str]
 
 @dataclass(frozen=True, kw_only=True)
 class LocaleTable:
-    """The defaults are those of a language that has no table of its own."""
+    """A language's words and patterns. The defaults serve a language that has no table."""
 
     cardinals: Mapping[str, str] = field(default_factory=dict)
     """A number's form by its context: the gender of its noun, a year, the day of a month."""
