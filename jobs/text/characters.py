@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from speechqueue.jobs.text.language import Language
-from speechqueue.jobs.text.marks import NOTE_MARK, PICTURE
+from speechqueue.jobs.text.marks import NOTE_MARK, PICTOGRAPH
 from speechqueue.jobs.text.passages import Passage
 from speechqueue.jobs.text.rules import word_set
 
@@ -21,31 +21,31 @@ _WRITTEN_IN_LATIN = word_set(
 )
 
 
-def legible(text: str) -> str:
+def strip_unprintable(text: str) -> str:
     """Remove control codes, and the invisible characters that would split a word in two."""
     text = _CONTROL.sub(" ", _TERMINAL_COLOUR.sub("", text))
     return text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
-class Unsayable:
+class CharacterWarnings:
     """Collects what a voice cannot say. However much there is, it makes two warnings at most."""
 
     def __init__(self, text: str, language: Language, *, one_alphabet: bool) -> None:
         self._unspoken: dict[str, None] = {}
         self._foreign: dict[str, None] = {}
         self._latin_only = one_alphabet and language.code in _WRITTEN_IN_LATIN
-        _keep(self._unspoken, _CONTROL.findall(text))
+        _add_examples(self._unspoken, _CONTROL.findall(text))
 
     def note(self, sentence: Passage) -> None:
         for start, end, words in sentence.readings:
             if words.isspace():
-                _keep(self._unspoken, PICTURE.findall(sentence.text, start, end))
+                _add_examples(self._unspoken, PICTOGRAPH.findall(sentence.text, start, end))
             elif not words and _NOTE_MARK.fullmatch(sentence.text, start, end):
-                _keep(self._unspoken, [sentence.text[start:end]])
+                _add_examples(self._unspoken, [sentence.text[start:end]])
         if self._latin_only and not sentence.text.isascii():
             covered = sentence.covered()
             runs = _NOT_LATIN.finditer(sentence.text)
-            _keep(self._foreign, (run[0] for run in runs if not covered[run.start()]))
+            _add_examples(self._foreign, (run[0] for run in runs if not covered[run.start()]))
 
     def warnings(self) -> list[str]:
         warnings = []
@@ -57,7 +57,7 @@ class Unsayable:
         return warnings
 
 
-def _keep(examples: dict[str, None], found: Iterable[str]) -> None:
+def _add_examples(examples: dict[str, None], found: Iterable[str]) -> None:
     for example in found:
         if len(examples) > _MAX_EXAMPLES:
             return

@@ -20,7 +20,7 @@ _CODES = {
     "russian": "ru",
     "spanish": "es",
 }
-_NO_ONE_LANGUAGE = ("und", "mul", "mis", "zxx")
+_UNDETERMINED_CODES = ("und", "mul", "mis", "zxx")
 _TAG = re.compile(
     r"(?P<code>[^-_]*)(?:[-_][a-z]{4}(?![a-z]))?(?:[-_](?P<region>[a-z]{2}|\d{3})(?![a-z]))?"
 )
@@ -52,7 +52,7 @@ def parse_language(name: str | None) -> Language:
 
 
 def _code(written: str) -> str:
-    if written in _NO_ONE_LANGUAGE:
+    if written in _UNDETERMINED_CODES:
         return ""
     if len(written) != 3:
         return _CODES.get(written, written)

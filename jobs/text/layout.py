@@ -17,7 +17,7 @@ _NARROWEST_WRAP = 50
 _WIDEST_WRAP = 160
 _WIDEST_HEADING = 80
 
-_MEANT_BREAKS = ("\u2028", "\v")
+_HARD_BREAKS = ("\u2028", "\v")
 _COLONS = (":", "：")
 _DIVIDER = re.compile(r"[-*_=~#+|:•·—–\u2500-\u257f ]{3,}|[*#⁂§]")
 _ITEM = re.compile(rf"(?:[{BULLETS}]|\d{{1,3}}[.)]|\(?[a-z]\)|#{{1,6}}) ")
@@ -60,7 +60,7 @@ def _items_and_pauses(text: str, options: RequestOptions) -> Iterator[tuple[str,
         blank = not line or _DIVIDER.fullmatch(line)
         if not blank:
             lines.append(line)
-        is_broken = written.endswith(_MEANT_BREAKS)
+        is_broken = written.endswith(_HARD_BREAKS)
         if blank or is_broken or (len(line) > _WIDEST_WRAP and ends_with_stop(line)):
             for item in _items(lines):
                 yield item, pause_seconds
@@ -138,7 +138,7 @@ def _may_end_item(line: str, following: str) -> bool:
 def _is_title(line: str, following: str) -> bool:
     if len(following) <= _WIDEST_WRAP and not _is_short(line, following):
         return False
-    return _room_needed(line, following) < 0.7 * len(following)
+    return _width_with_next_word(line, following) < 0.7 * len(following)
 
 
 def _is_entry(line: str, following: str) -> bool:
@@ -147,10 +147,10 @@ def _is_entry(line: str, following: str) -> bool:
 
 
 def _is_short(line: str, following: str) -> bool:
-    return _room_needed(line, following) < _NARROWEST_WRAP
+    return _width_with_next_word(line, following) < _NARROWEST_WRAP
 
 
-def _room_needed(line: str, following: str) -> int:
+def _width_with_next_word(line: str, following: str) -> int:
     """The width at which wrapping would have kept the next word on this line."""
     return len(line) + 1 + len(following.partition(" ")[0])
 

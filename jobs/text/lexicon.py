@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from speechqueue.domain.errors import InputError
 from speechqueue.jobs.cleaning import clean
-from speechqueue.jobs.text.characters import legible
+from speechqueue.jobs.text.characters import strip_unprintable
 from speechqueue.jobs.text.language import UNSPACED, Language
 from speechqueue.jobs.text.passages import Passage, Reading
 
@@ -62,7 +62,7 @@ class Lexicon:
 
 def checked_entry(word: str, spoken: str) -> tuple[str, str]:
     """Return an entry in the form that is matched and spoken, or raise an `InputError`."""
-    word, spoken = (" ".join(legible(clean(cell)).split()) for cell in (word, spoken))
+    word, spoken = (" ".join(strip_unprintable(clean(cell)).split()) for cell in (word, spoken))
     if not word:
         raise InputError(f"the lexicon gives {spoken!r:.60} for an empty word")
     if not spoken:

@@ -11,7 +11,7 @@ from speechqueue.jobs.text.rules import NOT_ASCII, Match, after, before, ends_se
 
 BULLETS = "-*+•◦▪‣·●○■–"
 
-PICTURE = re.compile(
+PICTOGRAPH = re.compile(
     "[®™†‡‼⁉\u2190-\u21ff\u2300-\u245f\u2500-\u27ff\u2800-\u297f\u2b00-\u2bff\ue000-\uf8ff\ufffc-\uffff"
     "\U0001f000-\U0001fbff\U000f0000-\U0010ffff]"
 )
@@ -20,7 +20,7 @@ _NOTE_NUMBER = f"[{SUPERSCRIPT_DIGITS}]{{1,3}}"
 NOTE_MARK = f"(?:⁽?{_NOTE_NUMBER}(?:[,˒⁻–-]{_NOTE_NUMBER}){{0,8}}⁾?|[ᵃᵇᶜᵈᵉᶠᵍ])"
 """A pattern for the raised numbers and letters that point to notes."""
 _EMPHASIS_REACH = 400
-_PICTURE_PARTS = "\ufe0e\ufe0f\u20e3\U000e0020-\U000e007f"
+_EMOJI_COMPONENTS = "\ufe0e\ufe0f\u20e3\U000e0020-\U000e007f"
 _NO_BRACKETS = str.maketrans("[]", "()")
 
 
@@ -108,11 +108,11 @@ def dash(match: Match, language: Language) -> str | None:
     return "," if ends_sentence(match) or re.match(r"[’”]\W", after(match)) else ", "
 
 
-@rule(f"(?:{PICTURE.pattern}\u200d?|[{_PICTURE_PARTS}]\u200d?){{1,200}}", needs=[NOT_ASCII])
-def pictures(match: Match, language: Language) -> str:
+@rule(f"(?:{PICTOGRAPH.pattern}\u200d?|[{_EMOJI_COMPONENTS}]\u200d?){{1,200}}", needs=[NOT_ASCII])
+def pictographs(match: Match, language: Language) -> str:
     return " "
 
 
 OPENING_RULES = (line_marker, decoration, note_mark)
 """These go before a language's own rules, which would read `#` and `+` as words."""
-CLOSING_RULES = (asterisks, underscores, brackets, ellipsis, dash, pictures)
+CLOSING_RULES = (asterisks, underscores, brackets, ellipsis, dash, pictographs)

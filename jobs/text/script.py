@@ -9,7 +9,7 @@ from speechqueue.domain.errors import InputError
 from speechqueue.domain.options import RequestOptions
 from speechqueue.domain.segments import Mark, Segment
 from speechqueue.domain.voices import Voice
-from speechqueue.jobs.text.characters import Unsayable, legible
+from speechqueue.jobs.text.characters import CharacterWarnings, strip_unprintable
 from speechqueue.jobs.text.cuts import Fragment, cut, pack
 from speechqueue.jobs.text.language import Language, parse_language
 from speechqueue.jobs.text.layout import plain_blocks
@@ -42,7 +42,7 @@ def prepare(
     A `titled` text is a chapter, and so may consist of its heading alone.
     """
     language, cap = parse_language(voice.language or options["language"]), voice.segment_cap
-    unsayable = Unsayable(text, language, one_alphabet=voice.has_phonemiser)
+    character_warnings = CharacterWarnings(text, language, one_alphabet=voice.has_phonemiser)
 
     def read_sentences(block: Block) -> Iterator[Passage]:
         rules = rulebook(language, normalize=not options["no_normalize"], heading=block.is_heading)
@@ -52,10 +52,10 @@ def prepare(
             if not voice.has_phonemiser:
                 _refuse_phonemes(sentence, voice.family)
             sentence = rules.apply(sentence, language)
-            unsayable.note(sentence)
+            character_warnings.note(sentence)
             yield sentence
 
-    document = _read(legible(text), options, language, titled)
+    document = _read(strip_unprintable(text), options, language, titled)
     segments: list[Segment] = []
     unplaced: list[Mark] = []  # Those of a block with nothing to say go to the next.
     for block in document.blocks:
@@ -77,7 +77,7 @@ def prepare(
             pause_after_seconds=document.closing_pause_seconds,
             marks=(*last.marks, *(Mark(mark.name, len(last.text)) for mark in unplaced)),
         )
-    return segments, [*document.warnings, *unsayable.warnings()]
+    return segments, [*document.warnings, *character_warnings.warnings()]
 
 
 def _read(text: str, options: RequestOptions, language: Language, titled: bool) -> ParsedText:

@@ -79,7 +79,8 @@ def _ends_sentence(stop: re.Match[str], start: int, language: Language) -> bool:
         return False
     if _SPEECH_TAG.match(text, end) or _NO_OPENING.match(text, end):
         return False
-    if lead.endswith(".") and (verdict := _verdict(lead + tail, rest, language)) is not None:
+    verdict = _apply_stop_rules(lead + tail, rest, language) if lead.endswith(".") else None
+    if verdict is not None:
         return verdict
     following = word[1] if (word := _NEXT_WORD.match(rest)) else ""
     if lead.endswith(("…", "...")) and following[:1].isupper() and following != "I":
@@ -90,7 +91,7 @@ def _ends_sentence(stop: re.Match[str], start: int, language: Language) -> bool:
     return _sentencex_splits(f"{lead} ", rest, language)
 
 
-def _verdict(lead: str, rest: str, language: Language) -> bool | None:
+def _apply_stop_rules(lead: str, rest: str, language: Language) -> bool | None:
     if language.english:
         return stop_ends_sentence(lead, rest)
     return locales.stop_ends_sentence(lead, rest, language)
@@ -104,9 +105,9 @@ def _sentencex_splits(lead: str, rest: str, language: Language) -> bool:
     """
     lead, rest = _QUOTES.sub(" ", lead), _QUOTES.sub(" ", rest)
     sentences = sentencex.segment(language.code or "en", lead + rest)
-    return _ink(lead) in accumulate(map(_ink, sentences[:-1]))
+    return _nonspace_length(lead) in accumulate(map(_nonspace_length, sentences[:-1]))
 
 
-def _ink(text: str) -> int:
+def _nonspace_length(text: str) -> int:
     """Count the characters other than spaces, which sentencex may move or drop."""
     return len(text) - text.count(" ")

@@ -122,17 +122,18 @@ def title(match: Match, language: Language) -> str | None:
     return TITLES[name] if is_clear and before_a_name else None
 
 
-_ANYWHERE = with_capitals(_SHORT_FORMS) | {f"{k}.": v for k, v in _SHORT_FORMS_WITH_A_STOP.items()}
+_DOTTED_SHORT_FORMS = {f"{form}.": said for form, said in _SHORT_FORMS_WITH_A_STOP.items()}
+_ALL_SHORT_FORMS = with_capitals(_SHORT_FORMS) | _DOTTED_SHORT_FORMS
 
 
 @rule(
-    rf"(?<![\w./]){any_of(_ANYWHERE)}(?![\w/])\.?(?!\.\.)",
-    needs=[".", "/", "&", *(name.rstrip(".") for name in _ANYWHERE)],
+    rf"(?<![\w./]){any_of(_ALL_SHORT_FORMS)}(?![\w/])\.?(?!\.\.)",
+    needs=[".", "/", "&", *(name.rstrip(".") for name in _ALL_SHORT_FORMS)],
 )
 def short_form(match: Match, language: Language) -> str | None:
     if match[0] == "v." and word_after(match)[:1].isdigit():
         return None  # a verse, a volume or a version
-    return _ANYWHERE.get(match[0]) or _ANYWHERE.get(match[0][:-1])
+    return _ALL_SHORT_FORMS.get(match[0]) or _ALL_SHORT_FORMS.get(match[0][:-1])
 
 
 @rule(r"(?:(?<=\()|(?<=[,;] ))([bdr])\.(?= [12]\d{3}\b)", needs="bdr")

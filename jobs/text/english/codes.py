@@ -121,7 +121,7 @@ def labelled_number(match: Match, language: Language) -> str | None:
         return words.digits(written)
     is_a_course = re.fullmatch("[1-4]0[1-9]", written) and _SUBJECT.search(lead)
     if is_a_course or _PAIR_CUE.search(lead) or _STREET_FOLLOWS.match(after(match)):
-        return _name(written, language)
+        return _identifier_words(written, language)
     return None
 
 
@@ -136,7 +136,7 @@ def part_number(match: Match, language: Language) -> str | None:
     is_a_year = re.fullmatch(r"(?:19|20)\d\d", match[0]) and re.search("[FC]Y$", before(match))
     if re.search(r"[A-Za-z]{2}-?$", before(match)) and not (is_a_year or match[0].endswith("00")):
         return words.digits(match[0])
-    return _name(match[0], language)
+    return _identifier_words(match[0], language)
 
 
 @rule(rf"{START}(\d{{1,2}})\.([1-9]\d){END}", needs=".")
@@ -151,10 +151,10 @@ def numbered_part(match: Match, language: Language) -> str | None:
 def station_or_statute(match: Match, language: Language) -> str:
     """Read the number of a radio station or a statute in pairs: `101.5 FM`, `401(k)`."""
     ending = f"point {words.digits(match[2])}" if match[2] else words.letters(match[3] or "")
-    return f"{_name(match[1], language)} {ending}"
+    return f"{_identifier_words(match[1], language)} {ending}"
 
 
-def _name(written: str, language: Language) -> str:
+def _identifier_words(written: str, language: Language) -> str:
     if len(written) > 4 or written[0] == "0":
         return words.digits(written)
     return words.in_pairs(int(written), language)

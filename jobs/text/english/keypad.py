@@ -33,13 +33,13 @@ def key_sequence(match: Match, language: Language) -> str | None:
         stars = _STARS.match(match.string, match.start()) if keys == match[0] else None
         if stars and not keys.endswith("#") and is_emphasis(stars):
             return None
-        if re.fullmatch(r"#[\d-]+|\d[\d*]+", keys) and not _has_a_purpose(match):
+        if re.fullmatch(r"#[\d-]+|\d[\d*]+", keys) and not _is_key_instruction(match):
             return None
     said = (words.digits(key) or ("," if key == "-" else key_name(key, language)) for key in keys)
     return " ".join(said)
 
 
-def _has_a_purpose(match: Match) -> bool:
+def _is_key_instruction(match: Match) -> bool:
     """Whether a match is a key to press, as in `Use #9 to repeat`, not `ranked #9 for value`."""
     is_chosen = word_before(match).lower() in ("", "use", "hit", "select", "or", "the")
     return is_chosen and bool(_PURPOSE.match(after(match)))

@@ -19,7 +19,7 @@ _NEVER_LAST = word_set("vs Vs v e.g E.g i.e I.e cf Cf viz")
 _ALSO_WORDS = word_set("no prop art fig figs chap sec ref op apt para max min") | SHORT_NAMES
 
 _LAST_WORD = re.compile(r"""(?<![A-Za-zÀ-ɏ])([A-Za-z][A-Za-z.]*)\.(["'”’]?)[^\s.!?;:]* $""")
-_GOES_ON = re.compile(
+_CONTINUES_SENTENCE = re.compile(
     r"(?i:[ap]\.m)\. (?:[A-Z]{1,2}[SD]?T|UTC|Eastern|Central|Pacific|\w{3,6}day(?<!Today))\b"
     r"|(?i:vol|ch)\. [IVX]+\b"
     rf"|{any_of(SHORT_NAMES)}\. {any_of(SHORT_NAMES)}"
@@ -52,7 +52,7 @@ def stop_ends_sentence(lead: str, rest: str) -> bool | None:
         return True if rest[:1].isupper() or rest[:1].isdigit() else None
     if name in STREETS and rest[:1].isupper() and abbreviations.is_street(name, lead, f" {rest}"):
         return not re.match(r"(?:[NS][EW]?|[EW]|Apt|Suite|Ste)\b", rest)
-    if name in TITLES or name in _NEVER_LAST or _GOES_ON.match(f"{name}. {rest}"):
+    if name in TITLES or name in _NEVER_LAST or _CONTINUES_SENTENCE.match(f"{name}. {rest}"):
         return False
     if rest[:1].isupper():
         return True if _ends_before_a_capital(name, lead, rest) else None
@@ -81,14 +81,14 @@ def _is_a_word(name: str, lead: str, rest: str) -> bool:
     if name in ("max", "min") or (name in ("Max", "Min") and not previous.isalpha()):
         return previous == "the"
     if name in SHORT_NAMES:
-        return previous == "in" and _counts(rest)
+        return previous == "in" and _starts_with_count(rest)
     is_label = previous in words.LABELS or previous.endswith("(") or previous == "see"
     if name.lower() == "no" and previous.isalpha():
         is_label |= name == "No" or previous == "the"
-    return not is_label and (bool(lead) or name.lower() == "no") and _counts(rest)
+    return not is_label and (bool(lead) or name.lower() == "no") and _starts_with_count(rest)
 
 
-def _counts(rest: str) -> bool:
+def _starts_with_count(rest: str) -> bool:
     """Whether a sentence could open with this number, as `5 people` and `12% of` do."""
     count = _COUNT.match(rest.lower())
     return bool(count and (count[1] or words.is_plural(count[2])))

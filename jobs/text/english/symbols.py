@@ -7,7 +7,7 @@ from speechqueue.jobs.text.english import words
 from speechqueue.jobs.text.english.keypad import key_name
 from speechqueue.jobs.text.english.quantities import maths
 from speechqueue.jobs.text.language import Language
-from speechqueue.jobs.text.marks import PICTURE, is_emphasis
+from speechqueue.jobs.text.marks import PICTOGRAPH, is_emphasis
 from speechqueue.jobs.text.rules import (
     NOT_ASCII,
     Match,
@@ -75,10 +75,10 @@ def comparison(match: Match, language: Language) -> str | None:
         return None
     if len(match[0]) == 2:
         said = "much less than" if match[0] == "<<" else "much greater than"
-        return _verb(match) + said if maths.is_between_operands(match) else None
+        return _linking_verb(match) + said if maths.is_between_operands(match) else None
     if match[0] == ">" and re.match(r" ?[A-Z]\w", after(match)) and _MENU_CUE.search(before(match)):
         return ", "
-    return _verb(match) + ("less than" if match[0] == "<" else "greater than")
+    return _linking_verb(match) + ("less than" if match[0] == "<" else "greater than")
 
 
 @rule(r"\|\|?", needs="|")
@@ -112,7 +112,7 @@ def hyphen(match: Match, language: Language) -> str:
 
 
 @rule(r"[~∼](?<![\w~].)(?= ?[-−$£€]?\.?\d)", needs="~∼")
-def roughly(match: Match, language: Language) -> str:
+def approximation_sign(match: Match, language: Language) -> str:
     return "about"
 
 
@@ -130,7 +130,7 @@ def slash(match: Match, language: Language) -> str:
 def sign(match: Match, language: Language) -> str:
     said = _SIGNS[match[0]]
     if said.endswith("or equal to"):
-        return _verb(match) + said
+        return _linking_verb(match) + said
     return " " if word_before(match).lower() == said == "copyright" else said
 
 
@@ -140,7 +140,7 @@ def other_sign(match: Match, language: Language) -> str | None:
     plain = unicodedata.normalize("NFKC", match[0])
     if unicodedata.category(match[0]).startswith("L"):
         return plain  # `ℝ`, `ℓ`
-    if PICTURE.match(match[0]) or unicodedata.category(match[0]) not in ("Sm", "Sc"):
+    if PICTOGRAPH.match(match[0]) or unicodedata.category(match[0]) not in ("Sm", "Sc"):
         return _SIGNS.get(plain)
     return _SIGNS.get(plain) or words.character_name(match[0])
 
@@ -152,7 +152,7 @@ def letter_a(match: Match, language: Language) -> str:
 
 
 @rule(r"\b(?:IT|US)\b", needs=["IT", "US"])
-def shouted_pronoun(match: Match, language: Language) -> str | None:
+def uppercase_pronoun(match: Match, language: Language) -> str | None:
     """Put the pronoun of `DO IT NOW` in lower case, or Piper's phonemiser would spell it."""
     previous, following = word_before(match), word_after(match)
     in_capitals = any(w.isupper() and w.isalpha() and len(w) > 1 for w in (previous, following))
@@ -161,7 +161,7 @@ def shouted_pronoun(match: Match, language: Language) -> str | None:
     return match[0].lower() if in_capitals and not is_acronym else None
 
 
-def _verb(comparison: Match) -> str:
+def _linking_verb(comparison: Match) -> str:
     """Return the `is` that `x < 5` needs, or nothing for `wait < 5 days`."""
     return "is " if re.search(r"(?:\d|\b\w) $", before(comparison)) else ""
 
@@ -172,11 +172,11 @@ RULES = (
     bar,
     underscore,
     hyphen,
-    roughly,
+    approximation_sign,
     alternatives,
     slash,
     sign,
     other_sign,
     letter_a,
-    shouted_pronoun,
+    uppercase_pronoun,
 )

@@ -2,7 +2,7 @@
 
 from speechqueue.jobs.text.language import Language
 from speechqueue.jobs.text.locales import abbreviations, dates, numbers, quantities, signs
-from speechqueue.jobs.text.locales.locale import Neighbours, locale_of
+from speechqueue.jobs.text.locales.locale import NumberContext, locale_of
 from speechqueue.jobs.text.rules import Rule
 
 _RULES = (
@@ -53,7 +53,7 @@ def say_date(year: int | None, month: int, day: int, language: Language) -> str 
     locale = locale_of(language)
     if not locale or not locale.has_table:
         return None
-    words = dates.date_words("" if year is None else str(year), month, day, locale, Neighbours())
+    words = dates.date_words("" if year is None else str(year), month, day, locale, NumberContext())
     return words and locale.corrected(words)
 
 

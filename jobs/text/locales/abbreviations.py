@@ -8,7 +8,7 @@ from typing import NamedTuple
 from speechqueue.jobs.text.locales.locale import (
     LETTER,
     Locale,
-    Neighbours,
+    NumberContext,
     compiled,
     rule,
     spellings,
@@ -25,14 +25,14 @@ _LAST_NUMBER = re.compile(r"(?<![\w.,:])(\d+|[IVX]+)\. $")
 _OPENING_MARKS = "\"'„“‚‘«»‹›(¿¡ "
 
 
-class _Forms(NamedTuple):
+class _ShortForms(NamedTuple):
     """Short forms as listed, without their inner spaces, and as the first word of a sentence."""
 
     words: dict[str, str]
     pattern: str
 
     @classmethod
-    def of(cls, listed: Mapping[str, str]) -> "_Forms":
+    def of(cls, listed: Mapping[str, str]) -> "_ShortForms":
         words = spellings(listed)
         words |= {form.replace(". ", "."): said for form, said in words.items()}
         words = with_capitals(words)
@@ -44,18 +44,18 @@ class _Forms(NamedTuple):
 
 
 @cache
-def _titles(locale: Locale) -> _Forms:
-    return _Forms.of(locale.table.titles)
+def _titles(locale: Locale) -> _ShortForms:
+    return _ShortForms.of(locale.table.titles)
 
 
 @cache
-def _labels(locale: Locale) -> _Forms:
-    return _Forms.of(locale.table.labels)
+def _labels(locale: Locale) -> _ShortForms:
+    return _ShortForms.of(locale.table.labels)
 
 
 @cache
-def _short_forms(locale: Locale) -> _Forms:
-    return _Forms.of(locale.table.short_forms)
+def _short_forms(locale: Locale) -> _ShortForms:
+    return _ShortForms.of(locale.table.short_forms)
 
 
 @rule(
@@ -115,9 +115,9 @@ def stop_ends_sentence(lead: str, rest: str, locale: Locale) -> bool | None:
         return False
     if number and compiled(table.ordinal_mark).fullmatch("."):
         forms = table.ordinals if number[1].isdecimal() else table.numerals
-        form = Neighbours(lead[: number.start()], f". {rest}").choose(forms, number[1])
+        form = NumberContext(lead[: number.start()], f". {rest}").choose(forms, number[1])
         return is_opener or "ordinal" not in form
-    if ending(_shared_dot(locale)):
+    if ending(_dotted_form_pattern(locale)):
         return is_opener if table.capital_nouns else following[:1].isupper()
     return True if ending(_unit_and_dot(locale)) and following[:1].isupper() else None
 
@@ -131,7 +131,7 @@ def _is_inside_a_form(lead: str, rest: str, locale: Locale) -> bool:
 
 
 @cache
-def _shared_dot(locale: Locale) -> str:
+def _dotted_form_pattern(locale: Locale) -> str:
     """A pattern for what ends in a dot of its own, which may be the sentence's too."""
     counted = any_of(sign for nouns in nouns_of(locale) for sign in nouns if sign.endswith("."))
     month = rf"(?:\d\.? |\der |\d de |\b(?=[A-Z]))(?i:{any_of(locale.cldr.short_months)})\."

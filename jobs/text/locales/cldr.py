@@ -23,7 +23,7 @@ Noun = Callable[[Decimal], str]
 # others in Burmese, Khmer and Sundanese. For Venetian and Zulu we had nothing to check it against.
 _UNTRUSTED_SPELLERS = ("ga", "km", "lt", "my", "su", "vec", "zu")
 
-_ALIKE = {"nb": "no"}
+_SPELLER_ALIASES = {"nb": "no"}
 """Languages whose spelling rules go by another name."""
 
 _CURRENCY_CODES = (
@@ -188,7 +188,8 @@ def load(language: Language) -> Cldr | None:
         return None
     names = (f"{language.code}_{language.region.upper()}".rstrip("_"), language.code)
     spellers = set(RbnfEngine.get_supported_languages()).difference(_UNTRUSTED_SPELLERS)
-    speller = next((name for name in (*names, _ALIKE.get(language.code)) if name in spellers), None)
+    candidates = (*names, _SPELLER_ALIASES.get(language.code))
+    speller = next((name for name in candidates if name in spellers), None)
     for name in names:
         try:
             locale = babel.Locale.parse(name)

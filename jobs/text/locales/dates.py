@@ -8,7 +8,7 @@ from speechqueue.jobs.text.locales.locale import (
     LETTER,
     START,
     Locale,
-    Neighbours,
+    NumberContext,
     in_ascii,
     rule,
 )
@@ -17,7 +17,9 @@ from speechqueue.jobs.text.rules import Match, any_of
 LEAP_YEAR = 2000
 
 
-def date_words(year: str, month: int, day: int, locale: Locale, context: Neighbours) -> str | None:
+def date_words(
+    year: str, month: int, day: int, locale: Locale, context: NumberContext
+) -> str | None:
     """Say a date, with any year as it is written. Return None for a day that does not exist."""
     try:
         datetime.date(int(year) if len(year) > 2 else LEAP_YEAR, month, day)
@@ -26,9 +28,9 @@ def date_words(year: str, month: int, day: int, locale: Locale, context: Neighbo
     written = locale.cldr.date(year, month, day)
     if written.startswith(f"{day}."):
         rest = written.removeprefix(f"{day}.")
-        form = Neighbours(context.before, f".{rest}").choose(locale.table.ordinals, str(day))
+        form = NumberContext(context.before, f".{rest}").choose(locale.table.ordinals, str(day))
         written = locale.spell(str(day), form) + rest
-    return locale.say_all(written, Neighbours(context.before))
+    return locale.say_all(written, NumberContext(context.before))
 
 
 @rule(
@@ -41,7 +43,7 @@ def date_words(year: str, month: int, day: int, locale: Locale, context: Neighbo
 def numeric_date(match: Match, locale: Locale) -> str | None:
     """Read `12/10/2025`, `03.04.25` and `2025-10-12` as dates, but not the version `1.2.10`."""
     first, second, third = map(in_ascii, match.group("first", "second", "third"))
-    context, order = Neighbours.of(match), locale.cldr.date_order
+    context, order = NumberContext.of(match), locale.cldr.date_order
     is_padded = len(first) == len(second) == 2 and match["mark"] == "."
     if len(first) == 4 and len(third) <= 2:
         year, month, day = first, second, third
@@ -62,12 +64,12 @@ def numeric_date(match: Match, locale: Locale) -> str | None:
 )
 def day_and_month(match: Match, locale: Locale) -> str | None:
     """Read a date that has no year: `am 3.10.`, `le 14/07`."""
-    if not Neighbours.of(match, "date").fits(locale.table.day_and_month, match["date"]):
+    if not NumberContext.of(match, "date").fits(locale.table.day_and_month, match["date"]):
         return None
     day, month = int(match[2]), int(match[3] or match[4])
     if locale.cldr.date_order == "mdy":
         day, month = month, day
-    return date_words("", month, day, locale, Neighbours.of(match))
+    return date_words("", month, day, locale, NumberContext.of(match))
 
 
 @rule(
@@ -101,7 +103,7 @@ def _unit_pattern(symbol: str, locale: Locale) -> str:
 )
 def time(match: Match, locale: Locale) -> str | None:
     """Read the times `14:30 Uhr` and `14h30`, and the durations `2:05:33` and `3:45 min`."""
-    table, context = locale.table, Neighbours.of(match, "time")
+    table, context = locale.table, NumberContext.of(match, "time")
     hours, minutes, seconds = (int(match[part] or 0) for part in "hms")
     has_colon = match["mark"] in ":："
     if match["mark"] == "." and not context.fits(table.dotted_time, match["time"]):
@@ -109,21 +111,21 @@ def time(match: Match, locale: Locale) -> str | None:
     if has_colon and not match["word"] and context.fits(table.ratio, match["time"]):
         return None
     if match["in_minutes"] and has_colon and not match["s"]:
-        return _length(locale, min=hours, s=minutes)
+        return _duration_words(locale, min=hours, s=minutes)
     is_a_lap = match["s"] and len(match["h"]) == 1 and not match["word"]
     if hours > 24 or is_a_lap or match["in_hours"] or match["in_minutes"]:
         is_a_score = match[0] == match["time"] and has_colon and not match["s"]
-        return None if is_a_score else _length(locale, h=hours, min=minutes, s=seconds)
+        return None if is_a_score else _duration_words(locale, h=hours, min=minutes, s=seconds)
     written = table.clock[bool(minutes or seconds)].format(h=hours, m=minutes)
-    words = locale.say_all(written, Neighbours(context.before))
-    return f"{words}, {_length(locale, s=seconds)}" if seconds else words
+    words = locale.say_all(written, NumberContext(context.before))
+    return f"{words}, {_duration_words(locale, s=seconds)}" if seconds else words
 
 
-def _length(locale: Locale, **counts: int) -> str:
+def _duration_words(locale: Locale, **counts: int) -> str:
     """Say a duration, given its counts by the units' symbols."""
     units = locale.cldr.units
     written = " ".join(units[unit](Decimal(n)).format(n) for unit, n in counts.items() if n)
-    return locale.say_all(written or "0", Neighbours())
+    return locale.say_all(written or "0", NumberContext())
 
 
 RULES = (numeric_date, day_and_month, short_month, time)

@@ -44,14 +44,14 @@ class Number(NamedTuple):
         return Decimal(f"{self.whole}.{self.decimals}")
 
 
-class Neighbours(NamedTuple):
+class NumberContext(NamedTuple):
     """The words on either side of a number."""
 
     before: str = ""
     after: str = ""
 
     @classmethod
-    def of(cls, match: Match, group: int | str = 0) -> "Neighbours":
+    def of(cls, match: Match, group: int | str = 0) -> "NumberContext":
         start, end = (offset - match.start() for offset in match.span(group))
         return cls(before(match) + match[0][:start], match[0][end:] + after(match))
 
@@ -109,7 +109,7 @@ class Locale:
             mark = self.cldr.decimal_mark
         return Number(re.sub("[.,]", "", whole), mark, decimals)
 
-    def say(self, number: Number, context: Neighbours) -> str:
+    def say(self, number: Number, context: NumberContext) -> str:
         """Say a number in the form that its context calls for."""
         whole, mark, decimals, is_grouped = number
         if not mark:
@@ -124,12 +124,12 @@ class Locale:
         tail = self.spell(decimals) if style != "digits" and is_short else self.digits(decimals)
         return f"{self.spell(whole)} {self.signs[mark]} {tail}"
 
-    def say_all(self, text: str, context: Neighbours) -> str:
+    def say_all(self, text: str, context: NumberContext) -> str:
         """Replace each whole number in `text` with its words."""
 
         def words(digits: Match) -> str:
-            own = Neighbours.of(digits)
-            around = Neighbours(context.before + own.before, own.after + context.after)
+            own = NumberContext.of(digits)
+            around = NumberContext(context.before + own.before, own.after + context.after)
             return self.say(Number(in_ascii(digits[0])), around)
 
         return re.sub(r"\d+", words, text)

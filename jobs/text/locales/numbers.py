@@ -7,7 +7,7 @@ from speechqueue.jobs.text.locales.locale import (
     LETTER,
     START,
     Locale,
-    Neighbours,
+    NumberContext,
     compiled,
     in_ascii,
     rule,
@@ -80,14 +80,15 @@ def _is_code(written: str, groups: list[str], lead: str, locale: Locale) -> bool
 def ordinal(match: Match, locale: Locale) -> str | None:
     """Read a number that has an ordinal's mark: `der 17.`, `1er`, `3.ª`, `5-й`."""
     digits = in_ascii(match["number"])
-    form = Neighbours.of(match, "number").choose(locale.table.ordinals, digits)
+    form = NumberContext.of(match, "number").choose(locale.table.ordinals, digits)
     return locale.spell(digits, form) if form else None
 
 
 @rule(lambda locale: FRACTION, needs=lambda locale: f"/⁄{VULGAR_FRACTIONS}")
 def fraction(match: Match, locale: Locale) -> str | None:
-    is_a_pair = Neighbours.of(match).fits(locale.table.not_a_fraction, match[0]) and "/" in match[0]
-    return None if is_a_pair else fraction_words(match[0], locale)
+    if "/" in match[0] and NumberContext.of(match).fits(locale.table.not_a_fraction, match[0]):
+        return None
+    return fraction_words(match[0], locale)
 
 
 @rule(
@@ -121,7 +122,7 @@ def _numeral_words(locale: Locale) -> list[str]:
 def roman_numeral(match: Match, locale: Locale) -> str | None:
     """Read `Ludwig XIV.` or `XIXe siècle`. Lone letters and the sizes `L` and `XL` need a cue."""
     numeral = match["numeral"].translate(_CYRILLIC_LOOKALIKES)
-    form = Neighbours.of(match, "numeral").choose(locale.table.numerals, numeral)
+    form = NumberContext.of(match, "numeral").choose(locale.table.numerals, numeral)
     is_plain = re.fullmatch("[IVX]{2,}", match["numeral"]) and numeral not in ("XX", "XXX")
     if numeral not in ROMAN_NUMERALS or numeral in ("L", "C") or not (form or is_plain):
         return None
@@ -140,7 +141,7 @@ def heading_numeral(match: Match, locale: Locale) -> str | None:
 def number(match: Match, locale: Locale) -> str | None:
     if not locale.has_table and match[0].isdecimal() and _is_part_of_more(match):
         return None
-    return locale.say(locale.parse(match[0]), Neighbours.of(match))
+    return locale.say(locale.parse(match[0]), NumberContext.of(match))
 
 
 def _is_part_of_more(match: Match) -> bool:

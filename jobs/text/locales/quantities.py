@@ -10,8 +10,8 @@ from speechqueue.jobs.text.locales.cldr import Noun
 from speechqueue.jobs.text.locales.locale import (
     LETTER,
     Locale,
-    Neighbours,
     Number,
+    NumberContext,
     compiled,
     rule,
     spellings,
@@ -116,7 +116,7 @@ def quantity(match: Match, locale: Locale) -> str | None:
         return None
     words = _amount(match, _Counted(noun, scale, is_money=bool(currency)), locale)
     if words and match["per"]:
-        return f"{words} {locale.signs['per']} {_bare(units[match['per']], _ONE)}"
+        return f"{words} {locale.signs['per']} {_noun_text(units[match['per']], _ONE)}"
     return words
 
 
@@ -130,7 +130,7 @@ def _amount(match: Match, what: _Counted, locale: Locale) -> str | None:
         price = is_a_sum and _price(number, what, locale)
         return price or _count(number, what, locale, lead)
     dash = dash_words(match["number"], match["dash"], match["upper"], locale)
-    opening = f"{locale.say(number, Neighbours(lead))} {dash} "
+    opening = f"{locale.say(number, NumberContext(lead))} {dash} "
     return _count(locale.parse(match["upper"], is_money=is_a_sum), what, locale, lead, opening)
 
 
@@ -139,9 +139,9 @@ def _count(
 ) -> str:
     """Say a number and what it counts, agreeing with each other and with the words of `lead`."""
     count, noun = number.value, what.scale or what.noun
-    if not number.mark and "genitive" in Neighbours(lead).choose(locale.table.cardinals, "2"):
+    if not number.mark and "genitive" in NumberContext(lead).choose(locale.table.cardinals, "2"):
         count = _FEW if locale.cldr.plural_category(count) == "one" else _MANY
-    words = locale.say(number, Neighbours(lead, f" {_bare(noun, count)}" if noun else ""))
+    words = locale.say(number, NumberContext(lead, f" {_noun_text(noun, count)}" if noun else ""))
     return _with_nouns(opening + words, count, what, locale)
 
 
@@ -172,7 +172,7 @@ def _price(number: Number, what: _Counted, locale: Locale) -> str | None:
     return locale.table.price.format(units=units, count=count, cents=hundredths)
 
 
-def _bare(noun: Noun, count: Decimal) -> str:
+def _noun_text(noun: Noun, count: Decimal) -> str:
     return noun(count).replace("{}", "").strip()
 
 
@@ -193,4 +193,4 @@ def _lone_signs(locale: Locale) -> list[str]:
 def lone_sign(match: Match, locale: Locale) -> str:
     """Name a currency or a unit that has no number of its own: `Preise in €`, `10⁶ km`."""
     currencies, units, _ = nouns_of(locale)
-    return _bare(currencies.get(match[0]) or units[match[0]], _MANY)
+    return _noun_text(currencies.get(match[0]) or units[match[0]], _MANY)

@@ -6,7 +6,7 @@ from speechqueue.jobs.text.language import UNSPACED
 from speechqueue.jobs.text.locales.locale import (
     LETTER,
     Locale,
-    Neighbours,
+    NumberContext,
     compiled,
     in_ascii,
     rule,
@@ -40,7 +40,7 @@ def dash_words(left: str, dash: str, right: str, locale: Locale) -> str:
 @rule(lambda locale: r"[-–—~～－−]", needs=lambda locale: "-–—~～－−")
 def dash(match: Match, locale: Locale) -> str | None:
     """Read a dash between two numbers as a range, a subtraction or a score."""
-    if Neighbours.of(match).fits(_NUMERAL_RANGE, match[0]):
+    if NumberContext.of(match).fits(_NUMERAL_RANGE, match[0]):
         return locale.signs["–"]
     left, right = _TERM_BEFORE.search(before(match)[-24:]), _TERM_AFTER.match(after(match))
     if not left or not right or (left[3] and not right[1]):
@@ -109,7 +109,7 @@ def mark(match: Match, locale: Locale) -> str | None:
     if match[0] == "*" and not _is_a_star(match):
         return None
     written = {"<": "‹", ">": "›"}.get(match[0], match[0])
-    meaning = Neighbours.of(match).choose(_SIGNS_IN_CONTEXT, written)
+    meaning = NumberContext.of(match).choose(_SIGNS_IN_CONTEXT, written)
     return locale.signs.get(meaning)
 
 

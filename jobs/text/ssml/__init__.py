@@ -119,7 +119,7 @@ class _SsmlReader:
         if tag.name in ("p", "s") or element.speed != self._open[-1].speed:
             self._blocks.end_block(element.speed)
         if tag.name in ("p", "s"):
-            self._blocks.settle_marks()
+            self._blocks.move_marks_to_pause()
             self._add_pause(tag)
         elif tag.name == "break" and written.strip():
             raise InputError('<break> holds no text; write it as <break time="1s"/>')

@@ -42,7 +42,7 @@ class BlockBuilder:
         closing = _CLOSING_PUNCTUATION.match(text)
         if closing and self._takes_punctuation and not self._texts:
             # The stop of `<prosody>slowly</prosody>.` shapes the words before it.
-            self.settle_marks()
+            self.move_marks_to_pause()
             written, readings = self._blocks[-1].passage
             passage = Passage(written + closing[0], readings)
             self._blocks[-1] = self._blocks[-1]._replace(passage=passage)
@@ -69,14 +69,14 @@ class BlockBuilder:
         self._pause_seconds = max(self._pause_seconds, seconds)
 
     def add_break(self, seconds: float) -> None:
-        self.settle_marks()
+        self.move_marks_to_pause()
         self._break_seconds = (self._break_seconds or 0.0) + seconds
         if self._break_seconds > MAX_PAUSE_SECONDS:
             raise InputError(
                 f"a pause of {self._break_seconds:g} s is past the limit of {MAX_PAUSE_SECONDS} s"
             )
 
-    def settle_marks(self) -> None:
+    def move_marks_to_pause(self) -> None:
         """Put the marks since the last block in the pause after it, and not at the next word."""
         offset = len(self._blocks[-1].passage.text) if self._blocks else 0
         settled = self._last_blocks_marks if self._blocks else self._opening_marks
@@ -93,7 +93,7 @@ class BlockBuilder:
     def finish(self, speed: float, warnings: list[str]) -> ParsedText:
         if self._has_words or (self._texts and self._break_seconds is None):
             self._close_block(speed)
-        self.settle_marks()
+        self.move_marks_to_pause()
         opening_seconds = self._blocks[0].pause_before_seconds if self._blocks else 0.0
         return ParsedText(self._blocks, opening_seconds, self._break_seconds or 0.0, warnings)
 

@@ -9,7 +9,7 @@ from speechqueue.jobs.request import Options
 
 Attributes = Mapping[str, str]
 
-_FOLLOWED = {
+_SUPPORTED_TAGS = {
     "speak": ("version",),
     "p": (),
     "s": (),
@@ -51,7 +51,7 @@ _RATES = {"x-slow": 0.5, "slow": 0.75, "medium": 1, "default": 1, "fast": 1.25, 
 _DECIMAL = r"(\d{1,9}(?:\.\d{0,9})?|\.\d{1,9})"
 _AZURE_VOICE = re.compile(r"Neural\)?$")
 _SYLLABLE_DOT = re.compile(r"(?<=\S)\.(?=\S)")
-_AS_PIPER_WRITES = str.maketrans("g':", "ɡˈː", "\u0361")
+_TO_PIPER_IPA = str.maketrans("g':", "ɡˈː", "\u0361")
 
 
 class Tag(NamedTuple):
@@ -95,8 +95,8 @@ def find_ignored(tag: Tag) -> Iterator[str]:
     """Name what has no effect in a tag. Raises for what is neither SSML's nor a vendor's."""
     if tag.name in _IGNORED_TAGS or _is_vendors(tag.name):
         yield f"<{tag.name:.40}>" + " (the job's voice speaks)" * (tag.name == "voice")
-    elif tag.name in _FOLLOWED:
-        followed, ignored = _FOLLOWED[tag.name], _IGNORED_ATTRIBUTES.get(tag.name, ())
+    elif tag.name in _SUPPORTED_TAGS:
+        followed, ignored = _SUPPORTED_TAGS[tag.name], _IGNORED_ATTRIBUTES.get(tag.name, ())
         for name in tag.attributes:
             if name in ignored or _is_vendors(name):
                 yield f"{tag.name} {name:.40}"
@@ -108,7 +108,7 @@ def find_ignored(tag: Tag) -> Iterator[str]:
     elif tag.name in _MEDIA_TAGS:
         raise InputError(f"<{tag.name}> is not supported, as no sound is mixed in; remove it")
     elif tag.name not in _DESCRIPTIVE_TAGS:
-        tags = ", ".join((*_FOLLOWED, *_IGNORED_TAGS))
+        tags = ", ".join((*_SUPPORTED_TAGS, *_IGNORED_TAGS))
         raise InputError(f"<{tag.name:.40}> is not supported; the tags are {tags}")
 
 
@@ -125,7 +125,7 @@ def voice_of(tag: Tag) -> str | None:
 
 def phonemes_of(tag: Tag) -> str:
     """Return the IPA in Piper's brackets, less the syllable dots that it would take for stops."""
-    phonemes = _SYLLABLE_DOT.sub("", tag.required("ph").strip("/[] ")).translate(_AS_PIPER_WRITES)
+    phonemes = _SYLLABLE_DOT.sub("", tag.required("ph").strip("/[] ")).translate(_TO_PIPER_IPA)
     if not phonemes or re.search(r"[\[\]]", phonemes):
         raise InputError(f"ph={tag.attributes['ph']!r:.60} is not IPA")
     return f"[[{phonemes}]]"

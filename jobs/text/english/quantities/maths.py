@@ -19,15 +19,15 @@ from speechqueue.jobs.text.rules import (
     word_set,
 )
 
-_RAISED = SUPERSCRIPT_DIGITS + "⁺⁻⁼⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻᴬᴮᴰᴱᴳᴴᴵᴶᴷᴸᴹᴺᴼᴾᴿᵀᵁⱽᵂ"
-_LOWERED = SUBSCRIPT_DIGITS + "₊₋₌₍₎ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ"
+_SUPERSCRIPTS = SUPERSCRIPT_DIGITS + "⁺⁻⁼⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻᴬᴮᴰᴱᴳᴴᴵᴶᴷᴸᴹᴺᴼᴾᴿᵀᵁⱽᵂ"
+_SUBSCRIPTS = SUBSCRIPT_DIGITS + "₊₋₌₍₎ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ"
 _OPERATORS = "=≠≈≡≤≥<>+−±×⋅÷⁄^√∑∫∈"
 _GREEK = "Α-Ωα-ω"
-_SMALL_SIGNS = {"+": "plus", "−": "minus", "=": "equals", "a": "A-", "A": "A-"}
+_SCRIPT_SIGNS = {"+": "plus", "−": "minus", "=": "equals", "a": "A-", "A": "A-"}
 
-_FORMULA = re.compile(rf"[{_OPERATORS}]|\b[a-z][{_RAISED}]|\d ?\* ?\d")
+_FORMULA = re.compile(rf"[{_OPERATORS}]|\b[a-z][{_SUPERSCRIPTS}]|\d ?\* ?\d")
 _LEFT_OPERAND = re.compile(
-    rf"(?:[\d)|!′¼-¾{_RAISED}{_LOWERED}{_GREEK}]|(?<![A-Za-z'’])[A-Za-z]|\d[a-z]{{2}}) ?$"
+    rf"(?:[\d)|!′¼-¾{_SUPERSCRIPTS}{_SUBSCRIPTS}{_GREEK}]|(?<![A-Za-z'’])[A-Za-z]|\d[a-z]{{2}}) ?$"
 )
 _RIGHT_OPERAND = re.compile(rf" ?[-−(|√]*(?:\.?\d|[¼-¾{_GREEK}]|[A-Za-z](?![A-Za-z'’]))")
 _GROUP = r"\((?:[^()]|\([^()]{0,60}\)){1,120}\)"
@@ -62,10 +62,10 @@ def scientific(match: Match, language: Language) -> str | None:
     return f"{words.number(match[1], language)} times ten to the power of {exponent}"
 
 
-@rule(rf"[{_RAISED}]{{1,16}}", needs=_RAISED)
+@rule(rf"[{_SUPERSCRIPTS}]{{1,16}}", needs=_SUPERSCRIPTS)
 def superscript(match: Match, language: Language) -> str:
     """Read a power, an ion's charge or the mass of `¹⁴C`, and drop a note's mark."""
-    lead, said = before(match), _small_print(match[0], language)
+    lead, said = before(match), _script_words(match[0], language)
     if _is_note_mark(match):
         return ""
     if not re.search(r"[^\s(]$", lead) or match[0][-1] in "⁺⁻":
@@ -100,19 +100,19 @@ def _power(exponent: str) -> str:
     return {"two": " squared", "three": " cubed"}.get(exponent, f" to the power of {exponent}")
 
 
-@rule(rf"[{_LOWERED}]{{1,16}}", needs=_LOWERED)
+@rule(rf"[{_SUBSCRIPTS}]{{1,16}}", needs=_SUBSCRIPTS)
 def subscript(match: Match, language: Language) -> str:
     """Read a subscript as a count, an index or a base: `H₂O`, `xₙ`, `log₂`."""
-    said, lead = _small_print(match[0], language), before(match)
+    said, lead = _script_words(match[0], language), before(match)
     if match[0].isdigit() and re.search(r"(?:\d|\blog)$", lead):
         return f" base {said},"
     return said if match[0].isdigit() and re.search(r"[A-Z)][a-z]?$", lead) else f" sub {said}"
 
 
-def _small_print(written: str, language: Language) -> str:
+def _script_words(written: str, language: Language) -> str:
     parts = re.findall(r"\d{1,15}|[^()]", unicodedata.normalize("NFKC", written))
     return " ".join(
-        words.number(part, language) if part.isdecimal() else _SMALL_SIGNS.get(part, part)
+        words.number(part, language) if part.isdecimal() else _SCRIPT_SIGNS.get(part, part)
         for part in parts
     )
 
@@ -139,10 +139,11 @@ def _is_term(group: Match) -> bool:
     """Whether brackets hold a sum or a product, and something is done to it as a whole."""
     if re.search("[A-Za-z]{4}", group[0]) or not re.search(r"\w\)? ?[-+−±×⋅*/÷⁄]", group[0]):
         return False
+    lead, rest = before(group), after(group)
     if re.fullmatch(r"\(\d+[⁄/]\d+\)", group[0]):
-        return bool(re.match(rf"[\^{_RAISED}]", after(group)))
-    is_operand = re.search(r"(?:[√∛^⁄×⋅÷−∑] ?|[\w)] ?[*/] ?|\b\w ?- ?|[\d)])$", before(group))
-    return bool(is_operand or re.match(rf" ?[⁄×⋅÷^]| ?[*/] ?[\w(]|[({_RAISED}]", after(group)))
+        return bool(re.match(rf"[\^{_SUPERSCRIPTS}]", rest))
+    is_operand = re.search(r"(?:[√∛^⁄×⋅÷−∑] ?|[\w)] ?[*/] ?|\b\w ?- ?|[\d)])$", lead)
+    return bool(is_operand or re.match(rf" ?[⁄×⋅÷^]| ?[*/] ?[\w(]|[({_SUPERSCRIPTS}]", rest))
 
 
 @rule(r" ?[-–] ?", needs="-–")
@@ -168,7 +169,7 @@ def times(match: Match, language: Language) -> str | None:
         return None
     if not re.match(r"\.?\d", rest):
         return None if match[0] == "x" and (in_formula(match) or rest[:1] in "/-") else " times "
-    is_product = re.match(rf"[\d.,]+ ?(?:is\b|equals|[{_OPERATORS}{_RAISED}](?<!×))", rest)
+    is_product = re.match(rf"[\d.,]+ ?(?:is\b|equals|[{_OPERATORS}{_SUPERSCRIPTS}](?<!×))", rest)
     is_bare = match[0] == " × " and lead[-1].isdigit() and not re.match(r"[\d.]+ ?[a-z]", rest)
     return " times " if is_product or is_bare or re.search(r"= ?[\d.]+$", lead) else " by "
 
@@ -205,9 +206,10 @@ def absolute_value(match: Match, language: Language) -> str:
 @rule(r"(?<![A-Za-z'’])[aA](?![A-Za-z'’])", needs=[*_OPERATORS, "*", "/", NOT_ASCII])
 def variable_a(match: Match, language: Language) -> str | None:
     """Spell the variable `a` as `A-`. Without the hyphen, it is read as the article."""
-    leads = re.match(rf"[{_RAISED}{_LOWERED}]|[*/]\w\b| ?[{_OPERATORS}] | - ", after(match))
-    is_joined = re.match(rf"[{_OPERATORS}]", after(match))
-    follows = re.search(rf"[{_OPERATORS}] ?\d*$", before(match)) and not word_after(match)
+    lead, rest = before(match), after(match)
+    leads = re.match(rf"[{_SUPERSCRIPTS}{_SUBSCRIPTS}]|[*/]\w\b| ?[{_OPERATORS}] | - ", rest)
+    is_joined = re.match(rf"[{_OPERATORS}]", rest)
+    follows = re.search(rf"[{_OPERATORS}] ?\d*$", lead) and not word_after(match)
     return "A-" if leads or is_joined or follows else None
 
 

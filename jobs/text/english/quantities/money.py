@@ -84,7 +84,7 @@ def sign_first(match: Match, language: Language) -> str:
     said = "minus " * bool(match["minus"]) + _money(match, language)
     if not match["bracket"]:
         return said
-    return f"minus {said}" if _is_a_loss(match) else f"({said})"
+    return f"minus {said}" if _is_negative(match) else f"({said})"
 
 
 @rule(
@@ -97,19 +97,19 @@ def sign_last(match: Match, language: Language) -> str:
 
 
 @rule(r"\(((?:\d{1,3}(?:,\d{3}){1,4}(?:\.\d\d)?|\d{1,9}\.\d\d))\)(?=\.?\s*$)", needs="(")
-def bare_loss(match: Match, language: Language) -> str | None:
+def accounting_negative(match: Match, language: Language) -> str | None:
     """Read a ledger's `(1,234.00)` as a negative number."""
-    return f"minus {words.number(match[1], language)}" if _is_a_loss(match) else None
+    return f"minus {words.number(match[1], language)}" if _is_negative(match) else None
 
 
-def _is_a_loss(match: Match) -> bool:
+def _is_negative(match: Match) -> bool:
     if not before(match):
         return not after(match).strip(". ")
     return bool(re.search(r"(?:[:=]|\b(?:is|was|of)) $", before(match)))
 
 
 @rule(r"(?<![\w.,])(\d{1,2}|\d{1,6}(?= ?¢))( ?¢|p\b(?!\.m))", needs=["¢", "p"])
-def small_change(match: Match, language: Language) -> str:
+def cents_or_pence(match: Match, language: Language) -> str:
     currency = _DOLLAR if "¢" in match[2] else _CURRENCIES["£"]
     return _hundredths(int(match[1]), currency, language)
 
@@ -123,7 +123,7 @@ def small_change(match: Match, language: Language) -> str:
     r"(?:(?<=[sd–-])|(?<=[sd]\.))",
     needs=["s", "d", "/"],
 )
-def old_money(match: Match, language: Language) -> str | None:
+def predecimal_money(match: Match, language: Language) -> str | None:
     """Read `£1 2s. 6d.` as a price. One part alone needs a cue, or it could be seconds."""
     parts = {unit: match[unit] for unit in ("pounds", "shillings", "pence") if match[unit]}
     has_a_stop = match[0].endswith(".")
@@ -174,4 +174,4 @@ def _hundredths(count: int, currency: _Currency, language: Language) -> str:
     return f"{words.cardinal(count, language)} {name}"
 
 
-RULES = (old_money, sign_first, sign_last, bare_loss, small_change)
+RULES = (predecimal_money, sign_first, sign_last, accounting_negative, cents_or_pence)

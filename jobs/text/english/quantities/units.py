@@ -125,7 +125,7 @@ def is_measured(match: Match) -> bool:
 )
 def measure(match: Match, language: Language) -> str | None:
     """Read a number with its unit: `5 km`, `1/2 tsp.`, `20 sq ft`, `a 10-lb bag`."""
-    if _is_something_else(match):
+    if _is_not_a_unit(match):
         return None
     fraction, number = match["fraction"], match["number"]
     amount = fraction_words(fraction, language) if fraction else words.number(number, language)
@@ -140,7 +140,7 @@ def measure(match: Match, language: Language) -> str | None:
     return f"{amount} {shape}{one if singular else many}{stop}"
 
 
-def _is_something_else(match: Match) -> bool:
+def _is_not_a_unit(match: Match) -> bool:
     unit, rest = match["unit"], after(match)
     if unit.isalpha() and len(unit) == 1 and word_before(match).lower() in words.LABELS:
         return not match["gap"] and word_before(match).lower() != "order"  # `Figure 2g`
