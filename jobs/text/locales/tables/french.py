@@ -1,6 +1,7 @@
 """French."""
 
 from speechqueue.jobs.text.locales.tables.table import LocaleTable
+from speechqueue.jobs.text.rules import word_table
 
 _MONTH = r"(?:janv|f[ée]vr|mars|avr|mai\b|juin|juil|août|sept|oct|nov|déc(?:embre|\b))"
 _FEMININE = (
@@ -107,17 +108,10 @@ TABLE = LocaleTable(
         "c.-à-d.": "c'est-à-dire",
         "cf.": "confer",
     },
-    labels={
-        "n°|nº|no": "numéro",
-        "p.": "page",
-        "pp.": "pages",
-        "art.": "article",
-        "chap.": "chapitre",
-        "vol.": "volume",
-        "fig.": "figure",
-        "env.": "environ",
-        "tél.": "téléphone",
-    },
+    labels=word_table("""
+        n°|nº|no numéro, p. page, pp. pages, art. article, chap. chapitre, vol. volume,
+        fig. figure, env. environ, tél. téléphone
+    """),
     short_forms={
         "etc.": "et cetera",
         "av. J.-C.": "avant Jésus-Christ",

@@ -1,6 +1,7 @@
 """German."""
 
 from speechqueue.jobs.text.locales.tables.table import LocaleTable
+from speechqueue.jobs.text.rules import word_table
 
 _MONTH = (
     r"(?:Januar|Jänner|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November"
@@ -160,19 +161,10 @@ TABLE = LocaleTable(
         "sog.": "sogenannte",
         "geb.": "geboren",
     },
-    labels={
-        "Nr.": "Nummer",
-        "S.": "Seite",
-        "Abs.": "Absatz",
-        "Art.": "Artikel",
-        "Abb.": "Abbildung",
-        "Bd.": "Band",
-        "Kap.": "Kapitel",
-        "Tel.": "Telefon",
-        "max.": "maximal",
-        "mind.": "mindestens",
-        "§§": "Paragrafen",
-    },
+    labels=word_table("""
+        Nr. Nummer, S. Seite, Abs. Absatz, Art. Artikel, Abb. Abbildung, Bd. Band, Kap. Kapitel,
+        Tel. Telefon, max. maximal, mind. mindestens, §§ Paragrafen
+    """),
     short_forms={
         "usw.": "und so weiter",
         "etc.": "et cetera",

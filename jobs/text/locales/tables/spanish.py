@@ -1,6 +1,7 @@
 """Spanish."""
 
 from speechqueue.jobs.text.locales.tables.table import LocaleTable
+from speechqueue.jobs.text.rules import word_table
 
 _NO_NOUN = (
     r"(?:del?|al?|y|e|o|u|en|es|el|l[aeo]s?|por|para|con|sin|contra|hasta|hacia|entre|sobre|tras"
@@ -121,15 +122,10 @@ TABLE = LocaleTable(
         "p. ej.": "por ejemplo",
         "aprox.": "aproximadamente",
     },
-    labels={
-        "n.º|nº|n.°|n°|núm.": "número",
-        "pág.|p.": "página",
-        "págs.|pp.": "páginas",
-        "art.": "artículo",
-        "cap.": "capítulo",
-        "vol.": "volumen",
-        "tel.|tfno.": "teléfono",
-    },
+    labels=word_table("""
+        n.º|nº|n.°|n°|núm. número, pág.|p. página, págs.|pp. páginas, art. artículo,
+        cap. capítulo, vol. volumen, tel.|tfno. teléfono
+    """),
     short_forms={
         "etc.": "etcétera",
         "Ud.|Vd.|ud.": "usted",
