@@ -43,7 +43,7 @@ def _terms(written: str) -> list[int]:
 
 
 def _fraction(terms: list[int], language: Language, fourth: str = "quarter") -> str:
-    """Say a fraction, with an ordinal only if that is clear: `twenty thirds` sounds as `23rds`."""
+    """Say a fraction, with an ordinal only if clear: `twenty thirds` sounds like `23rds`."""
     *_, top, bottom = terms
     is_round = re.fullmatch(r"100+", str(bottom)) or (top == 1 and re.match(r".0+$", str(bottom)))
     is_clear = top < 20 or (top % 10 != 0 and top < bottom)

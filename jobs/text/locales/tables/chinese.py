@@ -12,7 +12,7 @@ _MEASURE = (
 
 
 def _respell(spell: Speller, value: int, ruleset: str) -> str:
-    """Spell around CLDR's faults: it drops zeros after 亿, and its 兆 is a mainland million."""
+    """Restore the zeros CLDR drops after 亿, and avoid its 兆, a million on the mainland."""
     if value < 10**8:
         return spell(value, ruleset)
     high, rest = divmod(value, 10**8)
