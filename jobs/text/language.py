@@ -6,6 +6,7 @@ from functools import lru_cache
 
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
 """For a character class: the scripts that put no space between words, such as Thai and Chinese."""
+UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 
 _CODES = {
     "chinese": "zh",
@@ -19,7 +20,7 @@ _CODES = {
     "russian": "ru",
     "spanish": "es",
 }
-_NO_ONE_LANGUAGE = ("und", "mul", "mis", "zxx")
+_UNDETERMINED_CODES = ("und", "mul", "mis", "zxx")
 _TAG = re.compile(
     r"(?P<code>[^-_]*)(?:[-_][a-z]{4}(?![a-z]))?(?:[-_](?P<region>[a-z]{2}|\d{3})(?![a-z]))?"
 )
@@ -44,14 +45,14 @@ class Language:
 
 @lru_cache(maxsize=256)
 def parse_language(name: str | None) -> Language:
-    """Understand `en_US`, `en-gb`, `ru`, `Russian`, `ger` and `zh-Hans-CN`."""
+    """Parse a name such as `en_US`, `en-gb`, `ru`, `Russian`, `ger` or `zh-Hans-CN`."""
     tag = _TAG.match((name or "").strip().lower())
     assert tag, "every part of the pattern is optional"
     return Language(_code(tag["code"]), tag["region"] or "")
 
 
 def _code(written: str) -> str:
-    if written in _NO_ONE_LANGUAGE:
+    if written in _UNDETERMINED_CODES:
         return ""
     if len(written) != 3:
         return _CODES.get(written, written)

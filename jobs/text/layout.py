@@ -17,7 +17,7 @@ _NARROWEST_WRAP = 50
 _WIDEST_WRAP = 160
 _WIDEST_HEADING = 80
 
-_MEANT_BREAKS = ("\u2028", "\v")
+_HARD_BREAKS = ("\u2028", "\v")
 _COLONS = (":", "：")
 _DIVIDER = re.compile(r"[-*_=~#+|:•·—–\u2500-\u257f ]{3,}|[*#⁂§]")
 _ITEM = re.compile(rf"(?:[{BULLETS}]|\d{{1,3}}[.)]|\(?[a-z]\)|#{{1,6}}) ")
@@ -27,7 +27,7 @@ _NEVER_LAST = word_set("a an and as at by for from in is of on or that the to wa
 
 
 def plain_blocks(text: str, options: RequestOptions, titled: bool) -> Iterator[Block]:
-    """A `titled` text is a chapter, whose heading needs no text after it."""
+    """Split plain text into blocks. A `titled` text is a chapter: its heading may stand alone."""
     previous = ""
     items = chain(_items_and_pauses(text, options), [("", 0.0)])
     for (item, pause_seconds), (following, _) in pairwise(items):
@@ -38,7 +38,7 @@ def plain_blocks(text: str, options: RequestOptions, titled: bool) -> Iterator[B
 
 
 def _is_heading(previous: str, item: str, following: str) -> bool:
-    """A short item that is no sentence, no answer to a question, and not in a list of letters."""
+    """Whether an item is short, no sentence, no answer to a question, and in no lettered list."""
     is_sentence = ends_with_stop(item) and " " in item.lstrip("# ") and not item.istitle()
     is_answer = len(previous) <= _WIDEST_HEADING and previous.endswith(("?", *_COLONS))
     if len(item) > _WIDEST_HEADING or (is_sentence and not item.isupper()):
@@ -49,7 +49,7 @@ def _is_heading(previous: str, item: str, following: str) -> bool:
 
 
 def _items_and_pauses(text: str, options: RequestOptions) -> Iterator[tuple[str, float]]:
-    """Each item, with the pause before it.
+    """Yield each item, with the pause before it.
 
     A paragraph ends at a blank line, a row of asterisks, or a line too long to wrap.
     """
@@ -60,7 +60,7 @@ def _items_and_pauses(text: str, options: RequestOptions) -> Iterator[tuple[str,
         blank = not line or _DIVIDER.fullmatch(line)
         if not blank:
             lines.append(line)
-        is_broken = written.endswith(_MEANT_BREAKS)
+        is_broken = written.endswith(_HARD_BREAKS)
         if blank or is_broken or (len(line) > _WIDEST_WRAP and ends_with_stop(line)):
             for item in _items(lines):
                 yield item, pause_seconds
@@ -71,7 +71,7 @@ def _items_and_pauses(text: str, options: RequestOptions) -> Iterator[tuple[str,
 
 
 def _items(lines: Sequence[str]) -> Iterator[str]:
-    """Lines as one string, but for their headings and list items, which stand alone."""
+    """Join lines into one string, but for their headings and list items, which stand alone."""
     if len(lines) < 2 or _is_bare_list(lines):
         yield from lines
         return
@@ -104,7 +104,7 @@ def _stops_only_at_the_end(lines: Sequence[str]) -> bool:
 
 
 def _is_bare_list(lines: Sequence[str]) -> bool:
-    """Three or more lines with no punctuation at their ends, that all start alike."""
+    """Whether there are three or more lines that start alike and end with no punctuation."""
     if len(lines) < 3 or not all(line[-1].isalnum() for line in lines):
         return False
     return all(line[0].isupper() for line in lines) or all(
@@ -130,7 +130,7 @@ def _is_listed(line: str, runs_on: bool) -> bool:
 
 
 def _may_end_item(line: str, following: str) -> bool:
-    """A line with punctuation at its end needs no help: that sets its pause."""
+    """Whether an unpunctuated line could end an item. Punctuation sets a pause by itself."""
     is_bare = line[-1].isalnum() or line[-1] in ")]%*_"
     return is_bare and line.rpartition(" ")[2] not in _NEVER_LAST and not following[0].islower()
 
@@ -138,19 +138,19 @@ def _may_end_item(line: str, following: str) -> bool:
 def _is_title(line: str, following: str) -> bool:
     if len(following) <= _WIDEST_WRAP and not _is_short(line, following):
         return False
-    return _room_needed(line, following) < 0.7 * len(following)
+    return _width_with_next_word(line, following) < 0.7 * len(following)
 
 
 def _is_entry(line: str, following: str) -> bool:
-    """A line of an address or a title page. Scripts without capitals give no sign of one."""
+    """Whether a line is one of an address or a title page. Caseless scripts give no sign of it."""
     return _is_short(line, following) and (following[0].isupper() or following[0].isdigit())
 
 
 def _is_short(line: str, following: str) -> bool:
-    return _room_needed(line, following) < _NARROWEST_WRAP
+    return _width_with_next_word(line, following) < _NARROWEST_WRAP
 
 
-def _room_needed(line: str, following: str) -> int:
+def _width_with_next_word(line: str, following: str) -> int:
     """The width at which wrapping would have kept the next word on this line."""
     return len(line) + 1 + len(following.partition(" ")[0])
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from speechqueue.jobs.text.language import Language
+from speechqueue.jobs.text.numerals import SUPERSCRIPT_DIGITS
 from speechqueue.jobs.text.passages import Passage, Reading
 
 Match = re.Match[str]
@@ -15,7 +16,7 @@ DIGITS = frozenset("0123456789")
 NOT_ASCII = "not ASCII"
 
 _FEATURE = re.compile("[A-Za-z]+|[^ ]")
-_SENTENCE_END = re.compile(r"""["'”’»)\]*_⁰¹²³⁴-⁹ ]{0,8}$""")
+_SENTENCE_END = re.compile(rf"""["'”’»)\]*_{SUPERSCRIPT_DIGITS} ]{{0,8}}$""")
 _CONTEXT_CHARACTERS = 48
 WINDOW_CHARACTERS = 32_768
 _LONGEST_MATCH = 4096
@@ -31,7 +32,7 @@ class Rule:
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        """Compiled on first use, since most commands use few of the rules or none."""
+        """Compile the pattern on first use, since most commands use few of the rules or none."""
         return re.compile(self.source)
 
 
@@ -80,7 +81,7 @@ class Rulebook:
 
 
 def _free_matches(pattern: re.Pattern[str], text: str, covered: bytearray) -> Iterator[Match]:
-    """The matches that overlap no reading.
+    """Yield the matches that overlap no reading.
 
     A search holds the GIL, so each looks only for a match that starts within one window. It sees
     far enough past the window for the match to be whole.
@@ -100,7 +101,7 @@ def _free_matches(pattern: re.Pattern[str], text: str, covered: bytearray) -> It
 
 
 def _features(text: str) -> set[str]:
-    """What rules can need. The last full stop is left out, or every sentence would have one."""
+    """Collect what rules can need. The last full stop is left out, as every sentence has one."""
     features = set() if text.isascii() else {NOT_ASCII}
     text = text.rstrip().removesuffix(".")
     for start in range(0, len(text), WINDOW_CHARACTERS):
@@ -140,3 +141,13 @@ def any_of(words: Iterable[str]) -> str:
 
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
+
+
+def word_table(entries: str) -> dict[str, str]:
+    """Parse entries such as `Mr Mister, Dr Doctor`, each a key and then its words."""
+    return dict(entry.strip().split(" ", 1) for entry in entries.split(","))
+
+
+def with_capitals(table: dict[str, str]) -> dict[str, str]:
+    """Add each entry as it is written at the start of a sentence."""
+    return {k[0].upper() + k[1:]: v[0].upper() + v[1:] for k, v in table.items()} | table

@@ -12,7 +12,7 @@ import sentencex
 
 from speechqueue.jobs.text import locales
 from speechqueue.jobs.text.english.stops import stop_ends_sentence
-from speechqueue.jobs.text.language import UNSPACED, Language, parse_language
+from speechqueue.jobs.text.language import UNSPACED_CHARACTER, Language, parse_language
 from speechqueue.jobs.text.marks import NOTE_MARK
 from speechqueue.jobs.text.passages import Passage
 
@@ -33,7 +33,6 @@ _STOP = re.compile(
 )
 _ENDS_WITH_STOP = re.compile(rf"[{_STOPS}](?:[{_CLOSERS}]|{_NOTE})*$")
 _QUOTES = re.compile(rf"(?!(?<=\w)['’]\w)[{_CLOSERS}“‘„‚«‹(\[{{「『（【《`]")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _NEXT_WORD = re.compile(r"\W{0,8}(\w{1,2})")
 _SHORT_FORM = re.compile(r"(?:\b\w|\.\w*)\. $")
 _ITEM_NUMBER = re.compile(r"\W{0,4}(?:\d{1,3}|[IVX]{1,4}|[a-zA-Z])\. ")
@@ -55,7 +54,7 @@ def split_sentences(passage: Passage, language: Language) -> Iterable[Passage]:
 
 
 def sentences_of(text: str, language: str | None) -> list[str]:
-    """The sentences of a segment's text, for a voice that packs several into one."""
+    """Split a segment's text into sentences, for a voice that packs several into one."""
     found = split_sentences(Passage(" ".join(text.split())), parse_language(language))
     return [sentence.text.strip() for sentence in found]
 
@@ -74,12 +73,14 @@ def _ends_sentence(stop: re.Match[str], start: int, language: Language) -> bool:
     if not tail.endswith(" "):  # as in Chinese, but not in `ASP.NET` or `１２．５`
         if re.search(r"\d．$", lead) and rest[:1].isdecimal():
             return False
-        return bool(_UNSPACED.search(lead[-3:])) and _sentencex_splits(lead, rest, language)
+        is_unspaced = bool(UNSPACED_CHARACTER.search(lead[-3:]))
+        return is_unspaced and _sentencex_splits(lead, rest, language)
     if _ITEM_NUMBER.fullmatch(text, start, end):
         return False
     if _SPEECH_TAG.match(text, end) or _NO_OPENING.match(text, end):
         return False
-    if lead.endswith(".") and (verdict := _verdict(lead + tail, rest, language)) is not None:
+    verdict = _apply_stop_rules(lead + tail, rest, language) if lead.endswith(".") else None
+    if verdict is not None:
         return verdict
     following = word[1] if (word := _NEXT_WORD.match(rest)) else ""
     if lead.endswith(("…", "...")) and following[:1].isupper() and following != "I":
@@ -90,7 +91,7 @@ def _ends_sentence(stop: re.Match[str], start: int, language: Language) -> bool:
     return _sentencex_splits(f"{lead} ", rest, language)
 
 
-def _verdict(lead: str, rest: str, language: Language) -> bool | None:
+def _apply_stop_rules(lead: str, rest: str, language: Language) -> bool | None:
     if language.english:
         return stop_ends_sentence(lead, rest)
     return locales.stop_ends_sentence(lead, rest, language)
@@ -104,9 +105,9 @@ def _sentencex_splits(lead: str, rest: str, language: Language) -> bool:
     """
     lead, rest = _QUOTES.sub(" ", lead), _QUOTES.sub(" ", rest)
     sentences = sentencex.segment(language.code or "en", lead + rest)
-    return _ink(lead) in accumulate(map(_ink, sentences[:-1]))
+    return _nonspace_length(lead) in accumulate(map(_nonspace_length, sentences[:-1]))
 
 
-def _ink(text: str) -> int:
-    """A length that leaves out spaces, which sentencex may move or drop."""
+def _nonspace_length(text: str) -> int:
+    """Count the characters other than spaces, which sentencex may move or drop."""
     return len(text) - text.count(" ")

@@ -11,17 +11,14 @@ from speechqueue.jobs.text.rules import (
     any_of,
     before,
     rule,
+    with_capitals,
     word_after,
     word_before,
     word_set,
+    word_table,
 )
 
-
-def _table(entries: str) -> dict[str, str]:
-    return dict(entry.strip().split(" ", 1) for entry in entries.split(","))
-
-
-TITLES = _table("""
+TITLES = word_table("""
     Mr Mister, Mrs Missus, Ms Miz, Messrs Messers, Mme Madame, Mlle Mademoiselle, Dr Doctor,
     Drs Doctors, Prof Professor, Rev Reverend, Fr Father, Hon Honorable, Pres President,
     Gov Governor, Sen Senator, Rep Representative, Gen General, Col Colonel, Maj Major,
@@ -33,12 +30,12 @@ TITLES = _table("""
     Wm William, Geo George, Chas Charles, Thos Thomas, Jas James, Robt Robert, Benj Benjamin
 """)
 _TITLES_WITHOUT_A_STOP = word_set("Mr Mrs Ms Messrs Mme Mlle Dr Prof Capt Lt Sgt St Mt")
-STREETS = _table("""
+STREETS = word_table("""
     St Street, Dr Drive, Ave Avenue, Rd Road, Blvd Boulevard, Ln Lane, Ct Court, Pl Place,
     Sq Square, Hwy Highway, Pkwy Parkway, Ter Terrace, Cir Circle, Expy Expressway, Fwy Freeway,
     Tpke Turnpike, Trl Trail, Plz Plaza
 """)
-_SHORT_FORMS = _table("""
+_SHORT_FORMS = word_table("""
     etc et cetera, vs versus, approx approximately, dept department, Jr Junior, Sr Senior,
     Esq Esquire, Inc Incorporated, Ltd Limited, Corp Corporation, Bros Brothers, govt government,
     yr year, yrs years, hrs hours, mins minutes, wks weeks,
@@ -47,13 +44,13 @@ _SHORT_FORMS = _table("""
     &c et cetera, Ctrl Control, Cmd Command, Esc Escape, amt amount, pmt payment, Bldg Building,
     Intl International, Natl National, Mfg Manufacturing, Mgr Manager, Rte Route, pkg package
 """)
-_SHORT_FORMS_WITH_A_STOP = _table("""
+_SHORT_FORMS_WITH_A_STOP = word_table("""
     Co Company, cf compare, viz namely, incl including, excl excluding, esp especially,
     Assn Association, Univ University, Tel Telephone, Attn Attention, Asst Assistant, v versus,
     ea each, bal balance, Assoc Associate, Dist District, Hosp Hospital, Ctr Center, Mtn Mountain,
     Cos Companies, Jct Junction, doz dozen
 """)
-BEFORE_A_NUMBER = _table("""
+BEFORE_A_NUMBER = word_table("""
     no number, nos numbers, fig figure, figs figures, vol volume, vols volumes, ch chapter,
     chap chapter, p page, pp pages, para paragraph, sec section, art article, eq equation,
     op opus, ext extension, apt apartment, ste suite, rm room, ref reference, tel telephone,
@@ -62,7 +59,7 @@ BEFORE_A_NUMBER = _table("""
     prop proposition, amdt amendment, ord ordinance, exh exhibit, tbl table,
     lat latitude, lon longitude, elev elevation
 """)
-_STATES = _table("""
+_STATES = word_table("""
     Ala Alabama, Ariz Arizona, Ark Arkansas, Calif California, Colo Colorado, Conn Connecticut,
     Del Delaware, Fla Florida, Ga Georgia, Ill Illinois, Ind Indiana, Kan Kansas, Ky Kentucky,
     La Louisiana, Md Maryland, Mass Massachusetts, Mich Michigan, Minn Minnesota, Mo Missouri,
@@ -70,7 +67,7 @@ _STATES = _table("""
     Pa Pennsylvania, Tenn Tennessee, Vt Vermont, Va Virginia, Wash Washington, Wis Wisconsin,
     Wyo Wyoming
 """)
-COMPASS = _table(
+COMPASS = word_table(
     "N North, S South, E East, W West, NE Northeast, NW Northwest, SE Southeast, SW Southwest"
 )
 _SAINTS = word_set(
@@ -88,9 +85,8 @@ _NO_STREET = re.compile(
 
 def is_street(name: str, lead: str, rest: str) -> bool:
     """Tell `Elm St.` from `St. Paul`, and `12 Oak Dr.` from `Dear Dr. Lee`."""
-    if not re.search(r"(?:\b[A-Z][\w']*|\bJr\.|\d(?:st|nd|rd|th)) $", lead) or _NO_STREET.search(
-        lead
-    ):
+    follows_name = re.search(r"(?:\b[A-Z][\w']*|\bJr\.|\d(?:st|nd|rd|th)) $", lead)
+    if not follows_name or _NO_STREET.search(lead):
         return False
     following = re.match(r" ([A-Z]\w*)", rest)
     if name not in TITLES or not following or re.search(r"\d\w? (?:[A-Z][\w.]* ){1,3}$", lead):
@@ -105,13 +101,13 @@ def street(match: Match, language: Language) -> str | None:
 
 @rule(rf"(?<=[a-z], )({any_of(_STATES)})\.(?=,| [a-z\d])", needs=_STATES)
 def state(match: Match, language: Language) -> str | None:
-    """`Salem, Ore., is`. At a sentence's end it could be `Thank you, Miss.`"""
+    """Expand the state in `Salem, Ore., is`, but not at a sentence's end: `Thank you, Miss.`"""
     return _STATES[match[1]] if word_before(match)[:1].isupper() else None
 
 
 @rule(rf"(?<= )({any_of(COMPASS)})\b\.?", needs=COMPASS)
 def compass_point(match: Match, language: Language) -> str | None:
-    """`12 N. Main St.`, `W. 57th St.`, `Ohio Ave. NW`."""
+    """Expand a compass point in an address: `12 N. Main St.`, `W. 57th St.`, `Ohio Ave. NW`."""
     street = re.match(rf" (?=[A-Z\d])(\d)?(?:\w+ ){{1,2}}{STREET}", after(match))
     leads = street and (street[1] or before(match)[-2:-1].isdigit())
     follows = len(match[1]) == 2 and re.search(rf"{STREET}\.? $", before(match))
@@ -126,26 +122,23 @@ def title(match: Match, language: Language) -> str | None:
     return TITLES[name] if is_clear and before_a_name else None
 
 
-def _either_case(table: dict[str, str]) -> dict[str, str]:
-    return {k[0].upper() + k[1:]: v[0].upper() + v[1:] for k, v in table.items()} | table
-
-
-_ANYWHERE = _either_case(_SHORT_FORMS) | {f"{k}.": v for k, v in _SHORT_FORMS_WITH_A_STOP.items()}
+_DOTTED_SHORT_FORMS = {f"{form}.": said for form, said in _SHORT_FORMS_WITH_A_STOP.items()}
+_ALL_SHORT_FORMS = with_capitals(_SHORT_FORMS) | _DOTTED_SHORT_FORMS
 
 
 @rule(
-    rf"(?<![\w./]){any_of(_ANYWHERE)}(?![\w/])\.?(?!\.\.)",
-    needs=[".", "/", "&", *(name.rstrip(".") for name in _ANYWHERE)],
+    rf"(?<![\w./]){any_of(_ALL_SHORT_FORMS)}(?![\w/])\.?(?!\.\.)",
+    needs=[".", "/", "&", *(name.rstrip(".") for name in _ALL_SHORT_FORMS)],
 )
 def short_form(match: Match, language: Language) -> str | None:
     if match[0] == "v." and word_after(match)[:1].isdigit():
         return None  # a verse, a volume or a version
-    return _ANYWHERE.get(match[0]) or _ANYWHERE.get(match[0][:-1])
+    return _ALL_SHORT_FORMS.get(match[0]) or _ALL_SHORT_FORMS.get(match[0][:-1])
 
 
 @rule(r"(?:(?<=\()|(?<=[,;] ))([bdr])\.(?= [12]\d{3}\b)", needs="bdr")
 def life_event(match: Match, language: Language) -> str:
-    """`(b. 1812, d. 1870)`."""
+    """Expand the short forms for born, died and reigned: `(b. 1812, d. 1870)`."""
     return {"b": "born", "d": "died", "r": "reigned"}[match[1]]
 
 
@@ -164,7 +157,7 @@ def with_(match: Match, language: Language) -> str:
     needs=[".", "pp", "ext", "Ext", "Apt", "Vol"],
 )
 def before_a_number(match: Match, language: Language) -> str | None:
-    """`No. 5`, `pp. 10-12`."""
+    """Expand a short form that labels a number: `No. 5`, `pp. 10-12`."""
     said = BEFORE_A_NUMBER.get(match[1].lower())
     if not said or match[1] in ("C", "P") or (after(match).startswith(" I ") and said != "volume"):
         return None
@@ -178,7 +171,7 @@ def before_a_number(match: Match, language: Language) -> str | None:
     needs=".",
 )
 def initials(match: Match, language: Language) -> str | None:
-    """`U.S.`, `J. R. R. Tolkien`. Piper's phonemiser would end a sentence at each stop."""
+    """Spell `U.S.` and `J. R. R. Tolkien`. Piper's phonemiser would end a sentence at each stop."""
     said = words.letters(match[0])
     return f"{said}-" if said.endswith("A") and word_after(match) else said
 

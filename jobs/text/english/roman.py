@@ -4,6 +4,7 @@ import re
 
 from speechqueue.jobs.text.english import words
 from speechqueue.jobs.text.language import Language
+from speechqueue.jobs.text.numerals import ROMAN_NUMERALS
 from speechqueue.jobs.text.rules import (
     Match,
     after,
@@ -16,11 +17,8 @@ from speechqueue.jobs.text.rules import (
 
 _VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}
 _NUMERAL = re.compile("M{0,3}(?:CM|CD|D?C{0,3})(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})")
-
-_ONES = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")
-_TENS = [ones.translate(str.maketrans("IVX", "XLC")) for ones in _ONES]
-_NUMERALS = [hundreds + tens + ones for hundreds in ("", "C") for tens in _TENS for ones in _ONES]
-_SMALL_NUMERALS = _NUMERALS[1:40]
+_NUMERALS = [numeral for numeral, value in ROMAN_NUMERALS.items() if value < 200]
+_SMALL_NUMERALS = [numeral for numeral, value in ROMAN_NUMERALS.items() if value < 40]
 
 _HEADINGS = word_set(
     "act appendix article book bowl canto chap. chapter ch. class episode figure grade level "
@@ -51,7 +49,7 @@ def roman_value(written: str) -> int | None:
     ],
 )
 def after_a_heading(match: Match, language: Language) -> str | None:
-    """`Chapter IV` and `World War I`, but not `the part I like` or `Section C`."""
+    """Read the numeral of `Chapter IV` or `World War I`, not `the part I like` or `Section C`."""
     heading, value = word_before(match), roman_value(match[0])
     if heading.lower() not in _HEADINGS or not value:
         return None
@@ -65,7 +63,7 @@ def after_a_heading(match: Match, language: Language) -> str | None:
 
 @rule(r"(?<=[A-Za-z,] )[IVX]{1,7}\b(?!['’](?!s\b)|\.\w|-[a-z])", needs=_SMALL_NUMERALS)
 def after_a_name(match: Match, language: Language) -> str | None:
-    """`Henry VIII` and `John Smith III` are ordinal, and `Rocky II` is not."""
+    """Read `Henry VIII` and `John Smith III` as ordinals, and `Rocky II` as a cardinal."""
     if not word_before(match)[:1].isupper() or not (value := roman_value(match[0])):
         return None
     names = re.findall(r"[\w.]+", before(match))[-3:]
@@ -93,7 +91,7 @@ def _is_a_word(match: Match, is_subject: bool) -> bool:
     needs=[*_NUMERALS, *map(str.lower, _SMALL_NUMERALS)],
 )
 def heading_numeral(match: Match, language: Language) -> str | None:
-    """The numeral that opens a heading. Anywhere else, `I`, `V` and `X` are letters."""
+    """Read the numeral that opens a heading. Anywhere else, `I`, `V` and `X` are letters."""
     value = None if re.search(r"\w", before(match)) else roman_value(match[0])
     return words.cardinal(value, language) if value else None
 
@@ -104,7 +102,7 @@ def heading_numeral(match: Match, language: Language) -> str | None:
     needs=["(", *_SMALL_NUMERALS],
 )
 def item_numeral(match: Match, language: Language) -> str | None:
-    """A line that is only `XIV`, or the `(ii)` of a list."""
+    """Read a numeral that numbers an item: a line that is only `XIV`, or a list's `(ii)`."""
     value = roman_value(match[0])
     return words.cardinal(value, language) if value else None
 
@@ -116,7 +114,7 @@ def world_war(match: Match, language: Language) -> str:
 
 @rule(r"\b[IVX]{2,7}\b", needs=_SMALL_NUMERALS)
 def leftover(match: Match, language: Language) -> str | None:
-    """Piper's phonemiser would say `roman four` for `an IV drip`."""
+    """Read or spell any other numeral. Piper's phonemiser says `roman four` in `an IV drip`."""
     if match[0] in ("IV", "XX", "XXX") or not (value := roman_value(match[0])):
         return words.letters(match[0])
     return words.cardinal(value, language)
@@ -124,7 +122,7 @@ def leftover(match: Match, language: Language) -> str | None:
 
 @rule(r"(?<=[IVX])[-–](?=[IVX]{1,7}\b)", needs="-–")
 def numeral_span(match: Match, language: Language) -> str | None:
-    """The dash of `Chapters IV-VI`."""
+    """Read the dash between two numerals as "to": `Chapters IV-VI`."""
     return " to " if roman_value(word_before(match)) else None
 
 

@@ -7,7 +7,7 @@ from speechqueue.jobs.text.english import words
 from speechqueue.jobs.text.english.keypad import key_name
 from speechqueue.jobs.text.english.quantities import maths
 from speechqueue.jobs.text.language import Language
-from speechqueue.jobs.text.marks import PICTURE, is_emphasis
+from speechqueue.jobs.text.marks import PICTOGRAPH, is_emphasis
 from speechqueue.jobs.text.rules import (
     NOT_ASCII,
     Match,
@@ -17,60 +17,21 @@ from speechqueue.jobs.text.rules import (
     rule,
     word_after,
     word_before,
+    word_table,
 )
 
-_SIGNS = {
-    "&": "and",
-    "@": "at",
-    "%": "percent",
-    "+": "plus",
-    "−": "minus",
-    "×": "times",
-    "⋅": "times",
-    "÷": "divided by",
-    "=": "equals",
-    "==": "equals",
-    "===": "equals",
-    "±": "plus or minus",
-    "+/-": "plus or minus",
-    "≈": "approximately",
-    "≠": "is not equal to",
-    "!=": "is not equal to",
-    "≤": "less than or equal to",
-    "<=": "less than or equal to",
-    "≥": "greater than or equal to",
-    ">=": "greater than or equal to",
-    "√": "the square root of",
-    "∛": "the cube root of",
-    "∑": "the sum of",
-    "∏": "the product of",
-    "∫": "the integral of",
-    "∂": "partial",
-    "∆": "delta",
-    "∈": "is in",
-    "∉": "is not in",
-    "⇒": "implies",
-    "⇔": "if and only if",
-    "<>": "is not equal to",
-    "′": "prime",
-    "″": "double prime",
-    "‰": "per mille",
-    "‱": "per ten thousand",
-    "⌀": "diameter",
-    "⌘": "command",
-    "^": "caret",
-    "~": "tilde",
-    "\\": "backslash",
-    "∞": "infinity",
-    "°": "degrees",
-    "§": "section",
-    "§§": "sections",
-    "¶": "paragraph",
-    "№": "number",
-    "©": "copyright",
-    "♯": "sharp",
-    "♭": "flat",
-}
+_SIGNS = word_table(r"""
+    & and, @ at, % percent, + plus, − minus, × times, ⋅ times, ÷ divided by,
+    = equals, == equals, === equals, ± plus or minus, +/- plus or minus, ≈ approximately,
+    ≠ is not equal to, != is not equal to, <> is not equal to,
+    ≤ less than or equal to, <= less than or equal to,
+    ≥ greater than or equal to, >= greater than or equal to,
+    √ the square root of, ∛ the cube root of, ∑ the sum of, ∏ the product of, ∫ the integral of,
+    ∂ partial, ∆ delta, ∈ is in, ∉ is not in, ⇒ implies, ⇔ if and only if,
+    ′ prime, ″ double prime, ‰ per mille, ‱ per ten thousand, ⌀ diameter, ∞ infinity, ° degrees,
+    ⌘ command, ^ caret, ~ tilde, \ backslash,
+    § section, §§ sections, ¶ paragraph, № number, © copyright, ♯ sharp, ♭ flat
+""")
 _MENU_CUE = re.compile(
     r"(?i)\b(?:go to|click|choose|select|open|tap|under|settings|file|edit|menu|home)\b|\w > "
 )
@@ -78,24 +39,23 @@ _TAG = re.compile(r"""<(?<!\b[a-z\d]<)/?[A-Za-z][\w@.:/ ="'-]{0,80}(?<! )>|</\w{
 
 
 def sign_name(sign: str, language: Language) -> str | None:
-    """What a sign is called when a text is spelled out."""
+    """Name a sign for a text that is spelled out."""
     if sign in ("*", "#"):
         return key_name(sign, language)
-    return {"<": "less than", ">": "greater than", "|": "vertical bar"}.get(sign) or _SIGNS.get(
-        sign
-    )
+    names = {"<": "less than", ">": "greater than", "|": "vertical bar"}
+    return names.get(sign) or _SIGNS.get(sign)
 
 
 @rule(r"\b([A-Z]{1,2})&([A-Z]{1,2})\b", needs="&")
 def joined_initials(match: Match, language: Language) -> str:
-    """`AT&T`, `Q&A`."""
+    """Spell initials that an ampersand joins: `AT&T`, `Q&A`."""
     said = f"{words.letters(match[1])} and {words.letters(match[2])}"
     return f"{said}-" if said.endswith("A") and word_after(match) else said
 
 
 @rule(r"<-{1,2}>|-{1,2}>|=>|<-{1,2}(?![\d.])|[←-⇿⟵-⟿➔➜➝➞](?!\ufe0f)", needs=[*"<>", NOT_ASCII])
 def arrow(match: Match, language: Language) -> str | None:
-    """`A → B`, `press ↑`. One that opens a line is a bullet."""
+    """Read the arrow of `A → B` or `press ↑`, but not one that opens a line as a bullet."""
     if match[0] in _SIGNS or (not before(match) and match[0] in "→➔➜➝➞" and word_after(match)):
         return None
     if match[0][0] in "-=→⟶➔➜➝➞":
@@ -108,22 +68,22 @@ def arrow(match: Match, language: Language) -> str | None:
 
 @rule(r"(?<![<>=])(?:<<?|>>?)(?![<>=])", needs="<>")
 def comparison(match: Match, language: Language) -> str | None:
-    """`x < 5`. In `File > Save` it only leads to the next, and around `<Enter>` it is a bracket."""
+    """Read the sign of `x < 5`. Pause in `File > Save`, and skip the brackets of `<Enter>`."""
     reach = max(0, match.start() - 100), match.end() + 100
     tags = _TAG.finditer(match.string, *reach)
     if any(tag.start() == match.start() or tag.end() == match.end() for tag in tags):
         return None
     if len(match[0]) == 2:
         said = "much less than" if match[0] == "<<" else "much greater than"
-        return _verb(match) + said if maths.is_between_operands(match) else None
+        return _linking_verb(match) + said if maths.is_between_operands(match) else None
     if match[0] == ">" and re.match(r" ?[A-Z]\w", after(match)) and _MENU_CUE.search(before(match)):
         return ", "
-    return _verb(match) + ("less than" if match[0] == "<" else "greater than")
+    return _linking_verb(match) + ("less than" if match[0] == "<" else "greater than")
 
 
 @rule(r"\|\|?", needs="|")
 def bar(match: Match, language: Language) -> str | None:
-    """`P(A|B)`, `ls | wc`. Between a table's cells, or titles, it is only a pause."""
+    """Name the bar of `P(A|B)` or `ls | wc`. Between a table's cells, or titles, only pause."""
     lead, rest = before(match), after(match)
     is_spaced = lead[-1:].strip() == rest[:1].strip() == ""
     is_a_row = "|" in lead + rest or re.match(r" (?:[A-Z]\w|\W?\d)", rest)
@@ -134,7 +94,7 @@ def bar(match: Match, language: Language) -> str | None:
 
 @rule(r"_{1,200}", needs="_")
 def underscore(match: Match, language: Language) -> str | None:
-    """`jo_smith`, and the blank in `the ___ sat`."""
+    """Say "underscore" in `jo_smith`, and "blank" in `the ___ sat`."""
     lead, rest = before(match), after(match)
     if len(match[0]) > 2 and not (lead[-1:].isalpha() or rest[:1].isalpha()):
         return "blank" if lead or rest.strip() else None
@@ -147,12 +107,12 @@ def underscore(match: Match, language: Language) -> str | None:
     r"(?<=\b[A-DO])[-–](?=[.,;)]|\s*$| (?!(?:and|or|to) [A-Z]-\w))|(?<= )--?(?=[a-z])", needs="-–"
 )
 def hyphen(match: Match, language: Language) -> str:
-    """The grade `A-`, and the option `--force`."""
+    """Say "minus" in the grade `A-`, and "dash" in the option `--force`."""
     return "minus" if before(match)[-1] != " " else " ".join(["dash"] * len(match[0]))
 
 
 @rule(r"[~∼](?<![\w~].)(?= ?[-−$£€]?\.?\d)", needs="~∼")
-def roughly(match: Match, language: Language) -> str:
+def approximation_sign(match: Match, language: Language) -> str:
     return "about"
 
 
@@ -170,42 +130,39 @@ def slash(match: Match, language: Language) -> str:
 def sign(match: Match, language: Language) -> str:
     said = _SIGNS[match[0]]
     if said.endswith("or equal to"):
-        return _verb(match) + said
+        return _linking_verb(match) + said
     return " " if word_before(match).lower() == said == "copyright" else said
 
 
 @rule(r"[^\w\s!-~‐-‧]|[$ℂ-ℸ]", needs=["$", NOT_ASCII])
 def other_sign(match: Match, language: Language) -> str | None:
-    """Any sign of mathematics or money that is left, by its name. The voice drops most of them."""
+    """Name any sign of mathematics or money that is left. The voice drops most of them."""
     plain = unicodedata.normalize("NFKC", match[0])
     if unicodedata.category(match[0]).startswith("L"):
         return plain  # `ℝ`, `ℓ`
-    if PICTURE.match(match[0]) or unicodedata.category(match[0]) not in ("Sm", "Sc"):
+    if PICTOGRAPH.match(match[0]) or unicodedata.category(match[0]) not in ("Sm", "Sc"):
         return _SIGNS.get(plain)
     return _SIGNS.get(plain) or words.character_name(match[0])
 
 
 @rule(r"A(?<![A-Za-z]A)(?=\d)|A(?<=\dA)(?= \w)|A(?<=[a-z\d] A)(?= [a-z])", needs="A")
 def letter_a(match: Match, language: Language) -> str:
-    """`A4`, `seat 12A`, `vitamin A`. Without the hyphen, it is read as the article."""
+    """Spell the letter in `A4`, `seat 12A` or `vitamin A`. With no hyphen, it is the article."""
     return "A-"
 
 
 @rule(r"\b(?:IT|US)\b", needs=["IT", "US"])
-def shouted_pronoun(match: Match, language: Language) -> str | None:
-    """`DO IT NOW` holds no acronym, though Piper's phonemiser would spell one."""
+def uppercase_pronoun(match: Match, language: Language) -> str | None:
+    """Put the pronoun of `DO IT NOW` in lower case, or Piper's phonemiser would spell it."""
     previous, following = word_before(match), word_after(match)
-    is_shouted = any(
-        word.isupper() and word.isalpha() and len(word) > 1 for word in (previous, following)
-    )
-    is_acronym = previous.lower() in ("the", "our", "an") or (
-        match[0] == "US" and not previous.isupper()
-    )
-    return match[0].lower() if is_shouted and not is_acronym else None
+    in_capitals = any(w.isupper() and w.isalpha() and len(w) > 1 for w in (previous, following))
+    is_country = match[0] == "US" and not previous.isupper()
+    is_acronym = is_country or previous.lower() in ("the", "our", "an")
+    return match[0].lower() if in_capitals and not is_acronym else None
 
 
-def _verb(comparison: Match) -> str:
-    """`x < 5` needs an `is`, and `wait < 5 days` does not."""
+def _linking_verb(comparison: Match) -> str:
+    """Return the `is` that `x < 5` needs, or nothing for `wait < 5 days`."""
     return "is " if re.search(r"(?:\d|\b\w) $", before(comparison)) else ""
 
 
@@ -215,11 +172,11 @@ RULES = (
     bar,
     underscore,
     hyphen,
-    roughly,
+    approximation_sign,
     alternatives,
     slash,
     sign,
     other_sign,
     letter_a,
-    shouted_pronoun,
+    uppercase_pronoun,
 )

@@ -4,24 +4,12 @@ import re
 
 from speechqueue.jobs.text.english import words
 from speechqueue.jobs.text.language import Language
-from speechqueue.jobs.text.rules import Match, rule, word_set
+from speechqueue.jobs.text.rules import Match, rule, word_set, word_table
 
-SIGNS = {
-    ".": "dot",
-    "/": "slash",
-    "\\": "backslash",
-    "@": "at",
-    ":": "colon",
-    "-": "dash",
-    "_": "underscore",
-    "+": "plus",
-    "?": "question mark",
-    "=": "equals",
-    "&": "and",
-    "#": "hash",
-    "%": "percent",
-    "~": "tilde",
-}
+SIGNS = word_table(r"""
+    . dot, / slash, \ backslash, @ at, : colon, - dash, _ underscore, + plus, ? question mark,
+    = equals, & and, # hash, % percent, ~ tilde
+""")
 _SPELLED = word_set("http https ftp www edu io ai uk us eu de fr ca au nz tv api faq id en")
 _HOST = r"(?:[^\W_][\w-]{0,62}\.){1,8}"
 _PATH = r"(?:[/?#](?:[\w./?=&#%~+:@-]{0,2000}[^\W_])?/?)"
@@ -60,11 +48,8 @@ def _part(part: str, language: Language) -> str:
     if re.fullmatch(r"(?:19|20)\d\d", part):
         return words.in_pairs(int(part), language)
     if part.isdecimal():
-        return (
-            words.number(part, language)
-            if len(part) == 2 and part[0] != "0"
-            else words.digits(part)
-        )
+        is_pair = len(part) == 2 and part[0] != "0"
+        return words.number(part, language) if is_pair else words.digits(part)
     if part.lower() in _SPELLED:
         return words.letters(part)
     return "A-" if part in "aA" else SIGNS.get(part, part)

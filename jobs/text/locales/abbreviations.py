@@ -8,14 +8,14 @@ from typing import NamedTuple
 from speechqueue.jobs.text.locales.locale import (
     LETTER,
     Locale,
-    Neighbours,
+    NumberContext,
     compiled,
     rule,
     spellings,
 )
 from speechqueue.jobs.text.locales.quantities import nouns_of
 from speechqueue.jobs.text.locales.tables.table import NEVER
-from speechqueue.jobs.text.rules import NOT_ASCII, Match, any_of, before
+from speechqueue.jobs.text.rules import NOT_ASCII, Match, any_of, before, with_capitals
 
 _WORD_START = rf"(?<!{LETTER})(?<!{LETTER}\.)(?<!{LETTER}\.-)"
 _NUMBER_AHEAD = r":?\s?[+(]?\d|\s?[IVX]+\b"
@@ -25,17 +25,17 @@ _LAST_NUMBER = re.compile(r"(?<![\w.,:])(\d+|[IVX]+)\. $")
 _OPENING_MARKS = "\"'„“‚‘«»‹›(¿¡ "
 
 
-class _Forms(NamedTuple):
+class _ShortForms(NamedTuple):
     """Short forms as listed, without their inner spaces, and as the first word of a sentence."""
 
     words: dict[str, str]
     pattern: str
 
     @classmethod
-    def of(cls, listed: Mapping[str, str]) -> "_Forms":
+    def of(cls, listed: Mapping[str, str]) -> "_ShortForms":
         words = spellings(listed)
         words |= {form.replace(". ", "."): said for form, said in words.items()}
-        words = {_capital(form): _capital(said) for form, said in words.items()} | words
+        words = with_capitals(words)
         pattern = rf"{_WORD_START}{any_of(words)}(?!(?<={LETTER}){LETTER})"
         return cls(words, pattern if words else NEVER)
 
@@ -44,22 +44,18 @@ class _Forms(NamedTuple):
 
 
 @cache
-def _titles(locale: Locale) -> _Forms:
-    return _Forms.of(locale.table.titles)
+def _titles(locale: Locale) -> _ShortForms:
+    return _ShortForms.of(locale.table.titles)
 
 
 @cache
-def _labels(locale: Locale) -> _Forms:
-    return _Forms.of(locale.table.labels)
+def _labels(locale: Locale) -> _ShortForms:
+    return _ShortForms.of(locale.table.labels)
 
 
 @cache
-def _short_forms(locale: Locale) -> _Forms:
-    return _Forms.of(locale.table.short_forms)
-
-
-def _capital(words: str) -> str:
-    return words[0].upper() + words[1:]
+def _short_forms(locale: Locale) -> _ShortForms:
+    return _ShortForms.of(locale.table.short_forms)
 
 
 @rule(
@@ -74,7 +70,7 @@ def short_form(match: Match, locale: Locale) -> str:
     needs=lambda locale: _titles(locale).needs(),
 )
 def title(match: Match, locale: Locale) -> str | None:
-    """`M. Dupont`, but not the initial of `J. M. Dupont` or the pieces of `5 St. Kuchen`."""
+    """Expand `M. Dupont`, but not the initial of `J. M. Dupont` or the pieces of `5 St. Kuchen`."""
     if match[0] in ("M.", "St.") and _INITIAL_OR_NUMBER.search(before(match)):
         return None
     return _titles(locale).words[match[0]]
@@ -85,7 +81,7 @@ def title(match: Match, locale: Locale) -> str | None:
     needs=lambda locale: _labels(locale).needs(),
 )
 def label(match: Match, locale: Locale) -> str:
-    """`Nr. 5`, `p. 12`."""
+    """Expand a short form that labels a number: `Nr. 5`, `p. 12`."""
     return _labels(locale).words[match[0]]
 
 
@@ -94,7 +90,7 @@ def label(match: Match, locale: Locale) -> str:
     needs=lambda locale: [*".-*#'", NOT_ASCII],
 )
 def phrase(match: Match, locale: Locale) -> str:
-    """`2024 г.` is a year, and `г. Тверь` a town."""
+    """Expand a short form by its context: `2024 г.` is a year, and `г. Тверь` a town."""
     return [*locale.table.phrases.values()][match.groups().index(match[0])]
 
 
@@ -119,9 +115,9 @@ def stop_ends_sentence(lead: str, rest: str, locale: Locale) -> bool | None:
         return False
     if number and compiled(table.ordinal_mark).fullmatch("."):
         forms = table.ordinals if number[1].isdecimal() else table.numerals
-        form = Neighbours(lead[: number.start()], f". {rest}").choose(forms, number[1])
+        form = NumberContext(lead[: number.start()], f". {rest}").choose(forms, number[1])
         return is_opener or "ordinal" not in form
-    if ending(_shared_dot(locale)):
+    if ending(_dotted_form_pattern(locale)):
         return is_opener if table.capital_nouns else following[:1].isupper()
     return True if ending(_unit_and_dot(locale)) and following[:1].isupper() else None
 
@@ -135,7 +131,7 @@ def _is_inside_a_form(lead: str, rest: str, locale: Locale) -> bool:
 
 
 @cache
-def _shared_dot(locale: Locale) -> str:
+def _dotted_form_pattern(locale: Locale) -> str:
     """A pattern for what ends in a dot of its own, which may be the sentence's too."""
     counted = any_of(sign for nouns in nouns_of(locale) for sign in nouns if sign.endswith("."))
     month = rf"(?:\d\.? |\der |\d de |\b(?=[A-Z]))(?i:{any_of(locale.cldr.short_months)})\."
@@ -145,5 +141,5 @@ def _shared_dot(locale: Locale) -> str:
 
 @cache
 def _unit_and_dot(locale: Locale) -> str:
-    """sentencex takes some units for short forms."""
+    """Return a pattern for a unit and a dot, since sentencex takes some units for short forms."""
     return rf"\d ?{any_of(nouns_of(locale).units)}\."

@@ -9,7 +9,8 @@ from decimal import Decimal
 from functools import cache, cached_property, lru_cache, partial
 from typing import TYPE_CHECKING
 
-from speechqueue.jobs.text.language import UNSPACED, Language
+from speechqueue.jobs.text.language import UNSPACED_CHARACTER, Language
+from speechqueue.jobs.text.rules import word_table
 
 if TYPE_CHECKING:
     import babel
@@ -22,7 +23,7 @@ Noun = Callable[[Decimal], str]
 # others in Burmese, Khmer and Sundanese. For Venetian and Zulu we had nothing to check it against.
 _UNTRUSTED_SPELLERS = ("ga", "km", "lt", "my", "su", "vec", "zu")
 
-_ALIKE = {"nb": "no"}
+_SPELLER_ALIASES = {"nb": "no"}
 """Languages whose spelling rules go by another name."""
 
 _CURRENCY_CODES = (
@@ -50,7 +51,6 @@ _UNITS = (
 _ALSO_WORDS = ("с", "В", "Bio", "bio")
 """Russian's second and volt are prepositions too, and German's trillion is organic."""
 _DIGITS = re.compile(r"\d+")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 class Cldr:
@@ -60,12 +60,8 @@ class Cldr:
         self.decimal_mark: str = locale.number_symbols["latn"]["decimal"]
         self.group_mark: str = locale.number_symbols["latn"]["group"]
 
-    @property
-    def spells(self) -> bool:
-        return self._speller is not None
-
     def spell(self, value: int, ruleset: str) -> str:
-        """A whole number in words, or in plain digits for a language that CLDR cannot spell."""
+        """Spell a whole number, or leave it in digits for a language that CLDR cannot spell."""
         return _spell(self._speller, value, ruleset) if self._speller else str(value)
 
     def plural_category(self, count: Decimal) -> str:
@@ -91,7 +87,7 @@ class Cldr:
 
     @cached_property
     def currencies(self) -> dict[str, Noun]:
-        """By sign and by ISO code. A region's own currency has the first claim to `$`."""
+        """Map signs and ISO codes to currencies. A region's own has the first claim to `$`."""
         from babel.core import get_global
         from babel.numbers import get_currency_name, get_territory_currencies
 
@@ -99,7 +95,7 @@ class Cldr:
         own = get_territory_currencies(self._locale.territory or likely.rpartition("_")[2])
         symbols = self._locale.currency_symbols
         common = _CURRENCY_CODES.split()
-        codes = {code: code for code in (*common, *own)} | _pairs(_CURRENCY_SIGNS)
+        codes = {code: code for code in (*common, *own)} | word_table(_CURRENCY_SIGNS)
         for code in (*common, *own):
             sign = " ".join(symbols.get(code, code).split()).replace("￥", "¥")
             if not sign.isalpha() or (code in own and len(sign) > 1):
@@ -111,18 +107,19 @@ class Cldr:
 
     @cached_property
     def units(self) -> dict[str, Noun]:
-        """By the international symbol, and by the language's own."""
+        """Map the international symbols, and the language's own, to the units' nouns."""
         nouns: dict[str, Noun] = {}
-        for symbol, unit in _pairs(_UNITS).items():
+        for symbol, unit in word_table(_UNITS).items():
             own = self._unit(unit, "short", Decimal(5)).replace("{}", "").strip().replace("⋅", "·")
             nouns[symbol] = partial(self._unit, unit, "long")
-            if own not in _ALSO_WORDS and not _UNSPACED.search(own) and symbol not in "′′″":
+            is_word = own in _ALSO_WORDS or UNSPACED_CHARACTER.search(own)
+            if not is_word and symbol not in "′′″":
                 nouns.setdefault(own, nouns[symbol])
         return nouns
 
     @cached_property
     def scales(self) -> dict[str, Noun]:
-        """Thousand, million and so on, by each of their forms, short and long."""
+        """Map each short and long form of thousand, million and so on to its noun."""
         short, long = (self._locale.compact_decimal_formats[kind] for kind in ("short", "long"))
         sizes = {"k": "1000", "K": "1000", "M": "1000000"}
         for size, pattern in sorted(short["other"].items(), reverse=True):
@@ -143,30 +140,27 @@ class Cldr:
 
     @cached_property
     def months(self) -> dict[int, str]:
-        """As they are said in a date."""
+        """Map the months' numbers to their names, as they are said in a date."""
         return dict(self._locale.months["format"]["wide"])
 
     @cached_property
     def short_months(self) -> dict[str, int]:
-        """Without their dots."""
+        """Map the months' short names, without their dots, to their numbers."""
         listed = self._locale.months["format"]["abbreviated"]
-        cut = [name[:3] for name in self.months.values()]
-        names = {
-            name: month
-            for month, name in zip(self.months, cut, strict=True)
-            if cut.count(name) == 1
-        }
+        prefixes = [name[:3] for name in self.months.values()]
+        pairs = zip(prefixes, self.months, strict=True)
+        names = {prefix: month for prefix, month in pairs if prefixes.count(prefix) == 1}
         names |= {name.rstrip("."): month for month, name in listed.items()}
         return {name: month for name, month in names.items() if name != self.months[month]}
 
     @cached_property
     def date_order(self) -> str:
-        """`dmy` or `mdy` for a date that ends with its year; empty where none is written so."""
+        """Return `dmy` or `mdy` for dates that end with the year; empty if none does."""
         first = {self._locale.date_formats[length].pattern[0] for length in ("short", "long")}
         return "mdy" if "M" in first else "dmy" if "d" in first else ""
 
     def date(self, year: str, month: int, day: int) -> str:
-        """A date as it is written out in full, with its numbers still in digits."""
+        """Write a date out in full, with its numbers still in digits."""
         locale = self._locale
         pattern = locale.date_formats["long"] if year else locale.datetime_skeletons["MMMMd"]
         fields = {"y": year, "M": month, "MMMM": self.months[month], "d": day, "dd": day}
@@ -186,7 +180,7 @@ class Cldr:
 
 @cache
 def load(language: Language) -> Cldr | None:
-    """None for a language that CLDR does not know. An unknown region is passed over."""
+    """Load a language's data, or return None if CLDR lacks it. An unknown region is ignored."""
     import babel
     from unicode_rbnf import RbnfEngine
 
@@ -194,7 +188,8 @@ def load(language: Language) -> Cldr | None:
         return None
     names = (f"{language.code}_{language.region.upper()}".rstrip("_"), language.code)
     spellers = set(RbnfEngine.get_supported_languages()).difference(_UNTRUSTED_SPELLERS)
-    speller = next((name for name in (*names, _ALIKE.get(language.code)) if name in spellers), None)
+    candidates = (*names, _SPELLER_ALIASES.get(language.code))
+    speller = next((name for name in candidates if name in spellers), None)
     for name in names:
         try:
             locale = babel.Locale.parse(name)
@@ -208,10 +203,6 @@ def load(language: Language) -> Cldr | None:
 def _spell(speller: "RbnfEngine", value: int, ruleset: str) -> str:
     words = speller.format_number(value, ruleset_names=[f"spellout-{ruleset}"]).text
     return words.replace("\u200b", "")
-
-
-def _pairs(listed: str) -> dict[str, str]:
-    return dict(pair.split() for pair in listed.split(", "))
 
 
 def _scale_word(pattern: str) -> str:

@@ -10,15 +10,16 @@ from speechqueue.jobs.text.locales.cldr import Noun
 from speechqueue.jobs.text.locales.locale import (
     LETTER,
     Locale,
-    Neighbours,
     Number,
+    NumberContext,
     compiled,
     rule,
     spellings,
 )
-from speechqueue.jobs.text.locales.numbers import FRACTION, RAISED, fraction_words
+from speechqueue.jobs.text.locales.numbers import FRACTION, fraction_words
 from speechqueue.jobs.text.locales.signs import dash_words
 from speechqueue.jobs.text.locales.tables.table import NEVER
+from speechqueue.jobs.text.numerals import SUPERSCRIPT_DIGITS
 from speechqueue.jobs.text.rules import DIGITS, NOT_ASCII, Match, any_of, before
 
 _ONE, _FEW, _MANY = Decimal(1), Decimal("1.5"), Decimal(1_000_000)
@@ -77,7 +78,8 @@ def _with_other_spellings(nouns: dict[str, Noun]) -> dict[str, Noun]:
 
 def _whole_word(signs: Iterable[str]) -> str:
     """A pattern for one of `signs`, but not for the start of a longer word or of `т. е.`"""
-    return rf"{any_of(signs)}(?!(?<={LETTER})(?:-?{LETTER}|[\d'’{RAISED}]|\. ?{LETTER}\.))"
+    continuation = rf"-?{LETTER}|[\d'’{SUPERSCRIPT_DIGITS}]|\. ?{LETTER}\."
+    return rf"{any_of(signs)}(?!(?<={LETTER})(?:{continuation}))"
 
 
 def _pattern(locale: Locale) -> str:
@@ -114,7 +116,7 @@ def quantity(match: Match, locale: Locale) -> str | None:
         return None
     words = _amount(match, _Counted(noun, scale, is_money=bool(currency)), locale)
     if words and match["per"]:
-        return f"{words} {locale.signs['per']} {_bare(units[match['per']], _ONE)}"
+        return f"{words} {locale.signs['per']} {_noun_text(units[match['per']], _ONE)}"
     return words
 
 
@@ -128,18 +130,18 @@ def _amount(match: Match, what: _Counted, locale: Locale) -> str | None:
         price = is_a_sum and _price(number, what, locale)
         return price or _count(number, what, locale, lead)
     dash = dash_words(match["number"], match["dash"], match["upper"], locale)
-    opening = f"{locale.say(number, Neighbours(lead))} {dash} "
+    opening = f"{locale.say(number, NumberContext(lead))} {dash} "
     return _count(locale.parse(match["upper"], is_money=is_a_sum), what, locale, lead, opening)
 
 
 def _count(
     number: Number, what: _Counted, locale: Locale, lead: str = "", opening: str = ""
 ) -> str:
-    """A number and what it counts, agreeing with each other and with the words that `lead`."""
+    """Say a number and what it counts, agreeing with each other and with the words of `lead`."""
     count, noun = number.value, what.scale or what.noun
-    if not number.mark and "genitive" in Neighbours(lead).choose(locale.table.cardinals, "2"):
+    if not number.mark and "genitive" in NumberContext(lead).choose(locale.table.cardinals, "2"):
         count = _FEW if locale.cldr.plural_category(count) == "one" else _MANY
-    words = locale.say(number, Neighbours(lead, f" {_bare(noun, count)}" if noun else ""))
+    words = locale.say(number, NumberContext(lead, f" {_noun_text(noun, count)}" if noun else ""))
     return _with_nouns(opening + words, count, what, locale)
 
 
@@ -156,7 +158,7 @@ def _with_nouns(words: str, count: Decimal, what: _Counted, locale: Locale) -> s
 
 
 def _price(number: Number, what: _Counted, locale: Locale) -> str | None:
-    """A sum in units and cents. None unless it has two decimals, and the table a name for them."""
+    """Say a sum in units and cents; None unless it has two decimals that the table can name."""
     if not what.noun or len(number.decimals) != 2:
         return None
     units, cents = _count(Number(number.whole), what, locale), number.decimals.lstrip("0")
@@ -170,12 +172,12 @@ def _price(number: Number, what: _Counted, locale: Locale) -> str | None:
     return locale.table.price.format(units=units, count=count, cents=hundredths)
 
 
-def _bare(noun: Noun, count: Decimal) -> str:
+def _noun_text(noun: Noun, count: Decimal) -> str:
     return noun(count).replace("{}", "").strip()
 
 
 def _lone_signs(locale: Locale) -> list[str]:
-    """Those that can be nothing else, since they hold more than letters and punctuation."""
+    """List the signs that need no number, since they hold more than letters and punctuation."""
     currencies, units, _ = nouns_of(locale)
     return [sign for sign in (*currencies, *units) if re.search(r"[^\w ./′″·'-]|[²³]", sign)]
 
@@ -183,11 +185,12 @@ def _lone_signs(locale: Locale) -> list[str]:
 @rule(
     lambda locale: (
         rf"(?:(?<!{LETTER})|(?!{LETTER})){_whole_word(_lone_signs(locale))}"
-        rf"|(?<=[\d⁻{RAISED}][{RAISED}] ){_whole_word(nouns_of(locale).units)}"
+        rf"|(?<=[\d⁻{SUPERSCRIPT_DIGITS}][{SUPERSCRIPT_DIGITS}] )"
+        rf"{_whole_word(nouns_of(locale).units)}"
     ),
     needs=lambda locale: ["$", "%", NOT_ASCII],
 )
 def lone_sign(match: Match, locale: Locale) -> str:
-    """A currency or a unit with no number of its own: `Preise in €`, `10⁶ km`."""
+    """Name a currency or a unit that has no number of its own: `Preise in €`, `10⁶ km`."""
     currencies, units, _ = nouns_of(locale)
-    return _bare(currencies.get(match[0]) or units[match[0]], _MANY)
+    return _noun_text(currencies.get(match[0]) or units[match[0]], _MANY)

@@ -6,7 +6,8 @@ from xml.parsers import expat
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.options import RequestOptions
-from speechqueue.jobs.text.language import UNSPACED, Language, parse_language
+from speechqueue.jobs.text.characters import list_examples
+from speechqueue.jobs.text.language import UNSPACED_CHARACTER, Language, parse_language
 from speechqueue.jobs.text.marks import without_brackets
 from speechqueue.jobs.text.passages import ParsedText, has_words
 from speechqueue.jobs.text.sentences import ends_with_stop
@@ -35,7 +36,6 @@ _MARK_NAMES = {"mark": "name", "bookmark": "mark"}
 """The attribute that holds the name, for each tag that is a mark."""
 _HOLDS_ONLY_TEXT = (*_READING_TAGS, "break")
 _HOLDS_WHOLE_WORDS = ("w", "token", "voice", "mstts:turn")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 def is_ssml(text: str) -> bool:
@@ -43,7 +43,7 @@ def is_ssml(text: str) -> bool:
 
 
 def read_ssml(text: str, options: RequestOptions, language: Language) -> ParsedText:
-    """Raises an `InputError` that gives the line and column of the first fault."""
+    """Parse SSML into blocks. Raise an `InputError` with the first fault's line and column."""
     reader = _SsmlReader(options, language)
     parser = expat.ParserCreate()
     parser.buffer_text = True
@@ -78,7 +78,7 @@ class _Element:
 
 
 class _SsmlReader:
-    """Follows the tags. Only one that calls for a pause or another speed ends a block."""
+    """Turns the parser's events into blocks. Only a pause or a change of speed ends one."""
 
     def __init__(self, options: RequestOptions, language: Language) -> None:
         self._options = options
@@ -119,7 +119,7 @@ class _SsmlReader:
         if tag.name in ("p", "s") or element.speed != self._open[-1].speed:
             self._blocks.end_block(element.speed)
         if tag.name in ("p", "s"):
-            self._blocks.settle_marks()
+            self._blocks.move_marks_to_pause()
             self._add_pause(tag)
         elif tag.name == "break" and written.strip():
             raise InputError('<break> holds no text; write it as <break time="1s"/>')
@@ -139,12 +139,8 @@ class _SsmlReader:
             self._follows_end_tag = False
 
     def finish(self) -> ParsedText:
-        ignored = list(self._ignored)
-        named = ", ".join(ignored[:_MAX_IGNORED_NAMED])
-        warning = f"SSML with no effect: {named}" + " and more" * (
-            len(ignored) > _MAX_IGNORED_NAMED
-        )
-        return self._blocks.finish(self._options["speed"], [warning] if ignored else [])
+        warning = f"SSML with no effect: {list_examples(self._ignored, _MAX_IGNORED_NAMED)}"
+        return self._blocks.finish(self._options["speed"], [warning] if self._ignored else [])
 
     def _check(self, tag: Tag, parent: Tag) -> None:
         self._ignored |= dict.fromkeys(find_ignored(tag))
@@ -169,15 +165,14 @@ class _SsmlReader:
         )
 
     def _separate_words(self, tag: Tag) -> None:
-        """A program that writes SSML may put no space between one element and the next."""
+        """Add a space between two elements, since a program that writes SSML may put none."""
         text = self._blocks.last_text
-        if (tag.name in _HOLDS_WHOLE_WORDS or ends_with_stop(text)) and not _UNSPACED.match(
-            text[-1:]
-        ):
+        ends_word = tag.name in _HOLDS_WHOLE_WORDS or ends_with_stop(text)
+        if ends_word and not UNSPACED_CHARACTER.match(text[-1:]):
             self._blocks.add_text(" ")
 
     def _add_reading(self, tag: Tag, written: str) -> None:
-        """Where the tag cannot be followed, its text is read like any other."""
+        """Add a tag's reading, or its text like any other where the tag cannot be followed."""
         text, words = " ".join(written.split()), None
         if tag.name == "sub":
             words = without_brackets(tag.required("alias"))

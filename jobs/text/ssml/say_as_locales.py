@@ -11,12 +11,12 @@ from decimal import Decimal
 from speechqueue.jobs.text import locales
 from speechqueue.jobs.text.english.roman import roman_value
 from speechqueue.jobs.text.language import Language
+from speechqueue.jobs.text.locales.dates import LEAP_YEAR
 from speechqueue.jobs.text.marks import without_brackets
 from speechqueue.jobs.text.passages import Passage
 from speechqueue.jobs.text.rulebooks import rulebook
 
 _DATE_SKELETONS = {"dmy": "yMMMMd", "dm": "MMMMd", "my": "yMMMM", "y": "y", "m": "MMMM", "d": "d"}
-_LEAP_YEAR = 2000
 
 
 def by_rules(text: str, language: Language) -> str | None:
@@ -30,7 +30,7 @@ def _read(text: str, language: Language) -> str:
 
 
 def characters(text: str, language: Language) -> str:
-    """Each character apart, for the phonemiser to name in its own language."""
+    """Set each character apart, for the phonemiser to name in its own language."""
     groups = without_brackets(text).replace("-", " ").split()
     return ", ".join(" ".join(group) for group in groups)
 
@@ -45,13 +45,13 @@ def ordinal(text: str, language: Language) -> str | None:
 
 
 def fraction(text: str, language: Language) -> str | None:
-    """With Unicode's fraction slash, it cannot be a date or a score."""
+    """Say a fraction, using Unicode's fraction slash so that it cannot be a date or a score."""
     said = _read(text.replace("+", " ").replace("/", "⁄"), language)
     return None if "⁄" in said or said == text else said
 
 
 def time(text: str, language: Language) -> str | None:
-    """With two digits for the hour, and its seconds apart, it cannot be a score or a duration."""
+    """Say a time, with its hour padded and its seconds apart, so it is no score or duration."""
     clock = re.fullmatch(r"(\d\d?):(\d\d)(?::(\d\d))?(\D*)", text)
     if not clock:
         return by_rules(text, language)
@@ -61,11 +61,11 @@ def time(text: str, language: Language) -> str | None:
 
 
 def date(fields: Mapping[str, str], language: Language) -> str | None:
-    """Raises `ValueError` for a day that does not exist."""
+    """Say a date, or raise `ValueError` for a day that does not exist."""
     from babel import dates, localedata
 
-    year, month, day = int(fields.get("y", _LEAP_YEAR)), *(int(fields.get(f, 1)) for f in "md")
-    moment, given = datetime.date(year or _LEAP_YEAR, month, day), "".join(sorted(fields))
+    year, month, day = int(fields.get("y", LEAP_YEAR)), *(int(fields.get(f, 1)) for f in "md")
+    moment, given = datetime.date(year or LEAP_YEAR, month, day), "".join(sorted(fields))
     said = locales.say_date(moment.year if "y" in fields else None, month, day, language)
     if said and given in ("dmy", "dm"):
         return said

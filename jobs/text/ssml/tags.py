@@ -9,7 +9,7 @@ from speechqueue.jobs.request import Options
 
 Attributes = Mapping[str, str]
 
-_FOLLOWED = {
+_SUPPORTED_TAGS = {
     "speak": ("version",),
     "p": (),
     "s": (),
@@ -51,7 +51,7 @@ _RATES = {"x-slow": 0.5, "slow": 0.75, "medium": 1, "default": 1, "fast": 1.25, 
 _DECIMAL = r"(\d{1,9}(?:\.\d{0,9})?|\.\d{1,9})"
 _AZURE_VOICE = re.compile(r"Neural\)?$")
 _SYLLABLE_DOT = re.compile(r"(?<=\S)\.(?=\S)")
-_AS_PIPER_WRITES = str.maketrans("g':", "ɡˈː", "\u0361")
+_TO_PIPER_IPA = str.maketrans("g':", "ɡˈː", "\u0361")
 
 
 class Tag(NamedTuple):
@@ -72,7 +72,7 @@ class Namespaces:
         self._usual_prefixes = {"ssml": ""}
 
     def resolve(self, name: str, attributes: Attributes) -> Tag:
-        """The tag with no prefix on SSML's names, and the usual one on a vendor's."""
+        """Return the tag with no prefix on SSML's names, and the usual one on a vendor's."""
         for attribute, uri in attributes.items():
             if attribute.startswith("xmlns:"):
                 self._declare(attribute.removeprefix("xmlns:"), uri)
@@ -95,8 +95,8 @@ def find_ignored(tag: Tag) -> Iterator[str]:
     """Name what has no effect in a tag. Raises for what is neither SSML's nor a vendor's."""
     if tag.name in _IGNORED_TAGS or _is_vendors(tag.name):
         yield f"<{tag.name:.40}>" + " (the job's voice speaks)" * (tag.name == "voice")
-    elif tag.name in _FOLLOWED:
-        followed, ignored = _FOLLOWED[tag.name], _IGNORED_ATTRIBUTES.get(tag.name, ())
+    elif tag.name in _SUPPORTED_TAGS:
+        followed, ignored = _SUPPORTED_TAGS[tag.name], _IGNORED_ATTRIBUTES.get(tag.name, ())
         for name in tag.attributes:
             if name in ignored or _is_vendors(name):
                 yield f"{tag.name} {name:.40}"
@@ -108,7 +108,7 @@ def find_ignored(tag: Tag) -> Iterator[str]:
     elif tag.name in _MEDIA_TAGS:
         raise InputError(f"<{tag.name}> is not supported, as no sound is mixed in; remove it")
     elif tag.name not in _DESCRIPTIVE_TAGS:
-        tags = ", ".join((*_FOLLOWED, *_IGNORED_TAGS))
+        tags = ", ".join((*_SUPPORTED_TAGS, *_IGNORED_TAGS))
         raise InputError(f"<{tag.name:.40}> is not supported; the tags are {tags}")
 
 
@@ -117,15 +117,15 @@ def _is_vendors(name: str) -> bool:
 
 
 def voice_of(tag: Tag) -> str | None:
-    """What tells the voice that a tag asks for from others; None if it asks for none."""
+    """Return a key for the voice that a tag asks for, or None if it asks for none."""
     if tag.name not in ("voice", "mstts:turn"):
         return None
     return tag.attributes.get("name") or repr(sorted(tag.attributes.items()))
 
 
 def phonemes_of(tag: Tag) -> str:
-    """The IPA in Piper's brackets. Its voices would take a syllable's dot for a full stop."""
-    phonemes = _SYLLABLE_DOT.sub("", tag.required("ph").strip("/[] ")).translate(_AS_PIPER_WRITES)
+    """Return the IPA in Piper's brackets, less the syllable dots that it would take for stops."""
+    phonemes = _SYLLABLE_DOT.sub("", tag.required("ph").strip("/[] ")).translate(_TO_PIPER_IPA)
     if not phonemes or re.search(r"[\[\]]", phonemes):
         raise InputError(f"ph={tag.attributes['ph']!r:.60} is not IPA")
     return f"[[{phonemes}]]"
@@ -146,7 +146,7 @@ def break_seconds(tag: Tag) -> float:
 
 
 def speed_of(tag: Tag, outer_speed: float, voice: str) -> float:
-    """A rate of `slow`, `80%`, `-20%` or `0.8`, applied to the speed around the tag.
+    """Apply a rate of `slow`, `80%`, `-20%` or `0.8` to the speed around the tag.
 
     A percentage with no sign is a factor, but a change in the text of one of Azure's voices.
     """
@@ -165,6 +165,5 @@ def speed_of(tag: Tag, outer_speed: float, voice: str) -> float:
         raise InputError(f"prosody rate {rate!r:.40} should be like 80%, or {', '.join(_RATES)}")
     if factor == 1:
         return outer_speed
-    return Options.parse({"speed": round(outer_speed * factor, 6)}, f"prosody rate {rate}").given[
-        "speed"
-    ]
+    speed = round(outer_speed * factor, 6)
+    return Options.parse({"speed": speed}, f"prosody rate {rate}").given["speed"]

@@ -31,7 +31,7 @@ def twelve_hour_time(match: Match, language: Language) -> str:
 
 @rule(rf"{START}(?<!\d:)(\d{{1,4}}):([0-5]\d):([0-5]\d(?:\.\d{{1,9}})?)(?![:.]?\d)", needs=":")
 def hours_minutes_seconds(match: Match, language: Language) -> str:
-    """`2:05:33`. Unless it is plainly a time of day, it is read in a way that suits both."""
+    """Read `2:05:33` as a time of day if it plainly is one, or else to suit a duration too."""
     hours, minutes, seconds = match.groups()
     if int(hours) < 24 and (_CLOCK_CUE.search(before(match)) or _ZONE.match(after(match))):
         return _clock(int(hours), int(minutes), language) + _and_seconds(seconds, language)
@@ -43,7 +43,7 @@ def hours_minutes_seconds(match: Match, language: Language) -> str:
 
 @rule(rf"{START}(?<!\d:)(\d{{1,3}}):([0-5]\d)(?:\.(\d{{1,3}}))?(?![:.,]?\d)", needs=":")
 def clock_time(match: Match, language: Language) -> str | None:
-    """`9:05`, `14:00`. It also suits `26:30`, a race's `3:59.4` and `John 3:16`."""
+    """Read `9:05` or `14:00`, in a way that also suits `26:30`, `3:59.4` and `John 3:16`."""
     first, second = int(match[1]), int(match[2])
     is_ratio = _RATIO_CUE.search(f"{' '.join(before(match).split()[-3:])} {word_after(match)}")
     is_a_share = first + second == 100 and first % 10 == 0 and not _LENGTH_CUE.search(before(match))
@@ -61,20 +61,19 @@ def clock_time(match: Match, language: Language) -> str | None:
 
 def _clock(hour: int, minutes: int, language: Language) -> str:
     on_the_hour = "o'clock" if 1 <= hour <= 12 else "hundred"
-    return (
-        f"{words.cardinal(hour, language)} {words.two_digits(minutes) if minutes else on_the_hour}"
-    )
+    ending = words.two_digits(minutes) if minutes else on_the_hour
+    return f"{words.cardinal(hour, language)} {ending}"
 
 
 def _and_seconds(seconds: str | None, language: Language) -> str:
-    return (
-        f" and {words.counted(seconds, 'second', language)}" if seconds and float(seconds) else ""
-    )
+    if not seconds or not float(seconds):
+        return ""
+    return f" and {words.counted(seconds, 'second', language)}"
 
 
 @rule(rf"{START}([01]\d|2[0-3])([0-5]\d) ?(?:hours|hrs)\b", needs=["hours", "hrs"])
 def military_time(match: Match, language: Language) -> str | None:
-    """`at 0600 hours`."""
+    """Read a 24-hour time that has no colon: `at 0600 hours`."""
     if match[1][0] != "0" and word_before(match).lower() not in ("at", "by", "until"):
         return None
     hour = words.digits(match[1]) if match[1][0] == "0" else words.number(match[1], language)
@@ -87,7 +86,7 @@ def military_time(match: Match, language: Language) -> str | None:
     needs=["h", "m", "min"],
 )
 def duration(match: Match, language: Language) -> str:
-    """`2h 30m` and `5m 20s`, which hold no meters."""
+    """Read `2h 30m` and `5m 20s` as durations, so that `m` is not taken for meters."""
     counts = {"hour": match[1], "minute": match[2] or match[3], "second": match[4]}
     return " ".join(words.counted(count, unit, language) for unit, count in counts.items() if count)
 

@@ -7,7 +7,7 @@ from speechqueue.jobs.text import marks
 from speechqueue.jobs.text.english import words
 from speechqueue.jobs.text.english.words import END, NUMBER
 from speechqueue.jobs.text.language import Language
-from speechqueue.jobs.text.marks import NOTE_MARK, SUPERSCRIPT_DIGITS
+from speechqueue.jobs.text.numerals import SUBSCRIPT_DIGITS, SUPERSCRIPT_DIGITS
 from speechqueue.jobs.text.rules import (
     NOT_ASCII,
     Match,
@@ -19,15 +19,15 @@ from speechqueue.jobs.text.rules import (
     word_set,
 )
 
-_RAISED = SUPERSCRIPT_DIGITS + "⁺⁻⁼⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻᴬᴮᴰᴱᴳᴴᴵᴶᴷᴸᴹᴺᴼᴾᴿᵀᵁⱽᵂ"
-_LOWERED = "₀₁₂₃₄₅₆₇₈₉₊₋₌₍₎ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ"
+_SUPERSCRIPTS = SUPERSCRIPT_DIGITS + "⁺⁻⁼⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻᴬᴮᴰᴱᴳᴴᴵᴶᴷᴸᴹᴺᴼᴾᴿᵀᵁⱽᵂ"
+_SUBSCRIPTS = SUBSCRIPT_DIGITS + "₊₋₌₍₎ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ"
 _OPERATORS = "=≠≈≡≤≥<>+−±×⋅÷⁄^√∑∫∈"
 _GREEK = "Α-Ωα-ω"
-_SMALL_SIGNS = {"+": "plus", "−": "minus", "=": "equals", "a": "A-", "A": "A-"}
+_SCRIPT_SIGNS = {"+": "plus", "−": "minus", "=": "equals", "a": "A-", "A": "A-"}
 
-_FORMULA = re.compile(rf"[{_OPERATORS}]|\b[a-z][{_RAISED}]|\d ?\* ?\d")
+_FORMULA = re.compile(rf"[{_OPERATORS}]|\b[a-z][{_SUPERSCRIPTS}]|\d ?\* ?\d")
 _LEFT_OPERAND = re.compile(
-    rf"(?:[\d)|!′¼-¾{_RAISED}{_LOWERED}{_GREEK}]|(?<![A-Za-z'’])[A-Za-z]|\d[a-z]{{2}}) ?$"
+    rf"(?:[\d)|!′¼-¾{_SUPERSCRIPTS}{_SUBSCRIPTS}{_GREEK}]|(?<![A-Za-z'’])[A-Za-z]|\d[a-z]{{2}}) ?$"
 )
 _RIGHT_OPERAND = re.compile(rf" ?[-−(|√]*(?:\.?\d|[¼-¾{_GREEK}]|[A-Za-z](?![A-Za-z'’]))")
 _GROUP = r"\((?:[^()]|\([^()]{0,60}\)){1,120}\)"
@@ -55,17 +55,17 @@ def follows_operand(match: Match) -> bool:
 
 @rule(rf"(?<![A-Za-z])({NUMBER})[eE]([-−+]?)(\d{{1,3}})\b{END}", needs="eE")
 def scientific(match: Match, language: Language) -> str | None:
-    """`1.23E+06`, but not the code `12E4`."""
+    """Read scientific notation such as `1.23E+06`, but not the code `12E4`."""
     if not match[2] and match[1].isdecimal() and not re.match(r"1e", match[0]):
         return None
     exponent = "minus " * (match[2] in ("-", "−")) + words.number(match[3], language)
     return f"{words.number(match[1], language)} times ten to the power of {exponent}"
 
 
-@rule(rf"[{_RAISED}]{{1,16}}", needs=_RAISED)
+@rule(rf"[{_SUPERSCRIPTS}]{{1,16}}", needs=_SUPERSCRIPTS)
 def superscript(match: Match, language: Language) -> str:
-    """A power, a note's mark, an ion's charge, or the mass of `¹⁴C`."""
-    lead, said = before(match), _small_print(match[0], language)
+    """Read a power, an ion's charge or the mass of `¹⁴C`, and drop a note's mark."""
+    lead, said = before(match), _script_words(match[0], language)
     if _is_note_mark(match):
         return ""
     if not re.search(r"[^\s(]$", lead) or match[0][-1] in "⁺⁻":
@@ -75,22 +75,19 @@ def superscript(match: Match, language: Language) -> str:
 
 
 def _is_note_mark(match: Match) -> bool:
-    word = re.search(
-        r"(?<![\w/⋅·])([A-Za-zÀ-ÿ'’]{2,})\)?$|(?:%|\bin \d{4}|\(\d{4}\))$", before(match)
-    )
-    if not word or not re.fullmatch(rf"{NOTE_MARK}|\w", match[0]):
+    lead, rest = before(match), after(match)
+    word = re.search(r"(?<![\w/⋅·])([A-Za-zÀ-ÿ'’]{2,})\)?$|(?:%|\bin \d{4}|\(\d{4}\))$", lead)
+    if not word or not re.fullmatch(rf"{marks.NOTE_MARK}|\w", match[0]):
         return False
     if word[1] and len(word[1]) == 2:
-        return word[1] in _SHORT_WORDS and not re.search(r"\d in$", before(match))
-    is_term = re.match(rf" ?[{_OPERATORS}]", after(match)) or re.search(
-        rf"[{_OPERATORS}] ?\w+\)?$", before(match)
-    )
+        return word[1] in _SHORT_WORDS and not re.search(r"\d in$", lead)
+    is_term = re.match(rf" ?[{_OPERATORS}]", rest) or re.search(rf"[{_OPERATORS}] ?\w+\)?$", lead)
     return not is_term and not (word[1] in _TAKES_A_POWER and match[0] in "²³⁴ⁿ")
 
 
 @rule(rf" ?\^ ?(?:(?<!\^ )([23]){END})?", needs="^")
 def caret(match: Match, language: Language) -> str | None:
-    """`10^3`, `e^x`, `x^(n+1)`."""
+    """Read a caret as a power: `10^3`, `e^x`, `x^(n+1)`."""
     has_base = re.search(r"[\w)|]$", before(match))
     if not has_base or not (match[1] or re.match(r"[-−+.({√\w]", after(match))):
         return None
@@ -103,26 +100,26 @@ def _power(exponent: str) -> str:
     return {"two": " squared", "three": " cubed"}.get(exponent, f" to the power of {exponent}")
 
 
-@rule(rf"[{_LOWERED}]{{1,16}}", needs=_LOWERED)
+@rule(rf"[{_SUBSCRIPTS}]{{1,16}}", needs=_SUBSCRIPTS)
 def subscript(match: Match, language: Language) -> str:
-    """`H₂O`, `xₙ`, `log₂`."""
-    said, lead = _small_print(match[0], language), before(match)
+    """Read a subscript as a count, an index or a base: `H₂O`, `xₙ`, `log₂`."""
+    said, lead = _script_words(match[0], language), before(match)
     if match[0].isdigit() and re.search(r"(?:\d|\blog)$", lead):
         return f" base {said},"
     return said if match[0].isdigit() and re.search(r"[A-Z)][a-z]?$", lead) else f" sub {said}"
 
 
-def _small_print(written: str, language: Language) -> str:
+def _script_words(written: str, language: Language) -> str:
     parts = re.findall(r"\d{1,15}|[^()]", unicodedata.normalize("NFKC", written))
     return " ".join(
-        words.number(part, language) if part.isdecimal() else _SMALL_SIGNS.get(part, part)
+        words.number(part, language) if part.isdecimal() else _SCRIPT_SIGNS.get(part, part)
         for part in parts
     )
 
 
 @rule(r"\(", needs="(")
 def group_start(match: Match, language: Language) -> str | None:
-    """The voice passes over brackets, and so would make `(a + b)⁄2` into `a + b⁄2`."""
+    """Say "the quantity" for `(`. The voice skips brackets, making `(a + b)⁄2` into `a + b⁄2`."""
     group = re.compile(_GROUP).match(match.string, match.start(), match.end() + _GROUP_REACH)
     if not group or not _is_term(group):
         return None
@@ -142,15 +139,16 @@ def _is_term(group: Match) -> bool:
     """Whether brackets hold a sum or a product, and something is done to it as a whole."""
     if re.search("[A-Za-z]{4}", group[0]) or not re.search(r"\w\)? ?[-+−±×⋅*/÷⁄]", group[0]):
         return False
+    lead, rest = before(group), after(group)
     if re.fullmatch(r"\(\d+[⁄/]\d+\)", group[0]):
-        return bool(re.match(rf"[\^{_RAISED}]", after(group)))
-    is_operand = re.search(r"(?:[√∛^⁄×⋅÷−∑] ?|[\w)] ?[*/] ?|\b\w ?- ?|[\d)])$", before(group))
-    return bool(is_operand or re.match(rf" ?[⁄×⋅÷^]| ?[*/] ?[\w(]|[({_RAISED}]", after(group)))
+        return bool(re.match(rf"[\^{_SUPERSCRIPTS}]", rest))
+    is_operand = re.search(r"(?:[√∛^⁄×⋅÷−∑] ?|[\w)] ?[*/] ?|\b\w ?- ?|[\d)])$", lead)
+    return bool(is_operand or re.match(rf" ?[⁄×⋅÷^]| ?[*/] ?[\w(]|[({_SUPERSCRIPTS}]", rest))
 
 
 @rule(r" ?[-–] ?", needs="-–")
 def subtraction(match: Match, language: Language) -> str | None:
-    """`n-1`, `x - y`, `y = -x`. A dash between two numbers is for `numbers.span` to judge."""
+    """Say "minus" in `n-1`, `x - y` and `y = -x`. `numbers.span` judges one between numbers."""
     lead, rest = before(match), after(match)
     if not _RIGHT_OPERAND.match(rest) or re.match(r"[aAI] [a-z]{2}", rest):
         return None
@@ -165,20 +163,20 @@ def subtraction(match: Match, language: Language) -> str | None:
 
 @rule(r"(?<=[\d\"”″'’′])(?: ?[x×] ?(?=\.?\d)|[x×](?!\w))|(?<=[mtn]) [x×] (?=\d)", needs="x×")
 def times(match: Match, language: Language) -> str | None:
-    """`3x faster` and `3 x 4 = 12` multiply, `3x4` is a size, and `2x + 1` has a variable."""
+    """Say "times" in `3x faster` and `3 x 4 = 12`, "by" in `3x4`, and neither in `2x + 1`."""
     lead, rest = before(match), after(match)
     if not re.search(r"""\d(?:["”″'’′]| ?[a-z]{1,2})?$""", lead) or re.search(r"\b0$", lead):
         return None
     if not re.match(r"\.?\d", rest):
         return None if match[0] == "x" and (in_formula(match) or rest[:1] in "/-") else " times "
-    is_product = re.match(rf"[\d.,]+ ?(?:is\b|equals|[{_OPERATORS}{_RAISED}](?<!×))", rest)
+    is_product = re.match(rf"[\d.,]+ ?(?:is\b|equals|[{_OPERATORS}{_SUPERSCRIPTS}](?<!×))", rest)
     is_bare = match[0] == " × " and lead[-1].isdigit() and not re.match(r"[\d.]+ ?[a-z]", rest)
     return " times " if is_product or is_bare or re.search(r"= ?[\d.]+$", lead) else " by "
 
 
 @rule(r"\*\*?|[·∙•]", needs="*·∙•")
 def product(match: Match, language: Language) -> str | None:
-    """`5 * 3`, `2**8`, `a·b`."""
+    """Read an asterisk or a dot between operands: `5 * 3`, `2**8`, `a·b`."""
     is_even = before(match).endswith(" ") == after(match).startswith(" ")
     if not (is_even and is_between_operands(match)):
         return None
@@ -189,7 +187,7 @@ def product(match: Match, language: Language) -> str | None:
 
 @rule(r"(?<=[\w)])(?<![A-Za-z]{2})[√∛]", needs="√∛")
 def root_as_a_factor(match: Match, language: Language) -> str:
-    """`2√3`."""
+    """Say "times" before a root that follows its factor: `2√3`."""
     return f" times the {'square' if match[0] == '√' else 'cube'} root of "
 
 
@@ -201,22 +199,23 @@ def factorial(match: Match, language: Language) -> str | None:
 
 @rule(r"(?<![\w|])\|([b-z])\|(?![\w|])", needs="|")
 def absolute_value(match: Match, language: Language) -> str:
-    """`|x|`. The bars around anything longer are named one by one."""
+    """Read `|x|` as an absolute value. The bars around anything longer are named one by one."""
     return f"the absolute value of {match[1]}"
 
 
 @rule(r"(?<![A-Za-z'’])[aA](?![A-Za-z'’])", needs=[*_OPERATORS, "*", "/", NOT_ASCII])
 def variable_a(match: Match, language: Language) -> str | None:
-    """Without the hyphen, it is read as the article."""
-    leads = re.match(rf"[{_RAISED}{_LOWERED}]|[*/]\w\b| ?[{_OPERATORS}] | - ", after(match))
-    is_joined = re.match(rf"[{_OPERATORS}]", after(match))
-    follows = re.search(rf"[{_OPERATORS}] ?\d*$", before(match)) and not word_after(match)
+    """Spell the variable `a` as `A-`. Without the hyphen, it is read as the article."""
+    lead, rest = before(match), after(match)
+    leads = re.match(rf"[{_SUPERSCRIPTS}{_SUBSCRIPTS}]|[*/]\w\b| ?[{_OPERATORS}] | - ", rest)
+    is_joined = re.match(rf"[{_OPERATORS}]", rest)
+    follows = re.search(rf"[{_OPERATORS}] ?\d*$", lead) and not word_after(match)
     return "A-" if leads or is_joined or follows else None
 
 
 @rule(rf"(?<![Ͱ-Ͽἀ-῿])[{_GREEK}ϑϕϵ](?![Ͱ-Ͽἀ-῿])", needs=[NOT_ASCII])
 def greek_letter(match: Match, language: Language) -> str:
-    """Piper's phonemiser runs one into its neighbour, as in `Δx`."""
+    """Name a lone Greek letter. Piper's phonemiser runs one into its neighbour, as in `Δx`."""
     name = unicodedata.name(unicodedata.normalize("NFKC", match[0]), "").rpartition(" ")[2]
     return name.lower().replace("lamda", "lambda")
 

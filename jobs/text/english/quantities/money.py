@@ -8,7 +8,7 @@ from speechqueue.jobs.text.english.quantities.fractions import fraction_words
 from speechqueue.jobs.text.english.quantities.units import is_adjective
 from speechqueue.jobs.text.english.words import AMOUNT, INTEGER
 from speechqueue.jobs.text.language import Language
-from speechqueue.jobs.text.rules import Match, after, any_of, before, rule
+from speechqueue.jobs.text.rules import Match, after, any_of, before, rule, word_table
 
 
 class _Currency(NamedTuple):
@@ -56,15 +56,9 @@ _CURRENCIES = {
     }.items()
     for sign in signs.split()
 }
-_SCALES = {
-    "k": "thousand",
-    "m": "million",
-    "mn": "million",
-    "b": "billion",
-    "bn": "billion",
-    "t": "trillion",
-    "tn": "trillion",
-}
+_SCALES = word_table(
+    "k thousand, m million, mn million, b billion, bn billion, t trillion, tn trillion"
+)
 
 _RARE_SIGNS = "֏؋৳៛" + "".join(map(chr, range(0x20A0, 0x20C1)))
 """Those that the table lacks go by their names in Unicode."""
@@ -86,11 +80,11 @@ _PRICE_CUE = re.compile(
     needs=_SIGNS,
 )
 def sign_first(match: Match, language: Language) -> str:
-    """`$5.50`, `£2m`, `EUR 10-20`. Brackets make a loss where they cannot hold an aside."""
+    """Read `$5.50`, `£2m` or `EUR 10-20`. Brackets make a loss where they cannot hold an aside."""
     said = "minus " * bool(match["minus"]) + _money(match, language)
     if not match["bracket"]:
         return said
-    return f"minus {said}" if _is_a_loss(match) else f"({said})"
+    return f"minus {said}" if _is_negative(match) else f"({said})"
 
 
 @rule(
@@ -98,24 +92,24 @@ def sign_first(match: Match, language: Language) -> str:
     needs=_SIGNS,
 )
 def sign_last(match: Match, language: Language) -> str:
-    """`20 €`, `3 million USD`."""
+    """Read a sum whose currency follows it: `20 €`, `3 million USD`."""
     return _money(match, language)
 
 
 @rule(r"\(((?:\d{1,3}(?:,\d{3}){1,4}(?:\.\d\d)?|\d{1,9}\.\d\d))\)(?=\.?\s*$)", needs="(")
-def bare_loss(match: Match, language: Language) -> str | None:
-    """A ledger's `(1,234.00)`."""
-    return f"minus {words.number(match[1], language)}" if _is_a_loss(match) else None
+def accounting_negative(match: Match, language: Language) -> str | None:
+    """Read a ledger's `(1,234.00)` as a negative number."""
+    return f"minus {words.number(match[1], language)}" if _is_negative(match) else None
 
 
-def _is_a_loss(match: Match) -> bool:
+def _is_negative(match: Match) -> bool:
     if not before(match):
         return not after(match).strip(". ")
     return bool(re.search(r"(?:[:=]|\b(?:is|was|of)) $", before(match)))
 
 
 @rule(r"(?<![\w.,])(\d{1,2}|\d{1,6}(?= ?¢))( ?¢|p\b(?!\.m))", needs=["¢", "p"])
-def small_change(match: Match, language: Language) -> str:
+def cents_or_pence(match: Match, language: Language) -> str:
     currency = _DOLLAR if "¢" in match[2] else _CURRENCIES["£"]
     return _hundredths(int(match[1]), currency, language)
 
@@ -129,8 +123,8 @@ def small_change(match: Match, language: Language) -> str:
     r"(?:(?<=[sd–-])|(?<=[sd]\.))",
     needs=["s", "d", "/"],
 )
-def old_money(match: Match, language: Language) -> str | None:
-    """`£1 2s. 6d.` One part alone needs a sign that it is a price, or it could be seconds."""
+def predecimal_money(match: Match, language: Language) -> str | None:
+    """Read `£1 2s. 6d.` as a price. One part alone needs a cue, or it could be seconds."""
     parts = {unit: match[unit] for unit in ("pounds", "shillings", "pence") if match[unit]}
     has_a_stop = match[0].endswith(".")
     goes_on = has_a_stop and re.match(r"[,;)]| [a-z]", after(match)) and " " not in match[0]
@@ -180,4 +174,4 @@ def _hundredths(count: int, currency: _Currency, language: Language) -> str:
     return f"{words.cardinal(count, language)} {name}"
 
 
-RULES = (old_money, sign_first, sign_last, bare_loss, small_change)
+RULES = (predecimal_money, sign_first, sign_last, accounting_negative, cents_or_pence)

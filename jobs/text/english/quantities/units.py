@@ -3,14 +3,10 @@
 import re
 
 from speechqueue.jobs.text.english import words
-from speechqueue.jobs.text.english.quantities.fractions import (
-    FRACTION,
-    VULGAR_FRACTIONS,
-    fraction_words,
-)
+from speechqueue.jobs.text.english.quantities.fractions import FRACTION, fraction_words
 from speechqueue.jobs.text.english.words import AMOUNT
 from speechqueue.jobs.text.language import Language
-from speechqueue.jobs.text.marks import SUPERSCRIPT_DIGITS
+from speechqueue.jobs.text.numerals import SUPERSCRIPT_DIGITS, VULGAR_FRACTIONS
 from speechqueue.jobs.text.rules import (
     DIGITS,
     Match,
@@ -128,26 +124,23 @@ def is_measured(match: Match) -> bool:
     needs=[*DIGITS, *VULGAR_FRACTIONS],
 )
 def measure(match: Match, language: Language) -> str | None:
-    """`5 km`, `1/2 tsp.`, `20 sq ft`, `a 10-lb bag`."""
-    if _is_something_else(match):
+    """Read a number with its unit: `5 km`, `1/2 tsp.`, `20 sq ft`, `a 10-lb bag`."""
+    if _is_not_a_unit(match):
         return None
-    amount = (
-        fraction_words(match["fraction"], language)
-        if match["fraction"]
-        else words.number(match["number"], language)
-    )
+    fraction, number = match["fraction"], match["number"]
+    amount = fraction_words(fraction, language) if fraction else words.number(number, language)
     if amount is None:
         return None
     amount += match["scale"] or ""
     one, many = _UNITS[match["unit"]]
-    is_part = match["fraction"] and " and " not in amount
+    is_part = fraction and " and " not in amount
     singular = amount == "one" or is_part or match["gap"] == "-" or is_adjective(match)
     shape = _SHAPES.get(match["shape"] or match["power"], "")
     stop = "." if match["stop"] and match["unit"] not in TAKES_A_STOP else ""
     return f"{amount} {shape}{one if singular else many}{stop}"
 
 
-def _is_something_else(match: Match) -> bool:
+def _is_not_a_unit(match: Match) -> bool:
     unit, rest = match["unit"], after(match)
     if unit.isalpha() and len(unit) == 1 and word_before(match).lower() in words.LABELS:
         return not match["gap"] and word_before(match).lower() != "order"  # `Figure 2g`
@@ -175,7 +168,7 @@ def _is_something_else(match: Match) -> bool:
 
 @rule(rf"/({_UNIT}|{any_of(_PERIODS)})([²³]?)(?![\w/])", needs="/")
 def per(match: Match, language: Language) -> str | None:
-    """The end of `60 km/h` or `$9/month`."""
+    """Read the slash and the unit that end a rate: `60 km/h`, `$9/month`."""
     if not re.search(r"\d ?[^\W\d]{0,7}$|\b(?:km|m|mg)$", before(match)):
         return None
     if match[1] in ("A", "c", "K"):
@@ -191,7 +184,7 @@ def per(match: Match, language: Language) -> str | None:
     needs=[*SUPERSCRIPT_DIGITS, "/"],
 )
 def unit_after_a_term(match: Match, language: Language) -> str | None:
-    """`3 × 10⁸ m`, `50/60 Hz`."""
+    """Expand a unit that follows a power or a pair of numbers: `3 × 10⁸ m`, `50/60 Hz`."""
     is_a_pair = len(match[0]) > 1 and re.search(r"\d/\d+ $", before(match))
     return _UNITS[match[0]][1] if is_a_pair or re.search(r"\b10\D{1,4} $", before(match)) else None
 

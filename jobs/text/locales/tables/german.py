@@ -1,6 +1,7 @@
 """German."""
 
 from speechqueue.jobs.text.locales.tables.table import LocaleTable
+from speechqueue.jobs.text.rules import word_table
 
 _MONTH = (
     r"(?:Januar|Jänner|Februar|März|April|Mai|Juni|Juli|August|September|Oktober|November"
@@ -127,11 +128,7 @@ TABLE = LocaleTable(
         "min.|Min": "Minute|Minuten",
         "Std": "Stunde|Stunden",
     },
-    scales={
-        "Tsd.|Tsd": "tausend",
-        "Mill.": "Million|Millionen",
-        "Mia.": "Milliarde|Milliarden",
-    },
+    scales={"Tsd.|Tsd": "tausend", "Mill.": "Million|Millionen", "Mia.": "Milliarde|Milliarden"},
     day_and_month=r"(?:\b(?i:am|vom|zum|de[mnr]|bis|ab|seit)|tag,?|woch,?|[-–]) ?<\d+\.\d+>\.",
     clock=("{h} Uhr", "{h} Uhr {m}"),
     clock_word=r" ?(?:Uhr|h)\b",
@@ -164,19 +161,10 @@ TABLE = LocaleTable(
         "sog.": "sogenannte",
         "geb.": "geboren",
     },
-    labels={
-        "Nr.": "Nummer",
-        "S.": "Seite",
-        "Abs.": "Absatz",
-        "Art.": "Artikel",
-        "Abb.": "Abbildung",
-        "Bd.": "Band",
-        "Kap.": "Kapitel",
-        "Tel.": "Telefon",
-        "max.": "maximal",
-        "mind.": "mindestens",
-        "§§": "Paragrafen",
-    },
+    labels=word_table("""
+        Nr. Nummer, S. Seite, Abs. Absatz, Art. Artikel, Abb. Abbildung, Bd. Band, Kap. Kapitel,
+        Tel. Telefon, max. maximal, mind. mindestens, §§ Paragrafen
+    """),
     short_forms={
         "usw.": "und so weiter",
         "etc.": "et cetera",

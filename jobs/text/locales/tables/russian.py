@@ -3,6 +3,7 @@
 import re
 
 from speechqueue.jobs.text.locales.tables.table import LocaleTable, Speller
+from speechqueue.jobs.text.rules import word_table
 
 _MONTH = (
     r"(?:января|февраля|марта|апреля|мая|июня|июля|августа|сентября|октября|ноября|декабря"
@@ -24,7 +25,7 @@ _KING = r"(?:П[её]тр|Иван|Николай|Александр|Павел|
 
 
 def _respell(spell: Speller, value: int, ruleset: str) -> str:
-    """CLDR has no ordinals for round hundreds or past 20,000, and says `одна тысяча`."""
+    """Add the ordinals CLDR lacks (round hundreds, past 20,000), and drop `одна` from `тысяча`."""
     rest = value % 1000
     if not ruleset.startswith("ordinal") or value < 200 or (not rest and value < 20_000):
         words = spell(value, ruleset)
@@ -156,10 +157,7 @@ TABLE = LocaleTable(
         "шт.|шт": "штука|штуки|штук",
         "чел.": "человек|человека|человек",
     },
-    scales={
-        "млн.": "миллион|миллиона|миллионов",
-        "млрд.": "миллиард|миллиарда|миллиардов",
-    },
+    scales={"млн.": "миллион|миллиона|миллионов", "млрд.": "миллиард|миллиарда|миллиардов"},
     year_word=r" ?(?:года\b|г\b\.?)",
     clock=("{h} 00", "{h} {m:02}"),
     dotted_time=r"\b[Вв] <\d+\.[0-5][05]>(?! ?(?:раз|%))",
@@ -177,19 +175,10 @@ TABLE = LocaleTable(
         "в т. ч.": "в том числе",
         "напр.": "например",
     },
-    labels={
-        "д.": "дом",
-        "кв.": "квартира",
-        "корп.": "корпус",
-        "стр.": "страница",
-        "ст.": "статья",
-        "п.": "пункт",
-        "гл.": "глава",
-        "рис.": "рисунок",
-        "табл.": "таблица",
-        "тел.": "телефон",
-        "ок.": "около",
-    },
+    labels=word_table("""
+        д. дом, кв. квартира, корп. корпус, стр. страница, ст. статья, п. пункт, гл. глава,
+        рис. рисунок, табл. таблица, тел. телефон, ок. около
+    """),
     short_forms={
         "и т. д.": "и так далее",
         "и т. п.": "и тому подобное",
