@@ -22,7 +22,7 @@ from speechqueue.storage.db import schema
 from speechqueue.storage.queue import batches, claims, failed_engines, lanes
 from speechqueue.storage.queue.commits import Failed, Reused
 from speechqueue.storage.queue.deletions import Deleter
-from support.queue import HOLDER, claim, finish, job, rendered, submit
+from support.queue import HOLDER, claim, finish, job, rendered, route, submit
 
 batch_names = st.sampled_from(["a", "b"])
 job_names = st.sampled_from(["x", "y", "z"])
@@ -139,7 +139,7 @@ class Queue(RuleBasedStateMachine):
     @precondition(lambda self: self.done)
     @rule()
     def fail_an_engine_check(self):
-        failed_engines.take_out(self.db, HOLDER.worker_id, "engine", "noise")
+        failed_engines.take_out(self.db, HOLDER.worker_id, route().engine_key, "noise")
         assert not self.rows(schema.clips)
         self.done.clear()  # The one move that may reopen a done job.
 
