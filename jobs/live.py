@@ -10,11 +10,7 @@ from datetime import UTC, datetime
 from itertools import chain, count
 
 from speechqueue.domain.clips import Clip
-from speechqueue.domain.errors import (
-    NotFoundError,
-    SpeechQueueError,
-    UnavailableError,
-)
+from speechqueue.domain.errors import NotFoundError, SpeechQueueError, UnavailableError
 from speechqueue.domain.jobs import OPEN
 from speechqueue.domain.options import DEFAULT_VOICE
 from speechqueue.domain.reports.status import Waiting, WorkerStatus
@@ -96,7 +92,8 @@ class LiveJob:
         while True:
             for segment_and_clip in track.read_new():
                 yield segment_and_clip
-                timer, started = GiveUpTimer(LIVE_WAIT_SECONDS), (checked_at := time.monotonic())
+                timer = GiveUpTimer(LIVE_WAIT_SECONDS)
+                started = checked_at = time.monotonic()
             if track.is_complete:
                 return
             now = time.monotonic()

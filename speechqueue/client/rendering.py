@@ -48,9 +48,11 @@ class Report:
 
 @dataclass(frozen=True)
 class Renderer:
-    _settings: Settings
-    _db: Database
-    _submitter: Submitter
+    """Does the work of `Client.render` and `Client.compare`."""
+
+    settings: Settings
+    db: Database
+    submitter: Submitter
 
     def run(
         self,
@@ -63,7 +65,7 @@ class Renderer:
         options: RenderValues,
     ) -> Report:
         with ExitStack() as stack:
-            worker = None if self._settings.broker_url else stack.enter_context(LocalWorker())
+            worker = None if self.settings.broker_url else stack.enter_context(LocalWorker())
             from speechqueue.jobs.output.audio.formats import ExportOptions
             from speechqueue.jobs.output.batch import BatchExport, check_before_render
             from speechqueue.workers.config import load_config
@@ -72,26 +74,26 @@ class Renderer:
             values: Any = dict(options)
             export_options = ExportOptions.parse(_pop_options(values, ExportValues))
             flags = _pop_options(values, WorkerValues)
-            path = flags.pop("config", None) or self._settings.config
+            path = flags.pop("config", None) or self.settings.config
             config = load_config(path and Path(path), **flags)
             if worker:
-                register_voices(self._db, config)
+                register_voices(self.db, config)
             draft = make_draft(values)
             if worker or config.voices:
                 policy = replace(policy, models=self._require_models(config, draft.voices))
             precheck = None
             if out is not None:
                 precheck = partial(
-                    check_before_render, self._db, Path(out), export_options, overwrite
+                    check_before_render, self.db, Path(out), export_options, overwrite
                 )
-            submitted = self._submitter.submit_resumably(draft, batch, policy, precheck)
+            submitted = self.submitter.submit_resumably(draft, batch, policy, precheck)
             submission = stack.enter_context(submitted)
             batch, export = submission.batch, None
             if worker:
-                worker.begin(self._settings, config, batch)
+                worker.begin(self.settings, config, batch)
                 stack.callback(worker.close)  # It hands its segments back before the batch is left.
             if out is not None:
-                export = BatchExport(self._db, batch, Path(out), export_options, overwrite)
+                export = BatchExport(self.db, batch, Path(out), export_options, overwrite)
                 stack.enter_context(closing(export))
             status = self._wait_and_export(batch, worker, export, on_progress)
             return Report(batch, submission, status, export.finish() if export else None)
@@ -103,7 +105,7 @@ class Renderer:
         from speechqueue.workers.voices import find_models
 
         digests = {}
-        for name, model in find_models(self._db, config, voices).items():
+        for name, model in find_models(self.db, config, voices).items():
             try:
                 digests[name] = digest_model(model, download=True)
             except ModelError as error:
@@ -128,15 +130,15 @@ class Renderer:
 
         if worker is None:
             give_up = GiveUpTimer(BATCH_WAIT_SECONDS).has_run_out_for
-            return wait_for(self._db, batch, on_progress=watch, give_up=give_up)
+            return wait_for(self.db, batch, on_progress=watch, give_up=give_up)
         status = wait_for(
-            self._db, batch, on_progress=watch, give_up=lambda _: worker.ended, pause=worker.wait
+            self.db, batch, on_progress=watch, give_up=lambda _: worker.ended, pause=worker.wait
         )
         if status.finished:
             return status
         if worker.exit_code == 3:
-            raise DatabaseError(f"the worker gave up on the database at {self._db}")
-        return read_status(self._db, batch, own_worker=worker.process_name).batches[0]
+            raise DatabaseError(f"the worker gave up on the database at {self.db}")
+        return read_status(self.db, batch, own_worker=worker.process_name).batches[0]
 
 
 def _pop_options(values: dict[str, Any], kind: type) -> Any:

@@ -10,10 +10,7 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, select
 
 from speechqueue.domain.clips import Clip
-from speechqueue.domain.reports.meters import (
-    KEY,
-    MeterTotals,
-)
+from speechqueue.domain.reports.meters import KEY, MeterTotals
 from speechqueue.storage.db.bulk import upsert
 from speechqueue.storage.db.schema import meters
 from speechqueue.storage.queue.claims import Claim

@@ -196,9 +196,8 @@ class Bundle:
         """Commit the outcomes, and learn which segments were cancelled or lost meanwhile."""
         unsaved, self._unsaved = self._unsaved, {}
         for claim in {self._claims[id].token: self._claims[id] for id in unsaved}.values():
-            held = self._leases.commit(
-                claim, {i: unsaved[i] for i in unsaved if self._claims[i] is claim}
-            )
+            outcomes = {id: unsaved[id] for id in unsaved if self._claims[id] is claim}
+            held = self._leases.commit(claim, outcomes)
             self._todo = {
                 id: s for id, s in self._todo.items() if self._claims[id] is not claim or id in held
             }

@@ -5,15 +5,7 @@ import re
 from speechqueue.jobs.text.english import words
 from speechqueue.jobs.text.english.words import END, START
 from speechqueue.jobs.text.language import Language
-from speechqueue.jobs.text.rules import (
-    DIGITS,
-    Match,
-    after,
-    before,
-    rule,
-    word_after,
-    word_before,
-)
+from speechqueue.jobs.text.rules import DIGITS, Match, after, before, rule, word_after, word_before
 
 _HALF_DAY = r"(?: ?(?P<half>[AaPp])(?:[Mm]\b|\. ?[Mm]\b\.?))"
 _CLOCK_CUE = re.compile(r"(?i)(?:\b(?:at|until|till|since)|[-/.]\d\d(?:\d\d)?,?) $|\dT$")
