@@ -1,18 +1,14 @@
-"""Jobs, their states, and the checked submission that brings them to the database."""
+"""Jobs, and the checked submission that brings them to the database."""
 
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from speechqueue.domain.job_ids import Numbering
 from speechqueue.domain.segments import Segment, SpeechOptions
-
-State = Literal["queued", "running", "done", "failed", "cancelled"]
-STATES: tuple[State, ...] = get_args(State)
-OPEN: tuple[State, ...] = ("queued", "running")
 
 
 class LaneKey(NamedTuple):

@@ -11,10 +11,10 @@ from itertools import chain, count
 
 from speechqueue.domain.clips import Clip
 from speechqueue.domain.errors import NotFoundError, SpeechQueueError, UnavailableError
-from speechqueue.domain.jobs import OPEN
 from speechqueue.domain.options import DEFAULT_VOICE
 from speechqueue.domain.reports.status import Waiting, WorkerStatus
 from speechqueue.domain.segments import Segment
+from speechqueue.domain.states import OPEN
 from speechqueue.jobs.output.audio.encoding import encode, encode_stream
 from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.audio.pcm import joined

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, TypedDict
 
-from speechqueue.domain.jobs import State
+from speechqueue.domain.states import State
 
 GroupBy = Literal["plan", "worker", "voice", "function"]
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from speechqueue.domain.jobs import State
 from speechqueue.domain.lanes import Lane, ObstacleKind
+from speechqueue.domain.states import State
 from speechqueue.domain.wording import first_few
 
 Cause = Literal["busy", "retry", "no_worker", "broker", "obstacle"]

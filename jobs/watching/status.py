@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any
 
-from speechqueue.domain.jobs import STATES, State
 from speechqueue.domain.lanes import Lane, RecordedObstacle
 from speechqueue.domain.reports.status import (
     BatchStatus,
@@ -17,6 +16,7 @@ from speechqueue.domain.reports.status import (
     WorkerReport,
     WorkerStatus,
 )
+from speechqueue.domain.states import STATES, State
 from speechqueue.jobs.processes import is_gone
 from speechqueue.jobs.watching.obstacles import merge
 from speechqueue.storage import workers

@@ -9,7 +9,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from speechqueue.domain.jobs import STATES
+from speechqueue.domain.states import STATES
 from speechqueue.domain.wording import count
 from speechqueue.server import charts, urls
 from speechqueue.server.field_names import LABELS

@@ -24,8 +24,8 @@ from sqlalchemy import (
     text,
 )
 
-from speechqueue.domain.jobs import STATES
 from speechqueue.domain.reports.meters import KEY as METER_KEY
+from speechqueue.domain.states import STATES
 
 
 class UtcDateTime(TypeDecorator[datetime]):

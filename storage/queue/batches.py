@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from sqlalchemy import Connection, select
 
 from speechqueue.domain.errors import no_such_batch, no_such_job
-from speechqueue.domain.jobs import OPEN, Book
+from speechqueue.domain.jobs import Book
+from speechqueue.domain.states import OPEN
 from speechqueue.storage.db.bulk import chunks
 from speechqueue.storage.db.database import AnyRow, Database
 from speechqueue.storage.db.schema import batches, books, dropped_jobs, jobs, lanes

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from speechqueue.domain.jobs import OPEN
+from speechqueue.domain.states import OPEN
 from speechqueue.storage.db.schema import jobs, lanes, obstacles
 from speechqueue.storage.queue import states
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from speechqueue.domain.jobs import OPEN
+from speechqueue.domain.states import OPEN
 from speechqueue.storage.db.bulk import upsert
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.db.schema import batches, clips, failed_engines, jobs, segments, workers

@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Select, bindparam, func, select
 
-from speechqueue.domain.jobs import STATES, State
 from speechqueue.domain.lanes import Lane, Obstacle, RecordedObstacle
+from speechqueue.domain.states import STATES, State
 from speechqueue.storage.db.bulk import chunks, upsert
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.db.schema import (

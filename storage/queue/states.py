@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, exists, func, select
 
 from speechqueue.domain.errors import no_such_batch
-from speechqueue.domain.jobs import OPEN, STATES, State
+from speechqueue.domain.states import OPEN, STATES, State
 from speechqueue.storage.db.bulk import chunks, update_rows, upsert
 from speechqueue.storage.db.database import Clock
 from speechqueue.storage.db.schema import JOB_PROGRESS, batches, counters, jobs, lanes, segments

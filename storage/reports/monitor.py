@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from sqlalchemy import exists, func, select
 
 from speechqueue.domain.errors import no_such_job
-from speechqueue.domain.jobs import STATES
 from speechqueue.domain.reports.meters import KEY, Meter, MeterTotals
 from speechqueue.domain.reports.results import Filter
 from speechqueue.domain.reports.status import BatchCounts
+from speechqueue.domain.states import STATES
 from speechqueue.storage.db.database import AnyRow, Database
 from speechqueue.storage.db.schema import (
     LANE_IS_OPEN,

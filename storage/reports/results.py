@@ -21,8 +21,8 @@ from sqlalchemy import (
 )
 
 from speechqueue.domain.errors import InputError
-from speechqueue.domain.jobs import STATES
 from speechqueue.domain.reports.results import Filter, Group, GroupBy, Result, p95
+from speechqueue.domain.states import STATES
 from speechqueue.storage.db.bulk import chunks
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.db.schema import (

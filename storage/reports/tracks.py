@@ -9,8 +9,9 @@ from sqlalchemy import Connection, bindparam, select
 from speechqueue.domain.clips import Clip, Track
 from speechqueue.domain.errors import NotFoundError, NotReadyError, UnfinishedError, no_such_job
 from speechqueue.domain.job_ids import name_key
-from speechqueue.domain.jobs import OPEN, Job, State
+from speechqueue.domain.jobs import Job
 from speechqueue.domain.segments import Segment, pause_samples
+from speechqueue.domain.states import OPEN, State
 from speechqueue.storage.db import segment_rows
 from speechqueue.storage.db.database import AnyRow, Database
 from speechqueue.storage.db.schema import clip_audio, clips, jobs, segments

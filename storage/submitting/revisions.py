@@ -11,7 +11,8 @@ from itertools import count
 from sqlalchemy import Column, Connection, func, select
 
 from speechqueue.domain.job_ids import Numbering, name_key, text_digest
-from speechqueue.domain.jobs import STATES, Draft, Job
+from speechqueue.domain.jobs import Draft, Job
+from speechqueue.domain.states import STATES
 from speechqueue.storage.db.bulk import chunks
 from speechqueue.storage.db.database import AnyRow
 from speechqueue.storage.db.schema import jobs, lanes

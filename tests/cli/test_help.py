@@ -9,7 +9,6 @@ import pytest
 from pydantic import TypeAdapter
 
 from speechqueue.cli.commands import produce, query
-from speechqueue.domain.jobs import STATES
 from speechqueue.domain.options import (
     DEFAULTS,
     ExportValues,
@@ -19,6 +18,7 @@ from speechqueue.domain.options import (
     declared,
 )
 from speechqueue.domain.reports.results import Filter, GroupBy
+from speechqueue.domain.states import STATES
 from speechqueue.jobs.inputs.options import ReadOptions
 from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.request import Options

@@ -10,7 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import speechqueue
-from speechqueue.domain.jobs import STATES
+from speechqueue.domain.states import STATES
 from speechqueue.storage.db import schema
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.migrations import VERSION

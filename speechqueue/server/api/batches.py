@@ -13,9 +13,9 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 from speechqueue.client.server import ServerClient
 from speechqueue.domain.errors import no_such_job
 from speechqueue.domain.job_ids import check_id
-from speechqueue.domain.jobs import State
 from speechqueue.domain.reports.results import Deletion, Result
 from speechqueue.domain.reports.status import BatchCounts, BatchStatus, Status, WorkerStatus
+from speechqueue.domain.states import State
 from speechqueue.domain.voices import VoiceInfo
 from speechqueue.jobs.submitting.submitter import Submission
 from speechqueue.server import submissions

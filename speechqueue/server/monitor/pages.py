@@ -5,8 +5,8 @@ from typing import Annotated, Literal, NamedTuple
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from speechqueue.domain.jobs import State
 from speechqueue.domain.reports.results import Filter
+from speechqueue.domain.states import State
 from speechqueue.jobs.watching.failures import group_failures
 from speechqueue.server import charts
 from speechqueue.server.dependencies import Queue

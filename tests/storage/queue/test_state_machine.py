@@ -17,7 +17,7 @@ from hypothesis.stateful import (
 from sqlalchemy import select
 
 from speechqueue.domain.errors import NotFoundError
-from speechqueue.domain.jobs import STATES
+from speechqueue.domain.states import STATES
 from speechqueue.storage.db import schema
 from speechqueue.storage.queue import batches, claims, failed_engines, lanes
 from speechqueue.storage.queue.commits import Failed, Reused

@@ -87,7 +87,7 @@ def fill(url, config, scratch):
         add_cloned_voice(client, db)
         [worker] = [each for each in workers.list_workers(db) if each.name == "small"]
         failed_engines.take_out(db, worker.id, "an engine", "it scored 6.0 dB")
-        sessions.begin(db, "a digest", timedelta(days=30))
+        sessions.SessionStore(db).begin("a digest", timedelta(days=30))
         with db.write() as connection:  # A process's name holds this machine's boot id.
             connection.execute(schema.workers.update().values(process=PROCESS))
 
