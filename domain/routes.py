@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from speechqueue.domain.segments import Segment
@@ -23,12 +24,12 @@ class Route:
     """Of the engines that its function runs, in the order that it runs them."""
     frames_per_event: int
 
-    @property
+    @cached_property
     def pin(self) -> str:
         """A digest that all of a job's segments must share, so that no file mixes two sounds."""
         return _digest(self.model_digest, self.decode_function, self.precision)
 
-    @property
+    @cached_property
     def engine_key(self) -> str:
         """A digest of the model and its engines, which a failed check takes out of service."""
         return _digest(self.model_digest, self.impl, sorted(set(self.engine_digests)))

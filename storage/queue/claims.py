@@ -86,6 +86,9 @@ _JOBS = select(*jobs.c["id", "seed", "settings", "attempts", "submitted_at", "st
     jobs.c.id.in_(bindparam("ids", expanding=True))
 )
 _OPEN_LEASE = leases.insert().returning(leases.c.id)
+HELD_SEGMENTS = select(*segments.c["id", "job_id", "attempts"]).where(
+    segments.c.token == bindparam("token")
+)
 DROP_LEASE = leases.delete().where(leases.c.id == bindparam("token"))
 _STILL_PACED = lanes.c.claimed_at > bindparam("stale")
 _MARK_CLAIMED = (
@@ -96,7 +99,7 @@ _MARK_CLAIMED = (
         pace_since=case((_STILL_PACED, lanes.c.pace_since), else_=bindparam("now")),
         pace_segments=case((_STILL_PACED, lanes.c.pace_segments), else_=0),
     )
-    .returning(*lanes.c["batch_id", "voice", "model_digest"])
+    .returning(lanes.c.model_digest)
 )
 
 
@@ -130,9 +133,8 @@ def claim(
         connection.execute(_TAKE, {"ids": [row.id for row in rows], **taken})
         owners = _start_jobs(connection, rows, pin, moment)
         mark = {"lane": lane_id, "now": moment, "stale": moment - _PACE_RESETS_AFTER}
-        batch_id, voice, bound = connection.execute(_MARK_CLAIMED, mark).one()
-        if bound is None:
-            its_lanes = lanes.update().where(bindings.lanes_of(batch_id, voice))
+        if connection.execute(_MARK_CLAIMED, mark).scalar_one() is None:
+            its_lanes = lanes.update().where(bindings.lanes_of(lane.batch_id, lane.voice))
             connection.execute(its_lanes.values(model_digest=model_digest))
         states.settle(connection, lane_id, owners, 0, moment)
     recording = voices.read_recording(db, lane.clone_digest) if lane.clone_digest else None
@@ -222,8 +224,7 @@ def _end_lease(db: Database, token: int, reason: str | None) -> None:
         if lane_id is None or (moment := states.lock_lane(connection, lane_id)) is None:
             return
         connection.execute(DROP_LEASE, {"token": token})
-        held = select(*segments.c["id", "job_id", "attempts"]).where(segments.c.token == token)
-        rows = connection.execute(held).all()
+        rows = connection.execute(HELD_SEGMENTS, {"token": token}).all()
         changes = {
             row.id: after_lost_attempt(row.attempts, reason, moment)
             if reason

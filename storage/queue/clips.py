@@ -21,7 +21,7 @@ _OF_FIDELITY = ("snr_db", "signal_energy", "noise_energy", "max_sample_delta")
 _FIND = (
     select(*clips.c["key", "id", "snr_db", "snr_reference"])
     .where(clips.c.key.in_(bindparam("keys", expanding=True)))
-    .order_by(clips.c.id)
+    .order_by(clips.c.id.desc())
 )
 _INSERT = (
     clips.insert().values(created_at=Clock()).returning(clips.c.id, sort_by_parameter_order=True)
@@ -31,18 +31,19 @@ _INSERT_AUDIO = clip_audio.insert()
 
 def find_reusable(db: Database, claim: Claim) -> dict[int, int]:
     """Find the newest stored clip that each claimed segment may take. Both are given by id."""
-    keys = {s.id: claim.clip_key(s) for s in claim.segments if not s.options.no_reuse}
+    keyed = [(claim.clip_key(s), s) for s in claim.segments if not s.options.no_reuse]
+    if not keyed:
+        return {}
     stored = defaultdict(list)
-    if keys:
-        with db.read() as connection:
-            for row in connection.execute(_FIND, {"keys": list(set(keys.values()))}):
-                stored[row.key].append(row)
-    return {
-        segment.id: row.id
-        for segment in claim.segments
-        for row in stored[keys.get(segment.id)]  # The newest comes last, and so wins.
-        if _is_good_enough(row, segment.options, claim.route)
-    }
+    with db.read() as connection:
+        for row in connection.execute(_FIND, {"keys": list({key for key, _ in keyed})}):
+            stored[row.key].append(row)
+    found = {}
+    for key, segment in keyed:
+        good = (row for row in stored[key] if _is_good_enough(row, segment.options, claim.route))
+        if newest := next(good, None):
+            found[segment.id] = newest.id
+    return found
 
 
 def _is_good_enough(clip: AnyRow, options: SpeechOptions, route: Route) -> bool:

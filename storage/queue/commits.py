@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection
 
 from speechqueue.domain.clips import Clip, Cost
 from speechqueue.domain.segments import Segment
@@ -14,7 +14,7 @@ from speechqueue.storage.db.bulk import update_rows
 from speechqueue.storage.db.database import AnyRow, Database
 from speechqueue.storage.db.schema import segments
 from speechqueue.storage.queue import clips, failed_engines, meters, states
-from speechqueue.storage.queue.claims import DROP_LEASE, Claim, after_lost_attempt
+from speechqueue.storage.queue.claims import DROP_LEASE, HELD_SEGMENTS, Claim, after_lost_attempt
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,6 @@ class Failed:
 
 Outcome = Clip | Reused | Failed
 
-_HELD = select(*segments.c["id", "job_id", "attempts"]).where(
-    segments.c.token == bindparam("token")
-)
 _BLANK = dict.fromkeys(
     ["token", "error", "not_before", "clip_id", "reused", *(field.name for field in fields(Cost))]
 )
@@ -76,7 +73,7 @@ def commit(db: Database, claim: Claim, outcomes: Mapping[int, Outcome]) -> set[i
 
 def read_held(connection: Connection, claim: Claim) -> dict[int, AnyRow]:
     """Read the segments that still carry the claim's token, which are the only ones it may end."""
-    return {row.id: row for row in connection.execute(_HELD, {"token": claim.token})}
+    return {row.id: row for row in connection.execute(HELD_SEGMENTS, {"token": claim.token})}
 
 
 def _insert_clips(connection: Connection, claim: Claim, new: Mapping[int, Clip]) -> dict[int, int]:
