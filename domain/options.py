@@ -12,6 +12,8 @@ from typing import Annotated, Any, Literal, TypedDict, cast, get_args
 from speechqueue.domain.limits import MAX_PAUSE_SECONDS
 
 Mode = Literal["offline", "streaming"]
+Verify = Literal["all", "sample", "none"]
+ReferenceFunction = Literal["offline", "window"]
 PathLike = str | os.PathLike[str]
 DEFAULT_VOICE = "en_US-ljspeech-medium"
 _PAUSE = {"ge": 0, "le": MAX_PAUSE_SECONDS}
@@ -81,11 +83,11 @@ class RequestOptions(TypedDict, total=False):
         int, Option("New frames in each streaming event.", "N", 12, {"ge": 1, "le": 1000})
     ]
     verify: Annotated[
-        Literal["all", "sample", "none"],
+        Verify,
         Option("Which segments get an SNR: all, sample or none.", "WHICH", "sample"),
     ]
     reference: Annotated[
-        Literal["offline", "window"] | None,
+        ReferenceFunction | None,
         Option(
             "Measure SNR against offline or window (default: the job's own function).", "FUNCTION"
         ),

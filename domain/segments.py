@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-from speechqueue.domain.options import DEFAULTS
+from speechqueue.domain.options import DEFAULTS, ReferenceFunction, Verify
 from speechqueue.domain.voices import Recording
 
 
@@ -32,8 +32,8 @@ class SpeechOptions:
     language: str | None = None
     speaker: str | None = None
     greedy: bool = False
-    verify: Literal["all", "sample", "none"] = DEFAULTS["verify"]
-    reference: Literal["offline", "window"] | None = None
+    verify: Verify = DEFAULTS["verify"]
+    reference: ReferenceFunction | None = None
     min_snr_db: float | None = None
     no_reuse: bool = False
     shared_frames: bool = False

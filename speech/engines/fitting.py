@@ -29,9 +29,11 @@ def engine_part(engine: Engine, layout: Layout) -> Part[Step]:
 
     def load(slot: LoadOptions) -> Step:
         context = engine.load(slot)
-        if not engine.file.is_current():
+        try:
+            engine.file.require_current()
+        except ModelError:
             context.close()
-            raise ModelError(f"{engine.file.path} changed while it was being loaded")
+            raise
         return graph_step(context, layout, group_frames(engine, layout))
 
     return Part((engine.impl, engine.file), load, engine.host_bytes, engine.npu_bytes)

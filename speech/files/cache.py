@@ -6,8 +6,8 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from secrets import token_hex
@@ -118,7 +118,7 @@ def _fill_once(
     Before the cache grows, the entries of the same kind that have long gone unused are removed.
     """
     _make_folder(entry.parent)
-    with _locked(entry.with_suffix(".lock"), on_progress):
+    with _lock(entry.with_suffix(".lock"), on_progress):
         snapshot = Snapshot.take(entry)
         if not (damage := find_damage(entry, prefixes, on_progress)):
             return snapshot
@@ -166,19 +166,16 @@ def _remove(path: Path) -> None:
         path.unlink()
 
 
-@contextmanager
-def _locked(path: Path, on_progress: Callable[[], None]) -> Iterator[None]:
+def _lock(path: Path, on_progress: Callable[[], None]) -> AbstractContextManager[object]:
+    """Wait for a lock, reporting progress meanwhile. Leaving the result's block releases it."""
     from filelock import FileLock, Timeout
 
     lock = FileLock(path)
-    while not lock.is_locked:
-        with suppress(Timeout):
-            lock.acquire(timeout=0.02)
-        on_progress()
-    try:
-        yield
-    finally:
-        lock.release()
+    while True:
+        try:
+            return lock.acquire(timeout=0.02)
+        except Timeout:
+            on_progress()
 
 
 def _make_folder(folder: Path) -> None:

@@ -82,18 +82,17 @@ overwrite = switch("--overwrite", "Replace files that no export wrote, or that h
 
 
 def section(
-    heading: str, declared: Mapping[str, Option], without: Collection[str] = ()
+    heading: str, options: Mapping[str, Option], without: Collection[str] = ()
 ) -> Decorator:
     """Give a command a flag for each of these options, under a heading of its help."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        for name, each in reversed(list(declared.items())):
+        for name, each in reversed(list(options.items())):
             if name not in without:
-                default = f" (default: {each.default}).".replace(".0)", ")")
                 command = option(
                     f"--{name.replace('_', '-')}",
                     each.metavar,
-                    each.help if each.default is None else each.help[:-1] + default,
+                    _help(each),
                     type=_click_type(each),
                     multiple=Sequence[str] in get_args(each.type),
                     is_flag=each.type is bool,
@@ -106,14 +105,21 @@ def section(
     return decorate
 
 
-def _click_type(declared: Option) -> Any:
-    is_union = get_origin(declared.type) in (Union, UnionType)
-    kind = get_args(declared.type)[0] if is_union else declared.type
+def _help(each: Option) -> str:
+    if each.default is None:
+        return each.help
+    default = f"{each.default:g}" if isinstance(each.default, float) else each.default
+    return f"{each.help.removesuffix('.')} (default: {default})."
+
+
+def _click_type(each: Option) -> Any:
+    is_union = get_origin(each.type) in (Union, UnionType)
+    kind = get_args(each.type)[0] if is_union else each.type
     if get_origin(kind) is Literal:
         return click.Choice(get_args(kind))
-    if declared.choices:
-        return click.Choice(declared.choices, case_sensitive=False)
-    return PATH if declared.metavar == "FILE" else kind
+    if each.choices:
+        return click.Choice(each.choices, case_sensitive=False)
+    return PATH if each.metavar == "FILE" else kind
 
 
 request = section("Request options", REQUEST_OPTIONS)

@@ -2,10 +2,11 @@
 
 import re
 
+from speechqueue.jobs.text.numerals import SUBSCRIPT_DIGITS, SUPERSCRIPT_DIGITS
 from speechqueue.jobs.text.rules import word_set
 
-_SUPERSCRIPTS = dict(zip("0123456789+-−–n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻ⁿ", strict=True))
-_SUBSCRIPTS = dict(zip("0123456789", "₀₁₂₃₄₅₆₇₈₉", strict=True))
+_SUPERSCRIPTS = dict(zip("0123456789+-−–n", SUPERSCRIPT_DIGITS + "⁺⁻⁻⁻ⁿ", strict=True))
+_SUBSCRIPTS = dict(zip("0123456789", SUBSCRIPT_DIGITS, strict=True))
 
 _ORDINAL_ENDINGS = word_set("d e er re es ers ère ème eme nde te o a os as ro do")
 _SHORT_WORDS = "I|am|at|be|by|do|go|he|is|it|me|no|of|on|so|to|up|us|we|er|es|zu|an|il|en|le"
@@ -18,7 +19,7 @@ _PRICE = re.compile(r"[$£€] ?\d[\d,]*\.?$")
 _ISOTOPE = re.compile(r"(?:[CFHKNPSU]|O(?! [A-Z])|Ar|Co|Cs|Pb|Pu|Ra|Sr|Tc|Th)\b")
 _NOTE_MARK = re.compile(r"[*†‡§¶‖]+|\[.*\]|\(?\w{1,3}\)|\d+(?:[,;–-] ?\d+)*[a-z]?,?|[a-z]|[ivx]+")
 _FRACTION = re.compile("([⁰¹²³⁴-⁹]{1,9}) ?[/⁄] ?([₀-₉]{1,9})")
-_PLAIN_DIGITS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇₈₉", "0123456789" * 2)
+_PLAIN_DIGITS = str.maketrans(SUPERSCRIPT_DIGITS + SUBSCRIPT_DIGITS, "0123456789" * 2)
 
 
 def read_superscript(text: str, lead: str, rest: str) -> str | None:

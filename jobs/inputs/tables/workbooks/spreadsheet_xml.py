@@ -9,8 +9,9 @@ from xml.parsers import expat
 
 from speechqueue.domain.limits import MAX_RECORD_BYTES, MAX_TABLE_ROWS, MAX_WORKBOOK_TAGS
 from speechqueue.jobs.inputs.source import check_limit, limit_error
+from speechqueue.jobs.text.numerals import SUPERSCRIPT_DIGITS
 
-SUPERSCRIPTS = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
+SUPERSCRIPTS = str.maketrans("0123456789+-−", SUPERSCRIPT_DIGITS + "⁺⁻⁻")
 """For raised text, so that 10⁶ does not become 106."""
 
 _CHUNK_BYTES = 1 << 14
