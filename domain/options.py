@@ -169,7 +169,7 @@ class WorkerValues(TypedDict, total=False):
     ]
     slots: Annotated[
         int | None,
-        Option("Child processes (default: one a core, 3 at most on an NPU, 1 for Qwen3-TTS).", "N"),
+        Option("Child processes (default: one a big core or NPU core, 1 for Qwen3-TTS).", "N"),
     ]
     threads: Annotated[
         int | None, Option("Threads in each slot (default: 1, or 4 for Qwen3-TTS).", "N")

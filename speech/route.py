@@ -33,6 +33,10 @@ class OpenRoute(Route):
     engines_used: tuple[Engine, ...] = field(compare=False, repr=False)
     make_function: MakeFunction = field(compare=False, repr=False)
 
+    @property
+    def on_npu(self) -> bool:
+        return any(engine.npu_cores for engine in self.engines.values())
+
     def is_current(self) -> bool:
         files = (*self.weights.files, *(file for _, file in self.role_files))
         return all(file.is_current() for file in files)

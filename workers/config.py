@@ -15,6 +15,8 @@ from speechqueue.speech.errors import PlanError
 from speechqueue.speech.files.file import expand_user
 from speechqueue.speech.plan import Plan, parse_plan
 
+FEWEST_STALL_SECONDS = 30
+
 
 class VoiceConfig(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")

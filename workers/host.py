@@ -1,8 +1,9 @@
-"""What the kernel tells of this machine: its SoC, its temperature and its NPU.
+"""What the kernel tells of this machine: its SoC, its CPUs, its temperature and its NPU.
 
-Every reading is None where the host does not expose it, or not to this user. `root` stands for `/`.
+A reading is None where the host does not expose it, or not to this user. `root` stands for `/`.
 """
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,10 @@ ROOT = Path("/")
 # Which of the two a kernel has depends on its build, and debugfs is open to root alone.
 # devfreq's `load` is no substitute: it reads the same whether the NPU is idle or busy.
 NPU_FOLDERS = ("proc/rknpu", "sys/kernel/debug/rknpu")
+
+_BIG_CORE_SHARE = 0.6
+"""Of the fastest core's capacity. Rockchip's small cores have half or less, and its big ones
+differ by a few percent."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,16 @@ def read_soc(root: Path = ROOT) -> str | None:
     # The list runs from the board to the chip, each entry being `vendor,name`.
     entries = _read(root / "proc/device-tree/compatible").strip("\0").split("\0")
     return entries[-1].rpartition(",")[2] or None
+
+
+def find_big_cores(root: Path = ROOT) -> set[int]:
+    """Find the fast ones among the CPUs that this process may use, which may be all of them."""
+    folder = root / "sys/devices/system/cpu"
+    capacities = {
+        cpu: int(_read(folder / f"cpu{cpu}/cpu_capacity") or 0) for cpu in os.sched_getaffinity(0)
+    }
+    least = _BIG_CORE_SHARE * max(capacities.values())
+    return {cpu for cpu, capacity in capacities.items() if capacity >= least}
 
 
 def read_npu_driver_version(root: Path = ROOT) -> str | None:

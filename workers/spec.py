@@ -9,15 +9,15 @@ from itertools import count
 
 from speechqueue.jobs import processes
 from speechqueue.jobs.settings import Settings
+from speechqueue.speech.engines.rknn import count_cores
 from speechqueue.speech.families import FAMILIES
 from speechqueue.speech.plan import Plan
 from speechqueue.storage import voices, workers
 from speechqueue.storage.db.database import Database
-from speechqueue.workers.config import WorkerConfig
+from speechqueue.workers import host
+from speechqueue.workers.config import FEWEST_STALL_SECONDS, WorkerConfig
 from speechqueue.workers.scheduling import Scheduler
 from speechqueue.workers.voices import register_voices
-
-_NPU_CORES = 3
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,15 @@ class WorkerSpec:
 
     @property
     def stall_seconds(self) -> float:
-        return self.config.stall_seconds or max(30, 2 * self.lease_seconds)
+        return self.config.stall_seconds or max(FEWEST_STALL_SECONDS, 2 * self.lease_seconds)
+
+    def keep_to_big_cores(self) -> None:
+        """Keep this process on the big cores, unless the slots that were asked for outnumber them.
+
+        Threads that share a piece of work all wait for the one that is on a small core.
+        """
+        if self.slots <= len(big_cores := host.find_big_cores()):
+            os.sched_setaffinity(0, big_cores)
 
     def open_database(self) -> Database:
         # A worker that freezes with a batch locked must lose the lock before others lose a lease.
@@ -54,8 +62,8 @@ def register_worker(settings: Settings, config: WorkerConfig, batch: str | None)
     """Enter this process in the database as a worker, with its voices."""
 
     def pick_name(taken: set[str]) -> str:
-        host = socket.gethostname()
-        names = (f"{host}-{number}" if number > 1 else host for number in count(1))
+        base = socket.gethostname()
+        names = (f"{base}-{number}" if number > 1 else base for number in count(1))
         return config.name or next(name for name in names if name not in taken)
 
     id, process = secrets.token_hex(8), processes.this_process()
@@ -69,7 +77,7 @@ def register_worker(settings: Settings, config: WorkerConfig, batch: str | None)
 
 
 def _default_slots(db: Database, config: WorkerConfig, batch: str | None) -> int:
-    """Choose one slot a core, at most one for each NPU core, or just one if a family batches."""
+    """Choose one slot a big core, at most one an NPU core, or just one if a family batches."""
     *_, waiting = Scheduler(db, config, batch).search()
     needs = [(candidate.lane.family, candidate.plan) for candidate in waiting]
     if batch is None:  # Work that is yet to come counts too.
@@ -78,5 +86,6 @@ def _default_slots(db: Database, config: WorkerConfig, batch: str | None) -> int
             needs += [(voice.family, plan) for plan in (Plan(), *plans)]
     if any(FAMILIES[family].batched for family, _ in needs):
         return 1
-    cores = len(os.sched_getaffinity(0))
-    return min(cores, _NPU_CORES) if any(plan.impl == "rknn" for _, plan in needs) else cores
+    cores, chip = len(host.find_big_cores()), host.read_soc()
+    uses_npu = any(plan.impl == "rknn" for _, plan in needs)
+    return min(cores, count_cores(chip)) if chip and uses_npu else cores

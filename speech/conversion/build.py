@@ -9,9 +9,8 @@ from tempfile import TemporaryDirectory
 import onnx
 
 from speechqueue.speech.conversion.lint import lint
-from speechqueue.speech.conversion.step_check import StepCheck
+from speechqueue.speech.conversion.step_check import StepCheck, StepScore
 from speechqueue.speech.conversion.toolkit import Placement, compile_graph
-from speechqueue.speech.decoding.fidelity import FLOORS_DB
 from speechqueue.speech.decoding.steps import Layout, graph_step
 from speechqueue.speech.engines import Engine
 from speechqueue.speech.engines.fitting import engine_part, open_fitting
@@ -75,8 +74,8 @@ def build(weights: Weights, spec: BuildSpec, on_stage: Callable[[str], None]) ->
             with compile_graph(graph, engine, spec.target, layout.decoder_digest) as simulator:
                 _check_engine(engine, opened, simulator.placement)
                 on_stage(f"simulating {check.frame_count} frames")
-                snr_db = check.snr_db(graph_step(simulator, layout, spec.size))
-            _require_floor(snr_db, FLOORS_DB["fp16"], "in the simulator, the engine")
+                score = check.score(graph_step(simulator, layout, spec.size), "fp16")
+            snr_db = _require_fit(score, "in the simulator, the engine")
             result = replace(result, simulator_snr_db=snr_db, placement=simulator.placement)
             engine.replace(spec.engine)
         if not spec.graph_is_given:
@@ -93,9 +92,7 @@ def _lint(graph: Path) -> tuple[str, ...]:
 
 def _check_graph(graph: Engine, layout: Layout, check: StepCheck) -> float:
     with closing(engine_part(graph, layout).load(LoadOptions())) as step:
-        snr_db = check.snr_db(step)
-    _require_floor(snr_db, FLOORS_DB[graph.precision], "the step graph")
-    return snr_db
+        return _require_fit(check.score(step, graph.precision), "the step graph")
 
 
 def _check_engine(path: Path, graph: Engine, placement: Placement) -> None:
@@ -113,9 +110,8 @@ def _check_engine(path: Path, graph: Engine, placement: Placement) -> None:
         raise EngineCheckError(f"the compiler changed the inputs and outputs from {due} to {built}")
 
 
-def _require_floor(snr_db: float, floor_db: float, subject: str) -> None:
-    if snr_db < floor_db:
-        raise EngineCheckError(
-            f"{subject} reaches {snr_db:.1f} dB against a whole decode of this voice, "
-            f"below the floor of {floor_db:g} dB"
-        )
+def _require_fit(score: StepScore, subject: str) -> float:
+    """Return a step's SNR, or raise its fault."""
+    if score.fault:
+        raise EngineCheckError(f"{subject} {score.fault}")
+    return score.snr_db

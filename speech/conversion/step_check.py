@@ -1,10 +1,13 @@
 """The test that `convert` and `doctor` put a step to: the same frames, against a whole decode."""
 
-from contextlib import closing
+from dataclasses import dataclass
+from time import perf_counter
 
-from speechqueue.speech.decoding.fidelity import measure
+from speechqueue.speech.decoding.fidelity import FLOORS_DB, measure
 from speechqueue.speech.decoding.functions import Stateful, decode
-from speechqueue.speech.decoding.steps import Step
+from speechqueue.speech.decoding.seams import SeamCheck
+from speechqueue.speech.decoding.steps import Array, Step
+from speechqueue.speech.engines import Precision
 from speechqueue.speech.families.weights import Weights
 from speechqueue.speech.memory.parts import LoadOptions
 
@@ -12,17 +15,38 @@ _FEWEST_FRAMES = 80
 """Enough to fill Qwen3's attention window, so that the oldest keys leave the cache."""
 
 
-class StepCheck:
-    """Measures a step's SNR over two full groups and a short one, so cache and padding count."""
+@dataclass(frozen=True)
+class StepScore:
+    snr_db: float
+    rtf: float
+    fault: str | None
+    """What makes the step unfit, as the rest of a sentence about it."""
 
-    def __init__(self, weights: Weights, size: int) -> None:
-        self._layout = weights.layout
+
+class StepCheck:
+    """Judges steps over two full groups and a short one, so that cache and padding count."""
+
+    def __init__(self, weights: Weights, size: int, options: LoadOptions | None = None) -> None:
+        options = options or LoadOptions()
+        self._layout, self._on_progress = weights.layout, options.on_progress
+        self._reference = (weights.reference() or weights.decoder()).load(options)
         self.frame_count = max(_FEWEST_FRAMES, 2 * size) + 3
         self._frames, self._speaker = weights.sample_frames(self.frame_count)
-        with closing((weights.reference() or weights.decoder()).load(LoadOptions())) as reference:
-            function = Stateful(self._layout, reference)
-            self._expected = decode(function, self._frames, speaker=self._speaker)
+        self._expected = self._decode(self._reference)
 
-    def snr_db(self, step: Step) -> float:
-        audio = decode(Stateful(self._layout, step), self._frames, speaker=self._speaker)
-        return measure(self._expected, audio, "offline").snr_db
+    def score(self, step: Step, precision: Precision) -> StepScore:
+        """Judge a step's SNR and its seams. Several threads may do so at once."""
+        began = perf_counter()
+        audio = self._decode(step)
+        rtf = (perf_counter() - began) * self._layout.sample_rate / len(audio)
+        snr_db, floor_db = measure(self._expected, audio, "offline").snr_db, FLOORS_DB[precision]
+        if snr_db < floor_db:
+            fault = f"reaches {snr_db:.1f} dB against a whole decode of this voice"
+            return StepScore(snr_db, rtf, f"{fault}, below the floor of {floor_db:g} dB")
+        seams = SeamCheck(self._layout, step, self._reference, self._on_progress)
+        moment = seams.worst_moment(self._frames, self._speaker, self._expected, audio)
+        return StepScore(snr_db, rtf, moment.fault)
+
+    def _decode(self, step: Step) -> Array:
+        function = Stateful(self._layout, step)
+        return decode(function, self._frames, speaker=self._speaker, on_step=self._on_progress)

@@ -37,6 +37,8 @@ class Engine:
     runtime_versions: Mapping[str, str]
     """Read after loading, so `load` may add what only a loaded context can tell."""
     npu_bytes: int = 0
+    npu_cores: int = 0
+    """How many its chip has; 0 for an engine that runs on the CPU."""
     decoder_digest: str | None = None
     """The weights that it was built from, if it says. Other converters' engines do not."""
 

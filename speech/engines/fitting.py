@@ -1,5 +1,6 @@
 """Checking that an engine fits a model, and turning it into a part that a slot can load."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from speechqueue.speech.decoding.steps import Layout, Signature, Step, graph_step
@@ -24,11 +25,11 @@ def group_frames(engine: Engine, layout: Layout) -> int:
     return engine.signature.outputs[0].size // layout.samples_per_frame
 
 
-def engine_part(engine: Engine, layout: Layout) -> Part[Step]:
-    """Make the engine a part, which all roles and plans with the same file and runtime share."""
+def engine_part(engine: Engine, layout: Layout, npu_core: int = 0) -> Part[Step]:
+    """Make the engine a part, which all roles and plans with its file, runtime and core share."""
 
     def load(slot: LoadOptions) -> Step:
-        context = engine.load(slot)
+        context = engine.load(replace(slot, npu_core=npu_core))
         try:
             engine.file.require_current()
         except ModelError:
@@ -36,7 +37,7 @@ def engine_part(engine: Engine, layout: Layout) -> Part[Step]:
             raise
         return graph_step(context, layout, group_frames(engine, layout))
 
-    return Part((engine.impl, engine.file), load, engine.host_bytes, engine.npu_bytes)
+    return Part((engine.impl, engine.file, npu_core), load, engine.host_bytes, engine.npu_bytes)
 
 
 def _find_mismatch(engine: Engine, layout: Layout) -> str | None:

@@ -25,7 +25,8 @@ from speechqueue.speech.errors import EngineRunError, ModelError
 from speechqueue.speech.files.file import File
 from speechqueue.speech.memory.parts import MIB, LoadOptions
 
-TARGETS = ("rk3562", "rk3566", "rk3568", "rk3576", "rk3588")
+NPU_CORES = {"rk3562": 1, "rk3566": 1, "rk3568": 1, "rk3576": 2, "rk3588": 3}
+TARGETS = tuple(NPU_CORES)
 PACKAGE = "rknn-toolkit-lite2"
 LIBRARY = Path("/usr/lib/librknnrt.so")
 """The wheel looks nowhere else."""
@@ -35,8 +36,6 @@ INSTALL_LIBRARY = (
     f"github.com/airockchip/rknn-toolkit2 to {LIBRARY}"
 )
 
-_CORES = {"rk3588": 3, "rk3576": 2}
-"""Other chips have one core, and refuse a core mask."""
 _RUNTIME_BYTES = 32 * MIB
 _REMEDIES = {
     "RKNN_ERR_MALLOC_FAIL": "the NPU is out of memory or of its 4 GiB of addresses, which all "
@@ -68,8 +67,14 @@ def open_engine(file: File) -> Engine:
         host_bytes=npu_bytes + file.size_bytes + 3 * tensor_bytes + _RUNTIME_BYTES,
         runtime_versions=versions,
         npu_bytes=npu_bytes,
+        npu_cores=count_cores(header.target),
         decoder_digest=header.decoder_digest,
     )
+
+
+def count_cores(chip: str) -> int:
+    """Count the NPU's cores on a chip, or on a variant such as `rk3588s`."""
+    return next((cores for name, cores in NPU_CORES.items() if chip.startswith(name)), 1)
 
 
 class NpuContext:
@@ -110,9 +115,9 @@ def _load(file: File, header: Header, versions: dict[str, str], slot: LoadOption
     runtime = _start_runtime()
     try:
         runtime.build_graph(data)
-        if cores := _CORES.get(header.target):
-            # Left to itself, the driver puts all work on the first core.
-            runtime.set_core_mask(1 << slot.number % cores)
+        # Left to itself, the driver puts all work on the first core. With one, it refuses a mask.
+        if count_cores(header.target) > 1:
+            runtime.set_core_mask(1 << slot.npu_core)
         _, library, driver = runtime.get_sdk_version()
     except Exception as error:
         runtime.release()

@@ -46,7 +46,7 @@ class Family:
 
     @property
     def batched(self) -> bool:
-        """Whether it steps a bundle's segments together, while another thread decodes."""
+        """Whether it steps a bundle's segments together, which lets one slot feed a whole NPU."""
         return self.max_bundle_size > 1
 
     @property

@@ -13,8 +13,6 @@ MIB = 1024 * 1024
 class LoadOptions:
     """What a part needs to know of the slot that loads it."""
 
-    number: int = 0
-    """From 0. It picks the NPU core."""
     threads: int = 1
     on_progress: Callable[[], None] = lambda: None
     """To be called every few seconds of long work, or the slot is taken for hung."""
@@ -22,6 +20,7 @@ class LoadOptions:
     """To be called before another process fills the cache. It may raise `RefusalError`."""
     on_cache_read: Callable[[Snapshot], None] = lambda snapshot: None
     """To be given each cache entry that the part goes on using, as it was when checked."""
+    npu_core: int = 0
 
 
 class Closable(Protocol):

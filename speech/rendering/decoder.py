@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
@@ -14,21 +13,28 @@ from speechqueue.domain.routes import DecodeFunction
 from speechqueue.domain.segments import Segment
 from speechqueue.speech.decoding.fidelity import FLOORS_DB, find_fault, is_sampled, measure
 from speechqueue.speech.decoding.functions import Function, Stateful, Stream, Window, decode
+from speechqueue.speech.decoding.seams import SeamCheck
 from speechqueue.speech.decoding.steps import Array, Step
 from speechqueue.speech.errors import EngineCheckError, SegmentError
 from speechqueue.speech.families.acoustic import Start
+from speechqueue.speech.memory.parts import MIB
 from speechqueue.speech.route import OpenRoute
 
 log = logging.getLogger(__name__)
 
+_FEWEST_SEAMS = 4
+"""An engine is trusted once this many have passed, since one that falls in a pause shows little."""
 _KEPT_PREFIXES = 4
+_OVERLAP_BYTES = 32 * MIB
+"""The longest segment's frames and audio, which are on the NPU while the next one's are made."""
 _GROUP_NAMES = {"main": "group", "first": "first_group", "window": "window_group"}
 
 
-def state_bytes(route: OpenRoute) -> int:
+def state_bytes(route: OpenRoute, decoders: int) -> int:
     """Price the caches outside the engines: one per kept prefix and segment, two for a check."""
     cache = route.weights.layout.signature(1).inputs[-1]
-    return 4 * cache.size * (_KEPT_PREFIXES + route.family.max_bundle_size + 2)
+    caches = decoders * _KEPT_PREFIXES + route.family.max_bundle_size + 2
+    return 4 * cache.size * caches + (_OVERLAP_BYTES if route.on_npu else 0)
 
 
 class Decoding:
@@ -115,16 +121,18 @@ class Decoder:
         reference: Callable[[], AbstractContextManager[Step | None]],
         on_progress: Callable[[], None],
     ) -> None:
-        self.on_progress = on_progress
+        self._on_progress = on_progress
         self._route, self._steps, self._reference = route, steps, reference
         self._layout = route.weights.layout
         self._function = route.make_function(steps)
         self._primed = LRUCache[bytes, Stream](_KEPT_PREFIXES)
         self._passed: set[Step] = set()
+        self._seams_passed = 0
+        self._has_cache = bool(route.engines) and route.decode_function != "window"
 
     def begin(self, start: Start, now: Callable[[], float]) -> Decoding:
         def on_step() -> float:
-            self.on_progress()
+            self._on_progress()
             return now()
 
         return Decoding(self._function, start, self._primed, on_step)
@@ -134,6 +142,7 @@ class Decoder:
         if segment.options.verify != "sample":
             return segment.options.verify == "all"
         untried = not decoding.steps_used <= self._passed
+        untried |= self._seams_passed < _FEWEST_SEAMS and self._count_seams(decoding) > 0
         return untried or not is_sound or is_sampled(segment)
 
     def check(self, decoding: Decoding, wanted: DecodeFunction | None) -> Fidelity | None:
@@ -142,11 +151,13 @@ class Decoder:
         with self._reference() as reference:
             if reference is None:
                 return None
-            fidelity = self._measure(decoding, reference, own)
-            self._require_floor(decoding, fidelity)
+            expected = self._expect(decoding, reference, own)
+            fidelity = measure(expected, decoding.audio(), wanted or own)
+            fault = self._below_floor(fidelity) or self._click(decoding, reference, expected)
+            self._record_check(decoding, fault)
             if wanted and self._is_window(wanted) != self._is_window(own):
-                return self._measure(decoding, reference, wanted)
-        return replace(fidelity, reference=wanted or own)
+                return measure(self._expect(decoding, reference, wanted), decoding.audio(), wanted)
+        return fidelity
 
     def log_cost(self, decoding: Decoding) -> None:
         if not log.isEnabledFor(logging.INFO):
@@ -164,28 +175,44 @@ class Decoder:
         """Whether that function differs from a whole decode."""
         return name == "window" and not self._layout.window_is_exact
 
-    def _measure(self, decoding: Decoding, reference: Step, name: DecodeFunction) -> Fidelity:
+    def _expect(self, decoding: Decoding, reference: Step, name: DecodeFunction) -> Array:
         function: Function = Stateful(self._layout, reference)
         if self._is_window(name):
             function = Window(self._layout, reference, self._route.frames_per_event)
         start = decoding.start
         expected = decode(
-            function, decoding.frames(), start.prefix, start.speaker, self.on_progress
+            function, decoding.frames(), start.prefix, start.speaker, self._on_progress
         )
         if fault := find_fault(expected):
             raise SegmentError(f"the voice made {fault}")
-        return measure(expected, decoding.audio(), name)
+        return expected
 
-    def _require_floor(self, decoding: Decoding, fidelity: Fidelity) -> None:
+    def _count_seams(self, decoding: Decoding) -> int:
+        return decoding.decoder_steps - 1 if self._has_cache else 0
+
+    def _below_floor(self, fidelity: Fidelity) -> str | None:
         used = self._route.engines_used
         precision = min((e.precision for e in used), key=FLOORS_DB.__getitem__, default="fp32")
         if fidelity.snr_db >= FLOORS_DB[precision]:
-            self._passed |= decoding.steps_used
-            return
-        self._passed.clear()
-        names = " + ".join(dict.fromkeys(str(engine.file.path) for engine in used))
-        raise EngineCheckError(
-            f"{names or 'the built-in decoder'} scored {fidelity.snr_db:.1f} dB against the "
-            f"{fidelity.reference} reference, below the {precision} floor of "
-            f"{FLOORS_DB[precision]:.0f} dB"
+            return None
+        return (
+            f"scored {fidelity.snr_db:.1f} dB against the {self._route.decode_function} reference, "
+            f"below the {precision} floor of {FLOORS_DB[precision]:.0f} dB"
         )
+
+    def _click(self, decoding: Decoding, reference: Step, expected: Array) -> str | None:
+        if not self._has_cache:
+            return None
+        seams = SeamCheck(self._layout, self._steps["main"], reference, self._on_progress)
+        speaker = decoding.start.speaker
+        return seams.worst_moment(decoding.frames(), speaker, expected, decoding.audio()).fault
+
+    def _record_check(self, decoding: Decoding, fault: str | None) -> None:
+        """Trust the engines that a segment has used, or raise their fault and trust none."""
+        if fault is None:
+            self._passed |= decoding.steps_used
+            self._seams_passed += self._count_seams(decoding)
+            return
+        self._passed, self._seams_passed = set(), 0
+        paths = dict.fromkeys(str(engine.file.path) for engine in self._route.engines_used)
+        raise EngineCheckError(f"{' + '.join(paths) or 'the built-in decoder'} {fault}")

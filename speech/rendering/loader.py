@@ -3,9 +3,10 @@
 import ctypes
 import logging
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -29,15 +30,16 @@ class _Needs:
     """The parts that one route needs."""
 
     acoustic: Part[Acoustic]
-    roles: Mapping[str, Part[Step]]
+    decoders: Sequence[Mapping[str, Part[Step]]]
+    """Each decoder's parts, by role. There are several only on several NPU cores."""
     reference: Part[Step] | None
     """Always priced, but loaded only when a check needs it."""
     state_bytes: int
-    """The price of the decoder's caches."""
+    """The price of what the decoders hold outside their engines."""
 
     @property
     def resident(self) -> list[Part[Any]]:
-        return [self.acoustic, *self.roles.values()]
+        return [self.acoustic, *(part for roles in self.decoders for part in roles.values())]
 
     @property
     def parts(self) -> set[Part[Any]]:
@@ -127,13 +129,16 @@ class Loader:
                     self.unload(route)
 
     def _admit(self, route: OpenRoute, verify: bool) -> _Needs:
-        """Unload idle routes until the largest bundle fits; only then settle for a smaller one."""
+        """Unload idle routes until the best choice fits; only then settle for a smaller one."""
         choices = self._choices(route, verify)
+        most_cores = len(choices[0].decoders)
         while True:
             try:
                 price = _price([*self._needs.values(), choices[0]])
                 build_bytes = max(part.build_bytes for part in choices[0].parts)
                 self._guard.admit(*price, 0 if route in self._needs else build_bytes)
+                if (cores := len(choices[0].decoders)) < most_cores:
+                    log.warning("memory allows only %d of the NPU's %d cores", cores, most_cores)
                 return choices[0]
             except RefusalError:
                 if idle := next((other for other in self._needs if other != route), None):
@@ -142,30 +147,49 @@ class Loader:
                     raise
 
     def _choices(self, route: OpenRoute, verify: bool) -> list[_Needs]:
-        """List the route's needs at each bundle size, largest first, or only at the loaded size."""
+        """List the route's needs, largest first: on fewer NPU cores, then with smaller bundles.
+
+        What is loaded keeps its size.
+        """
         weights = route.weights
         reference = weights.reference() if verify else None
         if loaded := self._needs.get(route):  # Perhaps from a copy of the model, with other parts.
             return [replace(loaded, reference=reference)]
-        roles = {role: engine_part(each, weights.layout) for role, each in route.engines.items()}
-        roles = roles or {"main": weights.decoder()}
-        acoustics = weights.acoustic()
-        acoustics = [part for part in acoustics if part in self._loaded] or acoustics
-        return [_Needs(acoustic, roles, reference, state_bytes(route)) for acoustic in acoustics]
+        decoders, acoustics = self._decoder_parts(route), weights.acoustic()
+        largest, *smaller = [part for part in acoustics if part in self._loaded] or acoustics
+        sizes = [(largest, cores) for cores in range(len(decoders), 0, -1)]
+        return [
+            _Needs(acoustic, decoders[:cores], reference, state_bytes(route, cores))
+            for acoustic, cores in [*sizes, *((part, 1) for part in smaller)]
+        ]
+
+    def _decoder_parts(self, route: OpenRoute) -> list[dict[str, Part[Step]]]:
+        """List each decoder's parts: on the slot's NPU core, or on all if the family batches."""
+        if not route.engines:
+            return [{"main": route.weights.decoder()}]
+        layout, cores = route.weights.layout, route.engines["main"].npu_cores or 1
+        own = range(self._number, self._number + (cores if route.family.batched else 1))
+        return [
+            {role: engine_part(each, layout, core % cores) for role, each in route.engines.items()}
+            for core in own
+        ]
 
     def _assemble(self, route: OpenRoute, needs: _Needs) -> Pipeline:
         for part in needs.resident:
             self._get(part, route)
-        steps = {role: self._loaded[part] for role, part in needs.roles.items()}
-        decoder = Decoder(route, steps, lambda: self._reference(route), self._on_progress)
-        return Pipeline(route, self._loaded[needs.acoustic], decoder, self._guard.report)
+        decoders, reference = [], partial(self._reference, route)
+        for roles in needs.decoders:
+            steps = {role: self._loaded[part] for role, part in roles.items()}
+            decoders.append(Decoder(route, steps, reference, self._on_progress))
+        acoustic = self._loaded[needs.acoustic]
+        return Pipeline(route, acoustic, decoders, self._on_progress, self._guard.report)
 
     @contextmanager
     def _reference(self, route: OpenRoute) -> Iterator[Step | None]:
         part = self._needs[route].reference
         if part is None:
             yield None
-        elif part in self._loaded or not any(e.npu_bytes for e in route.engines.values()):
+        elif part in self._loaded or not route.on_npu:
             yield self._get(part, route)
         else:
             with closing(part.load(self._load_options(route))) as step:
@@ -182,9 +206,7 @@ class Loader:
 
     def _load_options(self, route: OpenRoute) -> LoadOptions:
         default = min(route.family.default_threads, len(os.sched_getaffinity(0)))
-        return LoadOptions(
-            self._number, self._threads or default, self._on_progress, self._admit_build
-        )
+        return LoadOptions(self._threads or default, self._on_progress, self._admit_build)
 
     def _admit_build(self, build_bytes: int) -> None:
         """Reserve room to rebuild a cached graph, whose damage shows only after admission."""
@@ -193,7 +215,7 @@ class Loader:
 
 def _price(routes: Collection[_Needs]) -> tuple[set[Part[Any]], int]:
     """List the distinct parts, and add up the caches. Routes that share `main` share those."""
-    states = {needs.roles["main"]: needs.state_bytes for needs in routes}
+    states = {needs.decoders[0]["main"]: needs.state_bytes for needs in routes}
     return {part for needs in routes for part in needs.parts}, sum(states.values())
 
 

@@ -1,13 +1,16 @@
-"""Segments to clips: the acoustic model's frames go to the decoder as they come."""
+"""Segments to clips: the acoustic model's frames go to a decoder as they come.
 
-from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+Each NPU core decodes on a thread of its own, while this one makes more frames. A decoder on the
+CPU takes turns with the acoustic model, so the two never use more than the slot's threads.
+"""
+
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import takewhile
-from time import perf_counter
+from itertools import islice
 
 from speechqueue.domain.clips import Clip, Cost
 from speechqueue.domain.segments import Segment
@@ -21,6 +24,7 @@ from speechqueue.speech.errors import (
     SpeechError,
 )
 from speechqueue.speech.families.acoustic import Acoustic, End, Events, Frames, Start
+from speechqueue.speech.rendering.clock import WorkClock
 from speechqueue.speech.rendering.decoder import Decoder, Decoding
 from speechqueue.speech.rendering.stored_frames import pack_frames, unpack_frames
 from speechqueue.speech.route import OpenRoute
@@ -32,41 +36,48 @@ class Pipeline:
     """A loaded route. It serves until its loader unloads that route."""
 
     def __init__(
-        self, route: OpenRoute, acoustic: Acoustic, decoder: Decoder, on_outcome: Callable[[], None]
+        self,
+        route: OpenRoute,
+        acoustic: Acoustic,
+        decoders: Sequence[Decoder],
+        on_progress: Callable[[], None],
+        on_outcome: Callable[[], None],
     ) -> None:
+        """Join an acoustic model to its decoders: one on the CPU, or one for each NPU core."""
         self.load_seconds = 0.0
         """What the `load` that returned it cost."""
         self.bundle_size = acoustic.bundle_size
-        self._route, self._acoustic, self._decoder = route, acoustic, decoder
-        self._on_outcome = on_outcome
+        self._route, self._acoustic, self._decoders = route, acoustic, decoders
+        self._on_progress, self._on_outcome = on_progress, on_outcome
 
     def render(
-        self, segments: Sequence[Segment], until: Callable[[], bool] = lambda: False
+        self, segments: Iterable[Segment], until: Callable[[], bool] = lambda: False
     ) -> Generator[IndexedClip, None, None]:
         """Yield each segment's index, with its clip or its error, as soon as it ends.
 
-        Once `until` is true, those that still lack frames are dropped.
+        A segment is taken only when work on it can start. Once `until` is true, those that still
+        lack frames are dropped.
         """
-        with (
-            closing(self._passes(segments)) as passes,
-            closing(_Render(self._route, self._decoder, segments)) as render,
-        ):
-            for outcome in render.run(takewhile(lambda _: not until(), passes)):
-                self._on_outcome()
-                yield outcome
+        numbered = enumerate(segments)
+        with closing(_Render(self._route, self._decoders, self._on_outcome)) as render:
+            while not until() and (group := dict(islice(numbered, self.bundle_size))):
+                with closing(self._passes(group)) as passes:
+                    while not until() and render.run_pass(passes, group):
+                        yield from render.finish(leaving=self.bundle_size)
+            yield from render.finish(leaving=0)
 
     def make_frames(self, segment: Segment) -> bytes:
         """Run only the acoustic model. The result is for `Segment.frames`."""
-        made = (event for events in self._passes([segment]) for _, event in events)
+        made = (event for events in self._passes({0: segment}) for _, event in events)
         return pack_frames(made, self._route.model_digest)
 
     def close(self) -> None:
         """Let go of the models, though a caller may still hold the pipeline."""
-        del self._acoustic, self._decoder
+        del self._acoustic, self._decoders
 
-    def _passes(self, segments: Sequence[Segment]) -> Generator[Events, None, None]:
+    def _passes(self, segments: dict[int, Segment]) -> Generator[Events, None, None]:
         spoken = []
-        for index, segment in enumerate(segments):
+        for index, segment in segments.items():
             if segment.frames is None:
                 spoken.append(index)
             else:
@@ -75,7 +86,7 @@ class Pipeline:
         unfinished = set(spoken)
         try:
             for events in self._acoustic.generate([segments[index] for index in spoken]):
-                self._decoder.on_progress()
+                self._on_progress()
                 events = [(spoken[place], event) for place, event in events]
                 unfinished -= {i for i, event in events if isinstance(event, End | SpeechError)}
                 yield events
@@ -87,106 +98,123 @@ class Pipeline:
 class _InFlight:
     """A segment in flight. Times are on its `_Render`'s clock."""
 
+    segment: Segment
+    decoder: Decoder
     began_at: float
     acoustic_seconds: float = 0.0
-    wall_seconds: float = 0.0
+    queued_seconds: float | None = None
+    """How long its first frames waited for the decoder to be done with other segments."""
+    shares: list[float] = field(default_factory=list)
+    """The parts of its wall time. Two threads add them."""
     decoding: Decoding | None = None
 
 
 class _Render:
     """The state of one call of `render`.
 
-    Its clock stops while the caller or the reference decoder works. Each moment on that clock is
-    shared equally among the segments in flight, so their wall times add up to the whole.
+    The caller's work and the reference decoder's are not on its clock, so the segments' wall times
+    add up to the time in which any of them was worked on.
     """
 
-    def __init__(self, route: OpenRoute, decoder: Decoder, segments: Sequence[Segment]) -> None:
-        self._route, self._decoder, self._segments = route, decoder, segments
-        self._thread = ThreadPoolExecutor(1, "decoder") if route.family.batched else None
+    def __init__(
+        self, route: OpenRoute, decoders: Sequence[Decoder], on_outcome: Callable[[], None]
+    ) -> None:
+        self._route, self._decoders, self._on_outcome = route, decoders, on_outcome
+        self._threads = {d: ThreadPoolExecutor(1, "decoder") for d in decoders if route.on_npu}
+        self._clock = WorkClock()
         self._in_flight: dict[int, _InFlight] = {}
         self._ending: deque[tuple[int, End | SpeechError, Future[None]]] = deque()
-        self._origin = perf_counter()
-        self._stopped_at: float | None = None
-        self._shared_until = 0.0
 
-    def run(self, passes: Iterator[Events]) -> Iterator[IndexedClip]:
-        began_at = self._now()
-        for events in passes:
-            self._dispatch(events, began_at)
-            while self._ending and self._ending[0][2].done():
-                yield from self._finish_next()
-            began_at = self._now()
-        while self._ending:
-            yield from self._finish_next()
-
-    def close(self) -> None:
-        if self._thread:
-            self._thread.shutdown(cancel_futures=True)
-
-    def _dispatch(self, events: Events, began_at: float) -> None:
-        indices, seconds = {index for index, _ in events}, self._now() - began_at
+    def run_pass(self, passes: Iterator[Events], segments: dict[int, Segment]) -> bool:
+        """Run the acoustic model's next pass, if there is one, and hand on its frames."""
+        with self._clock.working() as span:
+            events = next(passes, None)
+        if events is None:
+            return False
+        indices = dict.fromkeys(index for index, _ in events)
         for index in indices:
-            flight = self._in_flight.setdefault(index, _InFlight(began_at))
-            flight.acoustic_seconds += seconds / len(indices)
+            if index not in self._in_flight:
+                self._in_flight[index] = _InFlight(segments[index], self._idlest(), span.began_at)
+            self._in_flight[index].acoustic_seconds += span.seconds / len(indices)
+            self._in_flight[index].shares.append(span.shared_seconds / len(indices))
         for index, event in events:
             flight = self._in_flight[index]
             match event, flight.decoding:
                 case Start() as start, _:
-                    flight.decoding = self._decoder.begin(start, self._now)
+                    flight.decoding = flight.decoder.begin(start, self._clock.now)
                 case Frames(frames), Decoding() as decoding:
-                    self._submit(partial(decoding.feed, frames))
+                    self._submit(flight, partial(decoding.feed, frames))
                 case End() as end, Decoding() as decoding:
-                    self._ending.append((index, end, self._submit(decoding.finish)))
+                    self._ending.append((index, end, self._submit(flight, decoding.finish)))
                 case SpeechError() as error, _:
-                    self._ending.append((index, error, self._submit(lambda: None)))
-        self._share_time()
+                    self._ending.append((index, error, self._submit(flight, lambda: None)))
+        return True
 
-    def _submit(self, work: Callable[[], None]) -> Future[None]:
-        if self._thread:
-            return self._thread.submit(work)
-        work()
+    def finish(self, leaving: int) -> Iterator[IndexedClip]:
+        """Yield the decoded segments' outcomes, waiting until only that many are left."""
+        while self._ending and (len(self._ending) > leaving or self._ending[0][2].done()):
+            index, end, decoded = self._ending.popleft()
+            decoded.result()
+            outcome = self._outcome(self._in_flight.pop(index), end)
+            self._on_outcome()
+            yield index, outcome
+
+    def close(self) -> None:
+        for thread in self._threads.values():
+            thread.shutdown(cancel_futures=True)
+
+    def _idlest(self) -> Decoder:
+        loads = Counter(flight.decoder for flight in self._in_flight.values())
+        return min(self._decoders, key=loads.__getitem__)
+
+    def _submit(self, flight: _InFlight, work: Callable[[], None]) -> Future[None]:
+        submitted_at = self._clock.now()
+
+        def timed() -> None:
+            with self._clock.working() as span:
+                work()
+            flight.shares.append(span.shared_seconds)
+            if flight.queued_seconds is None:
+                flight.queued_seconds = span.began_at - submitted_at
+
+        if self._threads:
+            return self._threads[flight.decoder].submit(timed)
+        timed()
         done = Future[None]()
         done.set_result(None)
         return done
 
-    def _finish_next(self) -> Iterator[IndexedClip]:
-        """Wait for the next segment that has all its frames, and yield its clip or its error."""
-        index, end, decoded = self._ending.popleft()
-        decoded.result()
+    def _outcome(self, flight: _InFlight, end: End | SpeechError) -> Clip | SpeechError:
         try:
-            outcome = self._make_clip(index, end) if isinstance(end, End) else end
+            return self._make_clip(flight, end) if isinstance(end, End) else end
         except (ModelError, RefusalError):  # The reference could not be loaded.
             raise
         except SpeechError as error:
-            outcome = error
-        del self._in_flight[index]
-        with self._clock_stopped():
-            yield index, outcome
+            return error
 
-    def _make_clip(self, index: int, end: End) -> Clip:
-        flight, segment = self._in_flight[index], self._segments[index]
-        decoding, layout = flight.decoding, self._route.weights.layout
-        assert decoding is not None
+    def _make_clip(self, flight: _InFlight, end: End) -> Clip:
+        segment, decoder, decoding = flight.segment, flight.decoder, flight.decoding
+        assert decoding is not None and flight.queued_seconds is not None
         if decoding.error:
             raise decoding.error
-        fault, fidelity = find_fault(decoding.audio()), None
-        if self._decoder.needs_check(decoding, segment, is_sound=fault is None):
-            # Let the thread finish first: what it did on a stopped clock would go uncounted.
-            self._submit(lambda: None).result()
-            with self._clock_stopped():
-                fidelity = self._decoder.check(decoding, segment.options.reference)
+        with self._clock.working() as span:
+            fault = find_fault(decoding.audio())
+            pcm = b"" if fault else to_pcm(decoding.audio())
+        fidelity = None
+        if decoder.needs_check(decoding, segment, is_sound=fault is None):
+            fidelity = decoder.check(decoding, segment.options.reference)
         if fault:
             raise SegmentError(f"the decoder made {fault}")
-        pcm, hop = to_pcm(decoding.audio()), layout.samples_per_frame
-        self._decoder.log_cost(decoding)
-        self._share_time()
+        decoder.log_cost(decoding)
         cost = Cost(
             acoustic_seconds=flight.acoustic_seconds if segment.frames is None else 0.0,
             decoder_seconds=decoding.decoder_seconds,
             decoder_steps=decoding.decoder_steps,
-            first_audio_seconds=decoding.first_audio_at - flight.began_at,
-            wall_seconds=flight.wall_seconds,
+            first_audio_seconds=decoding.first_audio_at - flight.began_at - flight.queued_seconds,
+            wall_seconds=sum(flight.shares) + span.shared_seconds,
         )
+        layout = self._route.weights.layout
+        hop = layout.samples_per_frame
         return Clip(
             pcm,
             layout.sample_rate,
@@ -203,22 +231,3 @@ class _Render:
         for engine in self._route.engines.values():
             versions |= engine.runtime_versions
         return versions
-
-    def _share_time(self) -> None:
-        now = self._now()
-        for flight in self._in_flight.values():
-            flight.wall_seconds += (now - self._shared_until) / len(self._in_flight)
-        self._shared_until = now
-
-    def _now(self) -> float:
-        stopped_at = self._stopped_at
-        return perf_counter() - self._origin if stopped_at is None else stopped_at
-
-    @contextmanager
-    def _clock_stopped(self) -> Iterator[None]:
-        self._stopped_at = stopped_at = self._now()
-        try:
-            yield
-        finally:
-            self._origin = perf_counter() - stopped_at
-            self._stopped_at = None

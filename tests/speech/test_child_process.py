@@ -14,3 +14,19 @@ def test_a_child_that_the_kernel_kills_says_so_whatever_it_last_logged():
     script = f"import os; os.write(2, b'a warning'); os.kill(os.getpid(), {signal.SIGKILL})"
     with pytest.raises(ModelError, match="ended by SIGKILL, as when memory runs out"):
         run_in_child("builtins:exec", script)
+
+
+def reporting(then):
+    return (
+        "import ctypes, time; from speechqueue.speech.child_process import report_progress\n"
+        f"for _ in range(6): report_progress(); {then}"
+    )
+
+
+def test_a_child_that_stalls_is_stopped_though_it_holds_the_gil():
+    with pytest.raises(ModelError, match="hung, and was stopped after 1 s with no progress"):
+        run_in_child("builtins:exec", reporting("ctypes.PyDLL(None).pause()"), stall_seconds=1)
+
+
+def test_a_child_that_reports_progress_may_outlast_its_limit():
+    assert run_in_child("builtins:exec", reporting("time.sleep(0.7)"), stall_seconds=2) is None

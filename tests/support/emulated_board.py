@@ -4,8 +4,10 @@ import pickle
 import shlex
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 from pathlib import Path
+from queue import SimpleQueue
 from types import SimpleNamespace
 
 from support.npu import make_board
@@ -16,42 +18,19 @@ PACKAGES = AARCH64 / "usr/local/lib/python3.11/dist-packages"
 STAND_IN = Path(__file__).with_name("rknn_stand_in")
 
 
-class EmulatedBoard:
-    def __init__(self, root, site=None):
-        """`site` is a folder of installed packages; by default, this checkout and `PACKAGES`."""
-        assert PACKAGES.exists(), "run .ci/setup-aarch64 first"
-        self.root = make_board(root)
-        self.python = root / "python"
-        (root / "engines").mkdir()
-        self._install_libraries()
-        self._install_python([site] if site else [self._link_checkout(), PACKAGES])
-        self._relay = None
-        self.reset()
+class RelayClient:
+    """Uses our `rknn` engine on a board, for a process that runs at full speed off it."""
 
-    def install(self, engine):
-        """Copy an engine to the board, with the graph that the stand-in runs in its place."""
-        for path in (engine, engine.with_suffix(".onnx")):
-            (self.root / "engines" / path.name).write_bytes(path.read_bytes())
-        return self.root / "engines" / engine.name
-
-    def reset(self):
-        self.fail("")
-        (self.root / "calls").write_text("")
-
-    def fail(self, fault):
-        """See `rknn_stand_in/npu.py` for the faults."""
-        (self.root / "fault").write_text(fault)
-
-    @property
-    def calls(self):
-        return (self.root / "calls").read_text().splitlines()
+    def __init__(self, python):
+        self.python = python
+        self._relay, self._replies, self._writing = None, [], threading.Lock()
 
     def open_engine(self, file):
-        """`rknn.open_engine`, run on the board, for a test that runs at full speed off it."""
+        """`rknn.open_engine`, run on the board."""
         engine = self.ask("open", file)
 
         def load(slot):
-            handle, versions = self.ask("load", file, slot.number)
+            handle, versions = self.ask("load", file, slot.npu_core)
             engine.runtime_versions.update(versions)
             return SimpleNamespace(
                 run=lambda inputs: self.ask("run", handle, inputs),
@@ -62,19 +41,65 @@ class EmulatedBoard:
 
     def ask(self, *request):
         """Call a method of `rknn_stand_in/relay.py`, in one lasting process on the board."""
-        self._relay = self._relay or subprocess.Popen(
-            [self.python, STAND_IN / "relay.py"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
-        pickle.dump(request, self._relay.stdin)
-        self._relay.stdin.flush()
-        reply = pickle.load(self._relay.stdout)
-        if isinstance(reply, Exception):
+        with self._writing:
+            if not self._relay:
+                command, pipe = [self.python, STAND_IN / "relay.py"], subprocess.PIPE
+                self._relay = subprocess.Popen(command, stdin=pipe, stdout=pipe)
+                threading.Thread(target=self._read_replies, daemon=True).start()
+            self._replies.append(answer := SimpleQueue())
+            pickle.dump((len(self._replies) - 1, *request), self._relay.stdin)
+            self._relay.stdin.flush()
+        if isinstance(reply := answer.get(), Exception):
             raise reply
         return reply
 
     def close(self):
         if self._relay:
-            self._relay.communicate()
+            self._relay.stdin.close()
+            self._relay.wait()
+
+    def _read_replies(self):
+        with self._relay.stdout as replies:
+            while replies.peek(1):
+                number, reply = pickle.load(replies)
+                self._replies[number].put(reply)
+        for answer in self._replies:
+            answer.put(EOFError("the board's process has ended"))
+
+
+class EmulatedBoard(RelayClient):
+    def __init__(self, root, site=None):
+        """`site` is a folder of installed packages; by default, this checkout and `PACKAGES`."""
+        assert PACKAGES.exists(), "run .ci/setup-aarch64 first"
+        self.root = make_board(root)
+        super().__init__(root / "python")
+        (root / "engines").mkdir()
+        self._install_libraries()
+        self._install_python([site] if site else [self._link_checkout(), PACKAGES])
+        self.reset()
+
+    def install(self, engine):
+        """Copy an engine to the board, with the graph that the stand-in runs in its place."""
+        for path in (engine, engine.with_suffix(".onnx")):
+            (self.root / "engines" / path.name).write_bytes(path.read_bytes())
+        return self.root / "engines" / engine.name
+
+    def reset(self):
+        self.fail("")
+        self.set_run_seconds(0)
+        (self.root / "calls").write_text("")
+
+    def fail(self, fault):
+        """See `rknn_stand_in/npu.py` for the faults."""
+        (self.root / "fault").write_text(fault)
+
+    def set_run_seconds(self, seconds):
+        """Have each run hold its core for that long, and note when it did."""
+        (self.root / "seconds").write_text(str(seconds))
+
+    @property
+    def calls(self):
+        return (self.root / "calls").read_text().splitlines()
 
     def _install_libraries(self):
         (self.root / "usr/lib").mkdir(parents=True)

@@ -50,6 +50,12 @@ def make_board(root):
     return root
 
 
+def give_cpus(root, capacities):
+    for cpu, capacity in enumerate(capacities):
+        (folder := root / f"sys/devices/system/cpu/cpu{cpu}").mkdir(parents=True)
+        (folder / "cpu_capacity").write_text(f"{capacity}\n")
+
+
 def make_graph(inputs, outputs, body, **constants):
     """A model from ONNX's text syntax, with every node named after its output."""
     model = onnx.parser.parse_model(

@@ -1,6 +1,6 @@
 """Rendering without the queue: routes, plans and one segment at a time."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -20,6 +20,20 @@ def route(model, mode="offline", frames_per_event=12, **roles):
     artifacts = {role: str(path) for role, path in roles.items()}
     plan = parse_plan({"decoder": {"impl": "onnx", "artifacts": artifacts}}) if roles else Plan()
     return open_route(Model(str(model)), plan, mode, frames_per_event)
+
+
+def as_npu_engine(engine, wrap=lambda context, core: context):
+    """An `onnx` engine that passes for an RK3588's. `wrap` may stand in for each core's context."""
+
+    def load(slot):
+        return wrap(engine.load(slot), slot.npu_core)
+
+    return replace(engine, load=load, precision="fp16", npu_bytes=2**20, npu_cores=3)
+
+
+def on_npu(route, *wrap):
+    engine = as_npu_engine(route.engines["main"], *wrap)
+    return replace(route, engines={"main": engine}, engines_used=(engine,))
 
 
 def new_loader(min_free_bytes=0):

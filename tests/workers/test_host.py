@@ -1,5 +1,9 @@
+import os
+
+import pytest
+
 from speechqueue.workers import host
-from support.npu import make_board
+from support.npu import give_cpus, make_board
 
 
 def test_a_board_tells_its_hottest_zone_and_the_load_of_each_core(tmp_path):
@@ -27,3 +31,21 @@ def test_a_zone_that_cannot_be_read_is_left_out(tmp_path):
     board = make_board(tmp_path)
     (board / "sys/class/thermal/thermal_zone2/temp").mkdir(parents=True)
     assert host.read_sensors(board).temperature_celsius == 51.769
+
+
+@pytest.mark.parametrize(
+    ("capacities", "allowed", "big"),
+    [
+        ([414] * 4 + [1002, 1002, 1024, 1024], range(8), {4, 5, 6, 7}),
+        ([530] * 4 + [1024] * 4, range(8), {4, 5, 6, 7}),
+        ([414] * 4 + [1024] * 4, range(3, 6), {4, 5}),
+        ([414] * 4 + [1024] * 4, range(2), {0, 1}),
+        ([1024] * 4, range(4), {0, 1, 2, 3}),
+        ([], range(3), {0, 1, 2}),
+    ],
+    ids=["rk3588", "no clock scaling", "some allowed", "none allowed", "rk3566", "no figures"],
+)
+def test_the_big_cores_are_found_by_capacity(tmp_path, monkeypatch, capacities, allowed, big):
+    give_cpus(tmp_path, capacities)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(allowed))
+    assert host.find_big_cores(tmp_path) == big

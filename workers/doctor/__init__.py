@@ -28,8 +28,8 @@ def examine(settings: Settings) -> Iterator[Check]:
     yield _check_memory(config.min_free_memory_mb)
     yield _check_database(settings.database_url)
     yield _check_broker(settings.broker_url)
-    for name, voice in config.voices.items():
-        yield from check_voice(name, voice, config.min_free_memory_mb)
+    for name in config.voices:
+        yield from check_voice(name, config)
 
 
 def describe_host() -> dict[str, object]:

@@ -2,10 +2,9 @@
 
 import logging
 import time
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import islice
 
 from speechqueue.domain.clips import Clip
 from speechqueue.domain.errors import DatabaseError
@@ -35,6 +34,13 @@ log = logging.getLogger(__name__)
 
 _UNSAVED_SECONDS = 0.1
 """Segments are committed as they end, but those quicker than this share a transaction."""
+_FEWEST_ON_NPU = 10
+"""The CPU works alone on a bundle's first segment and the NPU on its last, so many lie between."""
+
+
+def fewest_segments(route: OpenRoute) -> int:
+    """The fewest segments that are worth a bundle, however long they take."""
+    return _FEWEST_ON_NPU if route.on_npu else 1
 
 
 class Bundle:
@@ -54,6 +60,9 @@ class Bundle:
         self._claims: dict[int, Claim] = {}
         """Each segment's claim. Like `_todo` and `_unsaved`, it is keyed by segment id."""
         self._unsaved: dict[int, Outcome] = {}
+        self._started: list[Segment] = []
+        """Those that the pipeline has taken, in its order."""
+        self._engine_failed = False
         self._load_seconds = 0.0
         self._is_retry = False
         """Whether the claim is a later attempt, whose segment is rendered alone."""
@@ -81,22 +90,19 @@ class Bundle:
         """
         if not self._todo:
             return
-        running = list(self._todo.values())
+        batch = self._claims[next(iter(self._todo))].lane.batch
         try:
             pipeline = self._load()
             if self._route.family.batched:
                 self._fill(pipeline, companions)
                 pipeline = self._load()  # The companions may want the reference decoder.
-            deadline = time.monotonic() + for_seconds
-            while self._todo and time.monotonic() < deadline and not self._link.stopping:
-                running = list(islice(self._todo.values(), pipeline.bundle_size))
-                if not self._run(pipeline, running) or self._urgent_work.has_arrived():
-                    break
+            self._run(pipeline, deadline=time.monotonic() + for_seconds)
         except (DatabaseError, ModelError, ObstacleError, RefusalError):
             raise
         except Exception as error:
-            log.exception("a segment of batch %s raised an error", self._lane(running[0]).batch)
-            for segment in running:
+            log.exception("a segment of batch %s raised an error", batch)
+            running = [segment for segment in self._started if segment.id in self._todo]
+            for segment in running or list(self._todo.values()):
                 self._end(segment.id, Failed(f"{type(error).__name__}: {error}", transient=True))
             self._loader.unload(self._route)
         self._save()
@@ -113,37 +119,45 @@ class Bundle:
                 if not self.claim(companion, room):
                     break
 
-    def _run(self, pipeline: Pipeline, group: Sequence[Segment]) -> bool:
-        """Render a group of segments together. False if the engine had to be unloaded."""
-        broken = False
-        with closing(self._results(pipeline, group)) as results:
-            for segment, result in results:
-                if isinstance(result, EngineCheckError):
-                    raise self._take_engine_out(result)
-                broken |= isinstance(result, EngineRunError)
-                self._end(segment.id, self._outcome(segment, result))
-                self._save_if_due()
-                if self._link.stopping or not any(s.id in self._todo for s in group):
+    def _run(self, pipeline: Pipeline, deadline: float) -> None:
+        segments = self._segments_to_start(pipeline, deadline)
+        with closing(pipeline.render(segments, until=self._drops_segments_in_flight)) as results:
+            for index, result in results:
+                self._record(self._started[index], result)
+                if self._link.stopping or not self._todo:
                     break
-        if broken:  # The next attempt gets a fresh context.
+        if self._engine_failed:  # The next attempt gets a fresh context.
             self._loader.unload(self._route)
-        return not broken
+
+    def _segments_to_start(self, pipeline: Pipeline, deadline: float) -> Iterator[Segment]:
+        """Yield each segment when the pipeline is ready for it, unless it was cancelled or lost."""
+        for place, segment in enumerate(list(self._todo.values())):
+            is_late = place >= fewest_segments(self._route) and time.monotonic() >= deadline
+            is_first = place < pipeline.bundle_size
+            if self._engine_failed or self._link.stopping:
+                return
+            if not is_first and (is_late or self._urgent_work.has_arrived()):
+                return
+            if segment.id not in self._todo:
+                continue
+            try:
+                ready = self._with_shared_frames(pipeline, segment)
+            except (EngineRunError, SegmentError) as error:
+                self._record(segment, error)
+            else:
+                self._started.append(ready)
+                yield ready
 
     def _drops_segments_in_flight(self) -> bool:
         """Whether to drop batched segments for urgent work, which cannot wait for all to end."""
         return self._route.family.batched and self._urgent_work.has_arrived()
 
-    def _results(
-        self, pipeline: Pipeline, group: Sequence[Segment]
-    ) -> Generator[tuple[Segment, Clip | SpeechError], None, None]:
-        ready = []
-        for segment in group:
-            try:
-                ready.append(self._with_shared_frames(pipeline, segment))
-            except (EngineRunError, SegmentError) as error:
-                yield segment, error
-        for index, result in pipeline.render(ready, until=self._drops_segments_in_flight):
-            yield ready[index], result
+    def _record(self, segment: Segment, result: Clip | SpeechError) -> None:
+        if isinstance(result, EngineCheckError):
+            raise self._take_engine_out(result)
+        self._engine_failed |= isinstance(result, EngineRunError)
+        self._end(segment.id, self._outcome(segment, result))
+        self._save_if_due()
 
     def _with_shared_frames(self, pipeline: Pipeline, segment: Segment) -> Segment:
         """Give a comparison's segment the frames that were stored first, for all to decode."""

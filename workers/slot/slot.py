@@ -16,7 +16,7 @@ from speechqueue.storage.queue.claims import LeaseHolder
 from speechqueue.workers.engine_files import EngineFiles
 from speechqueue.workers.ipc import Activity, SlotLink, SlotReport
 from speechqueue.workers.scheduling import Candidate, Scheduler, UrgentWork, rank
-from speechqueue.workers.slot.bundle import Bundle
+from speechqueue.workers.slot.bundle import Bundle, fewest_segments
 from speechqueue.workers.slot.leases import Leases
 from speechqueue.workers.slot.obstacles import ObstacleError, Obstacles, OutOfServiceError
 from speechqueue.workers.spec import WorkerSpec
@@ -36,6 +36,7 @@ class Slot:
 
     def __init__(self, spec: WorkerSpec, index: int, link: SlotLink) -> None:
         self._spec, self._index, self._link = spec, index, link
+        spec.keep_to_big_cores()
         self._db = db = spec.open_database()
         self._scheduler = Scheduler(db, spec.config, spec.batch)
         holder = LeaseHolder(spec.name, spec.id, this_process(), spec.lease_seconds)
@@ -134,7 +135,8 @@ class Slot:
         bundle = Bundle(self._db, self._leases, self._loader, self._link, route, urgent_work)
         # Near its end a lane is taken in smaller bundles, so that the slots finish together.
         share = 1 + candidate.lane.segments_left // (2 * self._spec.slots)
-        limit = 1 if route.family.batched else min(self.segments_per_bundle, share)
+        wanted = max(self.segments_per_bundle, fewest_segments(route))
+        limit = 1 if route.family.batched else min(wanted, share)
         started = time.monotonic()
         try:
             if not bundle.claim(candidate, limit):

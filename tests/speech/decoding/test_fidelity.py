@@ -5,7 +5,7 @@ import pytest
 
 from speechqueue.speech.decoding.fidelity import FLOORS_DB, is_sampled, measure, to_pcm
 from speechqueue.speech.errors import EngineCheckError, SegmentError
-from support.speech import route, say, saying
+from support.speech import SENTENCE, route, say, saying
 
 TONE = (0.5 * np.sin(np.arange(200_000) / 9)).astype(np.float32)
 TEXTS = [f"Line {number}." for number in range(6400)]
@@ -45,7 +45,7 @@ def test_the_fp16_floor_parts_healthy_engines_from_broken_ones():
 
 
 def test_sample_measures_an_engines_first_segment_and_one_in_64(loader, engine):
-    texts = [UNSAMPLED, UNSAMPLED, SAMPLED[0], UNSAMPLED]
+    texts = [SENTENCE, UNSAMPLED, SAMPLED[0], UNSAMPLED]
     measured = [say(loader, engine, text).fidelity is not None for text in texts]
     assert measured == [True, False, True, False]
     assert 70 < len(SAMPLED) < 130

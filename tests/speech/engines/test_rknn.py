@@ -22,8 +22,8 @@ from speechqueue.speech.memory.parts import LoadOptions
 from speechqueue.speech.plan import Plan
 from speechqueue.speech.rendering.loader import Loader
 from speechqueue.speech.route import open_route
-from speechqueue.workers.config import VoiceConfig
-from speechqueue.workers.doctor import voices as doctor
+from speechqueue.workers.doctor import engines as doctor
+from support.doctor import check_voice
 from support.emulated_board import EmulatedBoard
 from support.npu import REAL_VOICE, make_graph, real_conversion, tiny_conversion
 from support.speech import saying
@@ -53,6 +53,14 @@ def engine(board, tiny):
     return board.open_engine(File.open(tiny[1]))
 
 
+@pytest.fixture
+def route(board, tiny, monkeypatch, tmp_path):
+    monkeypatch.setattr(rknn, "open_engine", board.open_engine)
+    model, path = tiny
+    (tmp_path / "own.rknn").hardlink_to(path)  # Routes are remembered by their paths.
+    return open_route(model, Plan("rknn", main=str(tmp_path / "own.rknn")), "offline", 12)
+
+
 def ones(engine, dtype=np.float32):
     return [np.ones(tensor.shape, dtype) for tensor in engine.signature.inputs]
 
@@ -63,7 +71,7 @@ def test_a_real_voice_is_decoded_over_several_steps_with_the_carried_cache(board
     engine = board.open_engine(File.open(board.install(path)))
 
     with closing(engine_part(engine, weights.layout).load(LoadOptions())) as step:
-        snr_db = StepCheck(weights, step.size).snr_db(step)
+        snr_db = StepCheck(weights, step.size).score(step, "fp16").snr_db
 
     assert 45 < snr_db < 90  # The stand-in rounds to fp16.
     assert engine.runtime_versions == {
@@ -83,9 +91,11 @@ def test_the_real_wheel_is_loaded_and_leaves_logging_whole(board, engine):
     assert process["level_names"] == (20, "ERROR")
 
 
-def test_each_slot_has_a_context_of_its_own_on_one_core(board, engine):
+def test_each_slot_has_a_context_of_its_own_on_one_core(board, route):
     for number in range(4):
-        engine.load(LoadOptions(number)).close()
+        loader = Loader(number, 1, 0, lambda: None)
+        loader.load(route, verify=False)
+        loader.unload(route)
     assert board.calls == [
         call for mask in (1, 2, 4, 1) for call in ("init", f"cores {mask}", "destroy")
     ]
@@ -192,32 +202,27 @@ class TestAHostWithoutTheRuntime:
 @pytest.mark.parametrize(
     ("fault", "status", "detail"),
     [
-        ("", "ok", r"B=40, fp16, .*librknnrt 2\.3\.2, rknpu 0\.9\.8"),
-        ("noise", "failed", r"dB \(floor 18\)"),
+        ("", "ok", r"B=40, fp16, .*on 3 NPU cores at once; .*librknnrt 2\.3\.2, rknpu 0\.9\.8"),
+        ("noise", "failed", "on core 0 it reaches .* core 1 .* core 2 .* floor of 18 dB$"),
+        ("noise 4", "failed", r"0\.9\.8; on core 2 it reaches [^;]*$"),
         ("run -2", "failed", "did not run: the NPU failed"),
     ],
 )
 def test_doctor_proves_or_disproves_an_engine(board, tiny, monkeypatch, fault, status, detail):
     monkeypatch.setattr(rknn, "open_engine", board.open_engine)
-    monkeypatch.setattr(doctor, "run_in_child", lambda _, *arguments: doctor.try_engine(*arguments))
+    monkeypatch.setattr(doctor, "run_in_child", lambda _, *given, **__: doctor.try_engine(*given))
     model, path = tiny
     plan = {"decoder": {"impl": "rknn", "artifacts": {"main": str(path)}}}
     board.fail(fault)
 
-    _, check = doctor.check_voice("v", VoiceConfig(model=model.source, plans={"npu": plan}), 0)
+    _, check = check_voice(model.source, npu=plan)
 
     assert (check.name, check.status) == ("engine v/npu/main", status)
     assert re.search(detail, check.detail)
+    assert board.calls[:6] == [call for mask in (1, 2, 4) for call in ("init", f"cores {mask}")]
 
 
 class TestInASlot:
-    @pytest.fixture
-    def route(self, board, tiny, monkeypatch, tmp_path):
-        monkeypatch.setattr(rknn, "open_engine", board.open_engine)
-        model, path = tiny
-        (tmp_path / "own.rknn").hardlink_to(path)  # Routes are remembered by their paths.
-        return open_route(model, Plan("rknn", main=str(tmp_path / "own.rknn")), "offline", 12)
-
     @pytest.fixture
     def cpu_decoders(self, route, monkeypatch):
         """A weak reference to each CPU decoder that has been loaded."""
@@ -248,7 +253,12 @@ class TestInASlot:
         pipeline = loader.load(route, verify=True)
         assert cpu_decoders == []
 
-        assert self.render(pipeline, "The first is checked.").fidelity.snr_db > 45
+        assert (
+            self.render(
+                pipeline, "The first is checked, and has seams enough to judge by. " * 2
+            ).fidelity.snr_db
+            > 45
+        )
         assert self.render(pipeline, "The second is not.").fidelity is None
         assert [decoder() for decoder in cpu_decoders] == [None]
 

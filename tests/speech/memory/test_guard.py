@@ -1,7 +1,6 @@
 import subprocess
 import sys
 import weakref
-from dataclasses import replace
 
 import pytest
 
@@ -10,7 +9,7 @@ from speechqueue.speech.errors import ModelError, RefusalError
 from speechqueue.speech.memory import usage
 from speechqueue.speech.memory.guard import GIB, Guard
 from speechqueue.speech.memory.parts import MIB, Part
-from support.speech import new_loader, route, say
+from support.speech import new_loader, on_npu, route, say
 
 pytestmark = pytest.mark.usefixtures("host")
 
@@ -228,7 +227,5 @@ class TestALoader:
     def test_beside_an_npu_engine_the_reference_is_loaded_only_for_a_check(
         self, loader, routes, graphs
     ):
-        engine = routes[2]
-        on_npu = replace(engine, engines={"main": replace(engine.engines["main"], npu_bytes=MIB)})
-        assert say(loader, on_npu).fidelity
+        assert say(loader, on_npu(routes[2])).fidelity
         assert set(graphs.values()) == {"encoder", "flow", "b16"}

@@ -3,7 +3,8 @@ import pytest
 from speechqueue.domain.clips import Clip
 from speechqueue.speech.engines.sessions import Session
 from speechqueue.speech.errors import EngineRunError, SegmentError
-from speechqueue.speech.rendering import decoder, pipeline
+from speechqueue.speech.rendering import clock as work_clock
+from speechqueue.speech.rendering import decoder
 from support.speech import SENTENCE, route, say, saying
 
 
@@ -17,7 +18,7 @@ def clock(monkeypatch):
         return run_named(session, inputs)
 
     monkeypatch.setattr(Session, "run_named", slowly)
-    for module in (decoder, pipeline):
+    for module in (decoder, work_clock):
         monkeypatch.setattr(module, "perf_counter", lambda: now[0])
     return now
 

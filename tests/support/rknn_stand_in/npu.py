@@ -2,13 +2,16 @@
 
 It finds the engine that it is given under ROOT/engines, and runs the ONNX graph beside it, with
 inputs and outputs rounded to fp16. It notes calls in ROOT/calls. While ROOT/fault holds, say,
-`run -2`, that call fails with that code; `noise` spoils the audio, as a board can.
+`run -2`, that call fails with that code; `noise` spoils the audio, as a board can, and `noise 4`
+does so on the core with that mask alone. A run holds its core for the time in ROOT/seconds.
 """
 
+import fcntl
 import math
 import socket
 import struct
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -26,10 +29,11 @@ class Npu:
     def __init__(self, root):
         self.root = root
         self.inputs = {}
+        self.mask = 1
 
     def answer(self, call, *arguments):
-        self.fault, _, code = (self.root / "fault").read_text().partition(" ")
-        return int(code) if call == self.fault else getattr(self, call)(*arguments)
+        self.fault, _, self.code = (self.root / "fault").read_text().partition(" ")
+        return int(self.code) if call == self.fault else getattr(self, call)(*arguments)
 
     def init(self, flags, _, data):
         engines = [path for path in self.root.glob("engines/*.rknn") if path.read_bytes() == data]
@@ -43,6 +47,7 @@ class Npu:
         return self.note("init")
 
     def set_cores(self, mask, *_):
+        self.mask = mask
         return self.note(f"cores {mask}")
 
     def query(self, question, index, _):
@@ -62,8 +67,14 @@ class Npu:
         return b""
 
     def run(self, *_):
-        self.outputs = [rounded(values) for values in self.session.run(None, self.inputs)]
-        if self.fault == "noise":
+        with (self.root / f"core-{self.mask}").open("w") as core:
+            fcntl.flock(core, fcntl.LOCK_EX)
+            began = time.monotonic()
+            self.outputs = [rounded(values) for values in self.session.run(None, self.inputs)]
+            if seconds := float((self.root / "seconds").read_text()):
+                time.sleep(max(0, began + seconds - time.monotonic()))
+                self.note(f"run {self.mask} {began} {time.monotonic()}")
+        if self.fault == "noise" and self.code in ("", str(self.mask)):
             self.outputs[0] = self.outputs[0][..., ::-1].copy()
         return b""
 

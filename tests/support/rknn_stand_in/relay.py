@@ -5,6 +5,7 @@ import os
 import pickle
 import platform
 import sys
+import threading
 from dataclasses import replace
 
 from speechqueue.speech.engines import open_engine
@@ -13,15 +14,16 @@ from speechqueue.speech.memory.parts import LoadOptions
 
 class Relay:
     def __init__(self):
-        self.contexts = []
+        self.contexts = {}
 
     def open(self, file):
         return replace(open_engine("rknn", file), load=None)
 
-    def load(self, file, slot_number):
+    def load(self, file, npu_core):
         engine = open_engine("rknn", file)
-        self.contexts.append(engine.load(LoadOptions(slot_number)))
-        return len(self.contexts) - 1, engine.runtime_versions
+        context = engine.load(LoadOptions(npu_core=npu_core))
+        self.contexts[id(context)] = context
+        return id(context), engine.runtime_versions
 
     def run(self, handle, inputs):
         return self.contexts[handle].run(inputs)
@@ -38,14 +40,20 @@ class Relay:
 
 
 def serve(relay, requests, replies):
-    while requests.peek(1):
-        method, *arguments = pickle.load(requests)
+    """Answer each request on a thread of its own, as a slot's decoders call the wheel."""
+    writing = threading.Lock()
+
+    def answer(number, method, *arguments):
         try:
             reply = getattr(relay, method)(*arguments)
         except Exception as error:
             reply = error
-        pickle.dump(reply, replies)
-        replies.flush()
+        with writing:
+            pickle.dump((number, reply), replies)
+            replies.flush()
+
+    while requests.peek(1):
+        threading.Thread(target=answer, args=pickle.load(requests)).start()
 
 
 if __name__ == "__main__":

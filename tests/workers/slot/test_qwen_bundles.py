@@ -4,7 +4,6 @@ import io
 import json
 import shutil
 import sqlite3
-import threading
 from contextlib import closing
 from time import perf_counter
 
@@ -14,7 +13,6 @@ import soundfile
 import speechqueue
 from speechqueue.speech.families.qwen3 import talker
 from speechqueue.speech.memory import usage
-from speechqueue.speech.rendering.decoder import Decoding
 from speechqueue.workers import scheduling
 from support import qwen
 from support.slots import HandWorker
@@ -125,22 +123,6 @@ def test_qwen_a_short_segment_is_committed_while_a_long_one_goes_on(client, work
     worker.wake()
 
     assert ("done", "running") in seen
-
-
-def test_qwen_frames_are_decoded_while_the_talker_runs(client, worker, steps, monkeypatch):
-    decoding, generating, feed = threading.Event(), threading.Event(), Decoding.feed
-
-    def feed_until_the_talker_steps(take, frames):
-        decoding.set()
-        assert generating.wait(60)
-        feed(take, frames)
-
-    monkeypatch.setattr(Decoding, "feed", feed_until_the_talker_steps)
-    steps(lambda _: decoding.wait(0.1) and generating.set())
-
-    row, _ = speak(client, worker, qwen.ENGLISH)
-
-    assert row.state == "done" and generating.is_set()
 
 
 def test_qwen_only_the_first_segment_decodes_the_references_whole_groups(client, worker):

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 import speechqueue
+from speechqueue.speech.engines import onnx_runtime
 from speechqueue.speech.families.piper.acoustic import PiperAcoustic
 from speechqueue.workers import scheduling
-from speechqueue.workers.slot import slot
+from speechqueue.workers.slot import bundle, slot
 from support.slots import HandWorker
+from support.speech import as_npu_engine, route
 
 
 @pytest.fixture
@@ -141,3 +143,39 @@ def test_urgent_work_ends_a_bundle_after_its_current_segment(client, worker, mon
     assert book == [("done", 1)] * 2 + [("queued", 0)] * 38
     worker.wake()
     assert client.status("urgent").counts["done"] == 1
+
+
+class TestOnAnNpu:
+    @pytest.fixture
+    def worker(self, client, tiny_model, monkeypatch, tmp_path):
+        route(tiny_model).weights.write_step_graph(64, tmp_path / "b64.onnx")
+        open_engine = onnx_runtime.open_engine
+        monkeypatch.setattr(onnx_runtime, "open_engine", lambda f: as_npu_engine(open_engine(f)))
+        (tmp_path / "npu.toml").write_text(
+            f'[voices.tiny]\nmodel = "{tiny_model}"\ndefault_plan = "npu"\n'
+            f'plans.npu.decoder = {{ impl = "onnx", artifacts.main = "{tmp_path}/b64.onnx" }}\n'
+        )
+        with HandWorker(tmp_path / "npu.toml") as worker:
+            client.submit([f"Row {n}." for n in range(40)], voice="tiny", batch="b")
+            yield worker
+
+    def test_a_bundle_is_long_enough_to_overlap_however_slow(self, client, worker, monkeypatch):
+        monkeypatch.setattr(slot, "BUNDLE_SECONDS", 0)
+        worker.wake()
+        assert client.status("b").counts["done"] == 10
+
+    def test_cancelling_ends_the_bundle_after_the_segments_in_flight(
+        self, client, worker, monkeypatch
+    ):
+        begun, speak = [], PiperAcoustic.speak
+
+        def speak_and_cancel(self, segment):
+            begun.append(segment)
+            client.cancel("b")
+            return speak(self, segment)
+
+        monkeypatch.setattr(PiperAcoustic, "speak", speak_and_cancel)
+        monkeypatch.setattr(bundle, "_UNSAVED_SECONDS", 0)
+        worker.drain()
+        assert len(begun) <= 2
+        assert client.status("b").counts["cancelled"] == 40

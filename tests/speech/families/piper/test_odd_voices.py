@@ -17,8 +17,7 @@ from speechqueue.speech.families.identity import digest_model
 from speechqueue.speech.families.piper import requirements
 from speechqueue.speech.families.piper.config import read_config
 from speechqueue.speech.families.piper.phonemes import Phonemiser
-from speechqueue.workers.config import VoiceConfig
-from speechqueue.workers.doctor.voices import check_voice
+from support.doctor import check_voice
 from support.hub import serve_hub
 from support.piper_voice import edit_config, make_tiny_voice
 from support.slots import HandWorker
@@ -133,7 +132,7 @@ def test_voices_add_refuses_on_one_host_and_warns_in_a_fleet(unsupported, databa
 
 
 def test_doctor_gives_the_remedy_as_the_fix(unsupported):
-    [check] = check_voice("odd", VoiceConfig(model=str(unsupported)), 0)
+    [check] = check_voice(unsupported)
     assert (check.status, "klingon" in check.detail, UPGRADE in check.fix) == ("failed", True, True)
 
 
