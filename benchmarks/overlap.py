@@ -97,15 +97,16 @@ def piper(folder):
 
 
 def qwen3(folder):
-    """One slot, whose talker makes 32 segments' frames as fast as three cores can decode them."""
-    simulation = Simulation(folder, qwen.checkpoint(), "speech_decoder", 16)
+    """One slot, whose talker makes 48 segments' frames as fast as three cores can decode them."""
+    model = qwen.checkpoint()
+    simulation = Simulation(folder, model, "speech_decoder", 16)
     soundfile.write(folder / "clip.wav", qwen.hum(), 24_000)
-    simulation.cli("voices", "add", "anna", "--model", "base", "--reference", "clip.wav")
+    simulation.cli("voices", "add", "anna", "--model", model, "--reference", "clip.wav")
 
     def pass_seconds(row):
         return 16 * row.decoder_seconds / 3 / (row.samples / 1920)
 
-    job = ([qwen.RUSSIAN] * 32, "anna", 1, pass_seconds)
+    job = ([qwen.RUSSIAN[:110]] * 48, "anna", 1, pass_seconds)
     one = simulation.run("one core", *job, cores=1)
     print(f"  {one / simulation.run('three cores', *job):.2f} times the throughput")
 
