@@ -1,6 +1,8 @@
 """Check a Qwen3-TTS checkpoint against the official package: parity, and Whisper's word error.
 
     python benchmarks/qwen_real.py Qwen/Qwen3-TTS-12Hz-0.6B-Base clip.wav --transcript "..."
+    python benchmarks/qwen_real.py Qwen/Qwen3-TTS-12Hz-1.7B-CustomVoice --speaker ryan
+    python benchmarks/qwen_real.py Qwen/Qwen3-TTS-12Hz-1.7B-VoiceDesign --instructions "..."
 
 Run `make test-tools` first. It exits with 1 if a check fails, and leaves the audio in `--out`.
 """
@@ -12,17 +14,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from renderers import speechqueue
+from renderers import environment, speechqueue
 from word_error import word_error
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from speechqueue import InputError
+from speechqueue import Client, InputError
 from speechqueue.domain.voices import Model
 from speechqueue.jobs.voices.cloning import read_recording
+from speechqueue.jobs.voices.speakers import find_speaker
 from speechqueue.speech.decoding.functions import Stateful, decode
 from speechqueue.speech.errors import SpeechError
-from speechqueue.speech.families.qwen3 import open_weights
+from speechqueue.speech.families.qwen3 import describe, open_weights
 from speechqueue.speech.families.qwen3.cloning.clone import encode_recording
 from speechqueue.speech.families.qwen3.config import LANGUAGES
 from speechqueue.speech.families.qwen3.talker import frame_cap
@@ -58,22 +61,14 @@ def parity(model, segment, official):
     """
     weights = open_weights(Model(model, "fp32"))
     exact, codes = weights.acoustic()[-1].load(LoadOptions()), official["codes"].T
-    clone, prompt = (
-        encode_recording(exact.checkpoint, segment.recording),
-        qwen.prompt_for(exact, segment),
-    )
-    text = np.stack([prompt.text_at(frame) for frame in range(len(official["trailing_text"]))])
 
-    yield "speaker embedding", snr_db(official["speaker"], clone.speaker), "dB", 80
-    if clone.transcript:
-        yield (
-            "reference codes",
-            100 * np.mean(official["reference_codes"] == clone.frames.T),
-            "%",
-            99,
-        )
-    yield "prompt", snr_db(official["prompt"], prompt.opening), "dB", 80
-    yield "text", snr_db(official["trailing_text"], text), "dB", 80
+    if segment.recording:
+        clone = encode_recording(exact.checkpoint, segment.recording)
+        yield "speaker embedding", snr_db(official["speaker"], clone.speaker), "dB", 80
+        if clone.transcript:
+            equal = official["reference_codes"] == clone.frames.T
+            yield "reference codes", 100 * np.mean(equal), "%", 99
+    yield "prompt", snr_db(official["prompt"], qwen.prompt_for(exact, segment)), "dB", 80
     yield (
         "talker",
         snr_db(official["hidden"], qwen.talker_states(exact, segment, codes)),
@@ -93,21 +88,16 @@ def parity(model, segment, official):
     yield "8-bit predictor", predictor_db, "dB", 35
 
 
-def speak(folder, cases, language, out):
+def speak(folder, cases, options, out):
     """Both speak every case with their defaults. Returns each one's folder of WAVs."""
     ours, theirs = out / "speechqueue", out / "official"
     theirs.mkdir(parents=True, exist_ok=True)
     qwen.run_official("speak.py", qwen.write_cases(cases, folder), theirs, all_cores=True)
 
-    voice = "--model", cases[0]["model"], "--reference", folder / "clip.wav"
-    speechqueue(
-        folder, "voices", "add", "clone", *voice, "--transcript", cases[0]["transcript"] or ""
-    )
     manifest = folder / "texts.jsonl"
-    manifest.write_text("\n".join(json.dumps({"id": c["name"], "text": c["text"]}) for c in cases))
-    speechqueue(
-        folder, "render", manifest, "--voice", "clone", "--language", language, "--out", ours
-    )
+    rows = [{"id": case["name"], "text": case["text"], **options} for case in cases]
+    manifest.write_text("\n".join(map(json.dumps, rows)))
+    speechqueue(folder, "render", manifest, "--out", ours)
     return ours, theirs
 
 
@@ -116,18 +106,27 @@ def report(name, figure, unit, rule, passed):
     return passed
 
 
-def main(folder, model, clip, transcript, language, texts, out):
+def main(folder, model, clip, transcript, speaker, instructions, language, texts, out):
     model, texts = locate(model, Path.cwd()), texts or TEXTS
-    reference = read_recording(clip, transcript)
-    open_weights(Model(model))  # A bad checkpoint gets our message, not the official traceback.
+    options = {"voice": "v", "language": language, "speaker": speaker, "instructions": instructions}
+    # A bad request or checkpoint gets our message, not the official traceback.
+    with Client(environment(folder)["SPEECHQUEUE_DATABASE_URL"]) as client:
+        client.add_voice("v", model, clip, transcript)
+        client.dry_run(texts, **options)
+    open_weights(Model(model))
+
+    voice, reference = describe(Model(model)), clip and read_recording(clip, transcript)
+    speaker = find_speaker(voice, speaker) or next(iter(voice.speakers), None)
     cases = [
         {"name": str(number), "model": model, "text": text, "max_frames": frame_cap(text)}
-        | {"language": LANGUAGES[language], "transcript": reference.transcript}
+        | {"language": LANGUAGES[language], "speaker": speaker, "instructions": instructions}
+        | {"transcript": reference and reference.transcript}
         for number, text in enumerate(texts, 1)
     ]
 
-    qwen.record_official(cases[:1], np.frombuffer(reference.pcm, "<i2"), folder)
-    segment = saying(texts[0], language=language, greedy=True, recording=reference)
+    qwen.record_official(cases[:1], np.frombuffer(reference.pcm if clip else b"", "<i2"), folder)
+    style = {"speaker": speaker, "style_prompt": instructions}
+    segment = saying(texts[0], language=language, greedy=True, recording=reference, **style)
     stages = parity(model, segment, qwen.read_official(folder)["1"])
     passed = [
         report(name, figure, unit, f"{floor} or more", figure >= floor)
@@ -136,7 +135,7 @@ def main(folder, model, clip, transcript, language, texts, out):
 
     ours, theirs = (
         word_error(texts, [wavs / f"{case['name']}.wav" for case in cases], language)
-        for wavs in speak(folder, cases, language, out)
+        for wavs in speak(folder, cases, options, out)
     )
     most = min(theirs + WORD_ERROR_MARGIN, MOST_WORD_ERROR)
     rule = f"{most:.1f} or less; the official package has {theirs:.1f}"
@@ -146,8 +145,10 @@ def main(folder, model, clip, transcript, language, texts, out):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="a hub name or a folder")
-    parser.add_argument("clip", type=Path, help="a recording to clone")
+    parser.add_argument("clip", type=Path, nargs="?", help="a recording to clone, for a Base")
     parser.add_argument("--transcript", help="the recording's words")
+    parser.add_argument("--speaker", help="for a CustomVoice (default: its first)")
+    parser.add_argument("--instructions", help="for a VoiceDesign, or the 1.7B CustomVoice")
     parser.add_argument("--language", choices=SPACED_LANGUAGES, default="en")
     parser.add_argument(
         "--text", dest="texts", action="append", help="in place of the English ones"

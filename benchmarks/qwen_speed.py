@@ -92,8 +92,8 @@ def frame(folder):
 
 
 def memory(folder):
-    """A slot at its fullest: 16 prompts from a 20 s clip take all the KV cache that it reserves."""
-    rows, _ = render(folder, texts(8), 20.6, "--transcript", "A" * 258)
+    """A slot at its fullest: 16 prompts from a 13 s clip take all the KV cache that it reserves."""
+    rows, _ = render(folder, texts(8), 12.6, "--transcript", "A" * 164)
     print_memory(rows)
 
 

@@ -40,6 +40,7 @@ class Job:
     """None where the user gave the id."""
     speed: float = 1.0
     language: str | None = None
+    instructions: str | None = None
     text_options: Mapping[str, Any] = field(default_factory=dict)
     """The other options that made `segments` from `text`, and the digest of their `lexicon`."""
     is_chapter: bool = False

@@ -29,6 +29,8 @@ class Option:
     """Under pydantic's names, such as `ge`."""
     choices: Sequence[str] = ()
     """For a flag that takes these in any letter case. A `Literal` needs none."""
+    is_prose: bool = False
+    """It takes sentences. Any other option that takes a string takes a name."""
     type: Any = None
     """Filled in by `declared`."""
 
@@ -52,6 +54,12 @@ class RequestOptions(TypedDict, total=False):
     ]
     language: Annotated[
         str | None, Option("The text's language, for a voice that speaks several.", "LANGUAGE")
+    ]
+    instructions: Annotated[
+        str | None,
+        Option(
+            "How to speak, such as 'Whisper.', for a voice that takes them.", "TEXT", is_prose=True
+        ),
     ]
     speed: Annotated[
         float, Option("How fast it speaks, from 0.25 to 4.", "FACTOR", 1.0, {"ge": 0.25, "le": 4.0})

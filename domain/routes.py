@@ -40,7 +40,10 @@ class Route:
         # Old clips under a bare speed other than 1 must not match: their length is wrong.
         speed = segment.speed if segment.speed == 1 else ("factor", segment.speed)
         voice = options.speaker, options.language, options.greedy, recording and recording.digest
-        return _digest(self.model_digest, segment.spoken, options.seed, speed, *voice)
+        style = (
+            [options.style_prompt] if options.style_prompt else []
+        )  # Other keys must not change.
+        return _digest(self.model_digest, segment.spoken, options.seed, speed, *voice, *style)
 
     def clip_key(self, segment: Segment, *, plan_named: bool) -> str:
         """Digest all that the sound depends on. It finds stored clips, so it must not change."""

@@ -23,7 +23,7 @@ class Mark(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class SpeechOptions:
-    """The request options that a worker reads, with the language and speaker resolved.
+    """The request options that a worker reads, with the language, speaker and style resolved.
 
     The order of the fields is part of every stored `request_digest`.
     """
@@ -38,6 +38,8 @@ class SpeechOptions:
     no_reuse: bool = False
     shared_frames: bool = False
     """The job belongs to a comparison, whose jobs all decode the same frames."""
+    style_prompt: str | None = None
+    """The voice's description and the job's instructions, as they were when it was submitted."""
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:

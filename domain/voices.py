@@ -32,6 +32,13 @@ class Voice:
     """It takes phonemes, and reads only its own language's alphabet."""
     model_digest: str | None = None
     """Of the model that it was last offered or added with, if that host had the files."""
+    has_speed: bool = True
+    """It can speak faster or slower than its own pace."""
+    takes_instructions: bool = False
+    designs: bool = False
+    """Its model has no voice of its own, and makes one up from a description."""
+    description: str | None = None
+    """What a designed voice sounds like."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,10 @@ class VoiceInfo:
     """Every plan that a worker has offered for it."""
     clone_digest: str | None
     """Identifies the recording of a cloned voice."""
+    takes_instructions: bool
+    """Whether its jobs may have `instructions`."""
+    description: str | None
+    """What a designed voice sounds like."""
 
 
 @dataclass(frozen=True)

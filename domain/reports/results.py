@@ -94,6 +94,8 @@ class Result:
     """The one requested, or else the voice's own."""
     model_digest: str | None
     """Identifies the model that spoke it."""
+    instructions: str | None
+    """As requested, without the voice's description."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import subprocess
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -39,17 +40,41 @@ RUSSIAN = (
     "ему письмо от младшей сестрёнки."
 )
 
-CASES = {
-    f"{kind}-{language}-{'transcript' if transcript else 'speaker'}": (
-        kind, text, language, transcript
-    )
-    for kind, text, language in [
-        ("tiny", ENGLISH, "english"),
-        ("tiny", RUSSIAN[:48], "russian"),
-        ("projected", "Yes.", "auto"),
+DESCRIPTION = "A hoarse old sailor, with a low voice."
+INSTRUCTIONS = "Whisper, and slow down at the end."
+
+
+class Case(NamedTuple):
+    kind: str
+    text: str
+    language: str
+    transcript: str | None = None
+    speaker: str | None = None
+    instructions: str | None = None
+
+
+CLONE_CASES = {
+    f"{case.kind}-{case.language}-{name}": case._replace(transcript=transcript)
+    for case in [
+        Case("tiny", ENGLISH, "english"),
+        Case("tiny", RUSSIAN[:48], "russian"),
+        Case("projected", "Yes.", "auto"),
     ]
-    for transcript in (TRANSCRIPT, None)
-}  # fmt: skip
+    for name, transcript in {"transcript": TRANSCRIPT, "speaker": None}.items()
+}
+CASES = CLONE_CASES | {
+    "custom-first": Case("custom", "Mind the gap.", "auto", None, "serena"),
+    "custom-plain": Case("custom", "小心空隙。", "chinese", None, "uncle_fu"),
+    "custom-instructed": Case("custom", "Mind the gap.", "english", None, "uncle_fu", INSTRUCTIONS),
+    "dialect-auto": Case("custom", "小心空隙。", "auto", None, "eric"),
+    "dialect-chinese": Case("custom", "小心空隙。", "chinese", None, "eric", "小声说。"),
+    "dialect-english": Case("custom", "Mind the gap.", "english", None, "eric"),
+    "small-instructed": Case("custom_small", "Mind the gap.", "auto", None, "serena", INSTRUCTIONS),
+    "design": Case("design", "Mind the gap.", "english", instructions=DESCRIPTION),
+    "design-instructed": Case(
+        "design", "Mind the gap.", "auto", instructions=f"{DESCRIPTION}\n{INSTRUCTIONS}"
+    ),
+}
 
 
 def run_official(script, *arguments, all_cores=False):
@@ -74,7 +99,8 @@ def kept(name, build, script, *inputs):
 
 def checkpoint(kind="tiny"):
     """The folder of one of the kinds in `qwen_oracle/checkpoints.py`."""
-    kinds = ["full"] if kind == "full" else ["tiny", "projected", "endless"]
+    tiny = ["tiny", "projected", "custom", "custom_small", "design", "endless"]
+    kinds = ["full"] if kind == "full" else tiny
     script = "checkpoints.py"
     return kept(kinds[0], lambda folder: run_official(script, folder, *kinds), script) / kind
 
@@ -96,14 +122,14 @@ def clip(transcript=TRANSCRIPT, samples=None):
 
 
 def write_cases(cases, folder):
-    """The oracle's input, in which every case clones the folder's `clip.wav`."""
+    """The oracle's input, in which every case of a Base clones the folder's `clip.wav`."""
     path = folder / "cases.json"
     path.write_text(json.dumps([case | {"clip": str(folder / "clip.wav")} for case in cases]))
     return path
 
 
 def record_official(cases, samples, folder):
-    """Have the official package speak `cases`, which all clone `samples`, into `folder`."""
+    """Have the official package speak `cases` into `folder`. A Base clones `samples`."""
     soundfile.write(folder / "clip.wav", samples, 24_000)
     run_official("record.py", write_cases(cases, folder), folder / "official.npz")
 
@@ -120,17 +146,24 @@ def read_official(folder):
 @functools.cache
 def official():
     cases = [
-        {"name": name, "model": str(checkpoint(kind)), "max_frames": 200}
-        | {"text": text, "language": language, "transcript": transcript}
-        for name, (kind, text, language, transcript) in CASES.items()
+        {"name": name, "model": str(checkpoint(case.kind)), "max_frames": 200} | case._asdict()
+        for name, case in CASES.items()
     ]
     record = functools.partial(record_official, cases, hum())
     return read_official(kept("official", record, "record.py", cases, clip().digest))
 
 
-def segment(case):
-    _, text, language, transcript = CASES[case]
-    return saying(text, language=language, greedy=True, recording=clip(transcript))
+def segment(name):
+    """The case as a worker gets it. Instructions that the package drops never get that far."""
+    case = CASES[name]
+    return saying(
+        case.text,
+        language=case.language,
+        greedy=True,
+        recording=clip(case.transcript) if name in CLONE_CASES else None,
+        speaker=case.speaker,
+        style_prompt=None if case.kind == "custom_small" else case.instructions,
+    )
 
 
 @functools.cache
@@ -174,17 +207,17 @@ def snr_db(reference, other):
 
 
 def prompt_for(acoustic, segment):
-    clone = encode_recording(acoustic.checkpoint, segment.recording)
-    return acoustic.embedder.prompt(segment.spoken, segment.options.language, clone)
+    """The segment's prompt, embedded."""
+    clone = segment.recording and encode_recording(acoustic.checkpoint, segment.recording)
+    return acoustic.embedder.prompt(acoustic.prompter.prompt(segment, clone))
 
 
 def talker_states(acoustic, segment, frames):
     """The talker's hidden states when it is made to say `frames`."""
-    prompt, embedder = prompt_for(acoustic, segment), acoustic.embedder
-    cache = acoustic.talker.cache(1, len(prompt.opening) + len(frames))
-    states = [cache.feed(prompt.opening[None])[0]]
-    for number, step in enumerate(embedder.frames(frames[:-1])):
-        states.append(cache.feed((step + prompt.text_at(number))[None, None])[0])
+    prompt = prompt_for(acoustic, segment)
+    cache = acoustic.talker.cache(1, len(prompt) + len(frames))
+    states = [cache.feed(prompt[None])[0]]
+    states += [cache.feed(step[None, None])[0] for step in acoustic.embedder.frames(frames[:-1])]
     return np.concatenate(states)
 
 

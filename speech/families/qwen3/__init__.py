@@ -1,10 +1,10 @@
-"""Qwen3-TTS 12Hz Base: a talker and a code predictor make frames, and a decoder voices them."""
+"""Qwen3-TTS 12Hz: a talker and a code predictor make frames, and a decoder voices them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from speechqueue.domain.voices import Model, Voice
-from speechqueue.speech.families.qwen3.config import LANGUAGES
 from speechqueue.speech.families.qwen3.source import FILES, locate, read_model_config
 
 if TYPE_CHECKING:
@@ -16,16 +16,25 @@ def claims(source: str) -> bool:
 
 
 def describe(model: Model) -> Voice:
-    known = read_model_config(model.source).talker_config.codec_language_id
+    config = read_model_config(model.source)
     return Voice(
         model.source,
         "qwen3_tts",
         language=None,
-        languages=[code for code, name in LANGUAGES.items() if name in known],
+        languages=config.languages,
+        speakers=config.speakers,
         packs_sentences=True,
         has_phonemiser=False,
-        clones=True,
+        has_speed=False,
+        clones=config.clones,
+        designs=config.designs,
+        takes_instructions=config.takes_instructions,
     )
+
+
+def revision(_files: Sequence[Path]) -> str:
+    """Tag every checkpoint, so that it reuses no stored clip that was prompted in another way."""
+    return "text first, silence after the recording"
 
 
 def find_files(model: Model, download: bool) -> list[Path]:

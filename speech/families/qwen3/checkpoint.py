@@ -78,7 +78,7 @@ class Tensors:
         if name not in self:
             raise ModelError(
                 f"{self._path} has no tensor {self._prefix}{name}; "
-                "it is not from an official Qwen3-TTS 12Hz Base checkpoint"
+                "it is not from an official Qwen3-TTS 12Hz checkpoint"
             )
         return self._prefix + name
 

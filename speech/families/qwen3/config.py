@@ -2,9 +2,9 @@
 
 import math
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from speechqueue.speech.errors import ModelError
 
@@ -56,6 +56,10 @@ class TalkerConfig(TransformerConfig):
     codec_nothink_id: int
     codec_think_bos_id: int
     codec_think_eos_id: int
+    spk_id: dict[str, int] = {}
+    """Each speaker's row of the first codebook."""
+    spk_is_dialect: dict[str, str | Literal[False]] = {}
+    """Each speaker's dialect, as a key of `codec_language_id`."""
 
 
 class SpeakerEncoderConfig(BaseModel):
@@ -68,13 +72,44 @@ class ModelConfig(BaseModel):
 
     model_type: Literal["qwen3_tts"]
     tokenizer_type: Literal["qwen3_tts_tokenizer_12hz"]
-    tts_model_type: Literal["base"]
+    tts_model_type: Literal["base", "custom_voice", "voice_design"]
+    tts_model_size: str | None = None
     talker_config: TalkerConfig
     speaker_encoder_config: SpeakerEncoderConfig = SpeakerEncoderConfig()
     im_start_token_id: int
+    im_end_token_id: int
     tts_pad_token_id: int
     tts_bos_token_id: int
     tts_eos_token_id: int
+
+    @property
+    def clones(self) -> bool:
+        """Whether it is a Base checkpoint. The others have no speaker encoder."""
+        return self.tts_model_type == "base"
+
+    @property
+    def designs(self) -> bool:
+        return self.tts_model_type == "voice_design"
+
+    @property
+    def speakers(self) -> list[str]:
+        return list(self.talker_config.spk_id) if self.tts_model_type == "custom_voice" else []
+
+    @property
+    def takes_instructions(self) -> bool:
+        """Whether it follows instructions. The official package drops the 0.6B CustomVoice's."""
+        return self.designs or (not self.clones and self.tts_model_size != "0b6")
+
+    @property
+    def languages(self) -> list[str]:
+        known = self.talker_config.codec_language_id
+        return [code for code, name in LANGUAGES.items() if name in known]
+
+    @model_validator(mode="after")
+    def _check_it_has_a_voice(self) -> Self:
+        if not (self.clones or self.designs or self.speakers):
+            raise ValueError("its spk_id names no speaker")
+        return self
 
 
 class GenerationConfig(BaseModel):
@@ -138,6 +173,6 @@ def read_config(kind: type[_ConfigT], path: Path) -> _ConfigT:
         field = ".".join(map(str, fault["loc"])) or "the file"
         found = f" is {fault['input']!r}" if fault["type"] == "literal_error" else ""
         raise ModelError(
-            f"{path} does not describe a Qwen3-TTS 12Hz Base model: "
+            f"{path} does not describe a Qwen3-TTS 12Hz model: "
             f"{field}{found} ({fault['msg'].lower()})"
         ) from None

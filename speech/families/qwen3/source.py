@@ -44,6 +44,6 @@ def locate(source: str, names: Sequence[str], download: bool = True) -> Path:
     if missing := [name for name in names if not (folder / name).is_file()]:
         raise ModelError(
             f"cannot open model {source}: it has no {missing[0]}; give the folder of a whole "
-            "Qwen3-TTS 12Hz Base checkpoint"
+            "Qwen3-TTS 12Hz checkpoint"
         )
     return folder

@@ -17,14 +17,18 @@ from speechqueue.speech.errors import SegmentError
 from speechqueue.speech.families.acoustic import End, Events, Frames, Start
 from speechqueue.speech.families.qwen3.checkpoint import Checkpoint
 from speechqueue.speech.families.qwen3.cloning.clone import encode_recording
-from speechqueue.speech.families.qwen3.prompt import Embedder, Prompt
+from speechqueue.speech.families.qwen3.embedder import Embedder
+from speechqueue.speech.families.qwen3.prompt import Position, Prompter
 from speechqueue.speech.families.qwen3.sampling import Sampler
 from speechqueue.speech.families.qwen3.transformer import Cache, Transformer
 
 SEEDS_TRIED = 3
 MAX_FRAMES = 2048
-MAX_POSITIONS = MAX_FRAMES + 768
-"""The most that one segment puts in the KV cache: its frames, after those of a 60 s recording."""
+MAX_POSITIONS = MAX_FRAMES + 2048
+"""The most that one segment puts in the KV cache: its prompt, and then its frames.
+
+Beside a 60 s recording's 757 frames, that leaves over 1,200 tokens for its transcript and the text.
+"""
 
 _PROMPT_STEPS = 64
 """A prompt is fed in pieces of this many, since a pass's working memory grows with its steps."""
@@ -48,7 +52,7 @@ class _Attempt:
     index: int
     segment: Segment
     seed: int
-    prompt: Prompt
+    prompt: Sequence[Position]
     prefix: Array | None
     frame_cap: int
     reserved_positions: int
@@ -67,7 +71,7 @@ class _Sequence:
 
     @property
     def positions(self) -> int:
-        return len(self.attempt.prompt.opening) + len(self.first_codes)
+        return len(self.attempt.prompt) + len(self.first_codes)
 
 
 class Talker:
@@ -82,7 +86,7 @@ class Talker:
         self.bundle_size = bundle_size
         self.checkpoint = checkpoint
         self._config = checkpoint.config.talker_config
-        self.embedder = Embedder(checkpoint)
+        self.prompter, self.embedder = Prompter(checkpoint), Embedder(checkpoint)
         self.talker, self.predictor = talker, predictor
         self._on_progress = on_progress
 
@@ -108,20 +112,18 @@ class Talker:
                 yield self.step(cache, rows)
 
     def close(self) -> None:
-        del self.talker, self.predictor, self.embedder
+        del self.talker, self.predictor, self.prompter, self.embedder
 
     def _prepare(self, index: int, segment: Segment) -> _Attempt:
-        if segment.recording is None:
-            raise SegmentError(
-                "a Qwen3-TTS voice needs a recording: add one with "
-                "`speechqueue voices add NAME --model MODEL --reference FILE`"
-            )
-        _refuse_piper_settings(segment)
-        clone = encode_recording(self.checkpoint, segment.recording, self._on_progress)
-        prompt = self.embedder.prompt(segment.spoken, segment.options.language, clone)
-        prefix = clone.frames if len(clone.frames) else None
-        cap = frame_cap(segment.spoken)
-        likely_positions = len(prompt.opening) + cap // 2
+        self.prompter.check(segment)
+        clone = None
+        if segment.recording:
+            clone = encode_recording(self.checkpoint, segment.recording, self._on_progress)
+        prompt, cap = self.prompter.prompt(segment, clone), frame_cap(segment.spoken)
+        if len(prompt) + cap > MAX_POSITIONS:
+            raise _long_prompt_error(segment, len(prompt), MAX_POSITIONS - cap)
+        prefix = clone.frames if clone and len(clone.frames) else None
+        likely_positions = len(prompt) + cap // 2
         return _Attempt(index, segment, segment.options.seed, prompt, prefix, cap, likely_positions)
 
     def _has_room(self, rows: list[_Sequence], attempt: _Attempt) -> bool:
@@ -131,9 +133,9 @@ class Talker:
 
     def _prefill(self, cache: Cache, rows: list[_Sequence], attempt: _Attempt) -> Events:
         """Feed the prompt into the first free row."""
-        opening = attempt.prompt.opening[None]
-        for start in range(0, opening.shape[1], _PROMPT_STEPS):
-            [hidden], [logits] = cache.feed(opening[:, start : start + _PROMPT_STEPS], len(rows))
+        for start in range(0, len(attempt.prompt), _PROMPT_STEPS):
+            piece = self.embedder.prompt(attempt.prompt[start : start + _PROMPT_STEPS])
+            [hidden], [logits] = cache.feed(piece[None], len(rows))
             self._on_progress()
         text, greedy = attempt.segment.spoken, attempt.segment.options.greedy
         end_token = self._config.codec_eos_token_id
@@ -166,10 +168,9 @@ class Talker:
         return endings
 
     def step(self, cache: Cache, rows: list[_Sequence]) -> Events:
-        """Finish each row's frame, and feed it back with the next step of its text."""
+        """Finish each row's frame, and feed it back."""
         frames = self._predict(rows)
-        text = np.stack([row.attempt.prompt.text_at(len(row.first_codes) - 1) for row in rows])
-        hidden, logits = cache.feed((self.embedder.frames(frames) + text)[:, None])
+        hidden, logits = cache.feed(self.embedder.frames(frames)[:, None])
         for place, row in enumerate(rows):
             row.hidden, row.logits = hidden[place], logits[place]
         return [(row.attempt.index, Frames(frames[[place]])) for place, row in enumerate(rows)]
@@ -200,20 +201,17 @@ def _requeue_newest(cache: Cache, rows: list[_Sequence], waiting: deque[_Attempt
     """Requeue the newest row until its whole cap fits, as the rows have outgrown the cache."""
     place = min(range(len(rows)), key=lambda place: len(rows[place].first_codes))
     attempt = rows[place].attempt
-    most_positions = len(attempt.prompt.opening) + attempt.frame_cap
+    most_positions = len(attempt.prompt) + attempt.frame_cap
     waiting.appendleft(replace(attempt, reserved_positions=most_positions))
     _remove(cache, rows, place)
 
 
-def _refuse_piper_settings(segment: Segment) -> None:
-    if segment.speed != 1:
-        raise SegmentError("Qwen3-TTS has no speed setting: it follows its recording's pace")
-    if segment.options.speaker is not None:
-        raise SegmentError(
-            "Qwen3-TTS has no speakers to choose from: add a voice for each recording"
-        )
-    if "[[" in segment.spoken:
-        raise SegmentError("Qwen3-TTS cannot read [[phonemes]]: spell the word as it sounds")
+def _long_prompt_error(segment: Segment, positions: int, room: int) -> SegmentError:
+    part = "recording and its transcript" if segment.recording else "description and instructions"
+    return SegmentError(
+        f"the prompt takes {positions:,} positions, but this text leaves room for {room:,}; "
+        f"shorten the {part}, or the paragraph"
+    )
 
 
 def _runaway_error(row: _Sequence) -> SegmentError:
@@ -224,6 +222,8 @@ def _runaway_error(row: _Sequence) -> SegmentError:
             f"with seeds {attempt.segment.options.seed} to {attempt.seed}",
             "try another seed",
         )
+    if (recording := attempt.segment.recording) and recording.transcript:
+        fix += ", and check that the voice's transcript is all that its recording says, and no more"
     return SegmentError(
         f"runaway: the speech had not ended after {attempt.frame_cap} frames, {how}; "
         f"reword the text or {fix}"

@@ -3,10 +3,13 @@
 Run by the oracle's Python: `checkpoints.py FOLDER KIND...`. The files, tensor names and
 number types are those of the published checkpoints.
 
-tiny       stops soon after its text runs out
-projected  the same, with a talker wider than its predictor, as in the 1.7B
-endless    never emits the end token
-full       the sizes of the 0.6B; stops when it reads the end of its text
+tiny          a Base that makes about one frame for each token of its text
+projected     the same, with a talker wider than its predictor, as in the 1.7B
+custom        a CustomVoice like `projected`, which calls itself a 1.7B
+custom_small  a CustomVoice like `tiny`, which calls itself a 0.6B
+design        a VoiceDesign like `projected`
+endless       a Base that never emits the end token
+full          a Base with the sizes of the 0.6B, which makes exactly one frame for each token
 """
 
 import itertools
@@ -21,8 +24,13 @@ from tokenizers import ByteLevelBPETokenizer
 from transformers import EncodecFeatureExtractor
 from transformers.modeling_utils import no_init_weights
 
-END = 2150
+PAD, BEGIN, END = 2148, 2149, 2150
 LANGUAGES = {"english": 2050, "german": 2053, "chinese": 2055, "russian": 2069}
+SPEAKERS = {
+    "codec_language_id": LANGUAGES | {"sichuan_dialect": 2062},
+    "spk_id": {"serena": 3066, "uncle_fu": 3010, "eric": 2875},
+    "spk_is_dialect": {"serena": False, "uncle_fu": False, "eric": "sichuan_dialect"},
+}
 SPECIAL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<tts_pad>", "<tts_bos>", "<tts_eos>"]
 CORPUS = "assistant " * 9 + "the ferry's there, then the other. на столе стоит старая лампа, и она"
 
@@ -56,11 +64,15 @@ FULL = {
     "encoder": {},
     "decoder": layers(8, 512, 1024, 16, 16, 64) | {"codebook_dim": 512},
 }
-SIZES = {
-    "tiny": TINY,
-    "projected": TINY | {"talker": TINY["talker"] | {"hidden_size": 128}},
-    "endless": TINY,
-    "full": FULL,
+PROJECTED = TINY | {"talker": TINY["talker"] | {"hidden_size": 128}}
+KINDS = {
+    "tiny": (TINY, "base", "0b6"),
+    "projected": (PROJECTED, "base", "1b7"),
+    "custom": (PROJECTED, "custom_voice", "1b7"),
+    "custom_small": (TINY, "custom_voice", "0b6"),
+    "design": (PROJECTED, "voice_design", "1b7"),
+    "endless": (TINY, "base", "0b6"),
+    "full": (FULL, "base", "0b6"),
 }
 
 
@@ -93,18 +105,20 @@ def write_tokenizer(folder, size):
     return special
 
 
-def model_config(sizes, special):
+def model_config(sizes, model_type, model_size, special):
     shared = {"num_code_groups": 16, "rope_theta": 1e6, "rms_norm_eps": 1e-6}
     third = sizes["talker"]["head_dim"] // 6
     sections = [sizes["talker"]["head_dim"] // 2 - 2 * third, third, third]
+    speaker_encoder = sizes["speaker"] | {"enc_dim": sizes["talker"]["hidden_size"]}
     return {
         "model_type": "qwen3_tts",
         "tokenizer_type": "qwen3_tts_tokenizer_12hz",
-        "tts_model_type": "base",
+        "tts_model_type": model_type,
+        "tts_model_size": model_size,
         "im_start_token_id": special["<|im_start|>"],
         "im_end_token_id": special["<|im_end|>"],
         **{f"tts_{name}_token_id": special[f"<tts_{name}>"] for name in ("pad", "bos", "eos")},
-        "speaker_encoder_config": sizes["speaker"] | {"enc_dim": sizes["talker"]["hidden_size"]},
+        **({"speaker_encoder_config": speaker_encoder} if model_type == "base" else {}),
         "talker_config": {
             **sizes["talker"],
             **shared,
@@ -115,8 +129,8 @@ def model_config(sizes, special):
                 "interleaved": True,
                 "mrope_section": sections,
             },
-            "codec_pad_id": 2148,
-            "codec_bos_id": 2149,
+            "codec_pad_id": PAD,
+            "codec_bos_id": BEGIN,
             "codec_eos_token_id": END,
             "codec_think_id": 2154,
             "codec_nothink_id": 2155,
@@ -124,6 +138,8 @@ def model_config(sizes, special):
             "codec_think_eos_id": 2157,
             "codec_language_id": LANGUAGES,
             "spk_id": {},
+            "spk_is_dialect": {},
+            **(SPEAKERS if model_type == "custom_voice" else {}),
         },
     }
 
@@ -147,27 +163,50 @@ def randomise(model):
             tensor.uniform_(0.8, 1.2)
 
 
-def stop_at(talker, text_token, loudness):
-    """Make one text token stand out, and aim the end token's logit at it."""
-    table = talker.model.text_embedding.weight
-    table[text_token] *= loudness
-    cue = talker.text_projection(table[text_token]) * talker.model.norm.weight
-    talker.codec_head.weight[END] = 0.42 * cue / cue.norm()
+def stop_after_the_text(model, text_pad):
+    """Wire the talker to end once its frames, a recording's included, number its text's tokens.
+
+    Channel 0 of its input votes: each token against the end, and each frame for it. One head of
+    the first layer averages the votes into channel 1, which only the end token's logit reads.
+    """
+    talker, layers = model.talker, model.talker.model.layers
+    first = talker.model.codec_embedding.weight
+    codebooks = [first, *(table.weight for table in talker.code_predictor.model.codec_embedding)]
+    writers = [talker.text_projection.linear_fc2]
+    writers += [part for layer in layers for part in (layer.self_attn.o_proj, layer.mlp.down_proj)]
+    writers += [model.speaker_encoder.fc] if model.speaker_encoder else []
+    for tensor in (*(t for part in writers for t in part.parameters()), *(c.T for c in codebooks)):
+        tensor[:2] = 0
+
+    def vote(codes, beside, weight):
+        """The layer divides by its input's norm, so a vote is scaled to that."""
+        share = weight / 10
+        first[codes, 0] = beside.norm(dim=-1).mean() * share / (1 - share**2) ** 0.5
+
+    text = talker.text_projection(talker.model.text_embedding.weight[[text_pad, *range(90)]])
+    vote(slice(2048), text[0] + sum(codebook[:2048] for codebook in codebooks), 1)
+    vote(PAD, text[1:] + first[PAD], -1)
+    vote(BEGIN, text[0] + first[BEGIN], 2.5)  # Outweighs the tokens that open and close the text.
+
+    attention = layers[0].self_attn
+    attention.q_proj.weight[: attention.head_dim] = 0
+    attention.v_proj.weight[0] = talker.codec_head.weight[END] = 0
+    attention.v_proj.weight[0, 0] = 1
+    attention.o_proj.weight[1, 0] = 3  # Enough to outlast the rounding of 8-bit activations.
+    talker.codec_head.weight[END, 1] = 1e5
 
 
 def write_model(folder, kind):
-    sizes = SIZES[kind]
-    config = model_config(sizes, write_tokenizer(folder, sizes["talker"]["text_vocab_size"]))
+    special = write_tokenizer(folder, KINDS[kind][0]["talker"]["text_vocab_size"])
+    config = model_config(*KINDS[kind], special)
     write_json(folder / "config.json", config)
     write_json(folder / "generation_config.json", {"do_sample": True, "temperature": 0.9})
     model = official.Qwen3TTSForConditionalGeneration(official.Qwen3TTSConfig(**config))
     randomise(model)
     if kind == "endless":
         model.talker.codec_head.weight[END] = 0  # Never among the 50 likeliest.
-    elif kind == "full":
-        stop_at(model.talker, config["tts_eos_token_id"], 2000)
-    else:  # Padding follows the text even where a transcript has put its end in the prompt.
-        stop_at(model.talker, config["tts_pad_token_id"], 300)
+    else:
+        stop_after_the_text(model, config["tts_pad_token_id"])
     save_file(model.bfloat16().state_dict(), folder / "model.safetensors", {"format": "pt"})
 
 
@@ -194,5 +233,5 @@ if __name__ == "__main__":
         folder.mkdir(parents=True)
         torch.manual_seed(0)
         with torch.no_grad(), no_init_weights():
-            write_speech_tokenizer(folder / "speech_tokenizer", SIZES[kind])
+            write_speech_tokenizer(folder / "speech_tokenizer", KINDS[kind][0])
             write_model(folder, kind)

@@ -1,7 +1,8 @@
 """Records what the official package does, stage by stage, in fp32.
 
 Run by the oracle's Python: `record.py CASES.json OUT.npz`. A case has a `name`, a `model`, a
-`text`, a `language`, a `clip` (a 24 kHz WAV file), a `transcript` or null, and `max_frames`.
+`text`, a `language` and `max_frames`. For a Base it also has a `clip` (a 24 kHz WAV file) and a
+`transcript` or null, and for the others it may have a `speaker` and `instructions`.
 """
 
 import functools
@@ -29,14 +30,28 @@ def load(model):
 
 
 def clone(tts, case):
-    audio = soundfile.read(case["clip"], dtype="float32")
+    """Encode the clip. The package leaves the half second of silence after it to its caller."""
+    samples, rate = soundfile.read(case["clip"], dtype="float32")
+    audio = np.pad(samples, (0, rate // 2)), rate
     return tts.create_voice_clone_prompt(audio, case["transcript"], not case["transcript"])
+
+
+def speak(case, **sampling):
+    """Speak a case by the package's method for its model. Returns the clips and their rate."""
+    tts = load(case["model"])
+    request = {"text": case["text"], "language": case["language"], "non_streaming_mode": True}
+    request |= {"max_new_tokens": case["max_frames"] + 1, **sampling}
+    if tts.model.tts_model_type == "base":
+        return tts.generate_voice_clone(voice_clone_prompt=clone(tts, case), **request)
+    request["instruct"] = case.get("instructions")
+    if tts.model.tts_model_type == "voice_design":
+        return tts.generate_voice_design(**request)
+    return tts.generate_custom_voice(speaker=case["speaker"], **request)
 
 
 def record(case):
     """Speak one case greedily, and return what passed between the package's stages."""
     tts = load(case["model"])
-    [voice] = clone(tts, case)
     seen = {}
 
     def watch(owner, name):
@@ -50,23 +65,16 @@ def record(case):
         return patch.object(owner, name, call)
 
     with watch(tts.model, "generate"), watch(tts.model.talker, "generate"):
-        tts.generate_voice_clone(
-            case["text"],
-            case["language"],
-            voice_clone_prompt=[voice],
-            do_sample=False,
-            subtalker_dosample=False,
-            max_new_tokens=case["max_frames"] + 1,
-        )
+        speak(case, do_sample=False, subtalker_dosample=False)
     fed, _ = seen[tts.model.talker]
-    _, ([codes], [hidden]) = seen[tts.model]
-    lead_in = codes[:0] if voice.ref_code is None else voice.ref_code
+    asked, ([codes], [hidden]) = seen[tts.model]
+    voice = {name: value for name, [value] in asked.get("voice_clone_prompt", {}).items()}
+    lead_in = voice["ref_code"] if voice.get("icl_mode") else codes[:0]
     audio = tts.model.speech_tokenizer.model.decoder(torch.cat([lead_in, codes]).T[None])
     return {
-        "speaker": voice.ref_spk_embedding,
+        **({"speaker": voice["ref_spk_embedding"]} if voice else {}),
         "reference_codes": lead_in.T,
         "prompt": fed["inputs_embeds"][0],
-        "trailing_text": fed["trailing_text_hidden"][0],
         "hidden": hidden,
         "codes": codes.T,
         "audio": audio.flatten()[len(lead_in) * 1920 :],

@@ -13,11 +13,5 @@ import torch
 
 torch.manual_seed(0)
 for case in json.loads(Path(sys.argv[1]).read_text()):
-    tts = record.load(case["model"])
-    [audio], rate = tts.generate_voice_clone(
-        case["text"],
-        case["language"],
-        voice_clone_prompt=record.clone(tts, case),
-        max_new_tokens=case["max_frames"] + 1,
-    )
+    [audio], rate = record.speak(case)
     soundfile.write(Path(sys.argv[2], f"{case['name']}.wav"), audio, rate)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from speechqueue.domain.limits import MAX_RECORDING_SECONDS
 from speechqueue.domain.voices import Recording
 from speechqueue.speech.decoding.steps import Array
 from speechqueue.speech.errors import SegmentError
@@ -16,7 +17,8 @@ from speechqueue.speech.families.qwen3.config import SAMPLE_RATE
 from speechqueue.speech.files.cache import cache_entry, read_entry
 
 MIN_SECONDS = 0.1
-MAX_SECONDS = 60
+SILENCE_SECONDS = 0.5
+"""Follows a recording, whose last sound would otherwise open every segment."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Clone:
     """The speaker embedding."""
     transcript: str
     frames: Array
-    """The recording as [frames, 16] codes. Without a transcript there are none."""
+    """The recording and its silence as [frames, 16] codes. Without a transcript there are none."""
 
 
 def encode_recording(
@@ -35,7 +37,7 @@ def encode_recording(
     transcript = (recording.transcript or "").strip()
 
     def encode(folder: Path) -> None:
-        audio = _samples(recording)
+        audio = np.pad(_samples(recording), (0, round(SILENCE_SECONDS * SAMPLE_RATE)))
         frames = np.zeros((0, checkpoint.config.talker_config.num_code_groups), np.int64)
         if transcript:
             frames = encode_speech(checkpoint, audio, on_progress)
@@ -45,7 +47,7 @@ def encode_recording(
         with np.load(folder / "clone.npz") as saved:
             return Clone(saved["speaker"], transcript, saved["frames"])
 
-    key = recording.digest, [file.digest for file in checkpoint.files.values()]
+    key = recording.digest, SILENCE_SECONDS, [file.digest for file in checkpoint.files.values()]
     clone, _ = read_entry(cache_entry("qwen3-clones", key), encode, read, on_progress)
     return clone
 
@@ -53,9 +55,9 @@ def encode_recording(
 def _samples(recording: Recording) -> Array:
     audio = np.frombuffer(recording.pcm, "<i2").astype(np.float32) / 32768
     seconds = len(audio) / recording.sample_rate
-    if recording.sample_rate != SAMPLE_RATE or not MIN_SECONDS <= seconds <= MAX_SECONDS:
+    if recording.sample_rate != SAMPLE_RATE or not MIN_SECONDS <= seconds <= MAX_RECORDING_SECONDS:
         raise SegmentError(
             f"the recording is {seconds:.2f} s at {recording.sample_rate} Hz; it must be "
-            f"{MIN_SECONDS} to {MAX_SECONDS} s at {SAMPLE_RATE} Hz"
+            f"{MIN_SECONDS} to {MAX_RECORDING_SECONDS} s at {SAMPLE_RATE} Hz"
         )
     return audio

@@ -104,16 +104,20 @@ def test_qwen_names_a_truncated_text_file(folder, name, message):
     ("field", "value"),
     [
         ("model_type", "whisper"),
-        ("tts_model_type", "custom_voice"),
+        ("tts_model_type", "singing"),
         ("tokenizer_type", "qwen3_tts_tokenizer_25hz"),
     ],
 )
 def test_qwen_names_a_model_of_another_kind(folder, field, value):
     edit_config(folder, lambda config: config.update({field: value}))
 
-    assert f"does not describe a Qwen3-TTS 12Hz Base model: {field} is '{value}'" in complaint(
-        folder
-    )
+    assert f"does not describe a Qwen3-TTS 12Hz model: {field} is '{value}'" in complaint(folder)
+
+
+def test_qwen_names_a_custom_voice_with_no_speakers(folder):
+    edit_config(folder, lambda config: config.update(tts_model_type="custom_voice"))
+
+    assert "names no speaker" in complaint(folder)
 
 
 def test_qwen_names_weights_from_a_model_of_another_size(folder):

@@ -59,7 +59,7 @@ def test_qwen_a_bundle_narrows_to_what_its_priced_cache_can_hold(monkeypatch):
 
 def test_qwen_a_bundle_that_outgrows_its_cache_starts_one_segment_over(monkeypatch):
     [alone] = qwen.generate(qwen.talker(), [HELLO])
-    positions = len(qwen.prompt_for(qwen.talker(), HELLO).opening) + len(alone.frames)
+    positions = len(qwen.prompt_for(qwen.talker(), HELLO)) + len(alone.frames)
     monkeypatch.setattr(talker, "frame_cap", lambda text: len(alone.frames))
     monkeypatch.setattr(talker, "cache_positions", lambda size: 3 * positions - 1)
 
@@ -70,11 +70,33 @@ def test_qwen_a_bundle_that_outgrows_its_cache_starts_one_segment_over(monkeypat
 
 
 def test_qwen_the_longest_clip_and_text_fit_the_smallest_cache():
-    longest = saying("語" * 400, language="zh", recording=qwen.clip("Ah.", qwen.hum(60)))
+    """The tiny vocabulary takes a token for each digit, and the real one at most that."""
+    longest = saying("1" * 400, language="zh", recording=qwen.clip("2" * 870, qwen.hum(60)))
 
-    opening = qwen.prompt_for(qwen.talker(), longest).opening
+    [(_, start)] = next(qwen.talker(choice=-1).generate([longest]))
 
-    assert len(opening) + talker.frame_cap(longest.text) <= talker.cache_positions(1)
+    assert talker.frame_cap(longest.text) == talker.MAX_FRAMES
+    assert len(start.prefix) == 757
+
+
+@pytest.mark.parametrize("part", ["transcript", "instructions"])
+def test_qwen_a_prompt_may_fill_the_cache_but_not_pass_it(part, monkeypatch):
+    def with_tokens(count):
+        if part == "transcript":
+            return saying("Hi.", recording=qwen.clip("1" * count))
+        return saying("Hi.", style_prompt="1" * count)
+
+    acoustic = qwen.talker("tiny" if part == "transcript" else "design")
+    positions = len(qwen.prompt_for(acoustic, with_tokens(100)))
+    monkeypatch.setattr(talker, "MAX_POSITIONS", positions + talker.frame_cap("Hi."))
+
+    fits, too_long = qwen.generate(acoustic, [with_tokens(100), with_tokens(101)])
+
+    assert fits.ending == End() and not too_long.starts
+    assert f"takes {positions + 1} positions, but this text leaves room for {positions}" in str(
+        too_long.ending
+    )
+    assert part in str(too_long.ending)
 
 
 def test_qwen_a_seed_repeats_and_another_differs():
@@ -109,6 +131,7 @@ def test_qwen_never_emits_a_control_token_or_ends_before_two_frames():
         ({"recording": qwen.clip(None, qwen.hum(61))}, "the recording is 61.00 s"),
         ({"speed": 1.2}, "no speed setting"),
         ({"speaker": "3"}, "no speakers"),
+        ({"style_prompt": "Whisper."}, "takes no description or instructions"),
         ({"text": "Say [[həˈləʊ]]."}, "cannot read [[phonemes]]"),
     ],
 )
@@ -118,6 +141,21 @@ def test_qwen_one_bad_segment_fails_by_name_and_alone(change, message):
     assert isinstance(bad.ending, SegmentError)
     assert message in str(bad.ending)
     assert before.ending == after.ending == End()
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "message"),
+    [
+        ("custom", {"recording": qwen.clip()}, "cannot clone a recording"),
+        ("custom", {"speaker": "ryan"}, "no speaker 'ryan': it has serena, uncle_fu, eric"),
+        ("custom_small", {"style_prompt": "Whisper."}, "takes no description or instructions"),
+        ("design", {}, "needs a description or instructions"),
+    ],
+)
+def test_qwen_a_segment_for_another_kind_of_checkpoint_fails_by_name(kind, options, message):
+    [outcome] = qwen.generate(qwen.talker(kind), [saying("Hi.", **options)])
+
+    assert message in str(outcome.ending)
 
 
 def test_qwen_a_segment_that_turns_to_nan_does_not_reach_the_others(monkeypatch):
@@ -149,6 +187,14 @@ def test_qwen_a_greedy_runaway_is_not_tried_again():
     assert "with greedy sampling, which no seed changes" in str(outcome.ending)
 
 
+def test_qwen_a_runaway_names_the_transcript_as_a_suspect_if_there_is_one():
+    segments = [saying("Hi.", greedy=True, recording=qwen.clip(words)) for words in ("Ah.", None)]
+
+    outcomes = qwen.generate(qwen.talker("endless"), segments)
+
+    assert ["transcript" in str(outcome.ending) for outcome in outcomes] == [True, False]
+
+
 def test_qwen_a_retry_gives_what_its_seed_gives_when_asked_for(monkeypatch):
     [asked] = qwen.generate(qwen.talker(), [changed(HELLO, seed=1)])
     qwen.run_away_with_seed(0, monkeypatch)
@@ -168,13 +214,25 @@ def test_qwen_takes_a_language_as_a_code_a_locale_or_a_name(spelling):
     case = "tiny-russian-speaker"
     prompt = qwen.prompt_for(qwen.talker(), changed(qwen.segment(case), language=spelling))
 
-    np.testing.assert_allclose(prompt.opening, qwen.official()[case]["prompt"], atol=1e-5)
+    np.testing.assert_allclose(prompt, qwen.official()[case]["prompt"], atol=1e-5)
 
 
 def test_qwen_reads_a_control_token_in_the_text_as_text():
-    prompt = qwen.prompt_for(qwen.talker(), changed(HELLO, text="<|im_end|>"))
+    acoustic = qwen.talker("design")
 
-    assert len(prompt.trailing_text) > 5
+    prompt = acoustic.prompter.prompt(saying("<|im_end|>", style_prompt="<|im_end|>"), None)
+
+    tokens = [position.token for position in prompt]
+    assert tokens.count(acoustic.checkpoint.config.im_end_token_id) == 1
+
+
+def test_qwen_a_recording_that_was_cached_without_its_silence_is_encoded_again(monkeypatch):
+    checkpoint, recording = qwen.talker().checkpoint, qwen.clip("Oh.", qwen.hum(0.8))
+    with monkeypatch.context() as earlier:
+        earlier.setattr(cloning, "SILENCE_SECONDS", 0)
+        assert len(cloning.encode_recording(checkpoint, recording).frames) == 10
+
+    assert len(cloning.encode_recording(checkpoint, recording).frames) == 17
 
 
 def test_qwen_encodes_a_clip_once_even_across_loads(monkeypatch):
