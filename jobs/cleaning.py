@@ -13,3 +13,8 @@ def clean(text: str) -> str:
         # A line at a time, since a file may have been joined from two.
         text = "\n".join(map(fix_encoding, fix_surrogates(text).split("\n")))
     return text.replace("\0", " ")
+
+
+def clean_prose(text: str | None) -> str | None:
+    """Clean a description or instructions, so that equal words give equal audio. Blank is None."""
+    return "\n".join(clean(text or "").strip().splitlines()) or None

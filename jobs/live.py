@@ -11,7 +11,7 @@ from itertools import chain, count
 
 from speechqueue.domain.clips import Clip
 from speechqueue.domain.errors import NotFoundError, SpeechQueueError, UnavailableError
-from speechqueue.domain.options import DEFAULT_VOICE
+from speechqueue.domain.options import DEFAULT_VOICE, RequestOptions
 from speechqueue.domain.reports.status import Waiting, WorkerStatus
 from speechqueue.domain.segments import Segment
 from speechqueue.domain.states import OPEN
@@ -53,10 +53,10 @@ class LiveJob:
     If the voice's model changes, another batch begins, since nobody wants the earlier jobs again.
     """
 
-    def __init__(self, submitter: Submitter, db: Database, text: str, voice: str, speed: float):
+    def __init__(self, submitter: Submitter, db: Database, text: str, options: RequestOptions):
         now = datetime.now(UTC)
         self.id = f"{now:%H%M%S}-{secrets.token_hex(4)}"
-        fields = {"text": text, "voice": voice, "speed": speed, "priority": PRIORITY}
+        fields = {**options, "text": text, "priority": PRIORITY}
         request = Request.parse({"id": self.id, "origin": "input", **fields})
         self._db, self._voice = db, request.voice
         self._listener_left = threading.Event()

@@ -19,7 +19,7 @@ from speechqueue.domain.errors import InputError
 from speechqueue.domain.job_ids import Numbering, check_id
 from speechqueue.domain.limits import MAX_JOB_CHARACTERS
 from speechqueue.domain.options import DEFAULTS, REQUEST_OPTIONS, Option, RequestOptions
-from speechqueue.jobs.cleaning import clean
+from speechqueue.jobs.cleaning import clean, clean_prose
 
 Name = Annotated[
     str,
@@ -61,9 +61,11 @@ class UserModel(BaseModel):
 
 
 def _as_field(option: Option, default: object) -> object:
-    """Make a request option's pydantic field. Every option that takes text takes a name."""
+    """Make a request option's pydantic field."""
     kind = option.type
-    if str in (kind, *get_args(kind)):
+    if option.is_prose:
+        kind = Annotated[str | None, AfterValidator(clean_prose)]
+    elif str in (kind, *get_args(kind)):
         kind = Name if kind is str else Name | None
     bounds: Any = option.bounds
     return Annotated[kind, Field(default, description=option.help, **bounds)]

@@ -12,9 +12,8 @@ from speechqueue.storage.db.database import Database
 from speechqueue.storage.db.schema import lanes, reference_clips, voices
 
 _COLUMNS = tuple(field.name for field in fields(Voice))
-_TRAITS = [
-    name for name in _COLUMNS if name not in ("name", "plans", "model", "added", "clone_digest")
-]
+_CHOSEN = ("name", "plans", "model", "added", "clone_digest", "description")
+_TRAITS = [name for name in _COLUMNS if name not in _CHOSEN]
 """What a voice's model decides."""
 
 

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.voices import Model, Voice
+from speechqueue.jobs.cleaning import clean_prose
 from speechqueue.jobs.request import check_name
+from speechqueue.jobs.voices.styles import make_style_prompt
 from speechqueue.speech.errors import MissingPackageError, ModelError
 from speechqueue.speech.families import check_host, describe_model
 from speechqueue.speech.families.identity import digest_model
@@ -75,9 +77,14 @@ def served_models(db: Database, config: WorkerConfig, tried: Collection[str]) ->
 
 
 def add_voice(
-    db: Database, name: str, model: str, recording: Path | bytes | None, transcript: str | None
+    db: Database,
+    name: str,
+    model: str,
+    recording: Path | bytes | None,
+    transcript: str | None,
+    description: str | None,
 ) -> Voice:
-    """Give a model a name, and with a recording a voice to clone. `model` may be a known voice."""
+    """Give a model a name, with a recording or a description. `model` may be a known voice."""
     from speechqueue.jobs.voices.cloning import read_recording
 
     name = check_name("voice", name).strip()
@@ -96,7 +103,14 @@ def add_voice(
         except ModelError as error:
             raise InputError(str(error)) from None
     if decoded and not voice.clones:
-        raise InputError(f"{model} cannot clone a voice; --reference needs a Qwen3-TTS model")
+        raise InputError(f"{model} cannot clone a voice; --reference needs a Qwen3-TTS Base model")
+    voice = replace(voice, description=clean_prose(description))
+    if voice.description:
+        if not voice.designs:
+            raise InputError(
+                f"{model} cannot design a voice; --description needs a Qwen3-TTS VoiceDesign model"
+            )
+        make_style_prompt(voice, None)  # It refuses one that no job could use.
     if voice.model:
         _check_packages(db, Model(voice.model))
     voice = replace(voice, added=True, clone_digest=decoded.digest if decoded else None)

@@ -30,6 +30,7 @@ from speechqueue.jobs.text.script import prepare
 from speechqueue.jobs.voices.catalogue import KnownVoices
 from speechqueue.jobs.voices.languages import choose_language, find_language
 from speechqueue.jobs.voices.speakers import find_speaker
+from speechqueue.jobs.voices.styles import make_style_prompt
 from speechqueue.storage.db.database import Database
 
 _PROBLEMS_SHOWN = 100
@@ -134,7 +135,7 @@ class _JobMaker:
         if (voice := known.get(options["voice"])) is None:
             raise InputError(known.explain_unknown(options["voice"]))
         _check_plan(voice, options["plan"])
-        _check_cloning(voice, options["speed"])
+        _check_voice(voice, options["speed"])
         language, self.language_warning = choose_language(voice, given, declared_languages, known)
         options["language"] = language
         options["speaker"] = find_speaker(voice, cast(str | None, options["speaker"]))
@@ -142,7 +143,11 @@ class _JobMaker:
             options["verify"] = "all"
         # A worker is told only the language's code, but the text's rules also go by its region.
         code = language and parse_language(language).code
-        self._voice, self._speech = voice, SpeechOptions.pick({**options, "language": code})
+        resolved = {
+            "language": code,
+            "style_prompt": make_style_prompt(voice, options["instructions"]),
+        }
+        self._voice, self._speech = voice, SpeechOptions.pick({**options, **resolved})
         self._lane = LaneKey(
             voice.name,
             voice.clone_digest,
@@ -177,6 +182,7 @@ class _JobMaker:
             is_chapter=_as_read(request).is_chapter,
             speed=self._options["speed"],
             language=self._speech.language or self._voice.language,
+            instructions=self._options["instructions"],
             text_options=self._text_options,
         )
 
@@ -195,14 +201,14 @@ def _check_plan(voice: Voice, plan: str | None) -> None:
     )
 
 
-def _check_cloning(voice: Voice, speed: float) -> None:
+def _check_voice(voice: Voice, speed: float) -> None:
     if voice.clones and not voice.clone_digest:
         raise InputError(
             f"voice {voice.name!r} needs a recording to clone; make a voice from it with "
             f"`speechqueue voices add NAME --model {voice.name} --reference RECORDING.wav`"
         )
-    if voice.clones and speed != 1:
-        raise InputError(f"voice {voice.name!r} keeps its recording's pace; leave out speed")
+    if speed != 1 and not voice.has_speed:
+        raise InputError(f"voice {voice.name!r} keeps its own pace; leave out speed")
 
 
 def _naming_problems(requests: Sequence[Request]) -> list[str]:

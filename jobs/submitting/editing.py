@@ -36,6 +36,7 @@ def _draft(db: Database, id: str, stored: StoredRequest, text: str) -> Draft:
         "seed": stored.seed,
         "speed": stored.speed,
         "speaker": stored.speaker and f"name:{stored.speaker}",
+        "instructions": stored.instructions,
         "voice": stored.voice,
         "plan": stored.plan,
         "mode": stored.mode,

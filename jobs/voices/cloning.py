@@ -11,6 +11,7 @@ import soxr
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.limits import MAX_RECORDING_SECONDS
 from speechqueue.domain.voices import Recording
+from speechqueue.jobs.voices.transcripts import check_transcript
 
 SAMPLE_RATE = 24_000
 _MIN_SECONDS = 0.5
@@ -19,7 +20,7 @@ _UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's SF_COUNT_MAX.
 
 
 def read_recording(recording: Path | bytes, transcript: str | None) -> Recording:
-    """Mix the recording down and resample it. A silent, tiny or over-long one is refused."""
+    """Mix the recording down and resample it. An unusable one, or transcript, is refused."""
     name = recording if isinstance(recording, Path) else "the recording"
     try:
         source = recording.open("rb") if isinstance(recording, Path) else BytesIO(recording)
@@ -37,6 +38,8 @@ def read_recording(recording: Path | bytes, transcript: str | None) -> Recording
     samples = soxr.resample(mono, file.samplerate, SAMPLE_RATE)
     pcm = np.clip(np.rint(samples * 32768), -32768, 32767).astype("<i2").tobytes()
     transcript = " ".join((transcript or "").split()) or None
+    if transcript:
+        check_transcript(transcript, samples, SAMPLE_RATE)
     digest = hashlib.sha256(pcm + repr(transcript).encode()).hexdigest()
     return Recording(digest, pcm, SAMPLE_RATE, transcript)
 

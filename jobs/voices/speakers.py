@@ -1,7 +1,10 @@
 """Choosing one of a voice's speakers, whose names may themselves be numbers."""
 
+from collections.abc import Sequence
+
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.voices import Voice
+from speechqueue.domain.wording import first_few
 from speechqueue.jobs.voices.catalogue import nearest
 
 
@@ -16,8 +19,8 @@ def find_speaker(voice: Voice, wanted: str | None) -> str | None:
     found: dict[str | None, str] = {}
     if kind != "name" and value.isdecimal() and int(value) < max(len(voice.speakers), 1):
         found[voice.speakers[int(value)] if voice.speakers else None] = f"index:{int(value)}"
-    if kind != "index" and value in voice.speakers:
-        found[value] = f"name:{value}"
+    if kind != "index" and (name := _find_name(value, voice.speakers)):
+        found[name] = f"name:{value}"
     if len(found) == 1:
         return next(iter(found))
     if found:
@@ -29,5 +32,14 @@ def find_speaker(voice: Voice, wanted: str | None) -> str | None:
     if not voice.speakers:
         raise InputError(f"voice {voice.name!r} has only one speaker; leave out speaker {wanted!r}")
     hint = "" if kind == "index" else nearest(value, voice.speakers)
-    hint = hint or f"; use a name, or index:0 to index:{len(voice.speakers) - 1}"
+    names, last = first_few(voice.speakers, 10), len(voice.speakers) - 1
+    hint = hint or f"; use a name ({names}), or index:0 to index:{last}"
     raise InputError(f"voice {voice.name!r} has no speaker {wanted!r}{hint}")
+
+
+def _find_name(typed: str, names: Sequence[str]) -> str | None:
+    """Find a name as it was typed, or else the only one that differs in letter case alone."""
+    if typed in names:
+        return typed
+    alike = [name for name in names if name.casefold() == typed.casefold()]
+    return alike[0] if len(alike) == 1 else None

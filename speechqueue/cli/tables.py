@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _RowT = TypeVar("_RowT")
 
 _BATCHES_SHOWN = 50
+_SPEAKERS_SHOWN = 10
 _STYLES = {"done": "green", "live": "green", "running": "cyan", "failed": "red", "lost": "red"}
 
 
@@ -140,11 +141,24 @@ def print_voices(voices: Sequence["VoiceInfo"]) -> None:
                 "voice": lambda v: v.name,
                 "family": lambda v: v.family,
                 "language": lambda v: v.language or " ".join(v.languages),
-                "speakers:,": lambda v: len(v.speakers) or None,
+                "speakers": lambda v: _names_or_count(v.speakers),
+                "instructions": lambda v: "yes" if v.takes_instructions else None,
                 "plans": lambda v: ", ".join(v.plans),
                 "clone of": lambda v: v.clone_digest and v.clone_digest[:8],
+                "description": lambda v: v.description and _abridged(v.description),
             },
         )
+    )
+
+
+def _abridged(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= 40 else f"{line[:39]}…"
+
+
+def _names_or_count(speakers: Sequence[str]) -> str:
+    return (
+        ", ".join(speakers) if len(speakers) <= _SPEAKERS_SHOWN else count(len(speakers), "speaker")
     )
 
 

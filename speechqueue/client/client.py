@@ -320,15 +320,18 @@ class Client:
         model: PathLike,
         reference: PathLike | bytes | None = None,
         transcript: str | None = None,
+        *,
+        description: str | None = None,
     ) -> VoiceInfo:
-        """Name a model (hub name, path or known voice), and clone a `reference` recording."""
+        """Name a model (hub name, path or known voice), with a recording or a description."""
         from speechqueue.jobs.voices.catalogue import describe_voice
         from speechqueue.workers.voices import add_voice
 
         recording = (
             reference if reference is None or isinstance(reference, bytes) else Path(reference)
         )
-        return describe_voice(add_voice(self._db, name, os.fspath(model), recording, transcript))
+        voice = add_voice(self._db, name, os.fspath(model), recording, transcript, description)
+        return describe_voice(voice)
 
     def _draft(self, inputs: Input | Iterable[Input], values: SubmitValues) -> Draft:
         from speechqueue.jobs.submitting.drafting import draft

@@ -8,7 +8,7 @@ from speechqueue.client.client import Client
 from speechqueue.domain.clips import Track
 from speechqueue.domain.errors import SpeechQueueError
 from speechqueue.domain.jobs import job_warnings
-from speechqueue.domain.options import SubmitValues
+from speechqueue.domain.options import RequestOptions, SubmitValues
 from speechqueue.domain.voices import VoiceInfo
 from speechqueue.jobs.broker import ping
 from speechqueue.jobs.inputs.reader import Input
@@ -61,13 +61,21 @@ class ServerClient(Client):
         """List the voices without asking the hub."""
         return list_voices(self._db, language)
 
-    def speak(self, text: str, voice: str, speed: float, *, is_placeholder: bool) -> LiveJob:
-        """Queue a live job. A placeholder that is no alias or voice stands for the usual voice."""
+    def speak(
+        self, text: str, voice: str, speed: float, instructions: str | None, *, is_placeholder: bool
+    ) -> LiveJob:
+        """Queue a live job. A placeholder that is no alias or voice stands for the usual voice.
+
+        OpenAI's clients send instructions to any voice, so one that takes none is not given them.
+        """
         if voice in self._aliases:
             voice = self._aliases[voice]
         elif is_placeholder and not read_some(self._db, [voice]):
             voice = self.usual_voice()
-        return LiveJob(self._submitter, self._db, text, voice, speed)
+        options: RequestOptions = {"voice": voice, "speed": speed}
+        if (known := read_some(self._db, [voice]).get(voice)) and known.takes_instructions:
+            options["instructions"] = instructions
+        return LiveJob(self._submitter, self._db, text, options)
 
     def track(self, batch: str, id: str, from_sample: int = 0) -> Track:
         return tracks.read_track(self._db, batch, id, from_sample)

@@ -22,6 +22,7 @@ LABELS = {
     "priority": "Priority",
     "speaker": "Speaker",
     "language": "Language",
+    "instructions": "Instructions",
     "verify": "Measure SNR of",
     "min_snr_db": "Fail below SNR (dB)",
     "text_column": "Text column",

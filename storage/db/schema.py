@@ -99,6 +99,10 @@ voices = Table(
     _required("packs_sentences", Boolean),
     _required("has_phonemiser", Boolean),
     Column("model_digest", Text),
+    _required("has_speed", Boolean),
+    _required("takes_instructions", Boolean),
+    _required("designs", Boolean),
+    Column("description", Text),
 )
 
 reference_clips = Table(
@@ -200,6 +204,7 @@ jobs = Table(
     Column("speaker", Text),
     Column("speed", Double),
     Column("language", Text),
+    Column("instructions", Text),
     _required("segments", Integer),
     _required("state", Text),
     Column("pin", Text),

@@ -23,6 +23,7 @@ class StoredRequest:
     seed: int
     speed: float | None
     speaker: str | None
+    instructions: str | None
     settings: Mapping[str, Any]
     text_options: Mapping[str, Any] | None
     """None for a job of format 0001, whose `speed` may be None too."""
@@ -36,7 +37,8 @@ class StoredRequest:
 _REQUEST = select(
     jobs.c.id.label("key"),
     texts.c.text,
-    *jobs.c["batch_id", "title", "extra", "seed", "speed", "speaker", "settings", "text_options"],
+    *jobs.c["batch_id", "title", "extra", "seed", "speed", "speaker", "instructions"],
+    *jobs.c["settings", "text_options"],
     *lanes.c["voice", "plan", "mode", "frames_per_event", "priority"],
 ).select_from(jobs.join(texts).join(lanes, lanes.c.id == jobs.c.lane_id))
 

@@ -21,7 +21,7 @@ from speechqueue.storage.queue.bindings import Binding, Models
 
 PLACE = (
     *("lane_id", "position", "title", "extra", "series", "number", "text_digest"),
-    *("text_options", "speed", "language"),
+    *("text_options", "speed", "language", "instructions"),
 )
 """A job's columns that may change without a new render."""
 

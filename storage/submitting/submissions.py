@@ -149,6 +149,7 @@ def _place(job: Job, known: AnyRow | None, lane_id: int, position: int) -> JobPl
         "text_options": job.text_options,
         "speed": job.speed,
         "language": job.language,
+        "instructions": job.instructions,
     }
 
 

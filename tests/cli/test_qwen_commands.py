@@ -1,4 +1,4 @@
-"""A cloned voice through the real commands, on the tiny checkpoint."""
+"""Qwen3-TTS through the real commands, on the tiny checkpoints."""
 
 import json
 import shutil
@@ -58,9 +58,9 @@ def test_qwen_a_fleet_speaks_cloned_voices_as_the_official_package_does(
     add_voice("transcript", "--transcript", qwen.TRANSCRIPT)
     add_voice("speaker")
     jobs = [
-        {"id": case, "text": text, "language": language[:2], "voice": case.split("-")[-1]}
-        for case, (kind, text, language, _) in qwen.CASES.items()
-        if kind == "tiny"
+        {"id": name, "text": case.text, "language": case.language, "voice": name.split("-")[-1]}
+        for name, case in qwen.CASES.items()
+        if case.kind == "tiny"
     ]
     (tmp_path / "jobs.jsonl").write_text("\n".join(map(json.dumps, jobs)))
 
@@ -72,6 +72,40 @@ def test_qwen_a_fleet_speaks_cloned_voices_as_the_official_package_does(
         audio, rate = soundfile.read(tmp_path / "out" / f"{job['id']}.wav")
         assert rate == 24_000
         assert qwen.snr_db(qwen.official()[job["id"]]["audio"], audio) > 70
+
+
+def test_qwen_speakers_descriptions_and_instructions_sound_as_the_official_packages_do(
+    cli, tmp_path
+):
+    (tmp_path / "worker.toml").write_text(
+        "".join(
+            f'voices.{kind} = {{ model = "{qwen.checkpoint(kind)}", weights = "fp32" }}\n'
+            for kind in ("custom", "design")
+        )
+    )
+    design = "--model", qwen.checkpoint("design"), "--description", qwen.DESCRIPTION
+    cli("voices", "add", "sailor", *design)
+    (tmp_path / "jobs.csv").write_text(
+        "id,text,voice,speaker,language,instructions\n"
+        "custom-instructed,Mind the gap.,custom,Uncle_Fu,en,\n"
+        "dialect-chinese,小心空隙。,custom,ERIC,zh,小声说。\n"
+        "design-instructed,Mind the gap.,sailor,,,\n"
+    )
+
+    options = "--instructions", qwen.INSTRUCTIONS, "--greedy", "--config", "worker.toml"
+    cli("render", "jobs.csv", *options, "--slots", 1, "--threads", 1, "--out", "out")
+
+    rows = cli.json("results")
+    assert [(row["speaker"], row["instructions"]) for row in rows] == [
+        ("uncle_fu", qwen.INSTRUCTIONS),
+        ("eric", "小声说。"),
+        (None, qwen.INSTRUCTIONS),
+    ]
+    for row in rows:
+        audio, _ = soundfile.read(tmp_path / "out" / f"{row['id']}.wav")
+        assert qwen.snr_db(qwen.official()[row["id"]]["audio"], audio) > 70
+    listed = cli("voices", "--language", "zh").stdout
+    assert "serena, uncle_fu, eric" in listed and qwen.DESCRIPTION in listed
 
 
 def test_qwen_needs_no_configuration(cli, add_voice):
@@ -114,8 +148,8 @@ def test_qwen_compare_gives_the_table_of_cpu_streaming_stateful_and_window(
     assert window["snr_db"] >= 90 and window["max_sample_delta"] <= 1
     assert stateful["snr_db"] < 60 and stateful["max_sample_delta"] > 1
     assert window["decoder_steps"] == cpu["decoder_steps"] == -(-frames // 12)
-    # One group of the reference's 71 frames, then `first`, then `main`.
-    assert stateful["decoder_steps"] == 2 + -(-(71 + frames - 64 - 16) // 64)
+    # One group of the reference's 77 frames, then `first`, then `main`.
+    assert stateful["decoder_steps"] == 2 + -(-(77 + frames - 64 - 16) // 64)
 
     _, against_offline = cli.json("results")[3:]
     assert (against_offline["decode_function"], against_offline["snr_reference"]) == (
@@ -148,11 +182,17 @@ def test_qwen_doctor_prices_each_plan_and_runs_each_engine_once(configured, cli)
 
 @pytest.mark.parametrize(
     ("samples", "message"),
-    [(np.zeros(48_000), "clip.wav is silent"), (qwen.hum(61), "past the limit of 60 s")],
-    ids=["silent", "too long"],
+    [
+        (np.zeros(48_000), "clip.wav is silent"),
+        (qwen.hum(61), "past the limit of 60 s"),
+        (qwen.hum(30), "too short for a recording with"),
+    ],
+    ids=["silent", "too long", "more than its transcript"],
 )
 def test_qwen_a_bad_clip_is_refused_in_one_line(add_voice, samples, message):
-    [line] = add_voice("anna", samples=samples, code=2).stderr.splitlines()
+    [line] = add_voice(
+        "anna", "--transcript", "Hello.", samples=samples, code=2
+    ).stderr.splitlines()
 
     assert message in line
 
@@ -163,7 +203,7 @@ def test_qwen_a_model_of_another_kind_is_refused_in_one_line(add_voice, tmp_path
 
     [line] = add_voice("anna", model="whisper", code=2).stderr.splitlines()
 
-    assert "does not describe a Qwen3-TTS 12Hz Base model: model_type is 'whisper'" in line
+    assert "does not describe a Qwen3-TTS 12Hz model: model_type is 'whisper'" in line
 
 
 def test_qwen_a_truncated_checkpoint_is_named_and_its_job_waits_for_a_whole_one(

@@ -57,6 +57,16 @@ def test_every_row_both_views_and_the_audio_are_what_they_were(restored, databas
     assert {row["state"] for row in found["client: results"]} == set(STATES)
 
 
+def test_its_cloned_voice_keeps_its_traits_and_its_job_is_unchanged(restored):
+    with speechqueue.Client() as client:
+        for refused, message in {"speed": "own pace", "instructions": "no instructions"}.items():
+            with pytest.raises(speechqueue.InputError, match=message):
+                client.submit("Salut.", voice="zoë", **{refused: 2})
+
+        assert client.submit("Salut.", voice="zoë", language="fr", batch="cloned").unchanged == 1
+        assert client.submit("Vite.", voice="tiny", speed=2).added == 1
+
+
 def test_it_is_brought_to_the_schema_of_a_new_database(restored, database_url, tmp_path):
     def view_columns(db):
         with db.read() as connection:

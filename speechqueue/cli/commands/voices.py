@@ -38,14 +38,20 @@ def voices(context: click.Context, language: str | None, as_json: bool) -> None:
 )
 @option("--reference", "FILE", "A recording to clone, of 60 s at most.", type=PATH)
 @option("--transcript", "TEXT", "The recording's words, for a closer likeness.")
+@option("--description", "TEXT", "What the voice sounds like, for Qwen3-TTS VoiceDesign.")
 @options.json
 def add(
-    name: str, model: str, reference: Path | None, transcript: str | None, as_json: bool
+    name: str,
+    model: str,
+    reference: Path | None,
+    transcript: str | None,
+    description: str | None,
+    as_json: bool,
 ) -> None:
-    """Name a model, or clone a recording.
+    """Name a model, clone a recording or design a voice.
 
     It replaces a voice that was added under that name. Every worker that has the model serves it.
     """
     with speechqueue.Client() as client:
-        voice = client.add_voice(name, model, reference, transcript)
+        voice = client.add_voice(name, model, reference, transcript, description=description)
     print_json(voice) if as_json else say(f"voice {voice.name} added")

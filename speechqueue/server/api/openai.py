@@ -28,12 +28,14 @@ class VoiceId(BaseModel):
 
 
 class Speech(BaseModel):
-    """Other fields, `model` and `instructions` among them, are taken and have no effect."""
+    """Other fields, `model` among them, are taken and have no effect."""
 
     input: str
     """Plain text or SSML."""
     voice: Name | VoiceId
     """An alias of the server's, one of your voices, or one of OpenAI's names."""
+    instructions: str | None = None
+    """How to speak. They have no effect on a voice that takes none."""
     response_format: Literal["mp3", "opus", "aac", "flac", "wav", "pcm"] = "mp3"
     """`wav` and `flac` wait for the last segment; the others are sent as segments finish."""
     speed: float = Field(1.0, ge=0.25, le=4.0)
@@ -46,7 +48,9 @@ class Speech(BaseModel):
 def create_speech(queue: Queue, speech: Speech) -> Response:
     """Speak a text ahead of the batches. Leaving cancels it; with no worker for it, 503."""
     name = speech.voice.id if isinstance(speech.voice, VoiceId) else speech.voice
-    job = queue.speak(speech.input, name, speech.speed, is_placeholder=name in OPENAI_VOICES)
+    job = queue.speak(
+        speech.input, name, speech.speed, speech.instructions, is_placeholder=name in OPENAI_VOICES
+    )
     format = speech.response_format
     headers = {
         "Link": f'</v1{job_path(job.batch, job.id)}>; rel="describedby"',

@@ -40,6 +40,7 @@ def test_a_speaker_that_is_not_there_is_refused(client, speaker):
 
 def test_each_spelling_is_spoken_by_its_speaker_whom_the_results_name(client, worker):
     meant = {"name:2": "2", "index:0": "2", "Index: 2": "0", "1": "1", "307": "307", "4": "ada"}
+    meant["Ada"] = "ada"
     jobs = [{"id": str(n), "text": "Hello.", "speaker": s} for n, s in enumerate(meant)]
     client.submit([*jobs, {"id": "first", "text": "Hello."}], voice="many", batch="b")
     worker.drain()

@@ -17,6 +17,7 @@ import shutil
 import subprocess
 import tempfile
 from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -85,6 +86,7 @@ def fill(url, config, scratch):
             small.wake()
         leave_leases(client, db)
         add_cloned_voice(client, db)
+        add_designed_voice(client, db)
         [worker] = [each for each in workers.list_workers(db) if each.name == "small"]
         failed_engines.take_out(db, worker.id, "an engine", "it scored 6.0 dB")
         sessions.SessionStore(db).begin("a digest", timedelta(days=30))
@@ -119,9 +121,17 @@ def add_cloned_voice(client, db):
         clones=True,
         packs_sentences=True,
         has_phonemiser=False,
+        has_speed=False,
     )
     voices.add(db, voice, reference)
     client.submit("Salut.", voice="zoë", language="fr", batch="cloned")
+
+
+def add_designed_voice(client, db):
+    cloned = voices.read_all(db)["zoë"]
+    traits = {"clone_digest": None, "clones": False, "designs": True, "takes_instructions": True}
+    voices.add(db, replace(cloned, name="noé", description="Un vieux marin.", **traits), None)
+    client.submit("Ohé.", voice="noé", instructions="Très fort.", batch="designed")
 
 
 def record(url, path):

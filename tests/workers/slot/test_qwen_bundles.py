@@ -5,6 +5,7 @@ import json
 import shutil
 import sqlite3
 import threading
+from collections import Counter
 from contextlib import closing
 from time import perf_counter
 
@@ -12,6 +13,8 @@ import pytest
 import soundfile
 
 import speechqueue
+from speechqueue.speech import route
+from speechqueue.speech.families import identity, qwen3
 from speechqueue.speech.families.qwen3 import talker
 from speechqueue.speech.memory import usage
 from speechqueue.speech.rendering.decoder import Decoding
@@ -98,6 +101,59 @@ def test_qwen_a_named_batch_is_rendered_again_when_its_voice_changes(client):
     assert client.submit(LINES, voice="anna", batch="b").changed == len(LINES)
 
 
+@pytest.fixture
+def begun_the_old_way(client, monkeypatch):
+    """The batches `finished` and `begun`, as a release that prompted differently left them."""
+    with monkeypatch.context() as earlier:
+        earlier.delattr(qwen3, "revision")
+        earlier.setattr(identity, "_opened", {})
+        earlier.setattr(route, "_routes", {})
+        client.add_voice("anna", qwen.checkpoint(), recording(), "Ah.")
+        with HandWorker(None, "old", threads=1, min_free_memory_mb=0) as old:
+            client.submit(LINES[0], voice="anna", batch="finished")
+            old.drain()
+            client.submit("\n\n".join(["Again."] * 17), voice="anna", batch="begun", no_reuse=True)
+            old.wake()  # A bundle holds 16.
+            old.sign_off()
+
+
+def test_qwen_clips_made_the_old_way_stay_in_their_jobs_and_are_not_reused(
+    begun_the_old_way, client, worker
+):
+    [old], audio = client.results("finished"), client.audio("finished", "text-1")
+
+    new, _ = speak(client, worker, LINES[0])
+
+    assert new.segments_reused == 0 and new.model_digest != old.model_digest
+    assert list(client.results("finished")) == [old]
+    assert client.audio("finished", "text-1") == audio
+
+
+@pytest.mark.parametrize("remedy", ["submit again", "cancel and retry"])
+def test_qwen_a_job_begun_the_old_way_waits_with_a_remedy_that_renders_it_whole(
+    begun_the_old_way, client, worker, segments, remedy
+):
+    def models():
+        return Counter(row["model_digest"] for row in segments() if row["batch"] == "begun")
+
+    [finished] = client.results("finished")
+    worker.drain()
+    assert models() == {finished.model_digest: 16, None: 1}
+    assert remedy in client.status("begun").batches[0].waiting[0].reason
+
+    if remedy == "submit again":
+        [job] = client.results("begun")
+        client.submit(job.text, voice="anna", batch="begun", no_reuse=True)
+    else:
+        client.cancel("begun")
+        client.retry("begun")
+    worker.drain()
+
+    [job] = client.results("begun")
+    assert job.state == "done" and job.model_digest != finished.model_digest
+    assert models() == {job.model_digest: 17}
+
+
 def test_qwen_one_bundle_spans_batches_and_voices_and_its_time_is_shared(client, worker, steps):
     client.add_voice("boris", qwen.checkpoint(), recording(90))
     speak(client, worker, "Load the model.")
@@ -148,7 +204,7 @@ def test_qwen_only_the_first_segment_decodes_the_references_whole_groups(client,
     second, again = speak(client, worker, no_reuse=True)
 
     assert again == samples
-    assert first.decoder_steps - second.decoder_steps == 27 // 8
+    assert first.decoder_steps - second.decoder_steps == 33 // 8
 
 
 def test_qwen_the_guard_narrows_the_bundle_to_what_fits(client, steps, monkeypatch, tmp_path):
@@ -169,7 +225,7 @@ def test_qwen_the_guard_narrows_the_bundle_to_what_fits(client, steps, monkeypat
 
 
 def test_qwen_one_bad_segment_does_not_fail_its_bundle(client, worker, monkeypatch):
-    monkeypatch.setattr(talker, "frame_cap", lambda text: 2 if "seven" in text else 100)
+    monkeypatch.setattr(talker, "frame_cap", lambda text: 1 if "seven" in text else 100)
     client.submit(LINES, voice="anna", batch="b")
 
     worker.wake()
@@ -193,7 +249,7 @@ def test_qwen_a_runaway_fails_by_name_and_is_not_attempted_again(client, worker)
 def test_qwen_the_seed_that_ended_is_recorded_and_repeats(client, worker, segments, tmp_path):
     # At this temperature the end token is one of 50 even chances, so many tries miss it.
     model = shutil.copytree(qwen.checkpoint(), tmp_path / "hot")
-    (model / "generation_config.json").write_text(json.dumps({"temperature": 1000}))
+    (model / "generation_config.json").write_text(json.dumps({"temperature": 1e9}))
     client.add_voice("hot", model, recording())
     client.submit([f"{letter}." for letter in "abcdefghijkl"], voice="hot", batch="b", seed=10)
 

@@ -1,0 +1,625 @@
+SET statement_timeout = 0;
+SET lock_timeout = 0;
+SET idle_in_transaction_session_timeout = 0;
+SET client_encoding = 'UTF8';
+SET standard_conforming_strings = on;
+SELECT pg_catalog.set_config('search_path', '', false);
+SET check_function_bodies = false;
+SET xmloption = content;
+SET client_min_messages = warning;
+SET row_security = off;
+SET default_tablespace = '';
+SET default_table_access_method = heap;
+CREATE TABLE public.alembic_version (
+    version_num character varying(32) NOT NULL
+);
+CREATE TABLE public.batches (
+    id bigint NOT NULL,
+    name text NOT NULL,
+    submitted_at timestamp with time zone NOT NULL,
+    resume_key text,
+    waiter text
+);
+CREATE SEQUENCE public.batches_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.batches_id_seq OWNED BY public.batches.id;
+CREATE TABLE public.books (
+    batch_id bigint NOT NULL,
+    title text,
+    author text,
+    cover bytea
+);
+CREATE TABLE public.clip_audio (
+    clip_id bigint NOT NULL,
+    pcm bytea NOT NULL
+);
+ALTER TABLE ONLY public.clip_audio ALTER COLUMN pcm SET STORAGE EXTERNAL;
+CREATE TABLE public.clips (
+    id bigint NOT NULL,
+    key text NOT NULL,
+    created_at timestamp with time zone NOT NULL,
+    worker_id text NOT NULL,
+    engine text NOT NULL,
+    engine_checked boolean NOT NULL,
+    impl text NOT NULL,
+    decode_function text NOT NULL,
+    "precision" text NOT NULL,
+    model_digest text NOT NULL,
+    engine_digests json NOT NULL,
+    runtime_versions json NOT NULL,
+    seed bigint NOT NULL,
+    sample_rate integer NOT NULL,
+    samples integer NOT NULL,
+    warnings json NOT NULL,
+    word_spans json,
+    snr_db double precision,
+    snr_reference text,
+    signal_energy double precision,
+    noise_energy double precision,
+    max_sample_delta integer,
+    plan text
+);
+CREATE SEQUENCE public.clips_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.clips_id_seq OWNED BY public.clips.id;
+CREATE TABLE public.counters (
+    name text NOT NULL,
+    value bigint NOT NULL
+);
+CREATE TABLE public.dropped_jobs (
+    batch_id bigint NOT NULL,
+    name text NOT NULL
+);
+CREATE TABLE public.failed_engines (
+    worker_id text NOT NULL,
+    engine text NOT NULL,
+    reason text NOT NULL
+);
+CREATE TABLE public.frames (
+    batch_id bigint NOT NULL,
+    key text NOT NULL,
+    data bytea NOT NULL
+);
+CREATE TABLE public.jobs (
+    id bigint NOT NULL,
+    batch_id bigint NOT NULL,
+    lane_id bigint NOT NULL,
+    name text NOT NULL,
+    "position" integer NOT NULL,
+    title text,
+    extra json NOT NULL,
+    request_digest text NOT NULL,
+    seed bigint NOT NULL,
+    settings json NOT NULL,
+    text_warnings json NOT NULL,
+    segments integer NOT NULL,
+    state text NOT NULL,
+    pin text,
+    attempts integer DEFAULT 0 NOT NULL,
+    submitted_at timestamp with time zone NOT NULL,
+    started_at timestamp with time zone,
+    queue_seconds double precision,
+    finished_at timestamp with time zone,
+    error text,
+    warnings json,
+    segments_reused integer DEFAULT 0 NOT NULL,
+    worker text,
+    plan text,
+    impl text,
+    decode_function text,
+    sample_rate integer,
+    samples bigint,
+    audio_seconds double precision,
+    audio_digest text,
+    estimated_bytes bigint,
+    peak_rss_bytes bigint,
+    load_seconds double precision,
+    acoustic_seconds double precision,
+    decoder_seconds double precision,
+    decoder_steps integer,
+    first_audio_seconds double precision,
+    wall_seconds double precision,
+    rtf double precision,
+    snr_db double precision,
+    snr_reference text,
+    max_sample_delta integer,
+    name_key bigint,
+    series text,
+    number integer,
+    text_digest text,
+    text_options json,
+    speaker text,
+    speed double precision,
+    language text,
+    model_digest text,
+    instructions text
+);
+CREATE SEQUENCE public.jobs_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.jobs_id_seq OWNED BY public.jobs.id;
+CREATE TABLE public.lanes (
+    id bigint NOT NULL,
+    batch_id bigint NOT NULL,
+    voice text NOT NULL,
+    clone_digest text,
+    plan text,
+    mode text NOT NULL,
+    frames_per_event integer NOT NULL,
+    priority integer NOT NULL,
+    queued integer DEFAULT 0 NOT NULL,
+    running integer DEFAULT 0 NOT NULL,
+    done integer DEFAULT 0 NOT NULL,
+    failed integer DEFAULT 0 NOT NULL,
+    cancelled integer DEFAULT 0 NOT NULL,
+    segments integer DEFAULT 0 NOT NULL,
+    segments_left integer DEFAULT 0 NOT NULL,
+    claimed_at timestamp with time zone,
+    pace_since timestamp with time zone,
+    pace_segments integer DEFAULT 0 NOT NULL,
+    model_digest text
+);
+CREATE SEQUENCE public.lanes_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.lanes_id_seq OWNED BY public.lanes.id;
+CREATE TABLE public.leases (
+    id bigint NOT NULL,
+    lane_id bigint NOT NULL,
+    worker text NOT NULL,
+    process text NOT NULL,
+    expires_at timestamp with time zone NOT NULL
+);
+CREATE SEQUENCE public.leases_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.leases_id_seq OWNED BY public.leases.id;
+CREATE TABLE public.lexicons (
+    batch_id bigint NOT NULL,
+    digest text NOT NULL,
+    entries json NOT NULL
+);
+CREATE TABLE public.meters (
+    worker text NOT NULL,
+    voice text NOT NULL,
+    plan text NOT NULL,
+    function text NOT NULL,
+    updated_at timestamp with time zone NOT NULL,
+    reading json NOT NULL
+);
+CREATE TABLE public.obstacles (
+    lane_id bigint NOT NULL,
+    worker text NOT NULL,
+    slot integer NOT NULL,
+    kind text NOT NULL,
+    reason text NOT NULL,
+    seen_at timestamp with time zone NOT NULL
+);
+CREATE TABLE public.reference_clips (
+    digest text NOT NULL,
+    transcript text,
+    sample_rate integer NOT NULL,
+    pcm bytea NOT NULL
+);
+CREATE TABLE public.texts (
+    job_id bigint NOT NULL,
+    text text NOT NULL
+);
+CREATE VIEW public.results AS
+ SELECT b.name AS batch,
+    j.name AS id,
+    t.text,
+    l.voice,
+    COALESCE(j.plan, l.plan) AS plan,
+    l.mode,
+    j.seed,
+    j.state,
+    j.error,
+    COALESCE(j.warnings, j.text_warnings) AS warnings,
+    j.attempts,
+    j.segments,
+    j.segments_reused,
+    j.worker,
+    j.impl,
+    j.decode_function,
+    j.estimated_bytes,
+    j.peak_rss_bytes,
+    j.sample_rate,
+    j.samples,
+    j.audio_seconds,
+    j.submitted_at,
+    j.started_at,
+    j.finished_at,
+    j.queue_seconds,
+    j.load_seconds,
+    j.acoustic_seconds,
+    j.decoder_seconds,
+    j.decoder_steps,
+    j.first_audio_seconds,
+    j.wall_seconds,
+    j.rtf,
+    j.snr_db,
+    j.snr_reference,
+    j.max_sample_delta,
+    j.extra,
+    j.speaker,
+    j.speed,
+    j.language,
+    j.model_digest,
+    j.instructions
+   FROM (((public.jobs j
+     JOIN public.batches b ON ((b.id = j.batch_id)))
+     JOIN public.lanes l ON ((l.id = j.lane_id)))
+     JOIN public.texts t ON ((t.job_id = j.id)));
+CREATE TABLE public.segments (
+    id bigint NOT NULL,
+    job_id bigint NOT NULL,
+    lane_id bigint NOT NULL,
+    "position" integer NOT NULL,
+    text text NOT NULL,
+    spoken text NOT NULL,
+    speed double precision NOT NULL,
+    pause_before_seconds double precision NOT NULL,
+    pause_after_seconds double precision NOT NULL,
+    state text NOT NULL,
+    token bigint,
+    attempts integer DEFAULT 0 NOT NULL,
+    not_before timestamp with time zone,
+    error text,
+    clip_id bigint,
+    reused boolean,
+    worker text,
+    plan text,
+    started_at timestamp with time zone,
+    finished_at timestamp with time zone,
+    estimated_bytes bigint,
+    peak_rss_bytes bigint,
+    load_seconds double precision,
+    acoustic_seconds double precision,
+    decoder_seconds double precision,
+    decoder_steps integer,
+    first_audio_seconds double precision,
+    wall_seconds double precision,
+    marks json
+);
+CREATE VIEW public.segment_results AS
+ SELECT b.name AS batch,
+    j.name AS id,
+    (s."position" + 1) AS segment,
+    s.text,
+    s.spoken,
+    l.voice,
+    COALESCE(s.plan, l.plan) AS plan,
+    l.mode,
+    COALESCE(c.seed, j.seed) AS seed,
+    s.state,
+    s.error,
+    c.warnings,
+    s.attempts,
+    s.reused,
+    1 AS segments,
+        CASE
+            WHEN s.reused THEN 1
+            ELSE 0
+        END AS segments_reused,
+    s.worker,
+    c.impl,
+    c.decode_function,
+    c."precision",
+    c.model_digest,
+    c.engine_digests,
+    c.runtime_versions,
+    s.estimated_bytes,
+    s.peak_rss_bytes,
+    c.sample_rate,
+    c.samples,
+    ((c.samples)::double precision / (c.sample_rate)::double precision) AS audio_seconds,
+    j.submitted_at,
+    s.started_at,
+    s.finished_at,
+    date_part('epoch'::text, (s.started_at - j.submitted_at)) AS queue_seconds,
+    s.load_seconds,
+    s.acoustic_seconds,
+    s.decoder_seconds,
+    s.decoder_steps,
+    s.first_audio_seconds,
+    s.wall_seconds,
+    ((s.wall_seconds * (c.sample_rate)::double precision) / (NULLIF(c.samples, 0))::double precision) AS rtf,
+    c.snr_db,
+    c.snr_reference,
+    c.max_sample_delta,
+    j.speaker,
+    s.speed,
+    j.language,
+    j.instructions
+   FROM ((((public.segments s
+     JOIN public.jobs j ON ((j.id = s.job_id)))
+     JOIN public.batches b ON ((b.id = j.batch_id)))
+     JOIN public.lanes l ON ((l.id = j.lane_id)))
+     LEFT JOIN public.clips c ON ((c.id = s.clip_id)));
+CREATE SEQUENCE public.segments_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.segments_id_seq OWNED BY public.segments.id;
+CREATE TABLE public.sessions (
+    key text NOT NULL,
+    expires_at timestamp with time zone NOT NULL
+);
+CREATE TABLE public.voices (
+    name text NOT NULL,
+    family text NOT NULL,
+    language text,
+    languages json NOT NULL,
+    speakers json NOT NULL,
+    segment_cap integer NOT NULL,
+    plans json NOT NULL,
+    model text,
+    added boolean NOT NULL,
+    clone_digest text,
+    clones boolean NOT NULL,
+    packs_sentences boolean NOT NULL,
+    has_phonemiser boolean NOT NULL,
+    model_digest text,
+    has_speed boolean DEFAULT true NOT NULL,
+    takes_instructions boolean DEFAULT false NOT NULL,
+    designs boolean DEFAULT false NOT NULL,
+    description text
+);
+CREATE TABLE public.workers (
+    id text NOT NULL,
+    name text NOT NULL,
+    process text NOT NULL,
+    started_at timestamp with time zone NOT NULL,
+    heartbeat_at timestamp with time zone NOT NULL,
+    expires_at timestamp with time zone NOT NULL,
+    stopped_at timestamp with time zone,
+    report json NOT NULL
+);
+ALTER TABLE ONLY public.batches ALTER COLUMN id SET DEFAULT nextval('public.batches_id_seq'::regclass);
+ALTER TABLE ONLY public.clips ALTER COLUMN id SET DEFAULT nextval('public.clips_id_seq'::regclass);
+ALTER TABLE ONLY public.jobs ALTER COLUMN id SET DEFAULT nextval('public.jobs_id_seq'::regclass);
+ALTER TABLE ONLY public.lanes ALTER COLUMN id SET DEFAULT nextval('public.lanes_id_seq'::regclass);
+ALTER TABLE ONLY public.leases ALTER COLUMN id SET DEFAULT nextval('public.leases_id_seq'::regclass);
+ALTER TABLE ONLY public.segments ALTER COLUMN id SET DEFAULT nextval('public.segments_id_seq'::regclass);
+INSERT INTO public.alembic_version VALUES ('0004');
+INSERT INTO public.batches VALUES (1, 'compared', '2026-12-29 14:47:37.057734+00', NULL, NULL);
+INSERT INTO public.batches VALUES (2, 'prompts ✓', '2026-12-29 14:47:39.099668+00', NULL, NULL);
+INSERT INTO public.batches VALUES (3, 'reused', '2026-12-29 14:47:39.498956+00', NULL, NULL);
+INSERT INTO public.batches VALUES (4, 'replaced', '2026-12-29 14:47:39.551023+00', NULL, NULL);
+INSERT INTO public.batches VALUES (5, 'marked', '2026-12-29 14:47:39.588642+00', NULL, NULL);
+INSERT INTO public.batches VALUES (6, 'book', '2026-12-29 14:47:39.904768+00', NULL, NULL);
+INSERT INTO public.batches VALUES (7, 'begun', '2026-12-29 14:47:40.186304+00', NULL, NULL);
+INSERT INTO public.batches VALUES (8, 'refused', '2026-12-29 14:47:40.308109+00', NULL, NULL);
+INSERT INTO public.batches VALUES (9, 'leased', '2026-12-29 14:47:40.571876+00', NULL, NULL);
+INSERT INTO public.batches VALUES (10, 'cloned', '2026-12-29 14:47:40.705414+00', NULL, NULL);
+INSERT INTO public.batches VALUES (11, 'designed', '2026-12-29 14:47:40.763946+00', NULL, NULL);
+INSERT INTO public.books VALUES (6, 'The Ferry', 'Anonymous', '\x89504e470d0a1a0a0000000d494844520000004000000060080200000022a7e3bf00000009704859730000000100000001004f25c4d6000000a349444154789cedcf410900300cc0c02adfac57c41ec7201001979973ffce0b1ad08206b4a0012d68400b1ad08206b4a0012d68400b1ad08206b4a0012d68400b1ad08206b4a0012d68400b1ad08206b4a0012d68400b1ad08206b4a0012d68400b1ad08206b4a0012d68400b1ad08206b4a0012d68400b1ad08206b4a0012d68400b1ad08206b4a0012d68400b1ad08206b4a0012d68400b1ad08206b4a0012d786b012d77b95ac6e02def0000000049454e44ae426082');
+INSERT INTO public.clip_audio VALUES (1, '\xf7ff2601a9fdacffa7fe92ff28fd4cfe04fe02004102990161007f01b8fd7902ba0715fc4d03c60079fa30f72c00d9041e043c006703d9f841fdb8008c02a3040cff1a0766f6c70595007c05b3f57f0371fce80275040a0084014f0465f8a909de0532008b01fb0045fb7f0078fe750339fad202f8f818f94dff4a023706cffbf103cbfcc4fa9500720c02fdadf5e70233f54bf7dbfd83fa04087d05e7f8fff83603acf9d0ffcc0177fd0bfb6c025004ee057ffcb5048efaefffff008401690396fff80773fb3f04da009103fffa69047eff2e02e8022001c8ff490188fb62065e0605ff54039a029bf5c2053ffe5c02cbf5a10422f902fc5e05d0ffeffdadfb71079bff8401aaffd8092bfb29f797ffcaf351fcbe00e00082093003d0f8e1fb130357f8abfa5909b4fef6f772ff85000e02a4ff75047a02770411fe7cfe76058c0325ff8af750febdfbc403310778fb85f545fb9dfe2503400290fd97fdb0fd8c080ffff2044700c7f8b9fe5503beff32fe8a00b7f68afff00109012501c5f884070ffe7cfc7200ce0548fe28fb150284f803fdc8fff4054901ec04b3fc13fbe3008ef55ffefe04f7ffdaf995034905f60b8df9600987fd4c0329ff4200b103a8ffb20a22fc17047afc4403d7fe6803f70020037f043c04b7fd25ffe6fc99078e089200a8042c04e6f5cd06ccfe0c0463f5a80407fb1ff96804ca038e0059fcd10737fcd3fdf5016e0aabf8a8f8dbffc4f368faa0ff19024609c30379f722f6810197f763faf9084afe4cf59bffddfee203e000e3090004dd05b2fe9b0042070d02930538f8f0ffa9fcdd01b207b3f64df376fb35033dfea204d9ff3ffbaeff570da3ffed073102edf0f2007604dd018dfbda0048f2110117060601b0fff3f3d30c82fd4bfe740163087cfd8bf681ff13f23cfdb5029f09f703990603fdc7f8cdfa89fc48f20e0983fb8a0174062e00daffcbfc7b038300b1084f06a1fa9f069b0582fd95019cff2dfd5c066e0a7cf683f37df981f404047f01e6f6d2fc53f8bc021303da04acff15f94c03f0fd270157ff9204cdfee7005b00850003fbbbfce60549026d05760178ff01ff3ff97aff01fe48065afef800690138009dfc98051503fffbfcfbb10708fd01fb84fd450068014c031705ca002c021e005dfcfe05b90348007cfaeaff5afcae02c30565fcf1f61efffffb3003e50111fe95fa6e00ba06e6033ffebb01e4fedbfed7fe9c03c6027c033101aff9c6fb0906650652ff0c040dfb98fb2d03f00083007efe31033efb42fe8dfb62ff3d0069035ffd41fdc800c404d9ffe2fe9afb1103f5010efe7dfe0309f50514fe4d01610491ffed03ee02ea0588040204b7ff37012dff8bf94ef72f02d3fb38fcdb03840383f66c050d02070479027b0092fc8f013cfe4f01a402e6036901ebfe11fd940341fd06ffcc04d9ff5d022f02dcfdf9fff7fc31016400d704d3f94d00dafeb4fe1afcd0020b07740e21f4b30924f1b408a0ff4c01eefc7216801548fbd300350e4201d210d704a70a9208c10ce3028b08150b37ecb4e1db0193f260f6c90a1806a1ed59fe1507ae0f96fd610d71f97a0105efc1041a0f2b137e1a3c0aa0f7c80898074cff4b092709180c7b08ba00c9f7640939f2a5f27e0854fc46eaa50682044ffd91f8a21b3a0ed60b941212eef60329f928140107f002da0a8a0467f06303e7fd6b036105dff937fb970ed4f8a911df018a0249fe111020fa0d060af88afc8f0c92f27301d9fe2ef6350eb1043df093ef92f501160b0f9f14ba0ff9fefdf8e50a04fd4900cc115403d1facc0599efe1163cf25df1e1f59905cbec2609fd0405f6d0ed462eb00f4c18cd1359d8540ea2fe242a7afb1af5e70698f812e6eb07fe000c0821fd60033df72d21200e64230deb9b10ea00551d6107360644f73304d018b5f11408a00c11f7091aa4009af95dda470b9d261f1ebd19540d8ef811e6281124f350f54f1a411018fe3b0cc7f416ffd4f3b4e615f5cb0723df6614510893ee0cee5e2af20db418a609d6d94a0a59fda9212ff25bfc20024ae234e25e178405f5093c04fd0123ef041f351b031244dff3194502e91283fb0ffbb001ea04e7fc4cf1c7038d0b4ffb3c14b0fb60f979da7a093d0ef61573fc7111d5fa77e27404bcf019f60a0260051ff52f0df7fbf3f372f293e5bcf09a03d0e717144d024af9b6eedc195202c8097efe9ee0140377084115c8f143f498f2a2e564ea3010b9007d090a0189075ff4eb13a01c861b3adfc319bdfff10a7df638fb240038023cfc0a00570c881051f8551b1dfafb0182e0750e8c096f1c7a10ba0f84f5e5e8700ef5fe65f55c0b9a0813ff52130b081200b6edf7d966ef2dfcd4d705197a0747f963e51424950dc117b40248ef0ff7baffa70b6c0d510082fb3af876e0a703370f07f6b504c406c1f6700c120fb50c43eea518c60bd40591f9e2f2bff92904fcfffde9c60b2b041403920807f7dbf299f4daf7910dc80e71fc670c2eff5aee3f0247f44600ef0ca20386f89f058ffb450125f777f11af6490507f90c09840240f3ccef37131c015f08fe0432f2ddfda209890aa4fce0f540f9bffb21f5c0049506ebff7b03fafe78f62708930bf2107af7aa090cfef5fd48fbebfbd5fd92fff7061def790c4c02e404bc0949fc1af5e6f81dfdc70de209f904020dfafadeee4d07e8f9b5fc8b0f2102a6fc3d05ea02b6035ffadbf524f80d05b1f18f063d03fdfa2cf07116f6ffd0099f03a8f805fcd2076107920fc5fad903caf77ff507047f0d8bf8d604d00ac1fc56090408750292fcf6100707bb018803fa0083fa1005aeff47f1db0ac403b309ad0886f626fde5f6f101f203150aa701dd04530214f66efde6fa7d004404d0fe0b00b3feaafab0fb91f873f7bdfe9407d1029f063201f6f60af8570f6002ed07a50298f16b008409d908f5f7dffdfefc42f88cf6e604240424074800430584f73e0a740d0a13b6f31005c7f6fefd37f758f72003c202f3fa55f8d405a906a104c60147fad8ffcdf57a02e50b300419f9f101c2f4abf7c80156f3b4fd61091e0938fe470d16feaff587097f04cfff9efc23f65c011cff8afb7af57c01870248fd0c06d5fa7b0200facb05420080ffbffe2efe62fe51ff36fe2aff98fe60fdf0004900cc0398002dfd0400d9fd34fe11fe14ff680255fb0700caf7bdfd2604d1fc95ff99fe58055fff910169fe7d040400a4fd96015e01c101ebfe6e0068004805df007f03eeff0afcaafc02f96afdbbfc36fb6404d401fffb3000fe001700ca07f7004501f8fdeb00eefff7fe22ff5f01530569fb43fd66ffa30176fe0e0145fc6700daff980364ff8affeb02d7ff7bfca1f903ff55febd008bfc010679013701e8fcadfc01fa2a03a5fac205890101fbadfdf2fc38ff630248fb');
+INSERT INTO public.clip_audio VALUES (2, '\xf7ff2601a9fdacffa7fe92ff28fd4cfe04fe02004102990161007f01b8fd7902ba0715fc4d03c60079fa30f72c00d9041e043c006703d9f841fdb8008c02a3040cff1a0766f6c70595007c05b3f57f0371fce80275040a0084014f0465f8a909de0532008b01fb0045fb7f0078fe750339fad202f8f818f94dff4a023706cffbf103cbfcc4fa9500720c02fdadf5e70233f54bf7dbfd83fa04087d05e7f8fff83603acf9d0ffcc0177fd0bfb6c025004ee057ffcb5048efaefffff008401690396fff80773fb3f04da009103fffa69047eff2e02e8022001c8ff490188fb62065e0605ff54039a029bf5c2053ffe5c02cbf5a10422f902fc5e05d0ffeffdadfb71079bff8401aaffd8092bfb29f797ffcaf351fcbe00e00082093003d0f8e1fb130357f8abfa5909b4fef6f772ff85000e02a4ff75047a02770411fe7cfe76058c0325ff8af750febdfbc403310778fb85f545fb9dfe2503400290fd97fdb0fd8c080ffff2044700c7f8b9fe5503beff32fe8a00b7f68afff00109012501c5f884070ffe7cfc7200ce0548fe28fb150284f803fdc8fff4054901ec04b3fc13fbe3008ef55ffefe04f7ffdaf995034905f60b8df9600987fd4c0329ff4200b103a8ffb20a22fc17047afc4403d7fe6803f70020037f043c04b7fd25ffe6fc99078e089200a8042c04e6f5cd06ccfe0c0463f5a80407fb1ff96804ca038e0059fcd10737fcd3fdf5016e0aabf8a8f8dbffc4f368faa0ff19024609c30379f722f6810197f763faf9084afe4cf59bffddfee203e000e3090004dd05b2fe9b0042070d02930538f8f0ffa9fcdd01b207b3f64df376fb35033dfea204d9ff3ffbaeff570da3ffed073102edf0f2007604dd018dfbda0048f2110117060601b0fff3f3d30c82fd4bfe740163087cfd8bf681ff13f23cfdb5029f09f703990603fdc7f8cdfa89fc48f20e0983fb8a0174062e00daffcbfc7b038300b1084f06a1fa9f069b0582fd95019cff2dfd5c066e0a7cf683f37df981f404047f01e6f6d2fc53f8bc021303da04acff15f94c03f0fd270157ff9204cdfee7005b00850003fbbbfce60549026d05760178ff01ff3ff97aff01fe48065afef800690138009dfc98051503fffbfcfbb10708fd01fb84fd450068014c031705ca002c021e005dfcfe05b90348007cfaeaff5afcae02c30565fcf1f61efffffb3003e50111fe95fa6e00ba06e6033ffebb01e4fedbfed7fe9c03c6027c033101aff9c6fb0906650652ff0c040dfb98fb2d03f00083007efe31033efb42fe8dfb62ff3d0069035ffd41fdc800c404d9ffe2fe9afb1103f5010efe7dfe0309f50514fe4d01610491ffed03ee02ea0588040204b7ff37012dff8bf94ef72f02d3fb38fcdb03840383f66c050d02070479027b0092fc8f013cfe4f01a402e6036901ebfe11fd940341fd06ffcc04d9ff5d022f02dcfdf9fff7fc31016400d704d3f94d00dafeb4fe1afcd0020b07740e21f4b30924f1b408a0ff4c01eefc7216801548fbd300350e4201d210d704a70a9208c10ce3028b08150b37ecb4e1db0193f260f6c90a1806a1ed59fe1507ae0f96fd610d71f97a0105efc1041a0f2b137e1a3c0aa0f7c80898074cff4b092709180c7b08ba00c9f7640939f2a5f27e0854fc46eaa50682044ffd91f8a21b3a0ed60b941212eef60329f928140107f002da0a8a0467f06303e7fd6b036105dff937fb970ed4f8a911df018a0249fe111020fa0d060af88afc8f0c92f27301d9fe2ef6350eb1043df093ef92f501160b0f9f14ba0ff9fefdf8e50a04fd4900cc115403d1facc0599efe1163cf25df1e1f59905cbec2609fd0405f6d0ed462eb00f4c18cd1359d8540ea2fe242a7afb1af5e70698f812e6eb07fe000c0821fd60033df72d21200e64230deb9b10ea00551d6107360644f73304d018b5f11408a00c11f7091aa4009af95dda470b9d261f1ebd19540d8ef811e6281124f350f54f1a411018fe3b0cc7f416ffd4f3b4e615f5cb0723df6614510893ee0cee5e2af20db418a609d6d94a0a59fda9212ff25bfc20024ae234e25e178405f5093c04fd0123ef041f351b031244dff3194502e91283fb0ffbb001ea04e7fc4cf1c7038d0b4ffb3c14b0fb60f979da7a093d0ef61573fc7111d5fa77e27404bcf019f60a0260051ff52f0df7fbf3f372f293e5bcf09a03d0e717144d024af9b6eedc195202c8097efe9ee0140377084115c8f143f498f2a2e564ea3010b9007d090a0189075ff4eb13a01c861b3adfc319bdfff10a7df638fb240038023cfc0a00570c881051f8551b1dfafb0182e0750e8c096f1c7a10ba0f84f5e5e8700ef5fe65f55c0b9a0813ff52130b081200b6edf7d966ef2dfcd4d705197a0747f963e51424950dc117b40248ef0ff7baffa70b6c0d510082fb3af876e0a703370f07f6b504c406c1f6700c120fb50c43eea518c60bd40591f9e2f2bff92904fcfffde9c60b2b041403920807f7dbf299f4daf7910dc80e71fc670c2eff5aee3f0247f44600ef0ca20386f89f058ffb450125f777f11af6490507f90c09840240f3ccef37131c015f08fe0432f2ddfda209890aa4fce0f540f9bffb21f5c0049506ebff7b03fafe78f62708930bf2107af7aa090cfef5fd48fbebfbd5fd92fff7061def790c4c02e404bc0949fc1af5e6f81dfdc70de209f904020dfafadeee4d07e8f9b5fc8b0f2102a6fc3d05ea02b6035ffadbf524f80d05b1f18f063d03fdfa2cf07116f6ffd0099f03a8f805fcd2076107920fc5fad903caf77ff507047f0d8bf8d604d00ac1fc56090408750292fcf6100707bb018803fa0083fa1005aeff47f1db0ac403b309ad0886f626fde5f6f101f203150aa701dd04530214f66efde6fa7d004404d0fe0b00b3feaafab0fb91f873f7bdfe9407d1029f063201f6f60af8570f6002ed07a50298f16b008409d908f5f7dffdfefc42f88cf6e604240424074800430584f73e0a740d0a13b6f31005c7f6fefd37f758f72003c202f3fa55f8d405a906a104c60147fad8ffcdf57a02e50b300419f9f101c2f4abf7c80156f3b4fd61091e0938fe470d16feaff587097f04cfff9efc23f65c011cff8afb7af57c01870248fd0c06d5fa7b0200facb05420080ffbffe2efe62fe51ff36fe2aff98fe60fdf0004900cc0398002dfd0400d9fd34fe11fe14ff680255fb0700caf7bdfd2604d1fc95ff99fe58055fff910169fe7d040400a4fd96015e01c101ebfe6e0068004805df007f03eeff0afcaafc02f96afdbbfc36fb6404d401fffb3000fe001700ca07f7004501f8fdeb00eefff7fe22ff5f01530569fb43fd66ffa30176fe0e0145fc6700daff980364ff8affeb02d7ff7bfca1f903ff55febd008bfc010679013701e8fcadfc01fa2a03a5fac205890101fbadfdf2fc38ff630248fb');
+INSERT INTO public.clip_audio VALUES (3, '\x5f00470230001e01c2fedaff54ff11ff2ffe05007e0017004000c40174fdd901bf026904e9009dfed0fc7b020b039900d2ff4605f70213fa5bff46054e012e02aa027f010c01150404ff9701abfcdffef7fbdb0041fb66ff6e01d80120f8980289fd8e009801a8fe3f02c9fc30fd8dfd6802ef027b03acff1afd4b02110054011900bf0106fe4e0071ff07fc9affb8ff1102f7005efdcffb21002b0094fa8e02a10614027e037cffebf57f013b02920315fe5f0372fe11fcec00c801e0fd930027032b049e002c0573011d05a4f64dffe6f8ae049f0042031802b7037ffa2d078403000515fe330404fc9e0175fbfd07f903b4061d0638f88dfa3a045201250589ffd4010ffe6306e0019805d3f8770117f9f10177f7befb9b023d016cf60a04cf027dfdc50569fb18f4660349fe89fc4ef5f00705f9d8fa6b03b4ff23f9a9fc6e0a3b09ab0708fedf0906fb41f0a00272f8d502a4fe67faeb0a360229f2410a580d5c010df96e0e4bfa93063505a507cfff4208980786fbb102220301ffd108d909d6fa50fd8f0432fab30ec90a91feaeeba7fcc8ee0a09530144ffe6f997f9930e21067c0f87feb5f80d00fffd25fdd9ff640d640647fd81f011ffb4fb2f053905810d1f032b047a017a0697fb710ad405510bb1f31af60a003100daf2a004b81a3af9d30cf7143ef5f2f2befbacf4b3fd3a0d9307421d87fc31ea89011800ae08141289fc90f8f00a6e05a91983f51ee9a7f5c90173efeb0a57042d0046df6f40840dda1c111a04d9d8f9d4058015e20ea4fd1af8e30c70e1e2ece20137f87207f50a79fa5b0e6005d42d0c01461646fed30edffc780b50f1fafd3c1685d8d424cbfe4203382081edd0d552dd04ec822169260a12562362f844d7b208d4f5d8034a29e8ff99f01c0a1ff8441863eabdd9d9ef931289e33b18c20828e7f5ddb84d8e0b891c1c2137d337ff870a5e32d10f9def3d0075f12ad90c08611cf9f9fa0b5701ebe42f25a11ad12e7deff92718f6560d1202630960f2d90ec41ca8d0891cf812ae05f31cd0f056f00bd1d40f1e2e7e2155167306c5e8aae16a0a24f337f06f202b08da03f40bd8f8e5f4cc00c4f3c001470c74e9960ef7040ee76febc41e8309490cb708b4edb10a6cfd321e23f992fdb902eee2d6e99d12891beffc4104f8ff43f4fe143c253103a6e17617bff7f1f81ffdf3e5390d270cf7fbd9e3010ca90e29035509bff34601a7f2b0031a091817c90316000c0074f52f0265f930001a08360830017f0184febef59ef4bbeb04fbe7ff49f9520df2037cece7f85306aefce40aa4fa43feedfb6d0bb4fc0ff691fb4bfa3ef9dbf55d078a055c022c07560144f7c900910b990560f7d60ac603e0f849f2b1ef7f0257fe56f914f7921877fa6712cf0951f3e7eb5f039df24d027f08a2f842198affabe636fe0dfa4204b70f07f82cf80502d20a2e097bf682ef44f708075ffdca04890416fc22ed6f29e10ddc06ce07cde1b0f9de0a190e6f14420462fca3f08aeba6056b08f8fd3f06e90e28fda012f007c81e88f31612baf7eb0894f5d7097af747057cf6acf41f028c02c10e2d0cc60115fb67e92403af133d0e38090c12fff751eccc068cf0acfba4148806dcfc3611f9efcef6d2fc2efa98f982039fe3b50c9c0528f354f0991fc905f108780accde7e034b072b16d5fc36f427f816ea65f1930f4affa3031005c1fff9f4f612f80f5413abed52125200ad0769fa220c14fca9faa3fe18ec97004d06a6f8a411c5fac1f617e30104820c0b1b550df30ddd0447eb16087cfbbdf9ec0f5005acfb370a93f800f883e6d3da17f2050a89e3541a160a73ed0ffc951e5d015806d102b2e33a014d078d191ffcc1f45afd61de67edaf1b29095e06f60a3d01e5ef2c189d157d0fe8e3201c80ff320c6cfa180334fe95059afb40ffdf05f619c1f14412f3fa1e1931edab14da0461211a16f8f6eefdcafefc0acf04c1fdb3018a13ba092106460709fa10f179db13f985eea3e99f14ad073cee5bf96a0293093d0a9cfcc2fb90fafdf2c7f7f4002e12191357f96dec921113ffb10aa405890d9bfed4077d07c9f1b9ffb602af07dd0b39f2d3e85204200168e8a703d010cf01b10af510d9f1ba0197fa3507e2fe95ff85f6811a8a0370f0edfcecf0a70838fb130253fd64058d05fb030bf692ee18fe2206dc0273025d027d127ce9021c7e01cb064b0fc9dce50731067f14a901a3f532fd7afcb1f189fc67eefa095affb9129206720f190aa52516f76e10d7018115aef6100c31f728f49206fff9bd17340635fdfd27eff210f441d209062403f11df612aa1f06f303de5d070200dafa5c0ff101f5f4301876fe21113debbad874eeb206b2d2201fb101c8ff42d42340050bb712ce1ad4df18fcabfcb9283f22b7f43e0261f81cdc94fde515ecf111035e0af8f3d41bb2120d2043f6ca2772048c13b0084b0e25ed890c9319a2de8b0c430e470390190cf6ddf9f6d762088a16661d360b570e79fdaae41905b9ef6ff9460cd508e3f98908eaed9ef8feee7fe89ef4800c11ecad160c02f5ed26e71b162afe5306caff88ee4efcdf0f1e0b03f41af638f70ee94af76d134b0d4e03590b2cfbcced070cd711300cf5ec350e91f71cf8fff89bfa8504ea036ffab8f2510d490b7ffe0c0887f7aff824facffeeb09d718040abc017affa6f82c081202ce00f50bef003c0313ff6707c9fd50f00ae361f8fefc86f4b50c1c0ad6eaf7feb8099003ab07e5f80dfe47f920047602540bc0feba0224ef1bef3612120c1cfd5b07ed04a5f8c9091009f4fbc5f3fe12110c270485f695f7f3fa78049ff4c5ff4a002b022703e10476fc3b0608fc2e0353fb8a0111ff33048a0266fcbafc9efdd7ffb5fdfd0253ffa0025ffd18ff66fb38fc6bfe9e0035ffc20313fe460122f88b00ecff86f7040830f85bfeaffe13fd4efe7903d7086505c302d50354ff2a077600b10719024a025006b900840c85f30cf229fdaeffc9f97d05f5ff17fd15f6ba07b308fdff390a33f9660144f5720b8e087eff0d00ec0803fd33fdef02b9f57e021bf88a0304027bfebe00cbfdc9fbfffb3d037805a1ff03fffffe890e70f51800f7feb9fe43051df6fd0115fed903eafc0cfd5efe5a033f01f3ffd3f7220382febd02b000ba029804cd0446ff3efc5afbb90357ff93035000d3fcf10031fe83fc9203f0f83c06350057036df7230800045ffe2afee1015effdafda20237faa6fe88f9ed0327feba037dff0afc67fe00fc9afb8afe04faea029afc45066bf8f8fc16ff7c00bdfeb2fe28029701c4ff5bfca6fe41fe33ffdb01660192fdc000c8ff0b005d005700e40158ffc2fdc4fe74ffacffd3fe4900db0037ff31feca0078fd99ff16fe63001400b900e9ff640041ffb9fe76ff5500d40000005aff0e00');
+INSERT INTO public.clip_audio VALUES (4, '\x10ffdd023100e30136011b008f00240086ff55010d0165ffe4ff0501b3ff3700fd0156028800120217ff6a00b9fc13030f012e01300131ff6afed5ff670116ff9efff2fd4fffe500b4ff71ff10febcff46ffedffa500adfedd00daff9900d2fd6cffaafe67001efe000057ff300168fe77fedaff96feaffe7b003e001500ccff9800e600a8ff50ff2a0120ff71febc00e8ff1bfffcff30ffd00088001dfe3e01250315003e000400a6fbbd01f500c701e1fd4401e5ffc3fc19008700d0fd10023801e801f100ea01f9ff940309fd5c01d6fdf00257ff33029d006000f7fd1704b5043304360017032f0020fe70fcb902a205d1099a073efd81fd8fffd103ff02fcff9402a0fd6f03d2fc870217fe93fddff7e4ffaffca3fccc026d042ff73504c90568ff9a05a9f91dfdcefbe901b2fd10fe5d03b4ff0bf51cfa63067702840178050c042afc4f02c5023dfe65f6de0882039b02edfc66fbd2017d028cf568079906b4ffc101fc03780092017101570115fe4003bf006000d2fe02fee2019c01b7012afe60fc8b00ee00cc0346048c01ecf9eafc47fb2d018300bd02cafec6fa8b0ae70623fcf50341f235027700d4fe87038a0f61115efae4fdcc070f01400aef03a1130309480aa0037704da042bf967f19b074efd7ff93c0616064df03a0491104c021d06be11fdf47e0052ef530778fe4b098a0a390ddefb37f976ff73fd000af901ff02e1fff0032afd940526fb2cf44d04860421f40c09f7fffa0722f25d2695fed70d31168eead3fde4fe380f8cff27fc94fb120a1ff338f181f9ee012d05b7ff06f610058001d41b4607f10c39fa6808ddfdd70de8f873fc0a116aea3e1340001c01a613a2fa90e9e6ebb1f6ee187613e401981729fdbde529068bf15f013b0f1dfe05f5ad0537f9250f1af6f9e953f23f0700f9c4086e0652f582e6161d68ff4b04c60786eab2003e0976196a0fe5efdb04c2e9b9f27a11390be0fedd058608a0f88b16cb0bbf0db8f05019d306030e1805d00b15f627040f0601fa7404a0020106b917a6f67ffdafe1a209a304cb16820be3115a0b09ea19ff54f924fcc1079afecffd4707f1ef47f850e5ecdd13f6481084f3a0186408e8f091f59f1cc905bbfe74058bddcd0be7121d1f0cfdb1f67a0524d814f2f822ac0ab50ea6087d0a44f7a321a719211b3be3e61422f2560a77f18a01ec00fd0658f23dffbbfbe413f9feae1203fe711318d7d319ad086213371085ff04f030f812029cfbf6f30c02780f03054312f2f4d0eda8ff38fa350384f8a0e04b1073fdc6f9c8f43f06d305db02b303f3f40b091df6db0e50fa6d00d300f2f15cf40508b0ff450306fe530091ffdd085b0f2c01a3ef280b1002d40597faa5f79404b2fec9fbc2fce7fff60c1bf9810844f7320e9ef72105eefd94144f058a02ff06eafcec00dcfd8d026104650f4e027c072200bbfbdfeedbe2f9f9b9f838f5870f4406cff269fc5c04a6fd260cda01440061fa3302dd02f105a6fb8b06f900d2f474034fffbe02ff03aa04cff9ec03a1fe2b04bafbd108f90b9905c1f61ef732fb47fa15feebfe3c13b4fcfa124d05f2f4d3f4fe02aef9ee02790585f2720d3a0168eed5fd0ef494056b07b3f844fb1e04a2025ffc86fe70f5bdf8b2032d06c602ed04c1f707f240132900d3fea70254e79501810bd90d430b86fa900171e931f69a0cc0fefe06c10120156d015512460d0d145cf07d122eff620c62f87109ecfa6600c3f1cb04f700410866065d11a7f5f90f89e2f80e10f6750e10ff870a2bfeacf021fb5df618ffc9fff20b0efc7a156cf545f0aaf876eeabfab7fe4ce89d157ffe39fd62eec10f44f8ff003c0cf2f28601e603690e8804dbf2f6fc33fae8f8e6ff12fc3e020f02910429fb7406a409550fbdfd8511d7024704f5f95c09fff97ff9620563f4470eba0febf9f411fbf46100c3ecf5054c07c51d6d1076019cffc9f8f0077002f3ff44078d049a034c03baff83019fecfadd5df7affe07f105131108c0ec37f49d0c5406e608cefc79fdc0fc23028b08fe092effc905a4f1daed63102c0d78fef605120290f8200c7e07c8008cf31e117d09e2055bf7d4f539fb2305c0fa9dfe1802aa025505f80264fbc000cbf975ff48019006b2fecc03d8016bfa21fc53fbba008a029d029efeda0075fa62fcc9fb10fcdaffd001dd00ec0333007bf932fd08071b0189010e0209f54800df02c00740fdfbfe040039f8b7fbe50407fece06c9ff790368fbe4076b04d10b1bf6cc02d7faf9034afb1b00ca000d00e0fae5039704200885fd8404eafec1fd9df62b04f006d00dab072bfc0cfa93ff8b09020039ff72042800d5028f05fbff51f962fc97f27ffa5bfb05f02909e705f5f3ebfd0708e5fe920ccefa3df595ffc105bdfc0bfaf001eff5d4fdceffd9015dfd33f95b0a31058100d100dc07fffda7f2bd04a3fd6701c6fd7bff6a033d03e9f68c0146032cf58400c309a800d3f50e0427fda70614fb79fc2d0a6f06f8f6a1fc71fd480420ff29f7fdf98dfb3703bf082efd2cf9f7f66bfd7f085bfe6cfb1bffa3f5870e0a020e04c40094eb82058b056c0cce00aafa3ffee3ef2cf7240bacfc280515ff790bdcfeb00fa80d890b8df2070e0b02a40c5bfd4c0996fb4c025cf93d02fbfcc713a1f6d60d08f8f71c17eb171b2404000eed106af78df8fd01cb02ea0111f70f060217b80cac0f6303faf0aafd55f343064af629eb490c57005efc6efcbcfdcf0d85095f06af00b80b01eebb088bfd6b0be20990010ef2010081fe2501eafb97fefe0509034b07daf9bbf8faffcf041603a8f309ea7706eefac7fabef578028c05020376fc7af9a0ff290113fad405e4067df9f400caffd1fe8bfc74f82904d1057e07fcfe170122fed1fb68ff11fe410166fb6e0386ffb900d6f557001f000e0244039f0277fc40fed7022601d000af03d202ca02ac000300a0fd6f03bb010d02effd8a0298fc0107e2fbc1f831f80ffff9f834fc1c02a1fef8f84d027c0112f95e0a58fbf9fee1fb420a71f9c607b7fc2af9b0021f02b3fe8001f2f44a078a0b6201c8feab07e9f9f1f95306ab0265fca3fd2700c0fe390310f606fd680504fecbfef4066df3870263041105bafce3f826feddf98e016906d8f78904430310fe57fdf803ef00f7049700aa01220075014dfb150b10fe7ef60bfe5ff6df04affe74fe900861f9e4f9ecf58e005bfdbf0bdc064107ff03b8f5670127034800e308e0fff5fd7a03d30164fdc0f2f8ea5afb44071df26d0ebe04d0f99101b31a690125080f09f9f03c02ff010114df0570f9e30007f439ef08077606eb01f701ba03fbf5de0f560dea0f26f7cb154001b609f9fb9b05fcf8af059f048ef72e08520efdff3f0dfef8e205a7e8890f580df310fc0b9efdd8f54cf7e903d2fd7cf76608e607f00533079fffddf499fed0f6a602d4ff53f264093f025df672fad8091608dd06bfffb9f6a703bbf97d0904faad07b501a7f196f34e070e06cf0218019a021afd0208a30d1c02ceeccf0716fc050174f9bbefa908d003acf411ff0f053301220260047bfe08fa30f84cffea022707fafd990364fcdff9eb028dfc30007c01f8fb61fdb70557fea6fdc2fe86f713fa50fef1f84b052f03b2f9b2f9d80861fb1e0154fd90f810fb68074ffe01fd24fd42f91ff95100c5019a012bfe390894023afe10ff9802c404f9f8a606c4fd31fe180086000b02a8ff3dfd3301d10fabfcfa04b90c5efd5bf673ffb7fdd4fe2a090b07130b7cff98f5d1034706b701c30318f430ff35ff9208130d68f710edbbf7a1fff0fb81059a05a4fc81f3b817f6002f07090073f508fc0206b509351924fd300861f133f14b07320b68faab0360151902080f9207160527f89f18f20b4f0ed703f105a3f56908ebfabd01fa05a1067e044e11abfb180a67ea060f7901960aa10c77010dff06fad0ff51fe0cfdaefdc9016703480484f45ffdeefa42f80f00c6047efa480a61ff25fd21f2d10fca03d506c7037aeea50ace051e0d0ff6c6018a04bff3d7f8410658007c092901760a5501900de90cbd0f2ef3cb0639f8ce06c2fac1f9160528036cfa78ff830d8802eaffac11cef66bf6d0e8fdfcd500cb12b9081a0e4dfa02f16c002f00870253090c01f5f816099efbf108aaf590ec6bf988027aeb161031008cf9bfed1d27580e7504c00f00e80301c5fd2e17290b1304da00b5f75ded6d041b08ddffeb04d4fd5af8e311e204d319a2fa720dccf33a0b08fb1e0bc1f8a0079f0761f3f5ffd4119ff6f80a33ff6a05d7ec9101d40e3c1bd216f3026df896ff490a640099fe0d0f59113b03c008daf8df0478f2a1ec64fbdff541e2c90eda0406eec0f5a0136606ec15ab0672fed9fcdefe5a0af40992fdac0ab304aeed0e026b092efcd7038b00eef75809c9fe1f039dfda50af20d0608f4fe16f6c3f89a00440954f1ab1198fea604aa05f6fa96eb02ff65f56413790bae07ed0388ff41f7da0641fcb702e50ff9f9a4fe1efac1fb2209aafba7f844fbea098203a6018005aef0cef7bd17e405fc0926049eef360545083e1000ff15fee9054cf27df4250c140b3004bd02e2069af980122a0def0c56f4770ac7fa27069fffd1fcd4ff33092aff6af869ff9f06e30589061bfb4e06c1f17f02f006d006d7fa3e0aebfee9f388fb15f18eff3804130d06fb8008f9f54af907fe1aff57fec1ffc0f97705b0fc11fdf5f2010aabfe5903d207b6f09bf8c1fccf0a3a014efdd500c6fa54fb4300ecf81d0981fc760330f42808c5ffcc0d97f4a80068fb9f067300e705c7ff59fcacface045005e50592fb93021ffb8ffea7f3220b62fe99050efb80f491f59301120cbefd61fce8fd77faca027e131802b7ecb80555f3d9f669fca1eca90b86060cf9b8facd014a0126004eff88ff220211fe07073cffd3fdebfd0af992f90b02430749fe8afd740096feca02360bb80170f55f07dfffc2fc1ffe7ff534039c02d4ffabfc77fee3ff9e0022006bff750317ff26ff0b01ec01e2fe8500230383fd1b0051fb79008d0337059bfefd037afa43fe36ff1ffe8cfd570107fffe02ff004cfcf1fc6f0195fe4c01fa02abfe27fc1e003f010901e7ff4003dfff6c0178004effe80231002cff79fa6701d6fbe100daff74fc88fd55fffb00cd018000cefe69fd26004102a1ff1d00dbfcb3fe39fe97031cff00fecaffaafd4bfaa7fe22045d04c5ff');
+INSERT INTO public.clip_audio VALUES (5, '\xac006a01520097ffa2ff1dfe93fec1febafee7ff680123020600280138fe78015d006301affec0ff35fc5b026e04910029fed701af00e9fbb4025b047dfffa01f3028900f8008a02a4ff520278fd2afd49fa00ff01fcf800df010f004ffa7201040095ff3a02c4fee7fe85fed0fde600e6ffb8003101d6fc60fc8d01bdfd74022300c20149fe4401f0ff820059fb71035103b20397fd01fec1ffc0fe5efc7005d405faff6e026dffc7f3c706c7012a01b1f8b10623fa79fc4b051dfe4af990feb9063406060763010f05570331f6110077f4970364fe72041706850346f744086504b0043cfb390a90fea00233fe7a044004de0a6f0a21fed6fe2a03570033073b04f3fe78fedf035bfcc206cd05effa43f112fdb5f0f0fd10036dff50f59cfc4b0ae801250f09faeaf7f4fe2e03effb41fcae0582fcb5fc1cf7b900b4fc46fe7608190961025f0117045602b4f4c909c405c806c9f8dcf8220133002bf69f04b5154efa3f035613b3f92aee21fef3f79b049f0db60cf211a2ff0df22c0484073e05fa0b17f4f0fc36ffe208451766f258e6d6f4d7ff47f811089f04b8f890eb042e3408ee0b97087de394ffaa042817131b7f01840ddfea66e84b0a5d0c22fefb078f1a5902cf1a310ab5138ff2131f6105de199004ee09e9f4080c2afd930002103507df07541eb7fd2615d3e53c15fe076413531c0c096bfa4bf0f60667fcd5ff990c250f7804620e48f50e0747ffcef103fedffffde810112302fffd60e24835160f612607189ddbbc07c9fc1c19d8fd9108860959027be149f62bfae10923fe6011def68f17d90c842015f81e1063ff5d14bbf8f6ff27fc9c00ebff66e3c0140713e100220dbfed37f2eddc53fdb91b851ab7f29308e4ec31e8cb015de61e001c0e7d0ebff4e7110ff81ef4ec0489f5edf823fccfef820b11feeeec1de6171f75036314a40f5be68f078e04fc1a0bee07f6ddf79602a4ea49f81c014a081dfc6f0391f43f0ebd189527a6eba00c7bf59b02d0f52ceea30364ff3f0f66ea7810ad0c2e03ed064af773f129ea40f7961bb111dde9700b60f174e4800289e21e00d7093a0c98efe30c42fb61f83009c3fcecf2a0f9e4f76404b7fcd7f1dde4e50681fcec03e4fedcf78af757078a01cd00f6fa05f7f1f9b2fdb701b70091ff5802b40179f639025c0491083af4ce04e1fc10fc63fce401e5ff5cffcef83dff9e04470bf8fbb0fc00f6a006960827ff8fffd2101100e3f3ac03bf077e06f0ff1607870778081b064b06e5051bf423f84fe85ff801f39cf8ef0a350834e8340319fa8d049d0d7cf948f829067e04f6f9bdfc960525f92c03f1fef105f2f325fb2a0922068d07b201370586fb23f4d7febe016f052aef2dfd570031fd5fefb204e2fe7107b1f6780436fadf023f086100a40723078607d1f9d601150a3dfd9f062107bc01f105a9040ef8be0a9a026ff8c5f4f1fd94eb81001b00c3f83ff1c5ff08056712a70825fcb7f9c908de02cafd5bff2a15940c7ffa3bf5440c5002cb069f05a7097e08c90a3d025f04eafa8cfabff7830524eb07ef7d0428058eea57035200dc0bf602c9ffd5fc0aff23fcd6f8860f820d800af503d0f7a3073efe01fdd706b00a000b990381fd70f90d05a9fc8a028907bef2d5f822fd9dfee0f1a1feaf08b90a9cf70c13cded1bfdcef2600496011c0ee418c2080cfddd0b39fe390f8102730770ff020c2a02f101e710cee717e8800614ffa3f5e7070a017bfb7af4bb0d2a0852fa5d0e18022a03edf67e17251e0dffc41635ff25f89804521633f47306760245094e0b9afcc1fff2fdaf065bff2807b608abf467fdc9059211edf97e172904c61660123eefe4094afab10a2eefc403ff0b3608bdf4e0fd53f7340dc5fdbb0247f65c0bb8089e06610ab5fe12fe960826fe17ffbd0101feb003f7e5c60c32062f00010a00ec60f5a1f008f96010330d8ff07715830511e93bfa80e74e07070c3210a2f494058afb26fcdef320ed14fcff0ada0171088d0064fc95f2161b6f016904c812c7ddd5122b07582549f9b7f1b004a4f057f12a0a89f51312dafef109d8fd271b2011bc280feed81262f9541626f3cb0837fa37fb410918fffd12291fbbff241db7f3870eb4d23c1f5b1b7b27b31d94fd24e6abf01e0b6dff2ff176142d11860e55133104bdee16fe6ae7e90481f4e8dbf5132f08a8e97ff2b12298145f217d081ef190f0a3e9c413e2062313d006aef5e5d8cdfed6121200f5fb000543e76f0f4e1213092edba80da9fd5e0096f7cbd9820b2d099bec24f14d1703017d0ee0f535ee7ee8fb0782f1a1088b0b5be11cfa06fa32f70d0e3ce8d10bc50f5ef8d9f9a21872ff97e3d7080aedf6eab2fda4f52f0c730e2ee1abf36608bef830fba9ff10f3fff31c0de3016cff27f505f3d0ef6bfeb80a8a015802240829fe9df23d02f306550c38f3330952fa31f7f4f554045b001dfa8ef585fbf50aeb0e4bfc110174f8610bed07fc0517fffe16320cb6f12fff0c07ae0d15079804b00a8708930b4406a50d18f609f858e21bf907f141effb0d3e0df6e8ce035204ad05791827f97802d5fde8fe8ef998086e052f01280231eddf02e1fdadf9a204a30933004d02aa048df7fcf8080f1a1653087af0adf422f909fe97f2f7fb85073f0213010f021ff832fa610455fa2209b60473fd0f00fe0187fd6efc8cfcbd0473053902d9fe25fa8902f601a8fda2fc8cfea0fcf50864fe6ffc69f567fb560bbd01eb116702e8f90f05d30a8802c7f19cfd35fcae0842f6d1f92001a603b0ffc7044afde502940be61110fcec0168fdc9fb19f59fee92024eff4e04b1efc0143002a10e6a06faf2f2ed5aff50ef6910830807f56b171cf803e93ffd7df04e033e1432055ef6c3057504650950fe2ffd3ffa9a00c0fcd1fe44fe73f948e6e9140a013500ba0894f1f2fa3a03860aa81524f758fe3bfb06f729000b044cf79703e4082a021c075c03540ac7fd850f7c065e063a02330b42f6b7fc6f050bf3c10a330517021f0fb4f8f9062ef3930de8043b0e2314a2fee1fe2ffa3005f2049bfce90c90045e089d05ecff9ffc7cf91bf0470143058ef3950ca5051ef74bfb9f1a39078f16b30a0df4010145fcaf0d28fbd8018600ad00a9eb85fc4407380084ff320122f42909240f7b0b8cf62d0babffd3ff3bfa9bf15602bf023e02cbe7f80eaa073d01970182f6d2f3f7f7cffbf212b6081af8d2fef5f4eff52e04e3f305ff520b810487fc93054e0154fac007d3003efd5900d6fd0d00b9ff78f505f53e06ce013606e30291fdc3025a00c305ddf89afd22fc63017ef9f5fc7305d1fe3ffe20fee5fcfe00bb0a55060cfafc022afd0ffa1bfd7ef30404c800da042ef3550591029b004ffeeafc69faf2ffbaf94508110346fa1701edfc89fa400041f9');
+INSERT INTO public.clip_audio VALUES (6, '\x84fff300a5fd1b01d0fd460123fee3fefcfd3500b9009aff6b00890156fd9b02710651fa68021000c1fe49f84501a50088059a02ff0890fa56ffea00de05ac036b019b0bd3fa4a04fc007dff13fcc202a7fcbe015f06f0fb20038706c8f76208190ece000d06920646fbdf003d007705bcfa3d01c9fe18fdd7fc7d015f069dfedf04f6f973f7a30228067f00baff6203b5f835faeafe35ff6803a003890017f1b40f05fb5f029204baf50ef41d00aa01bd0d8508481011fbf0feb2fc3c037e07e1008f18cffd730870fd8c060cfda00066f7c008dc0aabff670321082ef2540e57154e0162079c0bacf2830328f80f09b0f68207adfb40fbf9fd34013f05acf90a0d0ff94cf9e701ae0dbbfa6ff9da0420efe6f969ffd8fd330b0b065dfc3eee500d6900f0f9f20a2bf27affb500be04630101056a03c3fc73005c0145fa9b079c05db02a6fe8304e5fd1a0d6505b8feabf12403fdf8ca099000f1fda2fa3dfeebff1f0507015f0699fa560360f3e5005403460afafbdb087d014efc15fce1f5b0050ffff4057ffd0f07a8f666fd3afaf7f3f2fea0fb30fe9a05e5022ffaacfafafcf6ffcef93a0599f77e043f066905e8ffa3fa58fe67fee6055a0800f9cd01c8063ffbf10169036afdb5067dfe2efb0cf9920009f6a40773fe81f81bffbbfed7fe9a0db4f9fd009ffca70c1c047a043f023b0f140eb8f54eff950bc4024208b903c1041d0b780958fd51074efd66f84ef272016dee44f72505b601bcef1206b6fe46097e056500eafa4200adf5cbf924019010870fdd01f6f62f0a65fb2e07c003480bb704ca057e030af684034cf9befea2091ef6aaf1250450010cef0803a006df056bfd540a85fd63fe1cf7990abf0aabfdeb024805f0fa5f01fd021dfa9f039ef570fe3e02bbfad5012602d6ff92ff5803ecff0c027bfbd1fcdb0c5af7b30b8b02090cc60320f3f308f805d9062bf20fff3dfe450443f967fa2cfa0c07e6fd5e077002e0058b0881137dfab60159fc4e0572faacf8d701c1feb004a6fa05096f054601920a00f7fef3f6efb5f52e0f5c0fbcf96a139cfd19ee12fcedf18b02da09bc06faf54405b7f9b6070df723f3b8f9d9ffa0fc3505d0ffd7f624ee1f160b009ffe3a08c6e8d705290759185c0b6ff9670c6dec73f8570c25021308df0447114503d7159d05d015b3eff80f0afd90133801df0605fc8a02aeff460c400f2a0c4a07f21760fff00f7ae54c19ef08fe142c19f4fce6f287f89e097602e2fa12054702980a9c0b1afc18fb8d0368f26c0074f9ffeb350d7d069df622f0981a020d8b14b6033ceaee06a3fae50b82f9a10866011ff204e83f0559fff0048800700a11feda0dae11220a74ee59115e05200b74f5d3f4d002770037f445f4140e47fed9fd0514d3ecaff1efe89ef39efd9518fc00311b9c067ce6fafb98f95307961330082af2a80fe1f90b0a67e7afd9def22c0afae9d7195b04a3f4bdeb3337c201cb10b41d55dffffb590615216e02a1eeb1f6ae0552e7f7f8650592ff0d098ff8b3ebee0f040b1f2e6efd5417e3f6d40764fa4d0a14f4a2fd6a20e7dbfd186c061103af17d1f738e2ede047f579220a1d52026b1b90f62ddb81080cedaefc3a164c00a3f185073bf9890b39f43ce7feeef008d1ef760de50535ee7ce07b27950357081906cce3fff97d09b51be90e74f3fe00a6e22deb1415651200ffdf0606092af0db1a5d12c1128de6cd1cfe00a60b29047f06fcf80e0a9eff9df801047c0580035615cff7cf00a4e3f809c8007b14a306fc0e9c0542ec93045cf7f1fbc905c30164fc6b10fcf206f654ea52df8af0b909a6e82d1a1c0701f4e4ec4f1947fa3904e40177e6f9fddb0f8a0faaf97ef032f739e72ef6f5109a044a047d0ba60444f5100e22114e13a0ea7f16fafead03fffaf1028aff41fee4fd4ffa24144d0b0bf9a51de2f69df63ee70904a804de222718880f26ff90ef4e0c89096efd0709bbf9d6000306b104870f9fe1c7ce2cee96001de69f193a0c28eface83f27390f90122b0102eb3cf8a6038113961334fd070287eedcddbd11a9146ef901074f0963f59117e3105b10c5ea181d740a8e0e5cfafff628f5b60a1a01eaf351016206bf04010b4bfc2305b6ed1605f00daa09f8fefd0b5d005feee4fe78eebcfd0e08af0e87fa4b0844f469f981fc76fb04fc1304f2f7130860fec4fbcaf0f008f2fa2d00f404f7ed94051c05550aeaf7d3f7950057f1e6fe650a33f83409c403be05ddfd7509d708080874f7ef0809006c0731fd0d07020106fa63fb74ff1804ad0167f986144efd91044cec7b0664f7c10958061b0f0e01edf29302ad002bfe52fcff01e4f9870ceffd260b66f2ace873f31c0119ed2310f4ff2a0773e7ba1e3201b7117a0c2cee4c02460287144a0a03f488006205e8ec68f741017ffd16fcea0ccafdfd0d9c0a0618e5fa5614230a6710b3048b04dbf39a0144131df2ff0e85089b02721204fb37f48de43005d419df12b605350a67fa25e852067cf175fab609af0255faa0017bf7cdfca0fa16f411f8f40980f7480a71011af5c8ed0d1094fc74061dfed0f396038f0c310daefc95f66d0091e86ef78511380c28030f04b907b4f6c80f6214050518efec128f00bb0089fed6fc2501d407cef8c2fa04074004d30aa00c6cf6fbfc95ee74069e02250dcbfea10cdc033fedcafceaf7ebfcaf038afea1fd3603eafb6ef308f20aeee5fa10092ffa440d2b0377f747f9d30971fcdefbe2fd1bf10502d40e580a7400b7f53efc08e765f9ed13af06dd042105ab08ccfaba0d8a13b90a39f0541126fd67ff22f51c009aff0502e4f3d3fd9200711019fd160c0cf8431199ea7712a7fdbd0d790af7fbaef85dffbaffb20222f9c8fea00a2607cd09550093f473fa0ef5120320faa7efab0bcafe40fcc0f91901bb04810642028a016bfcfdf5d102fa01fc05540224036bf633fcfb03c1fef2fc2a0191fcf1ffb50502ff24f8020021ff8bfd10fc23efd0040601f9fb10fc5b0596ff1e03a3fb4af8c7fb4b065bfacf01350075f35cfe2a026f006200aff6a706db02b00033fea9054dfe43f93f02cffbd5fb0cffff049b009a026cf8a0fc63fa34fd0af8360456fd0f010b0341ff2ffc94fcd90095018e05fc0372fc21042b0209feb10007ffd8000f028305c8f8edf87cfb0afb98ff320295fadcffd0fa7c010effdeffe1044ffeb8ffe8fea2003d016dff6d038707a601f6fd120164feb3013402f701deff860173ffec0410fb77fb3affd50261fc76017d00df04eff97a0b36004a05340872fae5fc7afea108a009f3fc5d05cd0249fbf7fc4501c2ff3cfec4039ffb120611fe56068100fd0272017c058004ee0446fb6800fb0412fbb2035a0463ffe6014afcba01e3fb0a0285ff970391fedffb6cfd7700100482fc');
+INSERT INTO public.clip_audio VALUES (7, '\xcffe7e005dffec0064014002fafe86002400f600adff15ffc1ffcdff100102ff890a92fc3e03580585f6e5f31ef933018e04ed072107dc01eaff28f90d004d04a6ff290d23fae902d3ff7a0369fad4fa36f4b403960a89fcc706010675f74209da0c53fe60025a06bdf704000d01cc05dffb42fee3f21cfe2a015801990651f5670ac9f6a3f86eff1c0da6fe7ff99204a1f100f546fd2b02300521055e0011ef04fe16fd0ffb2d0370f952005503cf01b9ffc7f817fbc6fee001ed01bcf78b023c00e4fe06001e00f3ff8e069800b300a900d40080fa2f08a2fcb3f7700066fd7affc80db9fb1201eaf432106401cd0317fdb2113c0315fdd906e702b1fe7cff8c04e5068111270648040e05def65ef240e8d8ffeaf54cfac70a2506d2f0d70587f90cff1a072fff52017efcd8fb49fe6907e1010d057b00abfac604bff7d90014050a048fffb900d2fb53fa5ffacb03340a870764f431fc09fdfcf8cef463081803bdfbbb00b10216fca8fe9b03a5ff5cfd57fe2efa19fefd034002f7fd4cfe0f061efc55fa39ff6102c5fe68ffc700bff929fbdefb0b0706019cff01fb02fbdeff0f01d4f472078df7e100620162fefafba305c60a7000cb049908b400f109b002560606028004d6050902b70ad7f100edf7fb4dfc5af9a6073a010cf920f97909e00650033909dff4680208f74a087502770399017d0981fe54fd33ffd9f8bc0610fefa052d0234007f0193fc3cfa2af8b80519044cfceb02dbff88091bfa5e0b4ef68afb4c0e07fb70f132fbd0005509ba01060b6f059a0231fbb2ffd605aa044d063cf6bfff41fa2903cc0bfbfba1f48bffd8054304dc0192ff6cfe54fd4c135c00890492081ff6fdf9f8fc97066203e8032cfaa8fe6d01eeff1e0702f7c809c8f8abf4bb025503bcfd86fbfa002af023fb61058e093d030f095ffe4df63103890083fba30237f5620890087a0a00ff18fcaa0455f3eafe320cbefea108160140067a01ea0b1c076a0b90f91b046bfacd042cf794025fff9affdaf90803bffb560794051505a9f5db0c74ee0e081efc290892fbdb0479fff6f995f44ff8b0ff6402d30cbfffd60a12f8caf020fdeffb23069efd08fa58085dfdf9fa130028fcebffe5efab0d2efa3f02adfc910304fc0b0333074e0103061c0661fea0088a0331fcdaff70003804c003f20925f297ea93f6a1f5f9f9a808a6fa07fcf5f39403fc052d0278028ffd49ff0efa9105bd06950057ffac0243fb0d028d0213f94603f7fa6d0023022dff76fe47fbc300be007c03b2ffa1fed4fd9a000205c7fd8afe4df924ff790069fd65018303d20197ffc5fa73019bfd2d039e0093fb8b024d019805bb013d019200c90143fe63033d02be031101750338ff7efd8eff8a057c07c90774fe190782fa470a2100b505d9fdd80bfb0647fc6902e001f101ea02f903baffb9040b050700180460010bfaf6efd7fd90f895ff0a068e0325f867fbee0cab0b4d0cdf04faf382fefffdd30074010111420e490300f44f0227ff830a43000a0f33ff0f0b9902c70aeffd4cf850f55f0757f574f132049e0428f0eaffdb0a9f06450dfeffb2ef16f852f809fc290d1a08e6ec8f09e3fce0f7aefa37e8060cc7058706b0fbaf07d0f84dee150259fb76010cfee102a1019e01faf4befad6038df249f790092fee3e003b068f0d46fb59f00ffd58f3a602d40702f3320c35049d03bcf9c10615064c111ef75809c3fbbd059af8a70b09ff78f437fe4f055d092f0d15fc2110a1fa4a1441f54f0f8af75f119104afffacfdc1fad6071effa20137fb1d09c802c70f8f060efd0ffa90e3cdf360f1a7ed86104905c9fb99eba50345049c08a5fe2ffe70f8dafaccf8ba0e9b0581031d02d6f3010114fbd3fc67021c0a8202380003fe6cfaf601ad07880e59088df798fe1ff910fbf7f445fe1108ea0cacfd9a0301f3cd0a8f038904fe00250f920438fb03055105b3008dffb707ba03300bc407dafe1606e2fa6ef52feb2a0172f89c0192063f057ef3b201aefed103d60efa009f00fc02cc0103ff6efd20014701c008bbf5d6ff26faad01f101ec01e8ff13016d02b2040bfe90015f072d025dee31f39afd72f97ffcaef84e059d00230727fd23f674f76e039bf3860bb60272f077085c0162f724f764f1bd060209c30638f9dbffa6fdccfd39012102b1fffcfcf40ad5fb52fca7f5b3fac2fbe0f4dcf839037901f3fdab08b100090478f6f60204fd8707e802aeffac0103052703eaffbcfe41fe5c01fc02e60177ffcbfb28feba0294ff34fa81ff9bff441173f9ea0e62068cf78ffd86030d01b4f5f5021b009e03b701c1f67bfdff028f054904d8f749004600e1058afe8f0013f84bffca0491017e05b102e0fd88fb3014e4feeffdc10462f35dfa5a0360fd110571060bfdb2f7f8fb8c002d0095006708a2071dfe8601f103f6069604ad09abf7e9ff6ffae70989ff32020ff5d5f9620b4a04befdce0ccef7aa0106f69902affea60f300c7b05160058fc330112040706a005fd037e01360276013e0777f6c5ebadffcafe9bf6970a08043bfb1bfa171cd2020b12ee0d66f6d0f625fa7e0ba406bbfffa003609deedb6f6c201b6ff4701c4fef8f0d305d0ff5f101400540aa901ad06f3fd530043f9b100150a7ef1be113b01b50736026af91eed89fbdef994133709a4f5050426fab2f0e706dbf03602f60aa3fbb8fa9903380062f8000586f912f814044b00db01da05bbf279f738091ffa140086ff0ef5e104150af60ba102e5f456028ceb16fab50e6505f7034d01400c66fdd70d6e11c3044ef4a4126004170522fe3e02c4fd5703a7f975ff3c0011037e00b21181f4640e5aed830789f27f0adc02300edb091ef34cf92bfb8001cd008d0c54fb430d19f6d6ff6bee04ea35f930061af3b713d6fd9701bbec251b2202000c6f13c5ecaafe670184142704f2f85102df0614f250f99bfda106b6fcd80359f40f0d19056f1d06fe1806adf99a076ffb0a048cf9b2fd840b75efe40ce80ffc000d0585f324fb26e9a50733113d0c38f874fa5cecc8f70a05aef236fa6d07b0060a003b1020ff47edd40a650069ff6ffc07f2440545ff3bf510f3a5fd47033ffbb0024efc0d0905f89d0ccafbf5fdccfed0f760fa6c037c0481ff6afb82ff58031104ae10c000ccf27b059efce4fd3bfda4f2c106b5002c01a6fb84fcb104e8fd1904d2fcdd08faf82504dbfcdc04b4fe8402390397fcc7fd0afc78ffa7fe3808b8fe3605aafcdbfb4afa3bf86efd9ffe55fb98062bffddfe56fb76ff5bfe90000a04e6ffd0fa95ffd3fe2700e2ff3c03fc04b2ff31ff6cff7803bbff2800e6fa8bffbdfe1702830353fa1ffce9fccefda7fb3e01d5fddafecbfbdc06ed01530062fe7cfc09fbc60254fffb03e6ff03fd7efcd0fc7e0275056efc');
+INSERT INTO public.clip_audio VALUES (8, '\x660026025dffcfff44ff73fea6fec1fe94fed1ff22027e012600980115feb7019f02fcfef5014e00f5fb0cfd4302c500f1ff6600c9fe76fd90018a01c4ff8e00d801a800bdfbee01d5ff550138fb83fe93fbecfeedff38025c0119019efab301e30082fdfc01c7febefdadfa7b017effd200a600dafcabfd810175007b0196fef8018901cdfa5700360284ff6ff841ffbcfa92fc0a0000ffe0029502b6f80003f20071fa9302e7fc4df5720048073ffdadf805ff90f424fde70882015bfac9fb7d087e03d4002effb3062eff06f5bcfe11f674fd47ffbc054005c20171f67704faffd2fe04f8c906e0fd20010d046604eeff4800c4021ffbb403440545ffeb05520407fb36fce5013ffd5d07fe018afc8ef471fad6f48f02e3012dfc77fa88fd45ff6a01150546fbcbfbea008c000bfb1ffdab05d5fc7afe92ff3803bafcdafdfd04c504cd024d00d6040dfbe4f93f001cfea90109fb57fdd30240021ff53704b101600224fec70437fbad042a058a021700f3018e017201230348027afd8d01cf0468ff1403730205fef706d301f7fad9f6cffe1df7fa018500d9fd58fde0fc9b048706ae072e006ffca102ac02bfffe7011905a202e7004ef8f70020fe940192010b05340364035800580621feaa01120216038af4f9f966feb3fdb9f9befc910426fe58050c0497fabef8d0fd57f5f20372067a01210decffd0f892fdcdfb5504140d360475fb6b05e2fa3008b9f99efa30fd93007bf81a04160065f90df56d1f3308c809770f45e6290085fed6152606b2fe950396fdbbf14cfedffd5f05c1ffaf052dfa6110b8015f1bdaf6aa0708fa270f6b00090895faf7ffb507b8f9b20adc04f9ff380db6fa72fb7ce7cb080a0ea20dd8070d029ff2fcf3040855faf1fa5d0e95030b00ed117cfb5bf80105e7f6e4fc9a0187e9c80b5f040ff71df4c615f807f7039b0bfdf14503f0f61e13e8002a005cfe8af5c2f3e003a10737fd7401cff82ff852094f0b2806c7f4c90a85fad6009bff76ff3a025202dc03bdef0d02c5091cfea2035ff6db037ffae5ffee024f141a03a601090631fb6a01e3fc1702c80a350a0c026f05c8ffd8f67ff005e6d6fa13fddcf60f0e5d085dec0b031e077801de09c700a6fc87f6d0020f04a50219fec400aafa3df49508ef031303c60481fdcbf19905850141060af5d1058502effe21f49ef6acfe8dfd69f8e7fcd10968fc010846fce9fcbbf1e1046dfabb094d03e5f9c0fdbcfd3dfb2207f1f80703500a94f845ff5c04160012f69e04b6fbb0f95c02e6fd100215072df28800cc0b83f799017efefef208027c09e6074bfee5f8a801d8ebc5fd550ab80103055c059a0d5dfefc09fe0bdb041ef3ed100d024306920159035301570243f74a06b60cd1fb8c06ca1345f6370705f2e506a7f054091001b80de90528eef2fa18ff3904b4ff730056fa8c0ad7fed2036cf7c0e920f8640418f8a7108c00db02c6ec2e28a6053810490feae24304d008d40e4ffb6900f6f8da007bee25f780faa0055004780976fc790b8a0a69257afc0c0fb2f6c00827f31b0666fb9afef80419edce12f207e2fddf1769f742e219dcf5f2f41b1720570a0e1bd9f40fe5d905b1f51dff261463ff6df33508f2f4c7102dee08e5a5f2af042ee837106b04dcec1fe4d12a3e064d07c30b90e38bfc65051621650d8af025fe48ebd5e99510041285fb580813ff30f1fe18eb0e7f1870ea891b79ff6b0d4b05bb075af63d084b1065f364090d0986ff3c1416ff15ff33e8e80c3015651bd6178e04f300d7eeb40cfcfcd4f97310b7040b043203fff989f919f176e3acf7cd063cec7e13800bb2eb02fbcf1cc1fe3d1303fe96e985059609031590fe7af9b60908dc7deaa31adc0921099b07731278f4331be0185505dae38e21ca0b9d10a8fb2afb44ff7e081fef56028a146c06dc00392002f64afff5e1f60c76fd3f19be14fc0de6fd09eb9a0861040bfdcb0511fd94feb60b95fe0f0734ec76db41f14e073ce4fd1ade0428fa3be2f52fd5050b186a0918e690f8cb05ce0f89028dfbc1f6daf9a0e397fea60b8efbb706230746f1e30d2513c11963f33d1ba5015e0627fdf9fc10fabc06fd0786e6fb141703ca07cf1328eea6f10bed00f5b809b113a5f3b01f2601b3dc1ffc3eec8103e20f8d08c8ef180dacfe7e077af0b7e478f0ed0679f5820f0e01fbf8eadecc23c8ff7106e20e9be23dfaa7066717260d71eeecf6eff603ed84034e00a0fec603d00597f5d70f6d0c581e77f4e7186403d10b22fccc0efcf275fbc50b21ef9a0d810f0dfec6152cf6020495e07914a20eaf15320d56023cf3afeecf08d9fce9f39f0b0507d804ef0f780365f354fbc3eac7fb530157e71f110c0575f601f180138f065d0f4203b7f79a01acfc040f1a0335008d0026f4c3eb1304810fd5fa05007006c1f9900a3916680355eb5c121303e3fd5afb37ebc004170630fb6fef75094f0389087c0385f416f805f93afbd608c60b4df51f050b0408f382fd9ef186036407ac0111fba603a6f827f55dfa33f44bf9ca040804aa07e20218efc4f882fc56f898f922fd11fc95fda20e5afef2f766f590f6edf40305f90c4402c8015a08bafad8f8cdff0d08ed0270fa7c02e6f917f499f55dffc802adfb70f9bef978029cfe4c077402a0f807fe580325fd6bfcdd0310fb8c0a9606d7f7f7faa3fd13022d059bffe5fe4a012d0460fc44f5dcf2f0fcff008200b504c302cffa79ff240795ff03f8820648f4e000cb078704f00953ff0f0ca0f7f1fd640dd104fa059a041510fd036b0b8a0a9a05db036d01e6f69e0157f9c0fcb0009d0115f675f9d004400a1607950e15fafe0bbaee7f0f5b04de027a0490097afc6bfb2afffbf457013af9f8077c022904e2f7aafb9bfc1cff510312024cfa96031efc120a00ee4d0083fe77f4600d2bf210fe20fbaffd1dfae1016b08c606f404d904def8b40a6c0094055b00cd0147073e005b1071ef41ef5bfde5ffdcfde106edfa6cfddff0c707200adbf8ae0e2df4e40381f1a40efd055602faffb60bce0112fca103abf4a0045cf717089201bc01760214fd6af406ef1a01060854fc2805e4006011e9f4e30479fd91037d0a9bfa24061f012d0db40051f5b80233058ffa83fe71fbd703f0fccb003dfe47069804b00c78015a054603b80533fb880141fa96fad40b21f7c002b10738fea70595fc27023cf48a0129066506fefdab02befb7ef83b0017f8');
+INSERT INTO public.clip_audio VALUES (9, '\xf7ff2601a9fdacffa7fe92ff28fd4cfe04fe02004102990161007f01b8fd7902ba0715fc4d03c60079fa30f72c00d9041e043c006703d9f841fdb8008c02a3040cff1a0766f6c70595007c05b3f57f0371fce80275040a0084014f0465f8a909de0532008b01fb0045fb7f0078fe750339fad202f8f818f94dff4a023706cffbf103cbfcc4fa9500720c02fdadf5e70233f54bf7dbfd83fa04087d05e7f8fff83603acf9d0ffcc0177fd0bfb6c025004ee057ffcb5048efaefffff008401690396fff80773fb3f04da009103fffa69047eff2e02e8022001c8ff490188fb62065e0605ff54039a029bf5c2053ffe5c02cbf5a10422f902fc5e05d0ffeffdadfb71079bff8401aaffd8092bfb29f797ffcaf351fcbe00e00082093003d0f8e1fb130357f8abfa5909b4fef6f772ff85000e02a4ff75047a02770411fe7cfe76058c0325ff8af750febdfbc403310778fb85f545fb9dfe2503400290fd97fdb0fd8c080ffff2044700c7f8b9fe5503beff32fe8a00b7f68afff00109012501c5f884070ffe7cfc7200ce0548fe28fb150284f803fdc8fff4054901ec04b3fc13fbe3008ef55ffefe04f7ffdaf995034905f60b8df9600987fd4c0329ff4200b103a8ffb20a22fc17047afc4403d7fe6803f70020037f043c04b7fd25ffe6fc99078e089200a8042c04e6f5cd06ccfe0c0463f5a80407fb1ff96804ca038e0059fcd10737fcd3fdf5016e0aabf8a8f8dbffc4f368faa0ff19024609c30379f722f6810197f763faf9084afe4cf59bffddfee203e000e3090004dd05b2fe9b0042070d02930538f8f0ffa9fcdd01b207b3f64df376fb35033dfea204d9ff3ffbaeff570da3ffed073102edf0f2007604dd018dfbda0048f2110117060601b0fff3f3d30c82fd4bfe740163087cfd8bf681ff13f23cfdb5029f09f703990603fdc7f8cdfa89fc48f20e0983fb8a0174062e00daffcbfc7b038300b1084f06a1fa9f069b0582fd95019cff2dfd5c066e0a7cf683f37df981f404047f01e6f6d2fc53f8bc021303da04acff15f94c03f0fd270157ff9204cdfee7005b00850003fbbbfce60549026d05760178ff01ff3ff97aff01fe48065afef800690138009dfc98051503fffbfcfbb10708fd01fb84fd450068014c031705ca002c021e005dfcfe05b90348007cfaeaff5afcae02c30565fcf1f61efffffb3003e50111fe95fa6e00ba06e6033ffebb01e4fedbfed7fe9c03c6027c033101aff9c6fb0906650652ff0c040dfb98fb2d03f00083007efe31033efb42fe8dfb62ff3d0069035ffd41fdc800c404d9ffe2fe9afb1103f5010efe7dfe0309f50514fe4d01610491ffed03ee02ea0588040204b7ff37012dff8bf94ef72f02d3fb38fcdb03840383f66c050d02070479027b0092fc8f013cfe4f01a402e6036901ebfe11fd940341fd06ffcc04d9ff5d022f02dcfdf9fff7fc31016400d704d3f94d00dafeb4fe1afcd0020b07740e21f4b30924f1b408a0ff4c01eefc7216801548fbd300350e4201d210d704a70a9208c10ce3028b08150b37ecb4e1db0193f260f6c90a1806a1ed59fe1507ae0f96fd610d71f97a0105efc1041a0f2b137e1a3c0aa0f7c80898074cff4b092709180c7b08ba00c9f7640939f2a5f27e0854fc46eaa50682044ffd91f8a21b3a0ed60b941212eef60329f928140107f002da0a8a0467f06303e7fd6b036105dff937fb970ed4f8a911df018a0249fe111020fa0d060af88afc8f0c92f27301d9fe2ef6350eb1043df093ef92f501160b0f9f14ba0ff9fefdf8e50a04fd4900cc115403d1facc0599efe1163cf25df1e1f59905cbec2609fd0405f6d0ed462eb00f4c18cd1359d8540ea2fe242a7afb1af5e70698f812e6eb07fe000c0821fd60033df72d21200e64230deb9b10ea00551d6107360644f73304d018b5f11408a00c11f7091aa4009af95dda470b9d261f1ebd19540d8ef811e6281124f350f54f1a411018fe3b0cc7f416ffd4f3b4e615f5cb0723df6614510893ee0cee5e2af20db418a609d6d94a0a59fda9212ff25bfc20024ae234e25e178405f5093c04fd0123ef041f351b031244dff3194502e91283fb0ffbb001ea04e7fc4cf1c7038d0b4ffb3c14b0fb60f979da7a093d0ef61573fc7111d5fa77e27404bcf019f60a0260051ff52f0df7fbf3f372f293e5bcf09a03d0e717144d024af9b6eedc195202c8097efe9ee0140377084115c8f143f498f2a2e564ea3010b9007d090a0189075ff4eb13a01c861b3adfc319bdfff10a7df638fb240038023cfc0a00570c881051f8551b1dfafb0182e0750e8c096f1c7a10ba0f84f5e5e8700ef5fe65f55c0b9a0813ff52130b081200b6edf7d966ef2dfcd4d705197a0747f963e51424950dc117b40248ef0ff7baffa70b6c0d510082fb3af876e0a703370f07f6b504c406c1f6700c120fb50c43eea518c60bd40591f9e2f2bff92904fcfffde9c60b2b041403920807f7dbf299f4daf7910dc80e71fc670c2eff5aee3f0247f44600ef0ca20386f89f058ffb450125f777f11af6490507f90c09840240f3ccef37131c015f08fe0432f2ddfda209890aa4fce0f540f9bffb21f5c0049506ebff7b03fafe78f62708930bf2107af7aa090cfef5fd48fbebfbd5fd92fff7061def790c4c02e404bc0949fc1af5e6f81dfdc70de209f904020dfafadeee4d07e8f9b5fc8b0f2102a6fc3d05ea02b6035ffadbf524f80d05b1f18f063d03fdfa2cf07116f6ffd0099f03a8f805fcd2076107920fc5fad903caf77ff507047f0d8bf8d604d00ac1fc56090408750292fcf6100707bb018803fa0083fa1005aeff47f1db0ac403b309ad0886f626fde5f6f101f203150aa701dd04530214f66efde6fa7d004404d0fe0b00b3feaafab0fb91f873f7bdfe9407d1029f063201f6f60af8570f6002ed07a50298f16b008409d908f5f7dffdfefc42f88cf6e604240424074800430584f73e0a740d0a13b6f31005c7f6fefd37f758f72003c202f3fa55f8d405a906a104c60147fad8ffcdf57a02e50b300419f9f101c2f4abf7c80156f3b4fd61091e0938fe470d16feaff587097f04cfff9efc23f65c011cff8afb7af57c01870248fd0c06d5fa7b0200facb05420080ffbffe2efe62fe51ff36fe2aff98fe60fdf0004900cc0398002dfd0400d9fd34fe11fe14ff680255fb0700caf7bdfd2604d1fc95ff99fe58055fff910169fe7d040400a4fd96015e01c101ebfe6e0068004805df007f03eeff0afcaafc02f96afdbbfc36fb6404d401fffb3000fe001700ca07f7004501f8fdeb00eefff7fe22ff5f01530569fb43fd66ffa30176fe0e0145fc6700daff980364ff8affeb02d7ff7bfca1f903ff55febd008bfc010679013701e8fcadfc01fa2a03a5fac205890101fbadfdf2fc38ff630248fb');
+INSERT INTO public.clip_audio VALUES (10, '\x3400500152fea1fff0fe4eff4cfd6cfe1dfe1a002302d0015f006801cafd6b027b0037ffbefeb4fe00fee8fed003090094fe27ff97fd3dfb0a01aa03290195004402d9fe73fdea004401800154fc7200c1fc1ffd0efd760021012000befb610060fe93fe75023efe8bfea0fea90080fe6dffde0016fd9e00f40139ff11fe78feeb00ca0109ffa7ff4a018ffe67fb9dfea5fd80ffb5ff89004f01600144fb7e03290086fe67fe75fef7fa0f02c905c6ff1efcbeff8bfcf9fae6037f03fcfd80000905e200c1019b007801c302cefadcffb0fa78fed2fb8a018f0206ff7bfae7021f0338003801c002cf001bfa6bfddb00da040e06840534fe29fea9ffbe0037043c00ed0008f9f201d3fa2902fffe5ffe0cfb0300c9fc1300c400da018bf72c054b0c7afc6d09e6fa2bf5a6f78401ba0189fe7004fffd36f489fb3202fb0085028b04c60a1ef8d205fc04eb03faec910864fce505660381fe64047b07b3f1fe0f7c083cf9a005080820fee9008802d4039ffbd5fea2f791031802b2f90f04e3f96d058bfd80f892fde50c1a01d3fdb703a2f226f39cfafbfdd2054a0485fdebefef0e10f8a8f9050953e78dfa2a03dffb7efa0103d30758fba103c30475f8770bfe08b81513044604390ac2050907a4fc2ef15e04d203e3ffea083dfda4f4b4fb1523e4fce5fe6925a0eb6efadce86e0d74f6fb0c410bdc18a80197ea8b03ee00e70c1dfd88fa69fbd206f7099d1252f04ed8c3f8a50dfcf2d1134603401453e0003e0c012c12721e6cdf5e02450187228e1942fcc80ac4fd16e5c7f40904190110050416f7f91f19960907287c03eb23d9fdbe1a5801501780eeed08f310c0edf3116c162d057d1c2cf0230ebacfda120813d51886fffd07c5ed5cea6ef807eb08fbc300d4115afcf31297ee37faf70709fce90237fad7f9310a0af933f860dc300ad3027d0a6d0f21f4f309a9fae9162ef729f858008d054ff33ef70cff740566f6000276fc40089d119b156ff2ca033efbb4ff9bf9e2edf704bcfa980bc7ed110a3907a201b6065bec2bf4acf13ff2c10ae91447f0a20e0005d8eed2fd7beafb06700f510b12f544106af3ecf920f1e5e51bf2cb035af94010c90469e9c4ecb70415fad0f5c40915fab0fac50a5f0d4f0687edaffee4f8e100a60deb0692009908b1f4e9f4a8055d00f10bb3fdb703d9fa0df906f99f03c7fb2ef8c509acf391057005f303f30053fa5f0092ff8b001a00660b4c030dfd6c01f5fe3502e500160141053e008503780016010bf95bf9bcf3d0fd18ff6cfcf5067605c5f24d02230564f634041ffea0024cf6ab0598009a0d14ff970d2bf634fdfc05a5098a02f10370113bfab5068102bbfba6faf909ae038002a203c1f95b00a90624f3ce098e1003027c06150909f76e0462ffd50659f820049a01dcf85d0085057c04c2ffcb07adf896f7f5043d057ffb61002201bef50efb1300ae04ab057303c8fb18ef350472ff6bfa8d08dbf725fcbc00c3f87cf9dc064f08a709cd03e8ff0e00c6074b03e5075c0135ff0205ed02630fe2ef55ed82f96dff83f5c8087500fbfcf3f23612ad031002bf0b9af0f5f736f9950106092a04aefd9d0eb80037f950ff1cf5bb0abb009a0212ff4bfd4f021305ecf89cf3bf03b708c4054c009d01520945f5c10ae3fff4f94e0dc2f849038800910e710ca3faf7064bfdc9fdfc0395ff1502a1022effc5fea60844fdde0a4b05d3058ffc8406c6fbf60c88f893fd7c06e2fa44fc0106c1037e0463fd95096af4ba04afffab07ff01b102890059fd32fc9efaeeffb10044081100950521f692f92dfcf0fce800eefd26fa6b0621ff6ffadffb6c02a902a6fef0024df53807c303690600fba4009c023cf9eefff5065cfa45073a02cc02b60206076802f608b1fa0aff1ffa9704e7f74101a101d8fc68fa9502d5ff2703e3fef4046f0002fe1ef300020703b2070704e901e5fa95fcf9ffd1ff6bff65009000fffd2f02b8fceffdfafea1fc75ffb4fc00f6f904e1fedcfbc6fe5a0d3a00a20129007bf39a0137021e05acfb31046eff5ff5c4fd8803b0fecd036e061f05f7ffd205d1027e08b0f6dd061ef9d4060eff7403bd02c00330fa1f09b909120940fdb50cd8fdbc08f5fb460429ff9811880d9302bafcaeff2a058d06990334029f034004de037e06c60a45f867ea8bfa7cf1bff41c080e0591f7abf3a2123b07f312c3ff1bf5bdfa5efb96008e066f044300ea0140ecb9fce0faf2fddf0384092201d90335ff7b070bf9500e34108b0f9efaa2fb1af9e5fbcffe15ff8e15d704f6f7481575f641f1f7f5b8f8320b771b5815a60d2c0150f6c50a1107be048e1061fd5200a601bd03431821e906d9b2f36f0132f2630f540bf6ef0fed662a9c148b16e709e3ebbdfda7029014290de80293045ffc14e2e3078a10bbfa0808a7ff14f715140a054517a2f44610f101c20b20f853f8bcf6d106f609f5ea8d07880246045608acfcc9ea8bef7ff1021d8a1323082a112efd07efd00242f3590024183505e9f87f01d3f0c307f6f59ff723fb460774f624062a0452eb52f59d227809080c000dbadf4f09c7086a20d3fc10f779055eed5cefe1114d072309fe0214041cf50f1d9a10e51bc7ea4f0d51f7d80d61fd0f02a1fd44056b05def4a807110d76025c0fe2fd20fd36deda13b91bb711a80f8afe19eecef0d109cef841f24c0f20055005050bbdfbfaebde0444fc4a02500386e7880a8d033ef36dfcf31032feff0514fecaf1b9061001530cc1f27e017f009ae2e3f7240eb90b85025508410705fc1f0a4e18c7fcbae66b1381fbe8fdc6ffd6f0570ee0063bf16cfd06155d02fe0a9013a1f7a4ffd4f71e0611fceb113d05420dfe010cee76018b010802ea01adf76e0084021e088104b5f36ae2aef62dff7cfc6b0c850890f819f07c1f810fc80dfeffa7e65101db0cc1088c07e706a5ff24efe5e60d0cd7057a04f0043f1247003113a20f3c1aa7f0631286fe5309feea21f944fbc80334ef98f6ba0cfe0b230ef10df3ef80fec4e2ef046e08a11190013a11dfed31ebb2f9d5f629fb0e135d0ca6fd9512edfe0ff585ffd6fb6d0553fed5e5650b57fd00f9eeefdc270c0f5209b9155fdecb0941fb9e1b84fdeb01d9f9c9fcdce8fff9bf00b401a4003c047700b10edd14462430f2f40d0ef1280610f377f90502b5fde50864e4b70a360767fa191705ff10f24be064f8f914c716e80b821934f3e2e72f0a84f43dfd1112b40abaf2e41183f45b1389f523ee8eef8bffb2dc6310a0ffcbf9bfd91e3075063916f5130aea4ef70401e71b7d17abf592063c027ae934fbf10e0cf86f01230641f145147c02701712faa1136305860e090e040af3f11807ef1578e83014a11380ff9d0899f5810101f8ee047615aa1de50ef3f3e6fa92fb7e10acf9e301ff116e0c2607aa0393ff5cf6aafaaee9d5f770fcc7f1a90e9b09a9e2b4f581093205c113cdf9c2fc7e01cc013e03a2fed802a5062df112edb80f46059e03b703d50627f8bf0b990b68fa5cf20311240f5c0737f4d5f287fee902bef09cfdce01c203c300fd02acfa19018efa3afede02bb0432fa2204bb01b1f9aafc12f830010b0138060afc7c02cafb56fef9fc47fc2bfd20007f01ff02d4fd45fc0ff8880272ff7a01fb037cfbfbfea303fe01f9fb87fe3001500335ff91ff3affeb047bff890199fc32023b02e008380059fb68f99bfd41fc17fbda0187fe5b0042fbc7071c05bd03ad0050fb6bfde8fd0e01d104ca0051fbcd0013f785fdbb02e2faa0ff2a021a014d005d05020429fc6a059b02b6fff7fc18fb89fe51ffa4006ff70600020272fb3803aefd54fd33fb89fc6402cc03f80069042100a2fd9d004ffec2ffa9027a0339fdb70264fd170585fac1fa95fce2004bfb3e0326ffd7fed5f80f053704c1fd0a0306fe8b013801e2045b050b020e06d3fed8ffe302fd048fff7202d2ff2202600447fc8203b800b9fd43fbc501d000e0ff72ff5c028302d7ff94055601390a99037bff24fd37ffb6fe7cfdb202e9031b0879fa0bfc84008402d2fe5802edfae30024017e027b03e1fc7eff19ff16fef7f7d2006a002c0075f7da095a03250137fee4fa7af78b0275fb430a5e0190fa01ff4ffb8cfef303b4f8');
+INSERT INTO public.clip_audio VALUES (11, '\xa6ff900247ff8e00efff5100ccff1200baffcfff5b0138ffddff3e01b6fffbff15063f01c60365002cfddcfa89000b004b03d803f100a6fde9fe51ff1802ffff2201cb0161fbd30153fd8801f2fb32ff92fc52ffea00e900070152029cf98301c201fffca006dffbfdfb69fc1605cefb83fd71006df7f6ff5c0261ff99ff2dfb37042703defc07ff8f0520feb0f769008bfb30fc0bff4a009902af03adf7f4002a01c6fee6fd69ff68f63801da071200dcfdeffe6df9bdfa3a051004fafafcffdc05a7018501980175019a0534f9d7fe55f8b2febcf984067001a8fdadf78e029501a302fbff5703a6fe2bfa70fd9801db05ce0ad8076bfd1d000b016e02bb046901ce0388fa9a0343fce90235faaef8b3f275fd5bfa6dfa9a05bc03a5f07407af064efaed0cd7f4c2eb5401c90bcdf8e8f4dd04b0ed72f72d09fe043ff6c6f6e912090c1c05e100e00bc1fbfde6a60418f55903c3fcbf066b0846064fe99c0fc7ff5efd89efd00f3eff0105a6061d07de016c013e07e6f85707e60975fc250ba50956f446fa2c0290f8330be70c3afba9ec0ef654e71e0a970007f7bbf6fef69308830b42ff4f021bed1f0339f907fd7df9e0179416f5f7e5f7b81053fd9a121c05cc15d006710e6f0a67006d011cf5cced9f0c5ff743ee000cf8071ae716090013a71474fba61441f78e0773ead6158c0d5e0f15106a0355f2c802480903fce007e8f58c06ce08d8fcf706ab003afd14f1680767f868f434037501c50aeff3ef15b90f8f0bdc0fe5ed0f07dafcee0289f919145011480d72f12b00d1fdb10d4902ae0d6203080c66098111b50db8f383ebef057bef34eecd05160438f954ec740e7914daf99c12e7eabaf342e8b4f5471c5518a704991b36fbf5f946ff92ebf40ccc0b421389fb34043af3b1115ce9b6e9fbffeffe95f79005b6ff72f9dbe2551c261521053a197de16b0f4802f1244b04dff9d60c810411efe60956fed6097402bcfae3012e1ae9feba29f3f823fc02f3ec121bf2bffef4f7b3f8a917b5efc40853158b00670aa1fbaf031ae67709b7245b1bf019c9fd24e953faa90843fa3df90d1f3f179f09940a93fb82f8b006b000070b86f583e44505ac0304e934fd751945085217720fdff28e0ce5ef421ef2062b013815dff4bbe61c05f8061e039afc010cc0fc7a153a11d60087ee2c16880d74125801bef0d100e6025e017bf36911e70997047010acf5bf01ffeddd07780d4715a405f900a6009bf2060644f411024e074d056200480687f6e7f93cfabbebfaf75d044cfc050e0706feee8beef61178fe5a1183029af1ad01e00c7106b4ee32fa08fc6cf93cf49005c5013b080605ca03e9f41a088e0fd31087f48709f9fd11fd2ef47ff21804f1fda0fcbaf0ab1afbfc2f0dfc0bd2ecefe73bf71ef13a088d1166f5ed1763ffbce1d7fcb9f3fe060515e0feacf370065b05780230f6d5e86cf6340960f9120c6a0499f314efaf33fa0ab40cb6127bdae7f24c00231d9e0d3cff3cf918f1d7e29e02cd05fc050001eb04bae70418260c532a46eb0b1622f2180c47f7300c65f732064afe7ff3ea0b161705fcfa08eff381085be102197d165517df0b53eddce35cfe861209fa86f31c17cc0e1d0ee621de02bbdea50ee0f37001c6f584d8c710fd0a39e95cfb5f0d4307ca11ce0a95fcf304f4efb41031002909e0073bfdd6f1e8fa070ebbf87200e50326fd02055d132ff99deaaf060ffbd7f885fe99e0ab0f68041df9f0ec07153f039e034200abf34ff5bd0966f8ee07970b84fbe2f2a4ff5104210671fc9f0bc90573f90c028dff4c0192fd280397f359f7caf95a0903036304b0e709f77d051001e50c20ff3ff86102ed0a11fa96f27303c5fabe078afe11003fffbf006406ac055cffe0007d0b8206c0fd51fa3af555f9f6f4eaf2270666021cf95cf4210f60078305d00499f31bf91203a8fecb0d66ff11f974064ef4c1faadfb1cfaa402e505a003770046fe980e2202d3057605dc0339f64404e3f6c1f7d000edf1d805c204b7fde20293fb82fa51f88dfdf90a530bb9054e00a8fb0ffb7202bcfd2801800bee0603ffbb00beffa5fec0fec1fa9a00bbff3bf7bf04e5006df6680054108a01e50dfb0522f8ae0486053304c1facc03d3fe05053efd3efc54020cfd8b0752025ffea6030206f20613fedc01f5f691fe66fbe7fcca02d204f5ff82f409193d09860f740af6edcb018909c7fe25fe04087f00d80ac5f2f5f618fc550414030c0e1c0482044e06a4182e07b3ff1ff8faff64ef72f78fff86fbc5fb53e7a61e570101082a1067e827e108ef0beae80c94198604321b6bf8bee73bfe26f9180c9e1d9e04def3a9051600de0f08f121e986fb5909f7ebfc0e0801e9f1b7e97f3c1900bd0b961dc6e0fbf6dafe7621f91365f45afdbbfdcde730f9e009fdf97c0b9dff3fee7a111d06602452ffd31f4efa6c0f44055716d9f0e304771b60e62e127402ea06a216e7001bf90be574061d1aa511e603e70e26fa2de2f2066aedb5fcb9092b02a5f739074cf527032d03a0f438f5cd050bfaa2083504ecf76ce61319eaf9a709f101d9ecddfcd10a130dca04f6f910068fe5eef7530eac063306b6053110dcf4d011070c6f063cef0e15b8022e08c50373075cff8c0534f13e01e40a9a0a78fe691184f17509d7ee06091ef91119f907d700de062cfb1c04b9fead0429023a040f03490d08f919fa12ed2dda9bf489ff07f303188409d2edb1f1e20f10012c09fe030df04200df03260d03fb28f75dfc90f6d4efaf09bbfdb8054d054700faf7360a4d0a4e111af2121093056c08aef331fb46fc4efa9202f6fae40aea0180fab516d3f865f0bfe921f89304f2135306631af20078eb4d0450fdc2fe1f08e3fcd7f53c0b74fbb013a8e754deceed470561ece511d00481fa4ae26326ab0bba08b80ba1e507fece074c1aa510e5f5e70039f80eebd708820e5dfb7e04680572fa3516e409e11c78f2da10d7fd9f0c7e01c90268f5c90510104af03b0283078001480dfefe5afd25e7df03b413c70f4e08280a35fcadefb30312f3b4fb530b360a62fbbe06c2f125fc23faf0f8f6faf90450f0df0a2a00d3f557f2c70fc1fe99083703bbe7eb05c106fe0a74f36dfae3f652f4f5fff1099bfa12018008c50131fba10af70df00600ef6406faf71b0555ff6a089a030801f5fa1efc5ffcd50461f6370cd3fce40407f699074d056808dbfe6504c105e5f83cfe80fbc000effbc805e7fc4702580239fcadf508ec86f639f735fcdc0822fdb6f9f6f8a2fcdafc2f03c1f925fc53ff6606a9fcd7fac9fcacfac2f77bfe3c0a19fdc5008a06b601d1fd4201bf063ffde8f6b60554037aff86f6f4fcf6004efd6af5c5020700e6fc1c03130534fb1d002400620029fd13ff82f850092a0665f845f92afcef0151fefdfeccfc13018002a5fee2f93ef779fcf4fee20402027afe3300dbfb0d089dfcfbfc2b0677f2fc07cb083e0be405b4fb470d56f6ecfccc0894007009d6ff18161207dc0e070d100c9efd5907c3fb0d095efc9dfdbdfffb01ecf947015c0c7b092d0d7715d5f5441107e96e14a00006055205850c47f775f210fdadf527feb8ff6d0a8402ff0d1bfbfffa040263fea403440110f4860778fbce0ac6e46c0c5204c5ff2c0dc4eed90538f7350c800576fd30fe53fe8cf76dfc58f68100d4fb1b05670474056608030911ff1c085a02fc0749fcb8088bfc8af7cf01d5f14ffa890631f7790b9ef8070a76eb7705ecfaed0927fe0a0aa00438f6dcfc32f81affa8ff270fa7f9e80de0f789fc14f3eaed32f9b3016af0fa0feffd68014cf37c0bd8fcea07250edefadf06fc04b3104b019ef2b6037e0924f907fb4d00100286fdee00a7fc8907fd05de1150036b068a014b035cfcbbfea8f95ffc6b124eef9b0882099c01c20478f91bfe70f578fce90b34091ffca40299f970f61effcff4');
+INSERT INTO public.clips VALUES (1, '11a571da0a3edb1dab5b613fe57a9b3b', '2026-12-29 14:47:38.944293+00', '49cbcddfe479cad7', '503c51aa37934fe88469ec8b3718d1a1', true, 'default', 'offline', 'fp32', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', '[]', '{"onnxruntime": "1.32.0"}', 0, 22050, 1216, '[]', NULL, 127.09107583571809, 'offline', 7.223774605401207, 1.4114210920897698e-12, 0, 'cpu');
+INSERT INTO public.clips VALUES (2, '3a03153f43e1178c779783afbe3345e1', '2026-12-29 14:47:39.014798+00', '49cbcddfe479cad7', '503c51aa37934fe88469ec8b3718d1a1', true, 'default', 'stateful', 'fp32', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', '[]', '{"onnxruntime": "1.32.0"}', 0, 22050, 1216, '[]', NULL, 127.09107583571809, 'stateful', 7.223774605401207, 1.4114210920897698e-12, 0, 'cpu');
+INSERT INTO public.clips VALUES (3, '1471f6b68718c5bf38673ca71868df88', '2026-12-29 14:47:39.297842+00', 'a29eeab0', '503c51aa37934fe88469ec8b3718d1a1', true, 'default', 'stateful', 'fp32', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', '[]', '{"onnxruntime": "1.32.0"}', 7, 22050, 1216, '[]', '[[256, 832]]', 126.50055818964972, 'stateful', 14.105486540135812, 3.157419246121137e-12, 0, 'cpu');
+INSERT INTO public.clips VALUES (4, '281695abb6968739d9ea11d36035bc59', '2026-12-29 14:47:39.375793+00', 'a29eeab0', '503c51aa37934fe88469ec8b3718d1a1', true, 'default', 'offline', 'fp32', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', '[]', '{"onnxruntime": "1.32.0"}', 0, 22050, 1856, '[]', '[[256, 1472]]', 125.63578151629095, 'offline', 9.435850306501724, 2.577525026997358e-12, 0, NULL);
+INSERT INTO public.clips VALUES (5, 'c9e2ea5097ecbe6d3f6f269ec8af479d', '2026-12-29 14:47:39.3758+00', 'a29eeab0', '503c51aa37934fe88469ec8b3718d1a1', true, 'default', 'offline', 'fp32', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', '[]', '{"onnxruntime": "1.32.0"}', 0, 22050, 1216, '[]', '[[256, 832]]', 124.62607573526705, 'offline', 10.281607442924376, 3.543671409865022e-12, 0, NULL);
+INSERT INTO public.clips VALUES (6, '9466c35c1ac31318e3889a86421d31eb', '2026-12-29 14:47:39.433139+00', 'a29eeab0', '503c51aa37934fe88469ec8b3718d1a1', true, 'default', 'offline', 'fp32', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', '[]', '{"onnxruntime": "1.32.0"}', 0, 22050, 1216, '[]', '[[256, 768]]', 126.10556473651951, 'offline', 9.112781080873468, 2.234058100812952e-12, 0, NULL);
+INSERT INTO public.clips VALUES (7, '8c714086fca6a0c8038824116994675d', '2026-12-29 14:47:40.005983+00', 'a29eeab0', '503c51aa37934fe88469ec8b3718d1a1', false, 'default', 'offline', 'fp32', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', '[]', '{"onnxruntime": "1.32.0"}', 0, 22050, 1216, '[]', '[[128, 512], [704, 1024]]', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.clips VALUES (8, 'cb1ac78be6ebc614bc559a78f712d65b', '2026-12-29 14:47:40.052346+00', 'a29eeab0', '503c51aa37934fe88469ec8b3718d1a1', false, 'default', 'offline', 'fp32', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', '[]', '{"onnxruntime": "1.32.0"}', 0, 22050, 1152, '[]', '[[256, 768]]', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.clips VALUES (9, '312edf76563616780e98f3165a5a634f', '2026-12-29 14:47:40.052355+00', 'a29eeab0', '503c51aa37934fe88469ec8b3718d1a1', false, 'default', 'offline', 'fp32', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', '[]', '{"onnxruntime": "1.32.0"}', 0, 22050, 1216, '[]', '[[256, 832]]', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.clips VALUES (10, '59b5973a091b777d5c6ae41287bf8763', '2026-12-29 14:47:40.087439+00', 'a29eeab0', '503c51aa37934fe88469ec8b3718d1a1', false, 'default', 'offline', 'fp32', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', '[]', '{"onnxruntime": "1.32.0"}', 0, 22050, 1472, '[]', '[[256, 1088]]', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.clips VALUES (11, 'e1a3e6cfacda6620f4e2de0ce90da964', '2026-12-29 14:47:40.285219+00', 'a356d824', '503c51aa37934fe88469ec8b3718d1a1', true, 'default', 'offline', 'fp32', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', '[]', '{"onnxruntime": "1.32.0"}', 0, 22050, 1408, '[]', '[[256, 1024]]', 124.07132254067048, 'offline', 11.76257055740929, 4.6064884595311284e-12, 0, NULL);
+INSERT INTO public.counters VALUES ('job_failures', 1);
+INSERT INTO public.dropped_jobs VALUES (4, 'text-1');
+INSERT INTO public.failed_engines VALUES ('b4e95e53', 'an engine', 'it scored 6.0 dB');
+INSERT INTO public.frames VALUES (1, '1dad268fe1d57d23909921fa9bc09a7f', '\x504b03042d0000000000000021003ab13566ffffffffffffffff08001400736565642e6e70790100100088000000000000008800000000000000934e554d5059010076007b276465736372273a20273c6938272c2027666f727472616e5f6f72646572273a2046616c73652c20277368617065273a2028292c207d20202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020200a0000000000000000504b03042d000000000000002100aaefdf50ffffffffffffffff0a0014006672616d65732e6e707901001000e002000000000000e002000000000000934e554d5059010076007b276465736372273a20273c6634272c2027666f727472616e5f6f72646572273a2046616c73652c20277368617065273a202831392c2038292c207d2020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020200a986aa63f3b0b0e400db44cbf14ac4cbf4b26d53ec6103fbfb065eabffd1e33406dd81240eeb4eb3f5401003e7112213fd9e93fbe4601a53fd0dcc23d69e09d3f2101ce3f704fdf3ff10613c09268b4be800e123c70da863fb513ffbf766e823f489e953f571a2d40bcbae3bf708752bd3a73c1bf1c192a3e78a4e9bf806ba6bc80c6ea3dfa314140342907c0e167a9bf80896abc9bec9dbfdff0cf3e4f5d583ffae8323f2f968c3f0d9e3dc0c63b27bf2cb33abefa8e99bea245c3bf38ee903f8657213f4af4be3f4a8848c0c1e0d4bf1c5f7abe5c0d693e44c802c05dabaa3e5c081abf621dcbbe002dfdbf36bc283f44b05bbf950c96bf422aa53d7b86ce3ffac24dbfd9ffbdbeecfb4ebfaa0edc3fd62da6bf10caaabf1d9cb3bfc36ec23f13931fbf84844dbfc0742c3f874209c04e8aa43e69c3dd3ea4d0ef3f9ee234be284f753febe298be08b2c23f7293f6be6bd80b3f709a2a3e82b91b40b54c303e1c024abfe84de3be844cc43f761ed9bf4b1805400dfe98bffe1005be34b5ec3fbe277e3fa40ad8becce7eb3ff4091cbf8ec23f3f9d0d49be6c4f90bed4cf793f443385bfd42331bffcecac3f66edcbbfc969303f76ada4be9083433e0e86913f0fbe2ebf16186fbf0177743e585c1bbf7c0ce83ef8fcf0be40557abbfefbd93fb6ac87beb4268f3f6375983f1836ecbd57a9863fdec943bf11a5b2bfaebc32bfca3bb9be2e8848bf74f0cebeaa2a83bf09642c3fb92012bfbe46a7be2cb45bbdaacc55bfeed684be0c58b7bf792a093f76d71a3f9b6c253f44f6a53e25470b3e5eb6c73e95d716bf64b363bf608815bfb08980bf386fca3ca2b78f3fc0c498bf504b03042d0000000000000021004d63d033ffffffffffffffff100014006d6f64656c5f6469676573742e6e70790100100080010000000000008001000000000000934e554d5059010076007b276465736372273a20273c553634272c2027666f727472616e5f6f72646572273a2046616c73652c20277368617065273a2028292c207d202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020200a32000000350000006400000038000000320000006100000066000000650000006100000030000000620000006500000064000000610000003600000065000000620000006600000031000000610000003400000037000000650000003500000035000000390000003400000066000000620000003800000034000000620000003300000030000000650000003300000030000000300000003800000038000000660000006300000066000000610000006400000033000000630000006400000036000000350000003800000033000000370000006100000034000000370000003100000030000000300000006500000036000000390000003100000038000000504b01022d032d0000000000000021003ab135668800000088000000080000000000000000000000800100000000736565642e6e7079504b01022d032d000000000000002100aaefdf50e0020000e00200000a00000000000000000000008001c20000006672616d65732e6e7079504b01022d032d0000000000000021004d63d03380010000800100001000000000000000000000008001de0300006d6f64656c5f6469676573742e6e7079504b05060000000003000300ac000000a00500000000');
+INSERT INTO public.jobs VALUES (1, 1, 1, 'cpu-offline', 1, NULL, '{}', '1bc0d339417141cb3d29e3d274d321bd', 0, '{"verify": "all", "no_reuse": true, "shared_frames": true}', '[]', 1, 'done', '5f39cbefc8f858f7066fe36c11bff80c', 1, '2026-12-29 14:47:37.060453+00', '2026-12-29 14:47:38.877413+00', 1.81696, '2026-12-29 14:47:38.947865+00', NULL, '[]', 0, 'desk', 'cpu', 'default', 'offline', 22050, 1216, 0.05514739229024943, '9e2ad25235deddf185f9ec7f9b73999a', 387630672, 110391296, 0.020774431999598164, 0, 0.000541141998837702, 1, 0.0020551039997371845, 0.002372395003476413, 0.0430191692653412, 127.09107583571809, 'offline', 0, -5523780895664380717, NULL, NULL, NULL, '{"no_normalize": false, "sentence_pause": 0.2, "paragraph_pause": 0.6}', NULL, 1, 'en_US', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', NULL);
+INSERT INTO public.jobs VALUES (2, 1, 2, 'cpu-streaming', 2, NULL, '{}', '31d41cd46db21497badac8089b570b13', 0, '{"verify": "all", "no_reuse": true, "shared_frames": true}', '[]', 1, 'done', 'a347d94fbb3c812296671136164c73d6', 1, '2026-12-29 14:47:37.060453+00', '2026-12-29 14:47:38.994919+00', 1.934466, '2026-12-29 14:47:39.015576+00', NULL, '[]', 0, 'desk', 'cpu', 'default', 'stateful', 22050, 1216, 0.05514739229024943, '295046ba89ae5cb462156bf4ca9a1cd6', 387630672, 111206400, 0, 0, 0.0004226160017424263, 1, 0.0012188090004201513, 0.0014022619980096351, 0.025427530473776692, 127.09107583571809, 'stateful', 0, -2414146311651384647, NULL, NULL, NULL, '{"no_normalize": false, "sentence_pause": 0.2, "paragraph_pause": 0.6}', NULL, 1, 'en_US', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', NULL);
+INSERT INTO public.jobs VALUES (6, 2, 4, 'unwanted', 4, NULL, '{}', 'f2fc2e497913fd9538847ef1ede4fd2b', 0, '{"verify": "sample"}', '[]', 1, 'cancelled', NULL, 0, '2026-12-29 14:47:39.100545+00', NULL, NULL, '2026-12-29 14:47:39.11641+00', NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, -8495632129266808222, NULL, NULL, NULL, '{"no_normalize": false, "sentence_pause": 0.2, "paragraph_pause": 0.6}', NULL, 1, 'en_US', NULL, NULL);
+INSERT INTO public.jobs VALUES (5, 2, 4, 'too-noisy', 3, NULL, '{}', 'cb0f85077d6e4e4717285c6c0f1c6354', 0, '{"verify": "all", "min_snr_db": 151.0}', '[]', 1, 'failed', '5f39cbefc8f858f7066fe36c11bff80c', 1, '2026-12-29 14:47:39.100545+00', '2026-12-29 14:47:39.406634+00', 0.306089, '2026-12-29 14:47:39.434607+00', 'SNR 126.1 dB is below the 151 dB asked for', '[]', 0, 'board', NULL, 'default', 'offline', NULL, NULL, NULL, NULL, 510953040, 213323776, 0, 0.000988706000498496, 0.00037208499998087063, 1, 0.0014674800004286226, 0.0016280609997920692, 0.02952199428076902, 126.10556473651951, 'offline', 0, 6522954627351045387, NULL, NULL, NULL, '{"no_normalize": false, "sentence_pause": 0.2, "paragraph_pause": 0.6}', NULL, 1, 'en_US', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', NULL);
+INSERT INTO public.jobs VALUES (4, 2, 3, 'planned', 2, NULL, '{}', '71f12ff93f11527aaf38321712b3ae62', 7, '{"verify": "sample"}', '[]', 1, 'done', 'a347d94fbb3c812296671136164c73d6', 1, '2026-12-29 14:47:39.100545+00', '2026-12-29 14:47:39.199706+00', 0.099161, '2026-12-29 14:47:39.304209+00', NULL, '[]', 0, 'board', 'cpu', 'default', 'stateful', 22050, 1216, 0.05514739229024943, '992057c3ed3557253c085b5ebd189e1d', 510953040, 213049344, 0.026524307002546266, 0.0012663900015468244, 0.004713656002422795, 1, 0.006086843000957742, 0.006332577002467588, 0.11483003528323216, 126.50055818964972, 'stateful', 0, -5294973465737586821, NULL, NULL, NULL, '{"no_normalize": false, "sentence_pause": 0.2, "paragraph_pause": 0.6}', NULL, 1, 'en_US', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', NULL);
+INSERT INTO public.jobs VALUES (3, 2, 4, 'grüße/eins', 1, NULL, '{"note": "\u4e00 ''x''"}', '82b4da481342bddcd984d35abd4af5b6', 0, '{"verify": "all"}', '["not in this voice''s alphabet, so it will be misread: \u0414\u0430"]', 2, 'done', '5f39cbefc8f858f7066fe36c11bff80c', 1, '2026-12-29 14:47:39.100545+00', '2026-12-29 14:47:39.336862+00', 0.236317, '2026-12-29 14:47:39.38206+00', NULL, '["not in this voice''s alphabet, so it will be misread: \u0414\u0430"]', 0, 'board', NULL, 'default', 'offline', 22050, 7482, 0.33931972789115644, 'db489b81a3f3e53db20f8eee7c8a96df', 510953040, 213229568, 0, 0.001946872998814797, 0.0007996390013431665, 2, 0.0015599969992763363, 0.0032068699947558343, 0.023018060997515022, 125.0801460211589, 'offline', 0, 6549357030189447874, NULL, NULL, NULL, '{"no_normalize": false, "sentence_pause": 0.2, "paragraph_pause": 0.6}', NULL, 1, 'en_US', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', NULL);
+INSERT INTO public.jobs VALUES (7, 3, 5, 'again', 1, NULL, '{}', '8001242cea382f0ce2e5389547b32df0', 0, '{"verify": "sample"}', '["not in this voice''s alphabet, so it will be misread: \u0414\u0430"]', 2, 'done', '5f39cbefc8f858f7066fe36c11bff80c', 1, '2026-12-29 14:47:39.500168+00', '2026-12-29 14:47:39.943033+00', 0.442865, '2026-12-29 14:47:39.966246+00', NULL, '["not in this voice''s alphabet, so it will be misread: \u0414\u0430"]', 2, 'board', NULL, 'default', 'offline', 22050, 7482, 0.33931972789115644, '052facc587bf3434c459ed3ee648294f', NULL, NULL, 0, 0, 0, 0, NULL, 0, NULL, 125.0801460211589, 'offline', 0, -8195268415785041469, NULL, NULL, NULL, '{"no_normalize": false, "sentence_pause": 0.2, "paragraph_pause": 0.6}', NULL, 1, 'en_US', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', NULL);
+INSERT INTO public.jobs VALUES (10, 4, 6, 'text-2', 1, NULL, '{}', '487226a7fca60f836994788456d3d529', 0, '{"verify": "sample"}', '[]', 1, 'done', '5f39cbefc8f858f7066fe36c11bff80c', 1, '2026-12-29 14:47:39.627253+00', '2026-12-29 14:47:39.98226+00', 0.355007, '2026-12-29 14:47:40.010153+00', NULL, '[]', 0, 'board', NULL, 'default', 'offline', 22050, 1216, 0.05514739229024943, 'cb8b5cd99922d4e2bfebe84ebb2f36e9', 510953040, 214175744, 0, 0.0011677580005198251, 0.0003806309978244826, 1, 0.001650368001719471, 0.0018294780020369217, 0.03317433383627806, NULL, NULL, NULL, -2875335348164462839, 'text-#', 2, '1ee11c7a1666481abf0ddb560af1093d', '{"no_normalize": false, "sentence_pause": 0.2, "paragraph_pause": 0.6, "lexicon": "4e83211b0ffedc2686c5cd4271f3de50"}', NULL, 2, 'en_US', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', NULL);
+INSERT INTO public.jobs VALUES (9, 5, 7, 'text-1', 1, NULL, '{}', 'e75866d451ea5e340995c8391721f33d', 0, '{"verify": "sample"}', '[]', 2, 'done', '5f39cbefc8f858f7066fe36c11bff80c', 1, '2026-12-29 14:47:39.589718+00', '2026-12-29 14:47:40.027279+00', 0.437561, '2026-12-29 14:47:40.053878+00', NULL, '[]', 0, 'board', NULL, 'default', 'offline', 22050, 6998, 0.31736961451247164, '412f5c8c303b820be44a327b86b374d1', 510953040, 214183936, 0, 0.0019115189970762003, 0.0007653620014025364, 2, 0.0016805569975986145, 0.0031770089990459383, 0.029583213018987725, NULL, NULL, NULL, -5183370763187942212, 'text-#', 1, 'a367bc1fe6e929cbb0bf95c7775b0381', '{"no_normalize": false, "sentence_pause": 0.2, "paragraph_pause": 0.6}', NULL, 1, 'en_US', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', NULL);
+INSERT INTO public.jobs VALUES (11, 6, 8, 'book/001', 1, NULL, '{}', '4b2466984d107190aeede8ae0dc30825', 0, '{"verify": "sample"}', '[]', 1, 'done', '5f39cbefc8f858f7066fe36c11bff80c', 1, '2026-12-29 14:47:39.905876+00', '2026-12-29 14:47:40.070739+00', 0.164863, '2026-12-29 14:47:40.088234+00', NULL, '[]', 0, 'board', NULL, 'default', 'offline', 22050, 1472, 0.06675736961451247, 'aad006e7ab0bd0a54f971c765c01a0c3', 510953040, 214188032, 0, 0.001123117999668466, 0.00040958699901239015, 1, 0.001632838997466024, 0.0018188169997301884, 0.02724518671470833, NULL, NULL, NULL, 3884661367825287505, 'book/###', 1, NULL, '{"no_normalize": false, "sentence_pause": 0.2, "paragraph_pause": 0.6}', NULL, 1, 'en_US', '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', NULL);
+INSERT INTO public.jobs VALUES (13, 8, 10, 'text-1', 1, NULL, '{}', 'd53f9345b4056058afafc1e2f59e88cc', 0, '{"verify": "sample"}', '[]', 1, 'queued', NULL, 0, '2026-12-29 14:47:40.308731+00', NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, -5183370763187942212, 'text-#', 1, 'b0c879abe018f5ce14617021b5cf0452', '{"no_normalize": false, "sentence_pause": 0.2, "paragraph_pause": 0.6}', NULL, 1, 'en_US', NULL, NULL);
+INSERT INTO public.jobs VALUES (12, 7, 9, 'text-1', 1, NULL, '{}', 'b024b25c890c51cbb06fc43171a45304', 0, '{"verify": "sample"}', '[]', 2, 'queued', '5f39cbefc8f858f7066fe36c11bff80c', 1, '2026-12-29 14:47:40.186915+00', '2026-12-29 14:47:40.235879+00', 0.048964, NULL, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, -5183370763187942212, 'text-#', 1, '668b4fb68ab87519d21b2b39e769865c', '{"no_normalize": false, "sentence_pause": 0.2, "paragraph_pause": 0.6}', NULL, 1, 'en_US', NULL, NULL);
+INSERT INTO public.jobs VALUES (15, 9, 11, 'text-2', 2, NULL, '{}', '72fe72ffdbc9175c41d62dd41331e583', 0, '{"verify": "sample"}', '[]', 1, 'queued', '5f39cbefc8f858f7066fe36c11bff80c', 1, '2026-12-29 14:47:40.572472+00', '2026-12-29 14:47:40.659982+00', 0.08751, NULL, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, -2875335348164462839, 'text-#', 2, '2af195675008b07d2c3c029c7c1a1b06', '{"no_normalize": false, "sentence_pause": 0.2, "paragraph_pause": 0.6}', NULL, 1, 'en_US', NULL, NULL);
+INSERT INTO public.jobs VALUES (14, 9, 11, 'text-1', 1, NULL, '{}', '20d94f1659d9eea02fadb82e5e33834f', 0, '{"verify": "sample"}', '[]', 1, 'running', '5f39cbefc8f858f7066fe36c11bff80c', 1, '2026-12-29 14:47:40.572472+00', '2026-12-29 14:47:40.624999+00', 0.052527, NULL, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, -5183370763187942212, 'text-#', 1, '44f413b04c644c425a9d8cf79f5ab479', '{"no_normalize": false, "sentence_pause": 0.2, "paragraph_pause": 0.6}', NULL, 1, 'en_US', NULL, NULL);
+INSERT INTO public.jobs VALUES (16, 10, 12, 'text-1', 1, NULL, '{}', '87054f9eec48b65942df5edb9520820b', 0, '{"language": "fr", "verify": "sample"}', '[]', 1, 'queued', NULL, 0, '2026-12-29 14:47:40.706193+00', NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, -5183370763187942212, 'text-#', 1, '2e21126ba72900de69b97c8dad73ebc9', '{"no_normalize": false, "sentence_pause": 0.2, "paragraph_pause": 0.6, "language": "fr"}', NULL, 1, 'fr', NULL, NULL);
+INSERT INTO public.jobs VALUES (17, 11, 13, 'text-1', 1, NULL, '{}', '411888a385ff3f513ed1fa6ceb9c8f13', 0, '{"verify": "sample", "style_prompt": "Un vieux marin.\nTr\u00e8s fort."}', '[]', 1, 'queued', NULL, 0, '2026-12-29 14:47:40.765014+00', NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, -5183370763187942212, 'text-#', 1, '1fbafbb3be09426cfa18f8286be5abcf', '{"no_normalize": false, "sentence_pause": 0.2, "paragraph_pause": 0.6}', NULL, 1, NULL, NULL, 'Très fort.');
+INSERT INTO public.lanes VALUES (11, 9, 'tiny', NULL, NULL, 'offline', 12, 0, 1, 1, 0, 0, 0, 2, 2, '2026-12-29 14:47:40.659982+00', '2026-12-29 14:47:40.624999+00', 0, '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918');
+INSERT INTO public.lanes VALUES (6, 4, 'tiny', NULL, NULL, 'offline', 12, 0, 0, 0, 1, 0, 0, 1, 0, '2026-12-29 14:47:39.98226+00', '2026-12-29 14:47:39.98226+00', 1, '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918');
+INSERT INTO public.lanes VALUES (1, 1, 'tiny', NULL, 'cpu', 'offline', 12, 0, 0, 0, 1, 0, 0, 1, 0, '2026-12-29 14:47:38.877413+00', '2026-12-29 14:47:38.877413+00', 1, '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918');
+INSERT INTO public.lanes VALUES (12, 10, 'zoë', 'a digest', NULL, 'offline', 12, 0, 1, 0, 0, 0, 0, 1, 1, NULL, NULL, 0, NULL);
+INSERT INTO public.lanes VALUES (2, 1, 'tiny', NULL, 'cpu', 'streaming', 12, 0, 0, 0, 1, 0, 0, 1, 0, '2026-12-29 14:47:38.994919+00', '2026-12-29 14:47:38.994919+00', 1, '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918');
+INSERT INTO public.lanes VALUES (7, 5, 'tiny', NULL, NULL, 'offline', 12, 0, 0, 0, 1, 0, 0, 2, 0, '2026-12-29 14:47:40.027279+00', '2026-12-29 14:47:40.027279+00', 2, '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918');
+INSERT INTO public.lanes VALUES (13, 11, 'noé', NULL, NULL, 'offline', 12, 0, 1, 0, 0, 0, 0, 1, 1, NULL, NULL, 0, NULL);
+INSERT INTO public.lanes VALUES (8, 6, 'tiny', NULL, NULL, 'offline', 12, 0, 0, 0, 1, 0, 0, 1, 0, '2026-12-29 14:47:40.070739+00', '2026-12-29 14:47:40.070739+00', 1, '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918');
+INSERT INTO public.lanes VALUES (3, 2, 'tiny', NULL, 'cpu', 'streaming', 12, 0, 0, 0, 1, 0, 0, 1, 0, '2026-12-29 14:47:39.199706+00', '2026-12-29 14:47:39.199706+00', 1, '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918');
+INSERT INTO public.lanes VALUES (4, 2, 'tiny', NULL, NULL, 'offline', 12, 0, 0, 0, 1, 1, 1, 4, 0, '2026-12-29 14:47:39.406634+00', '2026-12-29 14:47:39.336862+00', 3, '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918');
+INSERT INTO public.lanes VALUES (5, 3, 'tiny', NULL, NULL, 'offline', 12, 0, 0, 0, 1, 0, 0, 2, 0, '2026-12-29 14:47:39.943033+00', '2026-12-29 14:47:39.943033+00', 2, '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918');
+INSERT INTO public.lanes VALUES (10, 8, 'tiny', NULL, NULL, 'offline', 12, 5, 1, 0, 0, 0, 0, 1, 1, '2026-12-29 14:47:40.406061+00', '2026-12-29 14:47:40.406061+00', 0, '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918');
+INSERT INTO public.lanes VALUES (9, 7, 'tiny', NULL, NULL, 'offline', 12, 0, 1, 0, 0, 0, 0, 2, 1, '2026-12-29 14:47:40.482134+00', '2026-12-29 14:47:40.235879+00', 1, '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918');
+INSERT INTO public.leases VALUES (13, 11, 'gone', 'elsewhere/1/1', '2026-12-29 14:48:40.624999+00');
+INSERT INTO public.lexicons VALUES (4, '4e83211b0ffedc2686c5cd4271f3de50', '{"SQ": "ess cue"}');
+INSERT INTO public.meters VALUES ('desk', 'tiny', 'cpu', 'offline', '2026-12-29 14:47:38.947865+00', '{"audio_seconds": 0.05514739229024943, "wall_seconds": 0.002372395003476413, "rtf_sum": 0.0430191692653412, "snr_db_sum": 127.09107583571809, "rtf_counts": [0, 1, 0, 0, 0, 0, 0, 0, 0, 0], "snr_db_counts": [0, 0, 0, 0, 0, 0, 0, 0, 1], "recent_rtf": [0.04302], "recent_snr_db": [127.1], "minutes": [[29975927, 0.055]], "hours": [[499598, 0.055]]}');
+INSERT INTO public.meters VALUES ('desk', 'tiny', 'cpu', 'stateful', '2026-12-29 14:47:39.015576+00', '{"audio_seconds": 0.05514739229024943, "wall_seconds": 0.0014022619980096351, "rtf_sum": 0.025427530473776692, "snr_db_sum": 127.09107583571809, "rtf_counts": [0, 1, 0, 0, 0, 0, 0, 0, 0, 0], "snr_db_counts": [0, 0, 0, 0, 0, 0, 0, 0, 1], "recent_rtf": [0.02543], "recent_snr_db": [127.1], "minutes": [[29975927, 0.055]], "hours": [[499598, 0.055]]}');
+INSERT INTO public.meters VALUES ('board', 'tiny', 'cpu', 'stateful', '2026-12-29 14:47:39.304209+00', '{"audio_seconds": 0.05514739229024943, "wall_seconds": 0.006332577002467588, "rtf_sum": 0.11483003528323216, "snr_db_sum": 126.50055818964972, "rtf_counts": [0, 0, 0, 1, 0, 0, 0, 0, 0, 0], "snr_db_counts": [0, 0, 0, 0, 0, 0, 0, 0, 1], "recent_rtf": [0.11483], "recent_snr_db": [126.5], "minutes": [[29975927, 0.055]], "hours": [[499598, 0.055]]}');
+INSERT INTO public.meters VALUES ('board', 'tiny', '', 'offline', '2026-12-29 14:47:40.088234+00', '{"audio_seconds": 0.4237641723356009, "wall_seconds": 0.011660234995360952, "rtf_sum": 0.19686978981702147, "snr_db_sum": 376.3674219880775, "rtf_counts": [0, 7, 0, 0, 0, 0, 0, 0, 0, 0], "snr_db_counts": [0, 0, 0, 0, 0, 0, 0, 0, 3], "recent_rtf": [0.02034, 0.02711, 0.02952, 0.03317, 0.03556, 0.02392, 0.02725], "recent_snr_db": [125.6, 124.6, 126.1], "minutes": [[29975927, 0.423]], "hours": [[499598, 0.423]]}');
+INSERT INTO public.meters VALUES ('fresh', 'tiny', '', 'offline', '2026-12-29 14:47:40.286615+00', '{"audio_seconds": 0.06385487528344672, "wall_seconds": 0.0015210620003927033, "rtf_sum": 0.023820608741945387, "snr_db_sum": 124.07132254067048, "rtf_counts": [0, 1, 0, 0, 0, 0, 0, 0, 0, 0], "snr_db_counts": [0, 0, 0, 0, 0, 0, 0, 0, 1], "recent_rtf": [0.02382], "recent_snr_db": [124.1], "minutes": [[29975927, 0.064]], "hours": [[499598, 0.064]]}');
+INSERT INTO public.obstacles VALUES (10, 'b4e95e53', 0, 'memory', 'estimated 0.28 GiB + 1000000000 MiB headroom exceeds available host memory (5.09 GiB)', '2026-12-29 14:47:40.463448+00');
+INSERT INTO public.obstacles VALUES (9, 'b4e95e53', 0, 'memory', 'estimated 0.28 GiB + 1000000000 MiB headroom exceeds available host memory (5.09 GiB)', '2026-12-29 14:47:40.494303+00');
+INSERT INTO public.reference_clips VALUES ('a digest', 'Ça va.', 24000, '\x000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f202122232425262728292a2b2c2d2e2f303132333435363738393a3b3c3d3e3f404142434445464748494a4b4c4d4e4f505152535455565758595a5b5c5d5e5f606162636465666768696a6b6c6d6e6f707172737475767778797a7b7c7d7e7f808182838485868788898a8b8c8d8e8f909192939495969798999a9b9c9d9e9fa0a1a2a3a4a5a6a7a8a9aaabacadaeafb0b1b2b3b4b5b6b7b8b9babbbcbdbebfc0c1c2c3c4c5c6c7c8c9cacbcccdcecfd0d1d2d3d4d5d6d7d8d9dadbdcdddedfe0e1e2e3e4e5e6e7e8e9eaebecedeeeff0f1f2f3f4f5f6f7f8f9fafbfcfdfeff');
+INSERT INTO public.segments VALUES (1, 1, 1, 0, 'Ah.', 'Ah.', 1, 0, 0, 'done', NULL, 1, NULL, NULL, 1, false, 'desk', 'cpu', '2026-12-29 14:47:38.877413+00', '2026-12-29 14:47:38.947865+00', 387630672, 110391296, 0.020774431999598164, 0, 0.000541141998837702, 1, 0.0020551039997371845, 0.002372395003476413, NULL);
+INSERT INTO public.segments VALUES (2, 2, 2, 0, 'Ah.', 'Ah.', 1, 0, 0, 'done', NULL, 1, NULL, NULL, 2, false, 'desk', 'cpu', '2026-12-29 14:47:38.994919+00', '2026-12-29 14:47:39.015576+00', 387630672, 111206400, 0, 0, 0.0004226160017424263, 1, 0.0012188090004201513, 0.0014022619980096351, NULL);
+INSERT INTO public.segments VALUES (7, 6, 4, 0, 'Stop.', 'Stop.', 1, 0, 0, 'cancelled', NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.segments VALUES (5, 4, 3, 0, 'Go.', 'Go.', 1, 0, 0, 'done', NULL, 1, NULL, NULL, 3, false, 'board', 'cpu', '2026-12-29 14:47:39.199706+00', '2026-12-29 14:47:39.304209+00', 510953040, 213049344, 0.026524307002546266, 0.0012663900015468244, 0.004713656002422795, 1, 0.006086843000957742, 0.006332577002467588, NULL);
+INSERT INTO public.segments VALUES (3, 3, 4, 0, 'Grüß.', 'Grüß.', 1, 0, 0, 'done', NULL, 1, NULL, NULL, 4, false, 'board', NULL, '2026-12-29 14:47:39.336862+00', '2026-12-29 14:47:39.38206+00', 510953040, 213229568, 0, 0.0010540719995333347, 0.00042001900146715343, 1, 0.0015599969992763363, 0.0017117849965870846, NULL);
+INSERT INTO public.segments VALUES (4, 3, 4, 1, 'Да!', 'Да!', 1, 0.2, 0, 'done', NULL, 1, NULL, NULL, 5, false, 'board', NULL, '2026-12-29 14:47:39.336862+00', '2026-12-29 14:47:39.38206+00', 510953040, 213229568, 0, 0.0008928009992814623, 0.000379619999876013, 1, 0.0013485650015354622, 0.0014950849981687497, NULL);
+INSERT INTO public.segments VALUES (6, 5, 4, 0, 'No.', 'No.', 1, 0, 0, 'failed', NULL, 1, NULL, 'SNR 126.1 dB is below the 151 dB asked for', 6, false, 'board', NULL, '2026-12-29 14:47:39.406634+00', '2026-12-29 14:47:39.434607+00', 510953040, 213323776, 0, 0.000988706000498496, 0.00037208499998087063, 1, 0.0014674800004286226, 0.0016280609997920692, NULL);
+INSERT INTO public.segments VALUES (8, 7, 5, 0, 'Да!', 'Да!', 1, 0, 0, 'done', NULL, 1, NULL, NULL, 5, true, 'board', NULL, '2026-12-29 14:47:39.943033+00', '2026-12-29 14:47:39.966246+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.segments VALUES (9, 7, 5, 1, 'Grüß.', 'Grüß.', 1, 0.2, 0, 'done', NULL, 1, NULL, NULL, 4, true, 'board', NULL, '2026-12-29 14:47:39.943033+00', '2026-12-29 14:47:39.966246+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.segments VALUES (13, 10, 6, 0, 'SQ.', 'ess cue.', 2, 0, 0, 'done', NULL, 1, NULL, NULL, 7, false, 'board', NULL, '2026-12-29 14:47:39.98226+00', '2026-12-29 14:47:40.010153+00', 510953040, 214175744, 0, 0.0011677580005198251, 0.0003806309978244826, 1, 0.001650368001719471, 0.0018294780020369217, NULL);
+INSERT INTO public.segments VALUES (11, 9, 7, 0, 'Oh.', 'Oh.', 1, 0, 0, 'done', NULL, 1, NULL, NULL, 8, false, 'board', NULL, '2026-12-29 14:47:40.027279+00', '2026-12-29 14:47:40.053878+00', 510953040, 214179840, 0, 0.00118000799920992, 0.00040114200237439945, 1, 0.0016805569975986145, 0.0018577299997559749, '[{"name": "mid", "offset": 2, "pause_seconds": 0.0, "spoken_offset": 3}]');
+INSERT INTO public.segments VALUES (12, 9, 7, 1, 'Ah.', 'Ah.', 1, 0.2, 0.01, 'done', NULL, 1, NULL, NULL, 9, false, 'board', NULL, '2026-12-29 14:47:40.027279+00', '2026-12-29 14:47:40.053878+00', 510953040, 214183936, 0, 0.0007315109978662804, 0.00036421999902813695, 1, 0.0011697089976223651, 0.0013192789992899634, '[{"name": "\u7d42", "offset": 3, "pause_seconds": 0.01, "spoken_offset": 3}]');
+INSERT INTO public.segments VALUES (14, 11, 8, 0, 'Fin.', 'Fin.', 1, 0, 0, 'done', NULL, 1, NULL, NULL, 10, false, 'board', NULL, '2026-12-29 14:47:40.070739+00', '2026-12-29 14:47:40.088234+00', 510953040, 214188032, 0, 0.001123117999668466, 0.00040958699901239015, 1, 0.001632838997466024, 0.0018188169997301884, NULL);
+INSERT INTO public.segments VALUES (15, 12, 9, 0, 'One.', 'One.', 1, 0, 0, 'done', NULL, 1, NULL, NULL, 11, false, 'fresh', NULL, '2026-12-29 14:47:40.235879+00', '2026-12-29 14:47:40.286615+00', 512566864, 215425024, 0.013486932999512646, 0.0008273240018752404, 0.00044761900062439963, 1, 0.0013515050013666041, 0.0015210620003927033, NULL);
+INSERT INTO public.segments VALUES (17, 13, 10, 0, 'Wait.', 'Wait.', 1, 0, 0, 'queued', NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.segments VALUES (16, 12, 9, 1, 'Two.', 'Two.', 1, 0.2, 0, 'queued', NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.segments VALUES (18, 14, 11, 0, 'Held.', 'Held.', 1, 0, 0, 'running', 13, 1, NULL, NULL, NULL, NULL, 'gone', NULL, '2026-12-29 14:47:40.624999+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.segments VALUES (19, 15, 11, 0, 'Lost.', 'Lost.', 1, 0, 0, 'queued', NULL, 1, '2026-12-29 14:47:40.676003+00', 'its slot on gone crashed or was killed', NULL, NULL, 'gone', NULL, '2026-12-29 14:47:40.659982+00', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.segments VALUES (20, 16, 12, 0, 'Salut.', 'Salut.', 1, 0, 0, 'queued', NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.segments VALUES (21, 17, 13, 0, 'Ohé.', 'Ohé.', 1, 0, 0, 'queued', NULL, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.sessions VALUES ('a digest', '2027-01-28 14:47:40.833722+00');
+INSERT INTO public.texts VALUES (1, 'Ah.');
+INSERT INTO public.texts VALUES (2, 'Ah.');
+INSERT INTO public.texts VALUES (3, 'Grüß. Да!');
+INSERT INTO public.texts VALUES (4, 'Go.');
+INSERT INTO public.texts VALUES (5, 'No.');
+INSERT INTO public.texts VALUES (6, 'Stop.');
+INSERT INTO public.texts VALUES (7, 'Да! Grüß.');
+INSERT INTO public.texts VALUES (9, '<speak>Oh<mark name="mid"/>. Ah.<break time="10ms"/><mark name="終"/></speak>');
+INSERT INTO public.texts VALUES (10, 'SQ.');
+INSERT INTO public.texts VALUES (11, 'Fin.');
+INSERT INTO public.texts VALUES (12, 'One. Two.');
+INSERT INTO public.texts VALUES (13, 'Wait.');
+INSERT INTO public.texts VALUES (14, 'Held.');
+INSERT INTO public.texts VALUES (15, 'Lost.');
+INSERT INTO public.texts VALUES (16, 'Salut.');
+INSERT INTO public.texts VALUES (17, 'Ohé.');
+INSERT INTO public.voices VALUES ('tiny', 'piper_tts', 'en_US', '[]', '[]', 400, '["cpu"]', NULL, false, NULL, false, false, true, '25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918', true, false, false, NULL);
+INSERT INTO public.voices VALUES ('zoë', 'qwen3_tts', NULL, '["en", "fr"]', '[]', 400, '[]', 'a/model', true, 'a digest', true, true, false, NULL, false, false, false, NULL);
+INSERT INTO public.voices VALUES ('noé', 'qwen3_tts', NULL, '["en", "fr"]', '[]', 400, '[]', 'a/model', true, NULL, false, true, false, NULL, false, true, true, 'Un vieux marin.');
+INSERT INTO public.workers VALUES ('a29eeab0', 'board', 'elsewhere/1/1', '2026-12-29 14:47:36.937848+00', '2026-12-29 14:47:36.937848+00', '2026-12-29 14:57:36.937848+00', NULL, '{"slots": [{}], "voices": {"tiny": ["cpu"]}}');
+INSERT INTO public.workers VALUES ('49cbcddfe479cad7', 'desk', 'elsewhere/1/1', '2026-12-29 14:47:38.674201+00', '2026-12-29 14:47:38.737629+00', '2026-12-29 14:47:39.061144+00', '2026-12-29 14:47:39.061145+00', '{"slots": [{"busy": false, "loaded": [], "estimated_bytes": null, "peak_rss_bytes": null}], "voices": {"tiny": ["cpu"]}, "models": {"tiny": "25d82afea0beda6ebf1a47e5594fb84b30e30088fcfad3cd65837a47100e6918"}, "batch": "compared", "available_bytes": 6862733312, "temperature_celsius": null, "npu_load": null, "broker_error": null, "replaced_engines": []}');
+INSERT INTO public.workers VALUES ('a356d824', 'fresh', 'elsewhere/1/1', '2026-12-29 14:47:40.168665+00', '2026-12-29 14:47:40.168665+00', '2026-12-29 14:47:40.300811+00', '2026-12-29 14:47:40.300811+00', '{"slots": [{}], "voices": {"tiny": ["cpu"]}}');
+INSERT INTO public.workers VALUES ('b4e95e53', 'small', 'elsewhere/1/1', '2026-12-29 14:47:40.364901+00', '2026-12-29 14:47:40.364901+00', '2026-12-29 14:57:40.364901+00', NULL, '{"slots": [{}], "voices": {"tiny": ["cpu"]}}');
+SELECT pg_catalog.setval('public.batches_id_seq', 11, true);
+SELECT pg_catalog.setval('public.clips_id_seq', 11, true);
+SELECT pg_catalog.setval('public.jobs_id_seq', 17, true);
+SELECT pg_catalog.setval('public.lanes_id_seq', 13, true);
+SELECT pg_catalog.setval('public.leases_id_seq', 14, true);
+SELECT pg_catalog.setval('public.segments_id_seq', 21, true);
+ALTER TABLE ONLY public.alembic_version
+    ADD CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num);
+ALTER TABLE ONLY public.batches
+    ADD CONSTRAINT batches_name_key UNIQUE (name);
+ALTER TABLE ONLY public.batches
+    ADD CONSTRAINT batches_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.books
+    ADD CONSTRAINT books_pkey PRIMARY KEY (batch_id);
+ALTER TABLE ONLY public.clip_audio
+    ADD CONSTRAINT clip_audio_pkey PRIMARY KEY (clip_id);
+ALTER TABLE ONLY public.clips
+    ADD CONSTRAINT clips_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.counters
+    ADD CONSTRAINT counters_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.dropped_jobs
+    ADD CONSTRAINT dropped_jobs_pkey PRIMARY KEY (batch_id, name);
+ALTER TABLE ONLY public.failed_engines
+    ADD CONSTRAINT failed_engines_pkey PRIMARY KEY (worker_id, engine);
+ALTER TABLE ONLY public.frames
+    ADD CONSTRAINT frames_pkey PRIMARY KEY (batch_id, key);
+ALTER TABLE ONLY public.jobs
+    ADD CONSTRAINT jobs_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.lanes
+    ADD CONSTRAINT lanes_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.leases
+    ADD CONSTRAINT leases_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.lexicons
+    ADD CONSTRAINT lexicons_pkey PRIMARY KEY (batch_id, digest);
+ALTER TABLE ONLY public.meters
+    ADD CONSTRAINT meters_pkey PRIMARY KEY (worker, voice, plan, function);
+ALTER TABLE ONLY public.obstacles
+    ADD CONSTRAINT obstacles_pkey PRIMARY KEY (lane_id, worker, slot);
+ALTER TABLE ONLY public.reference_clips
+    ADD CONSTRAINT reference_clips_pkey PRIMARY KEY (digest);
+ALTER TABLE ONLY public.segments
+    ADD CONSTRAINT segments_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.sessions
+    ADD CONSTRAINT sessions_pkey PRIMARY KEY (key);
+ALTER TABLE ONLY public.texts
+    ADD CONSTRAINT texts_pkey PRIMARY KEY (job_id);
+ALTER TABLE ONLY public.voices
+    ADD CONSTRAINT voices_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.workers
+    ADD CONSTRAINT workers_pkey PRIMARY KEY (id);
+CREATE INDEX ix_batches_resume_key ON public.batches USING btree (resume_key);
+CREATE INDEX ix_clips_engine ON public.clips USING btree (worker_id, engine, engine_checked, id);
+CREATE INDEX ix_clips_key ON public.clips USING btree (key);
+CREATE INDEX ix_jobs_audio_seconds ON public.jobs USING btree (batch_id, audio_seconds, "position") WHERE (audio_seconds IS NOT NULL);
+CREATE INDEX ix_jobs_finished ON public.jobs USING btree (finished_at) WHERE (finished_at IS NOT NULL);
+CREATE UNIQUE INDEX ix_jobs_name ON public.jobs USING btree (batch_id, name);
+CREATE INDEX ix_jobs_name_key ON public.jobs USING btree (name_key, batch_id);
+CREATE INDEX ix_jobs_position ON public.jobs USING btree (batch_id, "position");
+CREATE INDEX ix_jobs_rtf ON public.jobs USING btree (batch_id, rtf, "position") WHERE (rtf IS NOT NULL);
+CREATE INDEX ix_jobs_series ON public.jobs USING btree (series, batch_id, number) WHERE (series IS NOT NULL);
+CREATE INDEX ix_jobs_snr_db ON public.jobs USING btree (batch_id, snr_db, "position") WHERE (snr_db IS NOT NULL);
+CREATE INDEX ix_jobs_state ON public.jobs USING btree (state, batch_id, "position");
+CREATE INDEX ix_jobs_text_digest ON public.jobs USING btree (text_digest, batch_id) WHERE (text_digest IS NOT NULL);
+CREATE INDEX ix_lanes_batch ON public.lanes USING btree (batch_id);
+CREATE INDEX ix_lanes_open ON public.lanes USING btree (id) WHERE (segments_left > 0);
+CREATE INDEX ix_segments_clip ON public.segments USING btree (clip_id) WHERE (clip_id IS NOT NULL);
+CREATE UNIQUE INDEX ix_segments_position ON public.segments USING btree (job_id, "position");
+CREATE INDEX ix_segments_queued ON public.segments USING btree (lane_id, id) WHERE (state = 'queued'::text);
+CREATE INDEX ix_segments_state ON public.segments USING btree (job_id, state);
+CREATE INDEX ix_segments_token ON public.segments USING btree (token) WHERE (token IS NOT NULL);
+ALTER TABLE ONLY public.books
+    ADD CONSTRAINT books_batch_id_fkey FOREIGN KEY (batch_id) REFERENCES public.batches(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.clip_audio
+    ADD CONSTRAINT clip_audio_clip_id_fkey FOREIGN KEY (clip_id) REFERENCES public.clips(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.dropped_jobs
+    ADD CONSTRAINT dropped_jobs_batch_id_fkey FOREIGN KEY (batch_id) REFERENCES public.batches(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.failed_engines
+    ADD CONSTRAINT failed_engines_worker_id_fkey FOREIGN KEY (worker_id) REFERENCES public.workers(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.frames
+    ADD CONSTRAINT frames_batch_id_fkey FOREIGN KEY (batch_id) REFERENCES public.batches(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.jobs
+    ADD CONSTRAINT jobs_batch_id_fkey FOREIGN KEY (batch_id) REFERENCES public.batches(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lanes
+    ADD CONSTRAINT lanes_batch_id_fkey FOREIGN KEY (batch_id) REFERENCES public.batches(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lanes
+    ADD CONSTRAINT lanes_clone_digest_fkey FOREIGN KEY (clone_digest) REFERENCES public.reference_clips(digest);
+ALTER TABLE ONLY public.leases
+    ADD CONSTRAINT leases_lane_id_fkey FOREIGN KEY (lane_id) REFERENCES public.lanes(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lexicons
+    ADD CONSTRAINT lexicons_batch_id_fkey FOREIGN KEY (batch_id) REFERENCES public.batches(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.obstacles
+    ADD CONSTRAINT obstacles_lane_id_fkey FOREIGN KEY (lane_id) REFERENCES public.lanes(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.segments
+    ADD CONSTRAINT segments_clip_id_fkey FOREIGN KEY (clip_id) REFERENCES public.clips(id);
+ALTER TABLE ONLY public.segments
+    ADD CONSTRAINT segments_job_id_fkey FOREIGN KEY (job_id) REFERENCES public.jobs(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.texts
+    ADD CONSTRAINT texts_job_id_fkey FOREIGN KEY (job_id) REFERENCES public.jobs(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.voices
+    ADD CONSTRAINT voices_clone_digest_fkey FOREIGN KEY (clone_digest) REFERENCES public.reference_clips(digest);
