@@ -11,6 +11,7 @@ from alembic.migration import MigrationContext
 
 import speechqueue
 from speechqueue.domain.states import STATES
+from speechqueue.storage import voices
 from speechqueue.storage.db import schema
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.migrations import VERSION
@@ -65,6 +66,17 @@ def test_its_cloned_voice_keeps_its_traits_and_its_job_is_unchanged(restored):
 
         assert client.submit("Salut.", voice="zoë", language="fr", batch="cloned").unchanged == 1
         assert client.submit("Vite.", voice="tiny", speed=2).added == 1
+
+
+@pytest.mark.parametrize("sample", [SAMPLES / "0003"], ids=["0003"])
+def test_only_qwen_voices_forget_the_digest_of_their_model(restored, database_url):
+    with connect(database_url) as connection:
+        connection.execute("UPDATE voices SET model_digest = 'old'")
+
+    with closing(Database(database_url)) as db:
+        digests = {name: voice.model_digest for name, voice in voices.read_all(db).items()}
+
+    assert digests == {"tiny": "old", "zoë": None}
 
 
 def test_it_is_brought_to_the_schema_of_a_new_database(restored, database_url, tmp_path):
