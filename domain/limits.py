@@ -6,7 +6,7 @@ MAX_SUBMISSION_BYTES = 256 * 1024 * 1024
 MAX_PAUSE_SECONDS = 60
 MAX_RECORDING_SECONDS = 60
 MAX_STYLE_PROMPT_BYTES = 4096
-"""A description and instructions together. In any script, that is about 1,000 tokens of prose."""
+"""A description and instructions together, in UTF-8, since tokens follow bytes in any script."""
 MAX_TABLE_COLUMNS = 16_384
 """As in Excel and LibreOffice. In JSON, the keys of one object."""
 MAX_TABLE_ROWS = 220_000

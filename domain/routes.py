@@ -40,9 +40,8 @@ class Route:
         # Old clips under a bare speed other than 1 must not match: their length is wrong.
         speed = segment.speed if segment.speed == 1 else ("factor", segment.speed)
         voice = options.speaker, options.language, options.greedy, recording and recording.digest
-        style = (
-            [options.style_prompt] if options.style_prompt else []
-        )  # Other keys must not change.
+        # Without a style prompt, the key is the one that stored clips have.
+        style = [options.style_prompt] if options.style_prompt else []
         return _digest(self.model_digest, segment.spoken, options.seed, speed, *voice, *style)
 
     def clip_key(self, segment: Segment, *, plan_named: bool) -> str:

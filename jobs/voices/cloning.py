@@ -20,7 +20,7 @@ _UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's SF_COUNT_MAX.
 
 
 def read_recording(recording: Path | bytes, transcript: str | None) -> Recording:
-    """Mix the recording down and resample it. An unusable one, or transcript, is refused."""
+    """Mix the recording down and resample it. A bad recording or transcript is refused."""
     name = recording if isinstance(recording, Path) else "the recording"
     try:
         source = recording.open("rb") if isinstance(recording, Path) else BytesIO(recording)

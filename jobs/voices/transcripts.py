@@ -1,6 +1,6 @@
 """Checking that a transcript could be its recording's. A wrong one makes the model run away.
 
-Only lengths are compared, and by paces that no speaker reaches, so a right one is never refused.
+Only lengths are compared, and by paces far beyond any speaker's, so that a right one passes.
 """
 
 import unicodedata

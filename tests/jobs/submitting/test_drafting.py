@@ -44,7 +44,7 @@ def test_every_bad_row_is_reported_at_once_and_nothing_is_queued(client, tmp_pat
     ("options", "message"),
     [
         ({"speaker": "bob"}, "only one speaker"),
-        ({"voice": "en_GB-vctk-medium", "speaker": "P239"}, "did you mean 'p239'"),
+        ({"voice": "en_GB-vctk-medium", "speaker": "P-239"}, "did you mean 'p239'"),
         ({"voice": "en_GB-vctk-medium", "speaker": 109}, "no speaker '109'"),
         ({"language": "German"}, "speaks en, not 'German'"),
         ({"min_snr_db": 30, "verify": "none"}, "needs a measurement"),

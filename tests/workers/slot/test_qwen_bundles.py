@@ -19,6 +19,7 @@ from speechqueue.speech.families.qwen3 import talker
 from speechqueue.speech.memory import usage
 from speechqueue.speech.rendering.decoder import Decoding
 from speechqueue.workers import scheduling
+from speechqueue.workers.slot import bundle
 from support import qwen
 from support.slots import HandWorker
 
@@ -173,7 +174,10 @@ def test_qwen_one_bundle_spans_batches_and_voices_and_its_time_is_shared(client,
     assert all(row.rtf == pytest.approx(row.wall_seconds / row.audio_seconds) for row in rows)
 
 
-def test_qwen_a_short_segment_is_committed_while_a_long_one_goes_on(client, worker, steps):
+def test_qwen_a_short_segment_is_committed_while_a_long_one_goes_on(
+    client, worker, steps, monkeypatch
+):
+    monkeypatch.setattr(bundle, "_UNSAVED_SECONDS", 0)  # However quickly the short one ends.
     client.submit(["Hi.", qwen.RUSSIAN], voice="anna", batch="b", verify="none")
     seen = set()
     steps(lambda _: seen.add(tuple(row.state for row in client.results("b"))))
