@@ -11,6 +11,7 @@ from alembic.migration import MigrationContext
 
 import speechqueue
 from speechqueue.domain.states import STATES
+from speechqueue.storage import voices
 from speechqueue.storage.db import schema
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.migrations import VERSION
@@ -55,6 +56,27 @@ def test_every_row_both_views_and_the_audio_are_what_they_were(restored, databas
         rows = found[name] if name in found else read_rows(database_url, name)
         assert as_recorded(rows, recorded) == as_recorded(recorded, recorded), name
     assert {row["state"] for row in found["client: results"]} == set(STATES)
+
+
+def test_its_cloned_voice_keeps_its_traits_and_its_job_is_unchanged(restored):
+    with speechqueue.Client() as client:
+        for refused, message in {"speed": "own pace", "instructions": "no instructions"}.items():
+            with pytest.raises(speechqueue.InputError, match=message):
+                client.submit("Salut.", voice="zoë", **{refused: 2})
+
+        assert client.submit("Salut.", voice="zoë", language="fr", batch="cloned").unchanged == 1
+        assert client.submit("Vite.", voice="tiny", speed=2).added == 1
+
+
+@pytest.mark.parametrize("sample", [SAMPLES / "0003"], ids=["0003"])
+def test_only_qwen_voices_forget_the_digest_of_their_model(restored, database_url):
+    with connect(database_url) as connection:
+        connection.execute("UPDATE voices SET model_digest = 'old'")
+
+    with closing(Database(database_url)) as db:
+        digests = {name: voice.model_digest for name, voice in voices.read_all(db).items()}
+
+    assert digests == {"tiny": "old", "zoë": None}
 
 
 def test_it_is_brought_to_the_schema_of_a_new_database(restored, database_url, tmp_path):
