@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -23,6 +23,8 @@ class Route:
     engine_digests: tuple[str, ...]
     """Of the engines that its function runs, in the order that it runs them."""
     frames_per_event: int
+    method: int = field(default=0, kw_only=True)
+    """The version of the family's way of making frames. A job may hold clips of several."""
 
     @cached_property
     def pin(self) -> str:
@@ -40,9 +42,9 @@ class Route:
         # Old clips under a bare speed other than 1 must not match: their length is wrong.
         speed = segment.speed if segment.speed == 1 else ("factor", segment.speed)
         voice = options.speaker, options.language, options.greedy, recording and recording.digest
-        # Without a style prompt, the key is the one that stored clips have.
-        style = [options.style_prompt] if options.style_prompt else []
-        return _digest(self.model_digest, segment.spoken, options.seed, speed, *voice, *style)
+        # With neither of these, the key is the one that stored clips have.
+        later = filter(None, (options.style_prompt, self.method))
+        return _digest(self.model_digest, segment.spoken, options.seed, speed, *voice, *later)
 
     def clip_key(self, segment: Segment, *, plan_named: bool) -> str:
         """Digest all that the sound depends on. It finds stored clips, so it must not change."""

@@ -80,6 +80,7 @@ def _open(model: Model, plan: Plan, mode: Mode, frames_per_event: int) -> OpenRo
         impl=plan.impl,
         engine_digests=tuple(dict.fromkeys(engine.file.digest for engine in used)),
         frames_per_event=frames_per_event,
+        method=family.method,
         family=family,
         role_files=tuple((role, engine.file) for role, engine in engines.items()),
         weights=weights,

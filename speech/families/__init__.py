@@ -39,6 +39,8 @@ class Family:
     streams_with: DecodeFunction = "stateful"
     """The function that the built-in decoder streams with."""
     max_bundle_size: int = 1
+    method: int = 0
+    """Raised when we make better frames from the same model, so that older clips are not reused."""
 
     @property
     def components(self) -> tuple[str, ...]:
@@ -66,6 +68,7 @@ FAMILIES = {
             default_threads=4,
             streams_with="window",
             max_bundle_size=16,
+            method=1,
         ),
     )
 }

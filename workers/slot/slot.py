@@ -119,8 +119,7 @@ class Slot:
                 "pin",
                 f"in this batch, voice {lane.voice!r} is model {lane.model_digest:.12}, but this "
                 f"worker has another model, {route.model_digest:.12}; run a worker with the "
-                "batch's, or stop all that have it and submit again to render with this one "
-                "(or cancel and retry), as after an upgrade that has changed the model",
+                "batch's, or stop all that have it and submit again to render with this one",
             )
         if reason := failed_engines.out_of_service(self._db, self._spec.id).get(route.engine_key):
             self._loader.unload(route)

@@ -32,11 +32,6 @@ def describe(model: Model) -> Voice:
     )
 
 
-def revision(_files: Sequence[Path]) -> str:
-    """Tag every checkpoint, so that it reuses no stored clip that was prompted in another way."""
-    return "text first, silence after the recording"
-
-
 def find_files(model: Model, download: bool) -> list[Path]:
     folder = locate(model.source, FILES, download)
     return [folder / name for name in FILES]

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from time import perf_counter
 
 import pytest
@@ -13,7 +14,7 @@ import soundfile
 
 import speechqueue
 from speechqueue.speech import route
-from speechqueue.speech.families import identity, qwen3
+from speechqueue.speech.families import FAMILIES
 from speechqueue.speech.families.qwen3 import talker
 from speechqueue.speech.memory import usage
 from speechqueue.workers import scheduling
@@ -104,10 +105,8 @@ def test_qwen_a_named_batch_is_rendered_again_when_its_voice_changes(client):
 def begun_the_old_way(client, monkeypatch):
     """The batches `finished` and `begun`, as a release that prompted differently left them."""
     with monkeypatch.context() as earlier:
-        earlier.delattr(qwen3, "revision")
-        earlier.setattr(identity, "_opened", {})
+        earlier.setitem(FAMILIES, "qwen3_tts", replace(FAMILIES["qwen3_tts"], method=0))
         earlier.setattr(route, "_routes", {})
-        client.add_voice("anna", qwen.checkpoint(), recording(), "Ah.")
         with HandWorker(None, "old", threads=1, min_free_memory_mb=0) as old:
             client.submit(LINES[0], voice="anna", batch="finished")
             old.drain()
@@ -123,34 +122,19 @@ def test_qwen_clips_made_the_old_way_stay_in_their_jobs_and_are_not_reused(
 
     new, _ = speak(client, worker, LINES[0])
 
-    assert new.segments_reused == 0 and new.model_digest != old.model_digest
+    assert new.segments_reused == 0
     assert list(client.results("finished")) == [old]
     assert client.audio("finished", "text-1") == audio
 
 
-@pytest.mark.parametrize("remedy", ["submit again", "cancel and retry"])
-def test_qwen_a_job_begun_the_old_way_waits_with_a_remedy_that_renders_it_whole(
-    begun_the_old_way, client, worker, segments, remedy
+def test_qwen_a_job_begun_the_old_way_goes_on_and_keeps_its_clips(
+    begun_the_old_way, client, worker, segments
 ):
-    def models():
-        return Counter(row["model_digest"] for row in segments() if row["batch"] == "begun")
-
-    [finished] = client.results("finished")
-    worker.drain()
-    assert models() == {finished.model_digest: 16, None: 1}
-    assert remedy in client.status("begun").batches[0].waiting[0].reason
-
-    if remedy == "submit again":
-        [job] = client.results("begun")
-        client.submit(job.text, voice="anna", batch="begun", no_reuse=True)
-    else:
-        client.cancel("begun")
-        client.retry("begun")
     worker.drain()
 
-    [job] = client.results("begun")
-    assert job.state == "done" and job.model_digest != finished.model_digest
-    assert models() == {job.model_digest: 17}
+    workers = Counter(row["worker"] for row in segments() if row["batch"] == "begun")
+    assert workers == {"old": 16, "hand": 1}
+    assert [job.state for job in client.results("begun")] == ["done"]
 
 
 def test_qwen_one_bundle_spans_batches_and_voices_and_its_time_is_shared(client, worker, steps):
