@@ -1,6 +1,5 @@
 """Qwen3-TTS 12Hz: a talker and a code predictor make frames, and a decoder voices them."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
