@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from speechqueue.speech.decoding.steps import DECODER_DIGEST_KEY, Array
+from speechqueue.speech.engines.folding import height_for_upsampling, join_tail
 from speechqueue.speech.engines.graph_writer import GraphWriter
 from speechqueue.speech.families.qwen3.checkpoint import Checkpoint, Tensors, codebook
 from speechqueue.speech.families.qwen3.layout import DILATIONS, Qwen3Layout, cache_shapes
@@ -38,12 +39,16 @@ def write_built_in(source: str, size: int, folder: str) -> None:
 
 
 class _DecoderWriter:
-    """Writes convolutions on [1, channels, 1, time], and linear layers on [time, channels]."""
+    """Writes convolutions on [1, channels, height, time], and linear layers on [time, channels].
+
+    A `fixed` graph is for the NPU, so it folds long signals, and has no `Sin` in its activations.
+    """
 
     def __init__(self, graph: GraphWriter, layout: Qwen3Layout, size: int, fixed: bool) -> None:
         self.graph, self.op = graph, graph.op
         self.config = layout.config
         self.size, self.fixed = size, fixed
+        self.columns, self.height = size, 1  # Of the signal, as far as it has been written.
         self.signature, doubled = layout.signature(size), layout.signature(2 * size)
         self.shapes = {
             tensor.name: [
@@ -146,6 +151,10 @@ class _DecoderWriter:
     def upsample(self, x: str, tensors: Tensors, rate: int) -> str:
         """Upsample, and trim the tail (voiced a step ago) and the overhang (voiced in the next)."""
         weight = tensors["conv.weight"][:, :, None]
+        height = height_for_upsampling(self.columns, rate) if self.fixed else 1
+        if height != self.height:
+            x = self.op("Reshape", x, [1, len(weight), height, -1])
+        self.columns, self.height = self.columns * rate, height
         x, tail_steps = self.with_tail(x)
         x = self.op(
             "ConvTranspose",
@@ -159,8 +168,8 @@ class _DecoderWriter:
     def with_tail(self, x: str) -> tuple[str, int]:
         """Put the last step's tail before `x`, and keep this step's."""
         tail, shape = self.read_cache()
-        x = self.op("Concat", tail, x, axis=3)
-        self.write_cache(self.graph.slice(x, 3, -shape[-1]))
+        x, next_tail = join_tail(self.graph, tail, x, shape[-1], self.height)
+        self.write_cache(next_tail)
         return x, shape[-1]
 
     def read_cache(self) -> tuple[str, tuple[int, ...]]:
