@@ -15,6 +15,7 @@ from speechqueue.speech.decoding.steps import DECODER_DIGEST_KEY, Array
 from speechqueue.speech.engines.folding import height_for_upsampling, join_tail
 from speechqueue.speech.engines.graph_writer import GraphWriter
 from speechqueue.speech.families.qwen3.checkpoint import Checkpoint, Tensors, codebook
+from speechqueue.speech.families.qwen3.graphs.snake import polynomial_snake, snake
 from speechqueue.speech.families.qwen3.layout import DILATIONS, Qwen3Layout, cache_shapes
 
 _OPSET = 17
@@ -133,8 +134,7 @@ class _DecoderWriter:
 
     def snake(self, x: str, tensors: Tensors) -> str:
         alpha, beta = (np.exp(tensors[name]).reshape(1, -1, 1, 1) for name in ("alpha", "beta"))
-        wave = self.op("Sin", self.op("Mul", x, alpha))
-        return self.op("Add", x, self.op("Mul", self.op("Mul", wave, wave), 1 / (beta + 1e-9)))
+        return (polynomial_snake if self.fixed else snake)(self.graph, x, alpha, beta + 1e-9)
 
     def convolve(self, x: str, tensors: Tensors, dilation: int = 1, groups: int = 1) -> str:
         weight = tensors["conv.weight"][:, :, None]
