@@ -16,11 +16,11 @@ from support import qwen
 from support.qwen_engines import simulate
 
 with TemporaryDirectory() as folder:
-    simulation = simulate(qwen.weights("full"), Path(folder))
+    simulation = simulate(qwen.weights("full"), Path(folder), window_size=37)
     for size, placement in simulation.placements.items():
         engine = Path(folder, f"b{size}.rknn")
         cache = read_header(engine).signature.inputs[-1]
         print(f"B={size}: {engine.stat().st_size:,} bytes, a cache of {cache.size:,} values")
         print(f"  {placement}")
 print(f"stateful, 16 + 64: {simulation.stateful_db:.1f} dB against fp32 stateful")
-print(f"window, on B=64: {simulation.window_db:.1f} dB against CPU window")
+print(f"window, on B=37: {simulation.window_db:.1f} dB against CPU window")

@@ -143,6 +143,12 @@ def _raw_angles(graph: _IndexedGraph) -> Iterator[str]:
     return (_place(node) for node in graph.of_type("Cos") if node.input[0] in angles)
 
 
+def _computed_sines(graph: _IndexedGraph) -> Iterator[str]:
+    """Find sines of anything but the given rotary angles, which are few and proved on boards."""
+    angles = graph.after(["freqs_in"], MOVES)
+    return (_place(node) for node in graph.of_type("Sin") if node.input[0] not in angles)
+
+
 def _flag_for_count(graph: _IndexedGraph) -> Iterator[str]:
     """Find where `cache_valid` switches all KV slots at once, instead of counting the real ones."""
     derived = graph.after(["cache_valid"], MOVES | ARITHMETIC)
@@ -187,7 +193,7 @@ _RULES: list[tuple[str, bool, Callable[[_IndexedGraph], Iterator[str]], str]] = 
      "a reduction over the whole cache costs 30 dB: pass what it computes as an input"),
     ("torch_pattern", False, _ops("Pad|Exp|Shape|ConstantOfShape"),
      "Pad, Exp, Shape and ConstantOfShape can abort the compiler: fold them into constants"),
-    ("sin", False, _ops("Sin"),
-     "Sin has no NPU kernel, so the board's CPU computes it"),
+    ("sin", False, _computed_sines,
+     "Sin has no NPU kernel, so the CPU computes it: drop whole periods, and use a polynomial"),
 ]
 # fmt: on

@@ -1,4 +1,4 @@
-"""Qwen3-TTS's two engines through Rockchip's compiler and simulator, at any size."""
+"""Qwen3-TTS's engines through Rockchip's compiler and simulator, at any size."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -10,8 +10,6 @@ from speechqueue.speech.decoding.steps import graph_step
 from speechqueue.speech.memory.parts import LoadOptions
 from support.qwen import snr_db
 
-SIZES = 64, 16
-
 
 @dataclass(frozen=True)
 class Simulation:
@@ -21,8 +19,9 @@ class Simulation:
     window_db: float
 
 
-def simulate(weights, folder):
-    """Write `b64.rknn` and `b16.rknn`, and measure each function against its fp32 self."""
+def simulate(weights, folder, window_size=64):
+    """Write each engine as `b<size>.rknn`, and measure each function against its fp32 self."""
+    sizes = sorted({64, 16, window_size})
     layout, cpu = weights.layout, weights.decoder().load(LoadOptions())
     # Stateful runs B=16 and then B=64 twice, so the oldest keys leave the cache.
     frames, _ = weights.sample_frames(16 + 64 + 8)
@@ -36,10 +35,10 @@ def simulate(weights, folder):
             compiling = compile_graph(graph, engine, "rk3588", layout.decoder_digest)
             return stack.enter_context(compiling)
 
-        simulators = dict(zip(SIZES, threads.map(build, SIZES), strict=True))
-        main, first = (graph_step(simulators[size], layout, size) for size in SIZES)
-        stateful = decode(Stateful(layout, main, first), frames)
-        window = decode(Window(layout, main, len(event)), event, context)
+        simulators = dict(zip(sizes, threads.map(build, sizes), strict=True))
+        steps = {size: graph_step(simulators[size], layout, size) for size in sizes}
+        stateful = decode(Stateful(layout, steps[64], steps[16]), frames)
+        window = decode(Window(layout, steps[window_size], len(event)), event, context)
 
     return Simulation(
         {size: simulator.placement for size, simulator in simulators.items()},

@@ -47,8 +47,9 @@ def rules(model):
     return {finding.rule: finding.fatal for finding in lint(model)}
 
 
-def test_sound_attention_has_no_findings():
-    assert lint(attention()) == []
+@pytest.mark.parametrize("turn", ["Cos(freqs_in)", "Sin(freqs_in)"])
+def test_sound_attention_has_no_findings(turn):
+    assert lint(attention(turn=turn)) == []
 
 
 @pytest.mark.parametrize(
@@ -72,9 +73,7 @@ def test_a_pattern_that_fails_on_boards_is_fatal(rule, model):
     assert rules(model) == {rule: True}
 
 
-@pytest.mark.parametrize(
-    ("rule", "op"), [("sin", "Sin(freqs_in)"), ("torch_pattern", "Exp(freqs_in)")]
-)
+@pytest.mark.parametrize(("rule", "op"), [("sin", "Sin(x)"), ("torch_pattern", "Exp(freqs_in)")])
 def test_a_pattern_that_is_slow_or_may_not_compile_is_a_warning(rule, op):
     assert rules(attention(turn=op)) == {rule: False}
 

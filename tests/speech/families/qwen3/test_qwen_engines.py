@@ -2,17 +2,20 @@
 
 from speechqueue.speech.engines.rknn_file import read_header
 from support import qwen
-from support.qwen_engines import SIZES, simulate
+from support.qwen_engines import simulate
 
 
-def test_qwen_engines_compile_and_simulate_within_45_db(tmp_path):
+def test_qwen_engines_compile_clean_and_simulate_within_45_db(tmp_path):
     weights = qwen.weights()
 
     simulation = simulate(weights, tmp_path)
 
     assert 45 <= simulation.stateful_db < 90
     assert 45 <= simulation.window_db < 90
-    for size in SIZES:
+    for size, placement in simulation.placements.items():
+        assert placement.regtask_lines == 0
+        assert placement.cpu_ops["Sin"] == 1  # The rotary angles'.
+        assert "Cast" not in placement.cpu_ops
         built, due = (
             read_header(tmp_path / f"b{size}.rknn").signature,
             weights.layout.signature(size),

@@ -25,6 +25,7 @@ REAL_SIZES = {
     "latent_dim": 1024,
     "decoder_dim": 1536,
 }
+MAIN_AND_FIRST_SIZES = [(1, None), (16, 1), (37, 5), (64, 16)]
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +78,7 @@ def test_qwen_the_graph_declares_that_signature(graph):
 
 
 def test_qwen_the_graph_has_no_pattern_that_fails_on_boards(graph):
-    assert [(found.rule, found.fatal) for found in lint(onnx.load(graph(16)))] == [("sin", False)]
+    assert lint(onnx.load(graph(16))) == []
 
 
 def test_qwen_angles_are_reduced_and_the_cache_count_stops_at_its_slots():
@@ -101,7 +102,7 @@ def test_qwen_engines_16_and_64_give_the_official_audio(step):
 
 
 @settings(derandomize=True, max_examples=12, deadline=None)
-@given(st.integers(0, 90), st.integers(1, 90), st.sampled_from([(1, None), (16, 1), (64, 16)]))
+@given(st.integers(0, 90), st.integers(1, 90), st.sampled_from(MAIN_AND_FIRST_SIZES))
 def test_qwen_stateful_equals_offline_for_any_length_and_group(step, prefix, count, sizes):
     layout, (frames, _) = qwen.weights().layout, qwen.weights().sample_frames(prefix + count)
     main, first = sizes
