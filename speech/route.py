@@ -9,7 +9,7 @@ from speechqueue.domain.voices import Model
 from speechqueue.speech.decoding.functions import Function, Stateful, Window
 from speechqueue.speech.decoding.steps import Layout, Step
 from speechqueue.speech.engines import Engine
-from speechqueue.speech.engines.fitting import group_frames, open_fitting
+from speechqueue.speech.engines.fitting import group_frames, open_fitting, require_no_overflow
 from speechqueue.speech.errors import ModelError
 from speechqueue.speech.families import Family, family_of, open_weights
 from speechqueue.speech.families.identity import digest_files
@@ -64,6 +64,7 @@ def _open(model: Model, plan: Plan, mode: Mode, frames_per_event: int) -> OpenRo
         if name := getattr(plan, role):
             path = weights.folder / expand_user(name)
             engines[role] = open_fitting(plan.impl, path, weights.layout, f"the {role} engine")
+            require_no_overflow(engines[role], weights.layout, model.source)
     function, roles, make = _choose_function(
         mode, family, engines, weights.layout, frames_per_event
     )

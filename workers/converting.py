@@ -55,11 +55,25 @@ class Conversion:
     plan: dict[str, Any]
     """In audio.cpp's format, with the new file as `main`."""
 
+    @property
+    def cpu_warning(self) -> str | None:
+        """What to tell the user if the compiler could not put every op on this chip's NPU."""
+        placement = self.result.placement
+        if not placement or not placement.cpu_ops:
+            return None
+        on_cpu = sum(placement.cpu_ops.values())
+        return (
+            f"on {self.spec.target}, the CPU runs {on_cpu:,} of the engine's "
+            f"{on_cpu + placement.npu_ops:,} ops ({', '.join(placement.cpu_ops)}), "
+            "which is correct but slower"
+        )
+
     def report(self) -> dict[str, Any]:
         spec = self.spec
         files = {"graph": spec.graph, "engine": spec.engine}
         built = {"codes_length": spec.size, "target": spec.target if spec.engine else None}
-        return {**files, **built, **vars(self.result), "plan": self.plan}
+        warnings = list(filter(None, [*self.result.warnings, self.cpu_warning]))
+        return {**files, **built, **vars(self.result), "warnings": warnings, "plan": self.plan}
 
 
 def set_up_compiler() -> Path:

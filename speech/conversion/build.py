@@ -20,10 +20,6 @@ from speechqueue.speech.errors import EngineCheckError
 from speechqueue.speech.families.weights import Weights
 from speechqueue.speech.memory.parts import LoadOptions
 
-# On boards, a few thousand were harmless and 800,000 meant noise.
-HARMLESS_REGTASK_LINES = 5_000
-MOST_REGTASK_LINES = 100_000
-
 
 @dataclass(frozen=True)
 class BuildSpec:
@@ -42,11 +38,6 @@ class BuildResult:
     warnings: tuple[str, ...]
     simulator_snr_db: float | None = None
     placement: Placement | None = None
-
-    @property
-    def unproven(self) -> bool:
-        """Whether the compiler overflowed more registers than in any engine known to work."""
-        return self.placement is not None and self.placement.regtask_lines > HARMLESS_REGTASK_LINES
 
 
 def open_graph(weights: Weights, path: Path) -> Engine:
@@ -73,7 +64,7 @@ def build(weights: Weights, spec: BuildSpec, on_stage: Callable[[str], None]) ->
             on_stage(f"compiling for {spec.target}")
             layout = weights.layout
             with compile_graph(graph, engine, spec.target, layout.decoder_digest) as simulator:
-                _check_engine(engine, opened, simulator.placement)
+                _check_signature(engine, opened)
                 on_stage(f"simulating {check.frame_count} frames")
                 snr_db = check.snr_db(graph_step(simulator, layout, spec.size))
             _require_floor(snr_db, FLOORS_DB["fp16"], "in the simulator, the engine")
@@ -98,13 +89,8 @@ def _check_graph(graph: Engine, layout: Layout, check: StepCheck) -> float:
     return snr_db
 
 
-def _check_engine(path: Path, graph: Engine, placement: Placement) -> None:
-    """Check for faults that the simulator cannot show, since it never reads the engine's file."""
-    if placement.regtask_lines > MOST_REGTASK_LINES:
-        raise EngineCheckError(
-            f"the compiler overflowed the NPU's registers {placement.regtask_lines:,} times "
-            "(REGTASK), which gives noise on a board; use a smaller --codes-length"
-        )
+def _check_signature(path: Path, graph: Engine) -> None:
+    """Check the engine's inputs and outputs, since the simulator never reads its file."""
     built, due = (
         [(tensor.name, tensor.shape) for tensor in (*signature.inputs, *signature.outputs)]
         for signature in (read_header(path).signature, graph.signature)

@@ -16,13 +16,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from speechqueue.domain.wording import count
 from speechqueue.speech.child_process import describe_signal
 from speechqueue.speech.conversion.environment import SDK_VERSION, find_compiler
 from speechqueue.speech.decoding.steps import Array
-from speechqueue.speech.engines.rknn_file import DIGEST_PREFIX
-from speechqueue.speech.errors import ModelError
+from speechqueue.speech.engines.rknn_file import make_label
+from speechqueue.speech.errors import EngineCheckError, ModelError
 
 _SCRIPT = Path(__file__).with_name("toolkit_process.py")
+_FREE_TENSORS = {"MALLOC_MMAP_THRESHOLD_": str(2**20)}
+"""Has glibc return each large tensor that the simulator frees, or its heap grows by all of them."""
 _LAYER_ROW = re.compile(r"D RKNN: \[.*?\] \d+ +(\w+) +\w+ +(NPU|CPU|GPU) ")
 _ERROR_LINE = re.compile(r"\w*(Error|Exception)\b|E (?!RKNN: .*Unkown op target)(?!.*====)")
 
@@ -85,8 +88,11 @@ class Simulator:
 def compile_graph(
     graph: Path, engine: Path, target: str, decoder_digest: str | None
 ) -> Iterator[Simulator]:
-    """Write the fp16 engine for a step graph, and keep its simulator open."""
-    label = DIGEST_PREFIX + decoder_digest if decoder_digest else ""
+    """Write the fp16 engine for a step graph, and keep its simulator open.
+
+    The label must be given before compiling, so an engine that then overflows is deleted.
+    """
+    label = make_label(decoder_digest) if decoder_digest else ""
     arguments = [SDK_VERSION, target, label, graph.absolute(), engine.absolute()]
     ours, theirs = Pipe()
     # The toolkit leaves several copies of the graph in its working folder, and /tmp may be small.
@@ -96,14 +102,22 @@ def compile_graph(
             process = subprocess.Popen(
                 [find_compiler(), "-I", "-u", _SCRIPT, str(theirs.fileno()), *map(str, arguments)],
                 cwd=scratch,
-                env=os.environ | {"TMPDIR": scratch},
+                env=os.environ | _FREE_TENSORS | {"TMPDIR": scratch},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
                 pass_fds=[theirs.fileno()],
             )
         try:
-            yield Simulator(process, ours, log)
+            simulator = Simulator(process, ours, log)
+            if lines := simulator.placement.regtask_lines:
+                engine.unlink()
+                raise EngineCheckError(
+                    f"the compiler logged {count(lines, 'REGTASK line')}: the engine would "
+                    "overflow the NPU's registers, which can hang a board; drop --onnx if you "
+                    "gave it, or else use a smaller --codes-length"
+                )
+            yield simulator
         finally:
             process.kill()
             process.wait()

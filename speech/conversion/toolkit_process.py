@@ -9,6 +9,7 @@ import sys
 from importlib import import_module
 from importlib.metadata import distributions
 from multiprocessing.connection import Connection
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,7 @@ def main(
             f"Error: rknn-toolkit2 is {installed or 'not installed'} in {sys.executable}, "
             f"which needs {sdk_version}"
         )
+    _disable_memory_arenas()
     toolkit = import_module("rknn.api").RKNN(verbose=True)  # only a verbose log places each op
     # Level 1 is what audio.cpp proved on boards. Higher ones may rewrite more of the graph.
     if (
@@ -44,6 +46,22 @@ def main(
             outputs = io.BytesIO()
             np.savez(outputs, *toolkit.inference(inputs, data_format=["nchw"] * len(inputs)))
             reply = outputs.getvalue()
+
+
+def _disable_memory_arenas() -> None:
+    """Have ONNX Runtime free each tensor after its use.
+
+    The simulator opens a session for every op, and their arenas would keep all of a step's tensors.
+    """
+    runtime = import_module("onnxruntime")
+    start_session = runtime.InferenceSession.__init__
+
+    def start(session: object, model: object, sess_options: Any = None, **settings: Any) -> None:
+        options = sess_options or runtime.SessionOptions()
+        options.enable_cpu_mem_arena = False
+        start_session(session, model, options, **settings)
+
+    runtime.InferenceSession.__init__ = start
 
 
 if __name__ == "__main__":

@@ -39,6 +39,10 @@ class Engine:
     npu_bytes: int = 0
     decoder_digest: str | None = None
     """The weights that it was built from, if it says. Other converters' engines do not."""
+    target: str | None = None
+    """The chip that it was compiled for."""
+    may_overflow: bool = False
+    """Our converter built it, but did not record that it fits the NPU's registers."""
 
 
 def open_engine(impl: str, file: "File") -> Engine:

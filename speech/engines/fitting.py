@@ -1,5 +1,6 @@
 """Checking that an engine fits a model, and turning it into a part that a slot can load."""
 
+import shlex
 from pathlib import Path
 
 from speechqueue.speech.decoding.steps import Layout, Signature, Step, graph_step
@@ -17,6 +18,18 @@ def open_fitting(impl: str, path: Path, layout: Layout, subject: str) -> Engine:
     if mismatch := _find_mismatch(engine, layout):
         raise ModelError(f"{subject} {path} {mismatch}; {_REBUILD}")
     return engine
+
+
+def require_no_overflow(engine: Engine, layout: Layout, voice: str) -> None:
+    """Refuse an engine that may hang the NPU, with the command that rebuilds it from `voice`."""
+    if engine.may_overflow:
+        size, output = group_frames(engine, layout), engine.file.path.with_suffix(".rknn")
+        raise ModelError(
+            f"the engine {engine.file.path} is from an older speechqueue, and may overflow the "
+            f"NPU's registers and hang it; rebuild it with `speechqueue convert "
+            f"{shlex.quote(voice)} --codes-length {size} --target {engine.target} "
+            f"--output {shlex.quote(str(output))}`"
+        )
 
 
 def group_frames(engine: Engine, layout: Layout) -> int:

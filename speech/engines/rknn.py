@@ -69,6 +69,8 @@ def open_engine(file: File) -> Engine:
         runtime_versions=versions,
         npu_bytes=npu_bytes,
         decoder_digest=header.decoder_digest,
+        target=header.target,
+        may_overflow=header.may_overflow,
     )
 
 

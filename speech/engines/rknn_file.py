@@ -15,8 +15,8 @@ from speechqueue.speech.decoding.steps import DECODER_DIGEST_KEY, Signature, Ten
 from speechqueue.speech.engines import Precision
 from speechqueue.speech.errors import ModelError
 
-DIGEST_PREFIX = f"{DECODER_DIGEST_KEY}="
-"""Starts the "custom string" of an engine from our converter."""
+_DIGEST_PREFIX = f"{DECODER_DIGEST_KEY}="
+_COMPILED_CLEAN = "speechqueue.regtask_lines=0"
 
 _MAGIC = b"RKNN"
 _BUFFER_SIZE_AT = 16
@@ -34,11 +34,27 @@ class Header:
     sdk_version: str
     scratch_bytes: int
     """What the runtime allocates for the tensors between ops."""
-    decoder_digest: str | None
+    label: str
+    """Its "custom string", which is `make_label`'s if our converter built it."""
+
+    @property
+    def decoder_digest(self) -> str | None:
+        _, prefix, digest = self.label.partition(_DIGEST_PREFIX)
+        return digest if prefix else None
+
+    @property
+    def may_overflow(self) -> bool:
+        """Whether our converter built it before it began to refuse register overflows."""
+        return self.decoder_digest is not None and _COMPILED_CLEAN not in self.label.split()
 
     @property
     def precision(self) -> Precision:
         return "fp16" if self.signature.outputs[0].dtype == "float16" else "int8"
+
+
+def make_label(decoder_digest: str) -> str:
+    """Record that an engine compiled with no `REGTASK` line, and from which weights."""
+    return f"{_COMPILED_CLEAN} {_DIGEST_PREFIX}{decoder_digest}"
 
 
 def read_header(path: Path) -> Header:
@@ -63,14 +79,13 @@ def _parse(data: mmap.mmap) -> Header:
     end = _HEADER_BYTES + _number(data, "Q", _BUFFER_SIZE_AT)
     description = json.loads(data[end + 8 : end + 8 + _number(data, "Q", end)])
     types = json.loads(_string(data, _INPUT_TYPES)) | json.loads(_string(data, _OUTPUT_TYPES))
-    custom = _string(data, _CUSTOM_STRING)
     return Header(
         Signature(_tensors(description, "input", types), _tensors(description, "output", types)),
         target=description["target_platform"][0],
         sdk_version=description["version"],
         # A count, then 64-bit sizes: of the weights, of the scratch space, and others.
         scratch_bytes=_number(data, "Q", _field(data, _MEMORY_SIZES) + 4 + 8),
-        decoder_digest=custom[len(DIGEST_PREFIX) :] if custom.startswith(DIGEST_PREFIX) else None,
+        label=_string(data, _CUSTOM_STRING),
     )
 
 

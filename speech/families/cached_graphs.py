@@ -55,6 +55,8 @@ def source_digest(family: str) -> str:
     Graphs that other code built are not to be trusted, whatever its version number.
     """
     here = Path(__file__).parent
-    shared = [here.parent / f"engines/{name}.py" for name in ("folding", "graph_writer", "sessions")]
+    shared = [
+        here.parent / f"engines/{name}.py" for name in ("folding", "graph_writer", "sessions")
+    ]
     sources = [*sorted((here / family).rglob("*.py")), *shared]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -26,6 +26,11 @@ def test_an_engine_is_reported_and_has_its_graph_beside_it(cli, tiny_config, tmp
     assert said.splitlines()[-1].startswith("""npu = '{"decoder": {"impl": "rknn", """)
 
 
+def test_a_chip_that_leaves_ops_to_the_cpu_gets_a_warning(cli, tiny_config):
+    done = cli("convert", "tiny", "--target", "rk3566", "--codes-length", 8)
+    assert "warning: on rk3566, the CPU runs " in done.stderr
+
+
 def test_a_conversion_that_is_stopped_leaves_nothing(cli, tiny_config, tmp_path):
     process = cli.start("convert", "tiny", "--output", "built/x.rknn")
     eventually(lambda: list(tmp_path.glob("built/.*/.compiling-*/log")))

@@ -1,5 +1,6 @@
 """`convert`'s options, its files, and what a failure leaves behind."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import onnx
 import pytest
 
 from speechqueue.domain.errors import InputError, SpeechQueueError
-from speechqueue.speech.conversion import build, environment
+from speechqueue.speech.conversion import environment
 from speechqueue.speech.conversion.toolkit import Simulator
 from speechqueue.speech.engines.rknn_file import read_header
 from speechqueue.workers.config import WorkerConfig
@@ -64,6 +65,8 @@ def test_a_given_graph_is_compiled_for_another_chip_and_left_alone(tiny_model, s
     assert read_header(Path("tiny-b16.rknn")).target == "rk3566"
     assert conversion.result.simulator_snr_db >= 45
     assert conversion.plan["decoder"]["impl"] == "rknn"
+    [warning] = conversion.report()["warnings"]
+    assert re.match(r"on rk3566, the CPU runs \d+ of the engine's \d+ ops \(Reshape", warning)
 
 
 def test_an_older_step_graph_is_replaced(tiny_model, step_graph):
@@ -151,9 +154,9 @@ class TestAFailure:
         monkeypatch.setenv(environment.PYTHON_VARIABLE, str(python))
         self.fails(tiny_model, "compiler failed: it was ended by SIGABRT")
 
-    def test_by_too_many_register_overflows(self, tiny_model, monkeypatch):
-        monkeypatch.setattr(build, "MOST_REGTASK_LINES", -1)
-        self.fails(tiny_model, r"\(REGTASK\), which gives noise")
+    def test_by_a_register_overflow(self, tiny_model):
+        prime = 1021  # Its columns cannot be folded into rows that fit.
+        self.fails(tiny_model, r"\d REGTASK lines?: .* smaller --codes-length", codes_length=prime)
 
     def test_in_a_simulator_that_loses_the_cache(self, tiny_model, monkeypatch):
         run = Simulator.run

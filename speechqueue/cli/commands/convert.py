@@ -86,8 +86,8 @@ def _show(conversion: "Conversion") -> None:
         say(f"simulator   {result.simulator_snr_db:.1f} dB against a whole decode")
         say(f"ops         {placement.npu_ops} on the NPU; on the CPU: {on_cpu or 'none'}")
         say(f"REGTASK     {count(placement.regtask_lines, 'line')}")
-        if result.unproven:
-            warn("warning: that many overflows may give noise; use a smaller --codes-length")
+    if conversion.cpu_warning:
+        warn(f"warning: {conversion.cpu_warning}")
     say("\nPaste this among the voice's plans, with the file's path on the worker:")
     name = "npu" if spec.engine else "onnx"
     # Inside a TOML literal string, only JSON's own escape can stand for an apostrophe.

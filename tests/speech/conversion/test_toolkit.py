@@ -10,20 +10,20 @@ import pytest
 from speechqueue.speech.conversion.environment import PYTHON_VARIABLE
 from speechqueue.speech.conversion.toolkit import compile_graph
 from speechqueue.speech.engines.rknn_file import read_header
-from speechqueue.speech.errors import ModelError
+from speechqueue.speech.errors import EngineCheckError, ModelError
 from support.npu import make_graph, real_conversion
 
 
-def test_a_real_voice_has_every_op_on_the_npu_and_simulates_at_45_db(tmp_path_factory):
+def test_a_real_voice_has_every_op_on_the_npu_and_no_overflow(tmp_path_factory):
     _, report = real_conversion(tmp_path_factory)
 
     assert report["codes_length"] == 64
     assert report["graph_snr_db"] >= 90
-    assert 45 <= report["simulator_snr_db"] < 90  # It is fp16.
+    assert 54 <= report["simulator_snr_db"] < 90  # It is fp16.
     assert report["warnings"] == []
     assert report["placement"]["cpu_ops"] == {}
     assert report["placement"]["npu_ops"] > 100
-    assert 0 < report["placement"]["regtask_lines"] < 1000
+    assert report["placement"]["regtask_lines"] == 0
 
 
 def test_a_foreign_graph_is_placed_simulated_and_read_back(tmp_path):
@@ -55,10 +55,25 @@ def test_a_foreign_graph_is_placed_simulated_and_read_back(tmp_path):
         ("y_mask", "float16"),
         ("codes", "int64"),
     ]
-    assert header.decoder_digest is None
+    assert (header.decoder_digest, header.may_overflow) == (None, False)
     logged_kib = float(re.findall(r"Total Internal Memory Size: ([\d.]+)KB", log)[-1])
     assert header.scratch_bytes / 1024 == pytest.approx(logged_kib, abs=0.1)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.onnx", "a.rknn"]
+
+
+def test_one_register_overflow_leaves_no_engine(tmp_path):
+    body = "wide = Tanh(x) y = Slice(wide, start, stop, axis)"
+    bounds = {"start": [16376], "stop": [16384], "axis": [3]}
+    graph = make_graph("float[1,8,1,16384] x", "float[1,8,1,8] y", body, **bounds)
+    onnx.save(graph, tmp_path / "a.onnx")
+
+    with (
+        pytest.raises(EngineCheckError, match="logged 1 REGTASK line: "),
+        compile_graph(tmp_path / "a.onnx", tmp_path / "a.rknn", "rk3588", "digest"),
+    ):
+        pass
+
+    assert [path.name for path in tmp_path.iterdir()] == ["a.onnx"]
 
 
 def test_the_compilers_own_complaint_is_passed_on(tmp_path):

@@ -22,7 +22,7 @@ def test_an_engine_tells_its_ports_chip_and_weights(tmp_path_factory):
 
     assert ports(header.signature) == ports(layout.signature(40))
     assert (header.target, header.sdk_version, header.precision) == ("rk3588", "2.3.2", "fp16")
-    assert header.decoder_digest == layout.decoder_digest
+    assert (header.decoder_digest, header.may_overflow) == (layout.decoder_digest, False)
 
 
 def test_an_engine_that_is_cut_short_anywhere_is_refused(tmp_path_factory, tmp_path):
