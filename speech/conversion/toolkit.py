@@ -49,7 +49,7 @@ class Placement:
                 overflows += "REGTASK" in line
                 if (row := _LAYER_ROW.match(line)) and not row[1].endswith("putOperator"):
                     ops[row[1], row[2]] += 1
-        elsewhere = {op: count for (op, unit), count in ops.most_common() if unit != "NPU"}
+        elsewhere = {op: number for (op, unit), number in ops.most_common() if unit != "NPU"}
         return cls(ops.total() - sum(elsewhere.values()), elsewhere, overflows)
 
 

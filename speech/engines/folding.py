@@ -36,6 +36,7 @@ def join_tail(
     if height == 1:  # Such a row may be shorter than its tail.
         joined = writer.op("Concat", tail, signal, axis=3)
         return joined, writer.slice(joined, 3, -columns)
+    # Cutting `ends` in two would make a `Split`, for which the compiler seeks layouts for minutes.
     ends = writer.slice(signal, 3, -columns)
-    tails = writer.op("Concat", tail, writer.slice(ends, 2, 0, -1), axis=2)
+    tails = writer.slice(writer.op("Concat", tail, ends, axis=2), 2, 0, height)
     return writer.op("Concat", tails, signal, axis=3), writer.slice(ends, 2, -1)

@@ -152,7 +152,7 @@ class _StepGraph:
         """The signal, with zeros before the first frame and after the last."""
         if signal not in self._masked:
             op, ones = self.writer.op, np.ones((signal.channels, 1, 1, 1), np.float32)
-            # A Mul that broadcasts over more than 8,192 columns overflows the NPU's registers.
+            # A Mul that broadcasts over more than 8,192 columns overflows, even if they are folded.
             mask = op("Conv", self._mask_for(signal), ones, kernel_shape=[1, 1])
             self._masked[signal] = replace(signal, name=op("Mul", signal.name, mask))
         return self._masked[signal]

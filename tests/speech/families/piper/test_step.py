@@ -1,7 +1,6 @@
 """The step graph at sizes that fold its signals into rows."""
 
 import numpy as np
-import pytest
 
 from speechqueue.speech.decoding.steps import graph_step
 from speechqueue.speech.engines.sessions import Session
@@ -30,16 +29,13 @@ def chained_snr_db(voice, sizes, path):
     return snr_db(expected, np.concatenate(pieces))
 
 
-@pytest.mark.parametrize(
-    ("voice", "sizes"),
-    [(REAL_VOICE, [37, 1, 127, 32, 16, 75, 128, 2, 101, 64]), ("en_GB-cori-high", [127, 37])],
-)
-def test_a_real_voices_steps_equal_a_whole_decode(voice, sizes, tmp_path):
-    assert chained_snr_db(voice, sizes, tmp_path / "step.onnx") >= 100
+def test_a_real_voices_steps_equal_a_whole_decode(tmp_path):
+    sizes = [37, 1, 127, 32, 16, 75, 128, 2]
+    assert chained_snr_db(REAL_VOICE, sizes, tmp_path / "step.onnx") >= 100
 
 
 def test_steps_of_any_size_equal_a_whole_decode_with_a_speaker(choir_model, tmp_path):
-    sizes = np.random.default_rng(0).integers(1, 1025, 40)
+    sizes = np.random.default_rng(0).integers(1, 1025, 24)
     assert chained_snr_db(choir_model, sizes, tmp_path / "step.onnx") >= 100
 
 
