@@ -41,6 +41,10 @@ class Engine:
     """How many its chip has; 0 for an engine that runs on the CPU."""
     decoder_digest: str | None = None
     """The weights that it was built from, if it says. Other converters' engines do not."""
+    target: str | None = None
+    """The chip that it was compiled for."""
+    may_overflow: bool = False
+    """Our converter built it, but did not record that it fits the NPU's registers."""
 
 
 def open_engine(impl: str, file: "File") -> Engine:

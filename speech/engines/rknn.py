@@ -69,6 +69,8 @@ def open_engine(file: File) -> Engine:
         npu_bytes=npu_bytes,
         npu_cores=count_cores(header.target),
         decoder_digest=header.decoder_digest,
+        target=header.target,
+        may_overflow=header.may_overflow,
     )
 
 
