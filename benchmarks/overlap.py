@@ -41,7 +41,6 @@ class Simulation:
             f'[voices.base]\nmodel = "{model}"\ndefault_plan = "npu"\n'
             f'plans.npu.{component} = {{ impl = "rknn", artifacts.main = "{engine}" }}\n'
         )
-        os.environ["SPEECHQUEUE_CONFIG"] = str(folder / "worker.toml")
         os.environ["SPEECHQUEUE_DATABASE_URL"] = f"sqlite:///{folder}/queue.db"
 
     def run(self, label, texts, voice, slots, cpu_seconds, *, cores=3, overlap=True):
@@ -55,7 +54,8 @@ class Simulation:
             "SIMULATED_SETTINGS": json.dumps({"cores": cores, "overlap": overlap}),
         }
         with closing(self.cli), speechqueue.Client() as client:
-            self.cli.start("worker", "--slots", slots, env=os.environ | rigging)
+            options = "--config", "worker.toml", "--slots", slots
+            self.cli.start("worker", *options, env=os.environ | rigging)
             while not any(worker.state == "live" for worker in client.status().workers):
                 time.sleep(0.2)
             while self.board.calls.count("init") < cores:

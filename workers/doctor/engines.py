@@ -57,15 +57,15 @@ def try_engine(model_fields: dict[str, Any], impl: str, path: str) -> dict[str, 
     weights = open_weights(model)
     engine, layout = open_engine(impl, File.open(Path(path))), weights.layout
     threads = min(family_of(model).default_threads, len(host.find_big_cores()))
-    options, size = LoadOptions(threads, report_progress), group_frames(engine, layout)
+    size = group_frames(engine, layout)
     try:
-        check = StepCheck(weights, size, options)
+        check = StepCheck(weights, size, threads, report_progress)
         with ExitStack() as loaded, ThreadPoolExecutor(engine.npu_cores or 1) as pool:
             steps = []
             for core in range(engine.npu_cores or 1):
-                step = engine_part(engine, layout, core).load(options)
+                report_progress()  # The first starts the time limit, which is for the engine alone.
+                step = engine_part(engine, layout, core).load(LoadOptions(threads))
                 steps.append(loaded.enter_context(closing(step)))
-                report_progress()
             scores = list(pool.map(lambda step: asdict(check.score(step, engine.precision)), steps))
     except SpeechError as error:
         raise ModelError(str(error)) from error
