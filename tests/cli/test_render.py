@@ -37,7 +37,8 @@ def test_the_demo_speaks_with_the_default_voice_and_its_rows_are_true(cli, tmp_p
         assert row["submitted_at"] <= row["started_at"] <= row["finished_at"]
         assert 0 < row["acoustic_seconds"] + row["decoder_seconds"] <= row["wall_seconds"]
         assert row["peak_rss_bytes"] <= row["estimated_bytes"]
-        assert {key for key, value in row.items() if value is None} == {"plan", "error", "speaker"}
+        unset = {key for key, value in row.items() if value is None}
+        assert unset == {"plan", "error", "speaker", "instructions"}
     assert any(row["load_seconds"] > 0 for row in rows)
     assert "menu/hours" in cli("results", "demo").stdout
 

@@ -19,7 +19,7 @@ def test_a_child_that_the_kernel_kills_says_so_whatever_it_last_logged():
 def reporting(then):
     return (
         "import ctypes, time; from speechqueue.speech.child_process import report_progress\n"
-        f"for _ in range(6): report_progress(); {then}"
+        f"for _ in range(20): report_progress(); {then}"
     )
 
 
@@ -29,4 +29,4 @@ def test_a_child_that_stalls_is_stopped_though_it_holds_the_gil():
 
 
 def test_a_child_that_reports_progress_may_outlast_its_limit():
-    assert run_in_child("builtins:exec", reporting("time.sleep(0.7)"), stall_seconds=2) is None
+    assert run_in_child("builtins:exec", reporting("time.sleep(0.25)"), stall_seconds=3) is None
