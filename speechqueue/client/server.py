@@ -73,7 +73,8 @@ class ServerClient(Client):
         elif is_placeholder and not read_some(self._db, [voice]):
             voice = self.usual_voice()
         options: RequestOptions = {"voice": voice, "speed": speed}
-        if (known := read_some(self._db, [voice]).get(voice)) and known.takes_instructions:
+        known = read_some(self._db, [voice]).get(voice) if instructions else None
+        if known and known.takes_instructions:
             options["instructions"] = instructions
         return LiveJob(self._submitter, self._db, text, options)
 

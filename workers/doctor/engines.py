@@ -57,12 +57,12 @@ def try_engine(model_fields: dict[str, Any], impl: str, path: str) -> dict[str, 
     weights = open_weights(model)
     engine, layout = open_engine(impl, File.open(Path(path))), weights.layout
     threads = min(family_of(model).default_threads, len(host.find_big_cores()))
-    size = group_frames(engine, layout)
+    size, cores = group_frames(engine, layout), engine.npu_cores or 1
     try:
         check = StepCheck(weights, size, threads, report_progress)
-        with ExitStack() as loaded, ThreadPoolExecutor(engine.npu_cores or 1) as pool:
+        with ExitStack() as loaded, ThreadPoolExecutor(cores) as pool:
             steps = []
-            for core in range(engine.npu_cores or 1):
+            for core in range(cores):
                 report_progress()  # The first starts the time limit, which is for the engine alone.
                 step = engine_part(engine, layout, core).load(LoadOptions(threads))
                 steps.append(loaded.enter_context(closing(step)))

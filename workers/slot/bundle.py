@@ -90,7 +90,7 @@ class Bundle:
         """
         if not self._todo:
             return
-        batch = self._claims[next(iter(self._todo))].lane.batch
+        batch = self._lane(next(iter(self._todo.values()))).batch
         try:
             pipeline = self._load()
             if self._route.family.batched:

@@ -20,7 +20,7 @@ def upgrade() -> None:
         ("designs", sa.false()),
     ):
         op.add_column("voices", sa.Column(name, sa.Boolean, nullable=False, server_default=default))
-    # These are Qwen3-TTS's. Their models have new digests, and an old one would reopen new jobs.
+    # These are Qwen3-TTS's. Each gets a digest again when it is next offered or added.
     op.execute("UPDATE voices SET has_speed = false, model_digest = NULL WHERE clones")
     op.add_column("voices", sa.Column("description", sa.Text))
     op.add_column("jobs", sa.Column("instructions", sa.Text))
