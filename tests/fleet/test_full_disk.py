@@ -7,6 +7,8 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
+
 import speechqueue
 from support.fleet import ask, rows
 from support.services import PostgreSQL, eventually
@@ -72,6 +74,8 @@ def test_on_sqlite_commands_and_the_worker_name_it_and_nothing_is_lost(
         submit = "submit", tmp_path / "rows.csv", "--voice", "tiny"
         worker = cli.start("worker", "--slots", 1, **inside)
         eventually(lambda: "slots" in worker.log.read_text())
+        # It closes the database to fork its slot, which frees SQLite's side files.
+        eventually(psutil.Process(worker.pid).children)
 
         fill(filler := disk / "filler")
         assert "is full; free some space" in cli(*submit, code=3, **inside).stderr
