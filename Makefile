@@ -20,6 +20,7 @@ test-tools: $(VENV)/installed-dev
 	.ci/install-programs
 	.ci/setup-aarch64
 	.ci/install-qwen-oracle
+	.ci/install-kokoro-speakers
 	$(BIN)/speechqueue convert --setup
 
 lint: $(VENV)/installed-dev

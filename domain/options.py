@@ -48,7 +48,8 @@ class RequestOptions(TypedDict, total=False):
     speaker: Annotated[
         str | int | None,
         Option(
-            "The voice's speaker: a name, an index, name:14 or index:14 (default: its first).",
+            "The voice's speaker: a name, an index, name:14, index:14 or a blend of Kokoro's "
+            "(default: its first).",
             "NAME",
         ),
     ]

@@ -25,6 +25,8 @@ class Route:
     frames_per_event: int
     method: int = field(default=0, kw_only=True)
     """The version of the family's way of making frames. A job may hold clips of several."""
+    piece_frames: int | None = field(default=None, kw_only=True)
+    """For a vocoder that cannot step, the length past which a segment is decoded in pieces."""
 
     @cached_property
     def pin(self) -> str:
@@ -50,7 +52,7 @@ class Route:
         """Digest all that the sound depends on. It finds stored clips, so it must not change."""
         window = self.frames_per_event if self.decode_function == "window" else None
         engine = self.engine_key if plan_named else None
-        return _digest(self.frames_key(segment), self.pin, window, engine)
+        return _digest(self.frames_key(segment), self.pin, window or self.piece_frames, engine)
 
 
 def _digest(*parts: object) -> str:

@@ -19,11 +19,20 @@ class Plan:
     """Each role's engine, relative to the model's folder. `Plan()` is the built-in decoder."""
 
     impl: str = "default"
-    main: str | None = None
+    main: str | tuple[str, ...] | None = None
+    """A vocoder that cannot step may have several, of different lengths."""
     first: str | None = None
     window: str | None = None
     component: str | None = None
     """Which decoder the engines are for; None for the built-in one, which suits any family."""
+
+    @property
+    def artifacts(self) -> dict[str, str]:
+        """Each engine's path by role. The second of several in `main` has the role `main[1]`."""
+        paths = {role: getattr(self, role) for role in ROLES}
+        if isinstance(self.main, tuple):
+            paths |= {f"main[{n}]" if n else "main": path for n, path in enumerate(self.main)}
+        return {role: path for role, path in paths.items() if path}
 
 
 def parse_plan(raw: Mapping[str, Any] | str, family: str | None = None) -> Plan:
@@ -32,9 +41,14 @@ def parse_plan(raw: Mapping[str, Any] | str, family: str | None = None) -> Plan:
     owner = FAMILIES[family] if family else _infer_family(components)
     _check_keys(components, owner.components, "", f"component of {owner.name}")
     for name in owner.cpu_components:
-        _component(name, components.get(name, {}), _BUILT_IN)
+        _component(name, components.get(name, {}), _BUILT_IN, ())
     name = owner.decoder
-    impl, artifacts = _component(name, components.get(name, {}), (*_BUILT_IN, *IMPLS))
+    roles = ROLES if owner.steps else ROLES[:1]
+    impl, given = _component(name, components.get(name, {}), (*_BUILT_IN, *IMPLS), roles)
+    artifacts: dict[str, Any] = {
+        role: _paths(value, f"{name}.artifacts.{role}", several=not owner.steps)
+        for role, value in given.items()
+    }
     if impl in _BUILT_IN:
         return Plan()
     if "main" not in artifacts:
@@ -42,7 +56,9 @@ def parse_plan(raw: Mapping[str, Any] | str, family: str | None = None) -> Plan:
     return Plan(impl, component=name, **artifacts)
 
 
-def _component(name: str, raw: object, impls: Collection[str]) -> tuple[str, Mapping[str, str]]:
+def _component(
+    name: str, raw: object, impls: Collection[str], roles: Collection[str]
+) -> tuple[str, Mapping[str, Any]]:
     fields = _table(raw, name)
     _check_keys(fields, ("impl", "backend", "artifacts", "params"), f"{name}.", "field")
     impl = fields.get("impl", "default")
@@ -54,11 +70,16 @@ def _component(name: str, raw: object, impls: Collection[str]) -> tuple[str, Map
         raise PlanError(f"{name}.backend: only 'cpu' is valid, not {fields['backend']!r}")
     _check_keys(_table(fields.get("params", {}), f"{name}.params"), (), f"{name}.params.", "param")
     artifacts = _table(fields.get("artifacts", {}), f"{name}.artifacts")
-    _check_keys(artifacts, () if impls == _BUILT_IN else ROLES, f"{name}.artifacts.", "role")
-    for role, path in artifacts.items():
-        if not isinstance(path, str) or not path or "\0" in path:
-            raise PlanError(f"{name}.artifacts.{role}: expected a file's path, not {path!r}")
+    _check_keys(artifacts, roles, f"{name}.artifacts.", "role")
     return impl, artifacts
+
+
+def _paths(value: object, where: str, several: bool) -> str | tuple[str, ...]:
+    paths: list[Any] = value if several and isinstance(value, list) and value else [value]
+    for path in paths:
+        if not isinstance(path, str) or not path or "\0" in path:
+            raise PlanError(f"{where}: expected a file's path, not {path!r}")
+    return tuple(paths) if len(paths) > 1 else paths[0]
 
 
 def _infer_family(components: Mapping[str, Any]) -> Family:

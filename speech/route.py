@@ -1,13 +1,13 @@
 """Opening a route: the files and function that make the sound of a model, a plan and a mode."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from speechqueue.domain.options import Mode
 from speechqueue.domain.routes import DecodeFunction, Route
 from speechqueue.domain.voices import Model
-from speechqueue.speech.decoding.functions import Function, Stateful, Window
-from speechqueue.speech.decoding.steps import Layout, Step
+from speechqueue.speech.decoding.functions import Function, Stateful, Whole, Window
+from speechqueue.speech.decoding.steps import Layout, Step, StepLayout, WholeLayout
 from speechqueue.speech.engines import Engine
 from speechqueue.speech.engines.fitting import group_frames, open_fitting, require_no_overflow
 from speechqueue.speech.errors import ModelError
@@ -15,7 +15,7 @@ from speechqueue.speech.families import Family, family_of, open_weights
 from speechqueue.speech.families.identity import digest_files
 from speechqueue.speech.families.weights import Weights
 from speechqueue.speech.files.file import File, expand_user
-from speechqueue.speech.plan import ROLES, Plan
+from speechqueue.speech.plan import Plan
 
 MakeFunction = Callable[[Mapping[str, Step]], Function]
 """Takes each role's loaded step. The built-in decoder is a `main`."""
@@ -64,11 +64,10 @@ def _open(model: Model, plan: Plan, mode: Mode, frames_per_event: int) -> OpenRo
     if model not in _weights or not all(file.is_current() for file in _weights[model].files):
         _weights[model] = open_weights(model)
     weights, engines = _weights[model], {}
-    for role in ROLES:
-        if name := getattr(plan, role):
-            path = weights.folder / expand_user(name)
-            engines[role] = open_fitting(plan.impl, path, weights.layout, f"the {role} engine")
-            require_no_overflow(engines[role], weights.layout, model.source)
+    for role, name in plan.artifacts.items():
+        path = weights.folder / expand_user(name)
+        engines[role] = open_fitting(plan.impl, path, weights.layout, f"the {role} engine")
+        require_no_overflow(engines[role], weights.layout, model.source)
     function, roles, make = _choose_function(
         mode, family, engines, weights.layout, frames_per_event
     )
@@ -82,6 +81,7 @@ def _open(model: Model, plan: Plan, mode: Mode, frames_per_event: int) -> OpenRo
         engine_digests=tuple(dict.fromkeys(engine.file.digest for engine in used)),
         frames_per_event=frames_per_event,
         method=family.method,
+        piece_frames=_piece_frames(used, weights.layout),
         family=family,
         role_files=tuple((role, engine.file) for role, engine in engines.items()),
         weights=weights,
@@ -91,10 +91,18 @@ def _open(model: Model, plan: Plan, mode: Mode, frames_per_event: int) -> OpenRo
     )
 
 
+def _piece_frames(engines: Sequence[Engine], layout: Layout) -> int | None:
+    if not isinstance(layout, WholeLayout):
+        return None
+    return max((group_frames(each, layout) for each in engines), default=layout.built_in_size)
+
+
 def _choose_function(
     mode: Mode, family: Family, engines: Mapping[str, Engine], layout: Layout, event_frames: int
 ) -> tuple[DecodeFunction, tuple[str, ...], MakeFunction]:
     """Name the decode function and the roles that it runs, and say how to make it."""
+    if isinstance(layout, WholeLayout):
+        return "offline", tuple(engines), lambda steps: Whole(layout, list(steps.values()))
 
     def window(steps: Mapping[str, Step]) -> Function:
         return Window(layout, steps.get("window", steps["main"]), event_frames)
@@ -114,7 +122,7 @@ def _choose_function(
     return "stateful", ("first", "main"), stateful
 
 
-def _check_window(engine: Engine, layout: Layout, frames_per_event: int) -> None:
+def _check_window(engine: Engine, layout: StepLayout, frames_per_event: int) -> None:
     size, needed = group_frames(engine, layout), layout.context_frames + frames_per_event
     if size < needed:
         raise ModelError(

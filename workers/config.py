@@ -65,7 +65,7 @@ class WorkerConfig(BaseModel):
     stall_seconds: float | None = Field(None, gt=0)
     """A slot with no progress for this long is killed; by default two leases, 30 s at least."""
     voices: dict[Name, VoiceConfig] = {}
-    """With none, the worker serves Piper's hub voices and every added voice."""
+    """With none, the worker serves the hub's voices and every added voice."""
 
     def find_voice(self, name: str, model: str | None, added: bool) -> VoiceConfig | None:
         """Find the model and plans for a voice. An added one borrows those of its model."""

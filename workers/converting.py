@@ -1,6 +1,6 @@
 """`convert` as the user meets it: a voice's name and options in, files and a plan out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ from speechqueue.domain.errors import InputError, SpeechQueueError
 from speechqueue.domain.voices import Model
 from speechqueue.speech.conversion import environment
 from speechqueue.speech.conversion.build import BuildResult, BuildSpec, build, open_graph
+from speechqueue.speech.decoding.steps import Layout, WholeLayout
 from speechqueue.speech.engines import open_engine
 from speechqueue.speech.engines.fitting import group_frames
 from speechqueue.speech.engines.rknn import TARGETS
@@ -26,7 +27,7 @@ DEFAULT_SIZE = 64
 class ConvertOptions:
     """The command's options, which are audio.cpp's."""
 
-    codes_length: int | None = None
+    codes_lengths: Sequence[int] = ()
     target: str = "rk3588"
     output: Path | None = None
     onnx: Path | None = None
@@ -49,11 +50,11 @@ class ConvertOptions:
 
 
 @dataclass(frozen=True)
-class Conversion:
+class Built:
+    """The graph of one length, and its engine."""
+
     spec: BuildSpec
     result: BuildResult
-    plan: dict[str, Any]
-    """In audio.cpp's format, with the new file as `main`."""
 
     @property
     def cpu_warning(self) -> str | None:
@@ -73,7 +74,20 @@ class Conversion:
         files = {"graph": spec.graph, "engine": spec.engine}
         built = {"codes_length": spec.size, "target": spec.target if spec.engine else None}
         warnings = list(filter(None, [*self.result.warnings, self.cpu_warning]))
-        return {**files, **built, **vars(self.result), "warnings": warnings, "plan": self.plan}
+        return {**files, **built, **vars(self.result), "warnings": warnings}
+
+
+@dataclass(frozen=True)
+class Conversion:
+    builds: Sequence[Built]
+    """Shortest first. There are several only for a vocoder that cannot step."""
+    plan: dict[str, Any]
+    """In audio.cpp's format, with the new files as `main`."""
+
+    def report(self) -> dict[str, Any]:
+        """Describe the longest build, and then list all."""
+        builds = [built.report() for built in self.builds]
+        return {**builds[-1], "builds": builds, "plan": self.plan}
 
 
 def set_up_compiler() -> Path:
@@ -89,27 +103,47 @@ def convert_voice(
     model = configured.weights_model if configured else Model(locate(voice, Path.cwd()))
     with _reraise_as(InputError):
         weights = open_weights(model)
-        spec = _plan_build(Path(voice).name.removesuffix(".onnx"), weights, options)
-        _check_outputs(spec, weights)
+        specs = _plan_builds(Path(voice).name.removesuffix(".onnx"), weights.layout, options)
+        for spec in specs:
+            _check_outputs(spec, weights)
     with _reraise_as(SpeechQueueError):
-        if spec.engine:
+        if options.compiles:
             environment.find_compiler()  # Before minutes of work, not after them.
-        result = build(weights, spec, on_stage)
-    impl, main = ("rknn", spec.engine) if spec.engine else ("onnx", spec.graph)
-    component = {"impl": impl, "artifacts": {"main": str(main.absolute())}}
-    return Conversion(spec, result, {family_of(model).decoder: component})
+        builds = [Built(spec, build(weights, spec, on_stage)) for spec in specs]
+    paths = [str((spec.engine or spec.graph).absolute()) for spec in specs]
+    artifacts = {"main": paths if len(paths) > 1 else paths[0]}
+    component = {"impl": "rknn" if options.compiles else "onnx", "artifacts": artifacts}
+    return Conversion(builds, {family_of(model).decoder: component})
 
 
-def _plan_build(name: str, weights: Weights, options: ConvertOptions) -> BuildSpec:
-    size = options.codes_length or DEFAULT_SIZE
+def _plan_builds(name: str, layout: Layout, options: ConvertOptions) -> list[BuildSpec]:
+    sizes, specs = _choose_sizes(layout, options), []
+    for size in sizes:
+        output = options.output or Path(f"{name}.rknn")
+        if not options.output or len(sizes) > 1:
+            output = output.with_stem(f"{output.stem}-b{size}")
+        graph = options.onnx or output.with_suffix(".onnx")
+        engine = output if options.compiles else None
+        specs.append(BuildSpec(size, graph, options.onnx is not None, engine, options.target))
+    return specs
+
+
+def _choose_sizes(layout: Layout, options: ConvertOptions) -> Sequence[int]:
+    asked = sorted(set(options.codes_lengths))
     if options.onnx:
-        size = group_frames(open_graph(weights, options.onnx), weights.layout)
-        if options.codes_length not in (None, size):
+        size = group_frames(open_graph(layout, options.onnx), layout)
+        if asked not in ([], [size]):
             raise InputError(f"{options.onnx} is a step of {size} frames; drop --codes-length")
-    output = options.output or Path(f"{name}-b{size}.rknn")
-    graph = options.onnx or output.with_suffix(".onnx")
-    engine = output if options.compiles else None
-    return BuildSpec(size, graph, options.onnx is not None, engine, options.target)
+        return [size]
+    if not isinstance(layout, WholeLayout):
+        if len(asked) > 1:
+            raise InputError(
+                "this voice's engine takes any length in steps; give one --codes-length"
+            )
+        return asked or [DEFAULT_SIZE]
+    if not set(asked) <= set(sizes := layout.sizes):
+        raise InputError(f"this voice's --codes-length is from {sizes[0]} to {sizes[-1]}")
+    return asked or layout.default_sizes
 
 
 def _check_outputs(spec: BuildSpec, weights: Weights) -> None:
@@ -131,10 +165,11 @@ def _check_outputs(spec: BuildSpec, weights: Weights) -> None:
 
 def _is_step_graph(path: Path) -> bool:
     try:
-        inputs = open_engine("onnx", File.open(path)).signature.inputs
+        graph = open_engine("onnx", File.open(path))
     except ModelError:
         return False
-    return any(tensor.name == "cache_in" for tensor in inputs)
+    has_cache = any(tensor.name == "cache_in" for tensor in graph.signature.inputs)
+    return has_cache or graph.decoder_digest is not None
 
 
 @contextmanager

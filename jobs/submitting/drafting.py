@@ -29,7 +29,7 @@ from speechqueue.jobs.text.lexicon import Lexicon
 from speechqueue.jobs.text.script import prepare
 from speechqueue.jobs.voices.catalogue import KnownVoices
 from speechqueue.jobs.voices.languages import choose_language, find_language
-from speechqueue.jobs.voices.speakers import find_speaker
+from speechqueue.jobs.voices.speakers import choose_speaker
 from speechqueue.jobs.voices.styles import make_style_prompt
 from speechqueue.storage.db.database import Database
 
@@ -136,9 +136,10 @@ class _JobMaker:
             raise InputError(known.explain_unknown(options["voice"]))
         _check_plan(voice, options["plan"])
         _check_voice(voice, options["speed"])
+        wanted = cast(str | None, options["speaker"]), options["language"]
+        voice, options["speaker"] = choose_speaker(voice, *wanted)
         language, self.language_warning = choose_language(voice, given, declared_languages, known)
         options["language"] = language
-        options["speaker"] = find_speaker(voice, cast(str | None, options["speaker"]))
         if options["min_snr_db"] is not None and "verify" not in given:
             options["verify"] = "all"
         # A worker is told only the language's code, but the text's rules also go by its region.

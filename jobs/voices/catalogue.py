@@ -1,4 +1,4 @@
-"""Finding voices by name: in the database, which Piper's catalogue on the hub tops up."""
+"""Finding voices by name: in the database, which Kokoro's names and Piper's catalogue top up."""
 
 import json
 from collections.abc import Collection
@@ -9,7 +9,7 @@ from typing import Any
 
 from speechqueue.domain.errors import SpeechQueueError
 from speechqueue.domain.hub_cache import find_snapshot
-from speechqueue.domain.voices import Voice, VoiceInfo
+from speechqueue.domain.voices import Voice, VoiceInfo, kokoro
 from speechqueue.jobs.text.language import parse_language
 from speechqueue.storage import voices
 from speechqueue.storage.db.database import Database
@@ -26,9 +26,13 @@ def describe_voice(voice: Voice) -> VoiceInfo:
 
 
 def list_voices(db: Database, language: str | None = None) -> list[VoiceInfo]:
-    """List the voices that the database knows, without asking the hub."""
-    known = voices.read_all(db).values()
+    """List the voices that are known without asking the hub."""
+    known = (voice for _, voice in sorted(_all_voices(db).items()))
     return [describe_voice(voice) for voice in known if not language or speaks(voice, language)]
+
+
+def _all_voices(db: Database) -> dict[str, Voice]:
+    return kokoro.hub_voices() | voices.read_all(db)
 
 
 def load_catalogue(db: Database) -> None:
@@ -67,13 +71,26 @@ class KnownVoices:
         self._found: dict[str, Voice | None] = {}
         self._loaders = [_load_cached_catalogue, load_catalogue]
         self._caveat = ""
+        self._refusals: dict[str, str] = {}
 
     def get(self, name: str) -> Voice | None:
         while name not in self._found:
             voice = voices.read_some(self._db, [name]).get(name)
-            if voice or not self._load_more():
+            if not voice and kokoro.names_hub_speaker(name):
+                self._found[name] = self._add_kokoro_voice(name)
+            elif voice or not self._load_more():
                 self._found[name] = voice
         return self._found[name]
+
+    def _add_kokoro_voice(self, name: str) -> Voice | None:
+        """Store one of Kokoro's speakers, or a blend, under the one spelling of its name."""
+        try:
+            voice = kokoro.hub_voice(name)
+        except ValueError as error:
+            self._refusals[name] = str(error)
+            return None
+        voices.add_from_catalogue(self._db, [voice])
+        return voices.read_some(self._db, [voice.name])[voice.name]
 
     def suggest(self, language: str) -> str | None:
         """Suggest a voice for a language, preferring its region, medium quality and one speaker."""
@@ -100,9 +117,9 @@ class KnownVoices:
         return True
 
     def explain_unknown(self, name: str) -> str:
-        hint = (
-            nearest(name, voices.read_all(self._db)) or "; a worker or `voices add` makes one known"
-        )
+        if name in self._refusals:
+            return self._refusals[name]
+        hint = nearest(name, _all_voices(self._db)) or "; a worker or `voices add` makes one known"
         return f"unknown voice {name!r}{self._caveat}{hint} (`speechqueue voices` lists them)"
 
 

@@ -1,6 +1,8 @@
 """Which language a job is spoken in, and whether its voice suits what its document declares."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import cast
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.options import DEFAULTS, RequestOptions
@@ -8,6 +10,7 @@ from speechqueue.domain.voices import Voice
 from speechqueue.jobs.request import Request
 from speechqueue.jobs.text.language import parse_language
 from speechqueue.jobs.voices.catalogue import KnownVoices
+from speechqueue.jobs.voices.speakers import choose_speaker
 
 
 def find_language(
@@ -15,7 +18,11 @@ def find_language(
 ) -> str | None:
     """Find the language of a request, or of the submission, before either has been checked."""
     own = request.given if request else shared
-    voice = known.get((DEFAULTS | shared | own)["voice"])
+    options = DEFAULTS | shared | own
+    if voice := known.get(options["voice"]):
+        with suppress(InputError):
+            speaker = cast(str | None, options["speaker"])
+            voice, _ = choose_speaker(voice, speaker, options["language"])
     return (voice and voice.language) or own.get("language") or shared.get("language")
 
 

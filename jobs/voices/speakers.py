@@ -1,11 +1,48 @@
 """Choosing one of a voice's speakers, whose names may themselves be numbers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from speechqueue.domain.errors import InputError
-from speechqueue.domain.voices import Voice
+from speechqueue.domain.voices import Voice, kokoro
 from speechqueue.domain.wording import first_few
-from speechqueue.jobs.voices.catalogue import nearest
+from speechqueue.jobs.voices.catalogue import nearest, speaks
+
+
+def choose_speaker(
+    voice: Voice, wanted: str | None, language: str | None
+) -> tuple[Voice, str | None]:
+    """Return the speaker to pass to the voice, and the voice as it is with that speaker.
+
+    Each of Kokoro's speakers has a language of its own, so one is always named.
+    """
+    if voice.family != kokoro.FAMILY:
+        return voice, find_speaker(voice, wanted)
+    speaker = _default_speaker(voice, language) if wanted is None else _find_blend(voice, wanted)
+    if not (spoken := kokoro.find_language(speaker)):
+        raise InputError(kokoro.explain_no_language(speaker))
+    return replace(voice, language=spoken, languages=()), speaker
+
+
+def _default_speaker(voice: Voice, language: str | None) -> str:
+    """The one that the voice is named for, or else the first, of that language if there is one."""
+    if voice.name in voice.speakers:
+        return voice.name
+    alone = (Voice(name, voice.family, kokoro.find_language(name)) for name in voice.speakers)
+    return next(
+        (one.name for one in alone if language and speaks(one, language)), voice.speakers[0]
+    )
+
+
+def _find_blend(voice: Voice, wanted: str) -> str:
+    if _find_name(wanted, voice.speakers) or set(wanted).isdisjoint("+-()"):
+        return find_speaker(voice, wanted) or voice.speakers[0]
+    try:
+        terms = kokoro.parse_blend(wanted)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    named = [term._replace(name=_find_blend(voice, term.name)) for term in terms]
+    return kokoro.format_blend(named)
 
 
 def find_speaker(voice: Voice, wanted: str | None) -> str | None:

@@ -39,9 +39,9 @@ class BuildResult:
     placement: Placement | None = None
 
 
-def open_graph(weights: Weights, path: Path) -> Engine:
-    """Open a step graph, or raise `ModelError` if it is not one that fits these weights."""
-    return open_fitting("onnx", path.absolute(), weights.layout, "the graph")
+def open_graph(layout: Layout, path: Path) -> Engine:
+    """Open a step graph, or raise `ModelError` if it is not one that fits this model."""
+    return open_fitting("onnx", path.absolute(), layout, "the graph")
 
 
 def build(weights: Weights, spec: BuildSpec, on_stage: Callable[[str], None]) -> BuildResult:
@@ -57,7 +57,7 @@ def build(weights: Weights, spec: BuildSpec, on_stage: Callable[[str], None]) ->
         on_stage("checking the step graph")
         warnings = _lint(graph)
         check = StepCheck(weights, spec.size)
-        opened = open_graph(weights, graph)
+        opened = open_graph(weights.layout, graph)
         result = BuildResult(_check_graph(opened, weights.layout, check), warnings)
         if spec.engine:
             on_stage(f"compiling for {spec.target}")

@@ -1,16 +1,17 @@
-"""The three decode functions: offline, stateful and window.
+"""The decode functions: offline, stateful and window, or whole for a vocoder that cannot step.
 
 A function holds no state. Each call of `advance` takes a `Stream`, runs one step and returns the
 next stream, so a stream can be kept and continued any number of times.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from speechqueue.speech.decoding.steps import Array, Layout, Step
+from speechqueue.speech.decoding.pieces import cut, join
+from speechqueue.speech.decoding.steps import Array, Layout, Step, StepLayout, WholeLayout
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Stateful:
     With no `first`, this is the offline function.
     """
 
-    layout: Layout
+    layout: StepLayout
     main: Step
     first: Step | None = None
 
@@ -99,7 +100,7 @@ class Stateful:
 class Window:
     """Decodes each event's frames afresh, after a left context that is not heard."""
 
-    layout: Layout
+    layout: StepLayout
     step: Step
     frames_per_event: int
 
@@ -138,7 +139,45 @@ class Window:
         return np.concatenate(pieces)
 
 
-Function = Stateful | Window
+@dataclass(frozen=True)
+class Whole:
+    """Decodes all frames at once, on the shortest step that fits, or in pieces if none does.
+
+    This is the offline function of a vocoder that cannot step, and it serves for streaming too.
+    """
+
+    layout: WholeLayout
+    steps: Sequence[Step]
+
+    def start(self, prefix: Array | None = None, speaker: Array | None = None) -> Stream:
+        assert prefix is None
+        return Stream(speaker, state=())
+
+    def advance(self, stream: Stream) -> Advance | None:
+        """Decode the next piece. The state is the audio of those before, kept until the end."""
+        if not stream.ended or stream.position_frames == stream.length_frames:
+            return None
+        frames, layout = stream.since(0), self.layout
+        longest = max(step.size for step in self.steps)
+        pieces = cut(layout.gaps(frames), longest, layout.context_frames)
+        piece = pieces[len(stream.state)]
+        fitting = (step for step in self.steps if step.size >= len(frames[piece.decoded]))
+        step = min(fitting, key=lambda step: step.size)
+        audios = (*stream.state, step.run(frames[piece.decoded], None, stream.speaker, True)[0])
+        after = replace(stream, position_frames=piece.heard.stop, state=audios)
+        if len(audios) < len(pieces):
+            return Advance(after, np.empty(0, np.float32), step)
+        return Advance(after, join(pieces, audios, layout.samples_per_frame), step)
+
+
+Function = Stateful | Window | Whole
+
+
+def offline(layout: Layout, step: Step, piece_frames: int | None = None) -> Function:
+    """The offline function on one step. With `piece_frames`, it cuts as an engine that long."""
+    if isinstance(layout, WholeLayout):
+        return Whole(layout, [replace(step, size=piece_frames or step.size)])
+    return Stateful(layout, step)
 
 
 def decode(

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from speechqueue.speech.decoding.functions import Stateful, decode
-from speechqueue.speech.decoding.steps import Array, Layout, Step
+from speechqueue.speech.decoding.steps import Array, Step, StepLayout
 
 AUDIBLE_DB = 35.0
 """A moment's error must be stronger than this to count."""
@@ -46,7 +46,7 @@ class Moment:
 
 @dataclass(frozen=True)
 class SeamCheck:
-    layout: Layout
+    layout: StepLayout
     step: Step
     reference: Step
     on_step: Callable[[], None] = lambda: None

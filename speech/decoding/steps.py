@@ -1,11 +1,14 @@
-"""The step-graph convention, which every family and engine shares.
+"""The conventions for a decoder's graphs, which every family and engine shares.
 
-A step graph decodes B frames. Its inputs are the family's own, then `cache_in`. Its outputs are
-the audio, then `cache_out`. The cache is float32, all zeros at the start, and its size does not
-depend on B, so one engine can go on from another.
+A step graph decodes B frames. If the vocoder steps, its inputs are the family's own, then
+`cache_in`, and its outputs are the audio, then `cache_out`. The cache is float32, all zeros at the
+start, and its size does not depend on B, so one engine can go on from another.
+
+A vocoder that cannot step has no cache. Its graph's one step is a whole utterance, padded to B.
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -39,8 +42,8 @@ class Signature:
     outputs: tuple[Tensor, ...]
 
 
-class Layout(Protocol):
-    """How one model's frames go into its step graphs, and how the audio comes out."""
+class StepLayout(Protocol):
+    """How a stepping vocoder's frames go into its graphs, and how the audio comes out."""
 
     @property
     def sample_rate(self) -> int: ...
@@ -71,6 +74,45 @@ class Layout(Protocol):
         """Every input but the cache, for 0 to `size` frames that start at frame `position`."""
 
 
+class WholeLayout(ABC):
+    """The same for a vocoder that must be given a whole utterance."""
+
+    sample_rate: int
+    samples_per_frame: int
+    sizes: range
+    """The values of B for which it has a graph."""
+    default_sizes: Sequence[int]
+    built_in_size: int
+    """The most frames that the built-in decoder takes at once, which bounds its memory."""
+    context_frames: int
+    """How far its convolutions reach: the frames that a piece needs past a cut."""
+    working_bytes_per_frame: int
+    """What its built-in decoder takes as it runs, besides the price of its part."""
+    decoder_digest: str
+
+    @abstractmethod
+    def signature(self, size: int) -> Signature: ...
+
+    @abstractmethod
+    def find_size(self, signature: Signature) -> int:
+        """The B that a graph with these inputs would have."""
+
+    @abstractmethod
+    def gaps(self, frames: Array) -> Array:
+        """The `Gap` before each frame."""
+
+    @abstractmethod
+    def inputs(self, frames: Array, size: int, speaker: Array | None) -> list[Array]:
+        """Every input, for 1 to `size` frames."""
+
+    @abstractmethod
+    def audio(self, outputs: Sequence[Array], size: int, count: int) -> Array:
+        """The audio of the `count` frames that were given."""
+
+
+Layout = StepLayout | WholeLayout
+
+
 class Context(Protocol):
     """A loaded step graph. One thread runs it at a time."""
 
@@ -90,13 +132,16 @@ class Step:
     """`(frames, state, speaker, last) -> (audio, state)`; the first state is None.
 
     The audio follows on from the run before, and no state is changed in place. Once `last` is
-    true, the audio may go past the end, or stop short until the step is run with no frames.
+    true, the audio may go past the end, or stop short until the step is run with no frames. A
+    vocoder that cannot step keeps no state, and returns just its frames' audio.
     """
     close: Callable[[], None] = lambda: None
 
 
 def graph_step(context: Context, layout: Layout, size: int, *, padded: bool = True) -> Step:
     """Drive a step graph with B = `size`; or, if not `padded`, one that takes any B up to it."""
+    if isinstance(layout, WholeLayout):
+        return _whole_step(context, layout, size)
     cache = layout.signature(size).inputs[-1]
     hop, delay = layout.samples_per_frame, layout.delay_samples
 
@@ -114,5 +159,17 @@ def graph_step(context: Context, layout: Layout, size: int, *, padded: bool = Tr
         start = max(0, delay - position * hop)
         stop = (group if last else len(frames)) * hop
         return audio.reshape(-1)[start:stop], (position + group, cache_out.reshape(cache.shape))
+
+    return Step(size, run, context.close)
+
+
+def _whole_step(context: Context, layout: WholeLayout, size: int) -> Step:
+    [due] = layout.signature(size).outputs
+
+    def run(frames: Array, state: None, speaker: Array | None, last: bool) -> tuple[Array, None]:
+        outputs = context.run(layout.inputs(frames, size, speaker))
+        if (returned := outputs[0].size) != due.size:
+            raise SegmentError(f"the engine returned {returned} values, where {due.size} were due")
+        return layout.audio(outputs, size, len(frames)), None
 
     return Step(size, run, context.close)

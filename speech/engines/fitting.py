@@ -4,7 +4,7 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from speechqueue.speech.decoding.steps import Layout, Signature, Step, graph_step
+from speechqueue.speech.decoding.steps import Layout, Signature, Step, WholeLayout, graph_step
 from speechqueue.speech.engines import Engine, open_engine
 from speechqueue.speech.errors import ModelError
 from speechqueue.speech.files.file import File
@@ -35,6 +35,8 @@ def require_no_overflow(engine: Engine, layout: Layout, voice: str) -> None:
 
 def group_frames(engine: Engine, layout: Layout) -> int:
     """The engine's B."""
+    if isinstance(layout, WholeLayout):
+        return layout.find_size(engine.signature)
     return engine.signature.outputs[0].size // layout.samples_per_frame
 
 
@@ -58,8 +60,9 @@ def _find_mismatch(engine: Engine, layout: Layout) -> str | None:
     names = [tensor.name for tensor in found.inputs]
     if "y_mask" in names:
         return "is a window graph from audio.cpp or paroli, which carries no state"
-    expected_names = [tensor.name for tensor in layout.signature(1).inputs]
-    if names != expected_names or len(found.outputs) != 2:
+    shortest = layout.signature(1)
+    expected_names = [tensor.name for tensor in shortest.inputs]
+    if names != expected_names or len(found.outputs) != len(shortest.outputs):
         return (
             f"is not a step graph for this voice: it takes {', '.join(names) or 'nothing'}, "
             f"where {', '.join(expected_names)} were expected"

@@ -75,11 +75,18 @@ class GraphWriter:
         return self.op("Slice", value, [start], [2**31 - 1 if stop is None else stop], [axis])
 
     def conv(
-        self, value: str, weight: Array, bias: Array, dilation: int, pad: int, groups: int = 1
+        self,
+        value: str,
+        weight: Array,
+        bias: Array,
+        dilation: int,
+        pad: int,
+        groups: int = 1,
+        stride: int = 1,
     ) -> str:
         """Add a convolution along the last axis of [1, channels, 1, time]."""
         shape = {"kernel_shape": [1, weight.shape[2]], "dilations": [1, dilation]}
-        steps = {"pads": [0, pad, 0, pad], "strides": [1, 1], "group": groups}
+        steps = {"pads": [0, pad, 0, pad], "strides": [1, stride], "group": groups}
         return self.ops(1, "Conv", value, weight[:, :, None, :], bias, **shape, **steps)[0]
 
     def choose(self, condition: str, then: Callable[[], str], otherwise: Callable[[], str]) -> str:

@@ -28,7 +28,9 @@ def open_engine(file: File) -> Engine:
         file,
         Signature(inputs, outputs),
         facts["precision"],
-        lambda slot: OnnxContext(Session(file.path, slot.threads), inputs),
+        lambda slot: OnnxContext(
+            Session(file.path, slot.threads, on_progress=slot.on_progress), inputs
+        ),
         host_bytes=2 * file.size_bytes + 2 * facts["live_bytes"] + 8 * MIB,
         runtime_versions=RUNTIME_VERSIONS,
         decoder_digest=facts["decoder_digest"],

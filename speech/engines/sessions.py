@@ -1,7 +1,9 @@
 """ONNX Runtime sessions, set up one way for every family."""
 
 import platform
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from pathlib import Path
 
@@ -12,23 +14,32 @@ from speechqueue.speech.errors import EngineRunError, ModelError
 
 RUNTIME_VERSIONS = {"onnxruntime": onnxruntime.__version__}
 
+_BUSY_SECONDS = 0.01
+
 
 class Session:
     """A loaded graph. It is also a `Context`."""
 
     def __init__(
-        self, path: Path, threads: int, *, optimised: bool = False, spin: bool = False
+        self,
+        path: Path,
+        threads: int,
+        *,
+        optimised: bool = False,
+        spin: bool = False,
+        on_progress: Callable[[], None] | None = None,
     ) -> None:
         """Load a graph. `optimised` says that `optimise` wrote it, so that work is not repeated.
 
         With `spin`, threads keep their cores between a run's nodes. That suits many small nodes,
-        but starves a session that runs at the same time.
+        but starves a session that runs at the same time. `on_progress` is for a graph whose one
+        run may be long enough to pass for a hang.
         """
         options = _options(threads)
         options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
         if optimised:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        self._session = _open(path, options)
+        self._session, self._on_progress = _open(path, options), on_progress
         self.input_names: list[str] = [tensor.name for tensor in self._session.get_inputs()]
 
     def run(self, inputs: Sequence[Array]) -> Sequence[Array]:
@@ -36,10 +47,32 @@ class Session:
 
     def run_named(self, inputs: Mapping[str, Array]) -> Sequence[Array]:
         """Run the graph on inputs by name, ignoring those that it does not take."""
+        taken = {name: inputs[name] for name in self.input_names}
+        return (
+            self._run_watched(taken, self._on_progress) if self._on_progress else self._run(taken)
+        )
+
+    def _run_watched(
+        self, inputs: Mapping[str, Array], on_progress: Callable[[], None]
+    ) -> Sequence[Array]:
+        """Run on another thread, and report each second in which the process was kept busy."""
+        options = onnxruntime.RunOptions()
+        with ThreadPoolExecutor(1, "session") as thread:
+            running, worked_seconds = thread.submit(self._run, inputs, options), time.process_time()
+            try:
+                while not wait([running], timeout=1).done:
+                    if time.process_time() > worked_seconds + _BUSY_SECONDS:
+                        on_progress()
+                    worked_seconds = time.process_time()
+            finally:
+                options.terminate = True
+        return running.result()
+
+    def _run(
+        self, inputs: Mapping[str, Array], options: onnxruntime.RunOptions | None = None
+    ) -> Sequence[Array]:
         try:
-            outputs: list[Array] = self._session.run(
-                None, {name: inputs[name] for name in self.input_names}
-            )
+            outputs: list[Array] = self._session.run(None, inputs, options)
         except Exception as error:  # The runtime's errors have no other common base.
             raise EngineRunError(f"ONNX Runtime failed: {error}") from error
         return outputs

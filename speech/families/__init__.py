@@ -37,7 +37,9 @@ class Family:
     """The other components that a plan may name."""
     default_threads: int = 1
     streams_with: DecodeFunction = "stateful"
-    """The function that the built-in decoder streams with."""
+    """The function that the built-in decoder streams with; `offline` if the vocoder cannot step."""
+    trims: bool = False
+    """Its audio opens and closes with silence that must be cut, and nothing bounds its peaks."""
     max_bundle_size: int = 1
     method: int = 0
     """Raised when we make better frames from the same model, so that older clips are not reused."""
@@ -45,6 +47,11 @@ class Family:
     @property
     def components(self) -> tuple[str, ...]:
         return self.decoder, *self.cpu_components
+
+    @property
+    def steps(self) -> bool:
+        """Whether its vocoder can decode some frames at a time."""
+        return self.streams_with != "offline"
 
     @property
     def batched(self) -> bool:
@@ -59,7 +66,8 @@ class Family:
 FAMILIES = {
     family.name: family
     for family in (
-        # The first that claims a model has it. Between them, these two claim every name and path.
+        # The first that claims a model has it. Between them, the last two claim every other source.
+        Family("kokoro_tts", "kokoro", "vocoder", streams_with="offline", trims=True),
         Family("piper_tts", "piper", "decoder", ("duration_encoder", "duration_flows")),
         Family(
             "qwen3_tts",

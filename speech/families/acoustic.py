@@ -1,12 +1,12 @@
 """The acoustic model, which turns text into frames, and the events that it reports."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from speechqueue.domain.segments import Segment
 from speechqueue.speech.decoding.steps import Array
-from speechqueue.speech.errors import SpeechError
+from speechqueue.speech.errors import EngineRunError, SegmentError, SpeechError
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Start:
     prefix: Array | None = None
     """A cloned voice's frames, which are decoded first and not heard."""
     speaker: Array | None = None
-    """Goes to `Layout.inputs`."""
+    """Goes to the layout's `inputs`."""
 
 
 @dataclass(frozen=True)
@@ -50,3 +50,23 @@ class Acoustic(Protocol):
         """Take any number of segments to their ends. The caller may stop after any pass."""
 
     def close(self) -> None: ...
+
+
+class SpokenFrames(NamedTuple):
+    frames: Array
+    speaker: Array | None
+    end: End
+
+
+def speak_in_turn(
+    speak: Callable[[Segment], SpokenFrames], segments: Sequence[Segment]
+) -> Iterator[Events]:
+    """Generate for a model that makes all of a segment's frames in one pass."""
+    for index, segment in enumerate(segments):
+        try:
+            frames, speaker, end = speak(segment)
+        except (SegmentError, EngineRunError) as error:
+            yield [(index, error)]
+        else:
+            start = Start(segment.options.seed, speaker=speaker)
+            yield [(index, start), (index, Frames(frames)), (index, end)]

@@ -55,8 +55,7 @@ def source_digest(family: str) -> str:
     Graphs that other code built are not to be trusted, whatever its version number.
     """
     here = Path(__file__).parent
-    shared = [
-        here.parent / f"engines/{name}.py" for name in ("folding", "graph_writer", "sessions")
-    ]
+    writers = ("folding", "graph_writer", "sessions", "snake")
+    shared = [here.parent / f"engines/{name}.py" for name in writers]
     sources = [*sorted((here / family).rglob("*.py")), *shared]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -7,19 +7,23 @@ from speechqueue.domain.hub_cache import find_snapshot
 from speechqueue.speech.errors import ModelError
 
 
-def fetch(repository: str, names: Sequence[str], download: bool = True) -> Path:
-    """A folder that has all these files from one commit, downloaded if this host has none."""
+def fetch(
+    repository: str, names: Sequence[str], download: bool = True, commit: str | None = None
+) -> Path:
+    """A folder that has all these files from one commit, downloaded if this host has none.
+
+    They are downloaded from `commit`, or else from the latest.
+    """
     if found := find_snapshot(repository, names):
         return found
     if not download:
         raise ModelError(f"{names[-1]} has not been downloaded from {repository}")
-    return _download(repository, names)
+    return _download(repository, names, commit)
 
 
-def _download(repository: str, names: Sequence[str]) -> Path:
+def _download(repository: str, names: Sequence[str], commit: str | None) -> Path:
     from huggingface_hub import hf_hub_download
 
-    commit = None
     for name in names:
         try:
             path = Path(hf_hub_download(repository, name, revision=commit))

@@ -12,9 +12,9 @@ from speechqueue.domain.clips import Fidelity
 from speechqueue.domain.routes import DecodeFunction
 from speechqueue.domain.segments import Segment
 from speechqueue.speech.decoding.fidelity import FLOORS_DB, find_fault, is_sampled, measure
-from speechqueue.speech.decoding.functions import Function, Stateful, Stream, Window, decode
+from speechqueue.speech.decoding.functions import Function, Stream, Window, decode, offline
 from speechqueue.speech.decoding.seams import SeamCheck
-from speechqueue.speech.decoding.steps import Array, Step
+from speechqueue.speech.decoding.steps import Array, Step, StepLayout, WholeLayout
 from speechqueue.speech.errors import EngineCheckError, SegmentError
 from speechqueue.speech.families.acoustic import Start
 from speechqueue.speech.memory.parts import MIB
@@ -31,10 +31,15 @@ _GROUP_NAMES = {"main": "group", "first": "first_group", "window": "window_group
 
 
 def state_bytes(route: OpenRoute, decoders: int) -> int:
-    """Price the caches outside the engines: one per kept prefix and segment, two for a check."""
-    cache = route.weights.layout.signature(1).inputs[-1]
+    """Price the caches outside the engines: one per kept prefix and segment, two for a check.
+
+    A vocoder that cannot step has none, but its built-in decoder's tensors grow with the pieces.
+    """
+    layout, overlap_bytes = route.weights.layout, _OVERLAP_BYTES if route.on_npu else 0
+    if isinstance(layout, WholeLayout):
+        return layout.working_bytes_per_frame * (route.piece_frames or 0) + overlap_bytes
     caches = decoders * _KEPT_PREFIXES + route.family.max_bundle_size + 2
-    return 4 * cache.size * caches + (_OVERLAP_BYTES if route.on_npu else 0)
+    return 4 * layout.signature(1).inputs[-1].size * caches + overlap_bytes
 
 
 class Decoding:
@@ -123,12 +128,15 @@ class Decoder:
     ) -> None:
         self._on_progress = on_progress
         self._route, self._steps, self._reference = route, steps, reference
-        self._layout = route.weights.layout
+        self._layout = layout = route.weights.layout
+        self._stepping: StepLayout | None = None if isinstance(layout, WholeLayout) else layout
         self._function = route.make_function(steps)
         self._primed = LRUCache[bytes, Stream](_KEPT_PREFIXES)
         self._passed: set[Step] = set()
         self._seams_passed = 0
-        self._has_cache = bool(route.engines) and route.decode_function != "window"
+        self._has_cache = (
+            bool(route.engines and self._stepping) and route.decode_function != "window"
+        )
 
     def begin(self, start: Start, now: Callable[[], float]) -> Decoding:
         def on_step() -> float:
@@ -163,7 +171,7 @@ class Decoder:
         if not log.isEnabledFor(logging.INFO):
             return
         route = self._route
-        figures = {_GROUP_NAMES[role]: step.size for role, step in self._steps.items()}
+        figures = {_GROUP_NAMES.get(role, role): step.size for role, step in self._steps.items()}
         figures |= {
             "steps": decoding.decoder_steps,
             "compute_ms": round(1000 * decoding.decoder_seconds),
@@ -173,12 +181,14 @@ class Decoder:
 
     def _is_window(self, name: DecodeFunction) -> bool:
         """Whether that function differs from a whole decode."""
-        return name == "window" and not self._layout.window_is_exact
+        return (
+            name == "window" and self._stepping is not None and not self._stepping.window_is_exact
+        )
 
     def _expect(self, decoding: Decoding, reference: Step, name: DecodeFunction) -> Array:
-        function: Function = Stateful(self._layout, reference)
-        if self._is_window(name):
-            function = Window(self._layout, reference, self._route.frames_per_event)
+        function = offline(self._layout, reference, self._route.piece_frames)
+        if self._stepping and self._is_window(name):
+            function = Window(self._stepping, reference, self._route.frames_per_event)
         start = decoding.start
         expected = decode(
             function, decoding.frames(), start.prefix, start.speaker, self._on_progress
@@ -201,9 +211,9 @@ class Decoder:
         )
 
     def _click(self, decoding: Decoding, reference: Step, expected: Array) -> str | None:
-        if not self._has_cache:
+        if not (self._has_cache and self._stepping):
             return None
-        seams = SeamCheck(self._layout, self._steps["main"], reference, self._on_progress)
+        seams = SeamCheck(self._stepping, self._steps["main"], reference, self._on_progress)
         speaker = decoding.start.speaker
         return seams.worst_moment(decoding.frames(), speaker, expected, decoding.audio()).fault
 

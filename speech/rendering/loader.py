@@ -215,7 +215,8 @@ class Loader:
 
 def _price(routes: Collection[_Needs]) -> tuple[set[Part[Any]], int]:
     """List the distinct parts, and add up the caches. Routes that share `main` share those."""
-    states = {needs.decoders[0]["main"]: needs.state_bytes for needs in routes}
+    by_state = sorted(routes, key=lambda needs: needs.state_bytes)
+    states = {needs.decoders[0]["main"]: needs.state_bytes for needs in by_state}
     return {part for needs in routes for part in needs.parts}, sum(states.values())
 
 

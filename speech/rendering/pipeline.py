@@ -27,6 +27,7 @@ from speechqueue.speech.families.acoustic import Acoustic, End, Events, Frames, 
 from speechqueue.speech.rendering.clock import WorkClock
 from speechqueue.speech.rendering.decoder import Decoder, Decoding
 from speechqueue.speech.rendering.stored_frames import pack_frames, unpack_frames
+from speechqueue.speech.rendering.trimming import trim
 from speechqueue.speech.route import OpenRoute
 
 IndexedClip = tuple[int, Clip | SpeechError]
@@ -197,9 +198,14 @@ class _Render:
         assert decoding is not None and flight.queued_seconds is not None
         if decoding.error:
             raise decoding.error
+        layout = self._route.weights.layout
+        hop, audio = layout.samples_per_frame, decoding.audio()
+        word_spans = end.word_frames and tuple((a * hop, b * hop) for a, b in end.word_frames)
         with self._clock.working() as span:
-            fault = find_fault(decoding.audio())
-            pcm = b"" if fault else to_pcm(decoding.audio())
+            fault = find_fault(audio)
+            if self._route.family.trims and not fault:
+                audio, word_spans = trim(audio, word_spans, layout.sample_rate)
+            pcm = b"" if fault else to_pcm(audio)
         fidelity = None
         if decoder.needs_check(decoding, segment, is_sound=fault is None):
             fidelity = decoder.check(decoding, segment.options.reference)
@@ -213,12 +219,10 @@ class _Render:
             first_audio_seconds=decoding.first_audio_at - flight.began_at - flight.queued_seconds,
             wall_seconds=sum(flight.shares) + span.shared_seconds,
         )
-        layout = self._route.weights.layout
-        hop = layout.samples_per_frame
         return Clip(
             pcm,
             layout.sample_rate,
-            end.word_frames and tuple((a * hop, b * hop) for a, b in end.word_frames),
+            word_spans,
             seed=decoding.start.seed,
             warnings=end.warnings,
             runtime_versions=self._runtime_versions(),

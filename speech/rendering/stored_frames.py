@@ -13,18 +13,21 @@ from speechqueue.speech.families.acoustic import End, Event, Frames, Start
 
 def pack_frames(events: Iterable[Event], model_digest: str) -> bytes:
     """Pack the frames of one segment's events as bytes, or raise the error that ends it."""
-    start, frames = Start(0), list[Array]()
+    start, frames, end = Start(0), list[Array](), End()
     for event in events:
         match event:
             case Start():
                 start, frames = event, []
             case Frames():
                 frames.append(event.frames)
+            case End():
+                end = event
             case SpeechError():
                 raise event
     if not frames:
         raise SegmentError("the voice made no audio")
-    fields = {**vars(start), "frames": np.concatenate(frames), "model_digest": model_digest}
+    fields = vars(start) | vars(end) | {"frames": np.concatenate(frames)}
+    fields["model_digest"] = model_digest
     archive = io.BytesIO()
     np.savez(archive, **{name: value for name, value in fields.items() if value is not None})
     return archive.getvalue()
@@ -36,6 +39,8 @@ def unpack_frames(packed: bytes, model_digest: str) -> list[Event]:
         if fields["model_digest"] != model_digest:
             return [SegmentError("the stored frames were made by another model")]
         start = Start(int(fields["seed"]), fields.get("prefix"), fields.get("speaker"))
-        return [start, Frames(fields["frames"]), End()]
+        words = tuple((int(first), int(stop)) for first, stop in fields.get("word_frames", ()))
+        end = End(tuple(map(str, fields.get("warnings", ()))), words or None)
+        return [start, Frames(fields["frames"]), end]
     except (ValueError, KeyError, EOFError, BadZipFile):
         return [SegmentError("the stored frames are damaged")]

@@ -305,7 +305,7 @@ class Client:
         return deleter.deletion
 
     def voices(self, language: str | None = None) -> list[VoiceInfo]:
-        """List Piper's hub voices, those that workers have offered, and those that were added."""
+        """List the hub's voices, those that workers have offered, and those that were added."""
         from speechqueue.jobs.voices.catalogue import CatalogueError, list_voices, load_catalogue
 
         try:

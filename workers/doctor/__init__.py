@@ -49,7 +49,7 @@ def _check_config(path: Path | None) -> tuple[WorkerConfig, Check]:
     except InputError as error:
         fix = "correct the file, or the path in --config or SPEECHQUEUE_CONFIG"
         return WorkerConfig(), Check("configuration", "failed", str(error), fix)
-    serves = ", ".join(config.voices) or "Piper's hub voices, on the CPU"
+    serves = ", ".join(config.voices) or "the hub's voices, on the CPU"
     return config, Check("configuration", "ok", f"{path or 'none'}; a worker serves {serves}")
 
 

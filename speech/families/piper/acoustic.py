@@ -11,8 +11,8 @@ import numpy as np
 from speechqueue.domain.segments import Segment
 from speechqueue.speech.decoding.steps import Array
 from speechqueue.speech.engines.sessions import Session
-from speechqueue.speech.errors import EngineRunError, SegmentError
-from speechqueue.speech.families.acoustic import End, Events, Frames, Start
+from speechqueue.speech.errors import SegmentError
+from speechqueue.speech.families.acoustic import End, Events, SpokenFrames, speak_in_turn
 from speechqueue.speech.families.piper.config import PiperVoiceConfig
 from speechqueue.speech.families.piper.graph_info import MAX_SEGMENT_FRAMES
 from speechqueue.speech.families.piper.phonemes import Phonemes, Phonemiser
@@ -20,12 +20,6 @@ from speechqueue.speech.families.piper.stages import Stage
 from speechqueue.speech.memory.parts import LoadOptions
 
 _NOISE_POOL_SIZE = 2**19 - 1
-
-
-class SpokenFrames(NamedTuple):
-    frames: Array
-    speaker: Array | None
-    end: End
 
 
 class _Pace(NamedTuple):
@@ -52,14 +46,7 @@ class PiperAcoustic(ABC):
         self._slot = slot
 
     def generate(self, segments: Sequence[Segment]) -> Iterator[Events]:
-        for index, segment in enumerate(segments):
-            try:
-                frames, speaker, end = self.speak(segment)
-            except (SegmentError, EngineRunError) as error:
-                yield [(index, error)]
-            else:
-                start = Start(segment.options.seed, speaker=speaker)
-                yield [(index, start), (index, Frames(frames)), (index, end)]
+        return speak_in_turn(self.speak, segments)
 
     def speak(self, segment: Segment) -> SpokenFrames:
         phonemes = self._phonemiser.read(segment.spoken)

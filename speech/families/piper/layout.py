@@ -10,7 +10,7 @@ from speechqueue.speech.decoding.steps import Array, Signature, Tensor
 
 @dataclass(frozen=True)
 class PiperLayout:
-    """Piper's `Layout`, in which a frame is one column of the latent after the flow."""
+    """Piper's `StepLayout`, in which a frame is one column of the latent after the flow."""
 
     sample_rate: int
     decoder_digest: str

@@ -12,16 +12,19 @@ from piper import PhonemeType, PiperConfig, PiperVoice
 from speechqueue.speech.errors import MissingPackageError, ModelError, SegmentError
 from speechqueue.speech.families.piper.config import PiperVoiceConfig
 from speechqueue.speech.families.piper.requirements import fetch_downloads
-from speechqueue.speech.families.piper.words import align_words, is_foreign
+from speechqueue.speech.families.words import (
+    align_words,
+    is_punctuation,
+    is_unreadable,
+    split_words,
+    warn_of_unsaid,
+)
 
 MAX_PHRASE_PHONEMES = 512
 """The encoder's memory grows with the square of this. A segment of prose stays below it."""
 
-_PHONEME_BLOCK = re.compile(r"\[\[.*?\]\]")
 _PUNCTUATION_AFTER_BLOCK = re.compile(r"\]\]([,.;:!?]+)")
 _INNER_ELLIPSIS = re.compile(r"\s*(?:…|\.{3,})(?=\s*\w)\s*")
-_CODE_POINT_READINGS = re.compile("^(?:sɪmbəl|lˌɛtə).{12}")
-"""How espeak begins when it reads out the number of a character that it does not know."""
 
 
 class Phonemes(NamedTuple):
@@ -70,14 +73,14 @@ class Phonemiser:
             spans.append((offset, offset))
         if not any(phoneme[0].isalnum() for phoneme in phonemes):
             raise SegmentError(f"the voice can say nothing of {text!r:.80}")
-        # Each word of a [[phoneme block]] gets brackets of its own.
-        words = _PHONEME_BLOCK.sub(lambda block: "]] [[".join(block[0].split()), text).split()
+        words = split_words(text)
         readings = [self._read_word(word) for word in words]
         word_ids = [
             (spans[first][0], spans[stop - 1][1] if stop > first else spans[first][0])
             for first, stop in align_words(readings, phonemes)
         ]
-        return Phonemes(phrases, word_ids, self._warnings(words, readings))
+        unsaid = (word for word in words if not self._can_say(word, self._read_word(word)))
+        return Phonemes(phrases, word_ids, warn_of_unsaid(unsaid))
 
     def _phrases(self, text: str) -> Iterator[list[str]]:
         for sentence in self._sentences(text):
@@ -105,34 +108,20 @@ class Phonemiser:
         """The phoneme's ids with their padding, but without those that start and end a phrase."""
         return self._piper.phonemes_to_ids([phoneme])[len(self._empty_ids) - 1 : -1]
 
-    def _warnings(self, words: Sequence[str], readings: Sequence[Sequence[str]]) -> tuple[str, ...]:
-        unsaid = [
-            repr(word)
-            for word, reading in zip(words, readings, strict=True)
-            if not self._can_say(word, reading)
-        ]
-        return (f"the voice cannot say {', '.join(dict.fromkeys(unsaid))}",) if unsaid else ()
-
     def _can_say(self, word: str, reading: Sequence[str]) -> bool:
         known = self.settings.phoneme_id_map
-        if any(phoneme not in known and not _is_punctuation(phoneme) for phoneme in reading):
+        if any(phoneme not in known and not is_punctuation(phoneme) for phoneme in reading):
             return False
         if word.isascii() or word.startswith("[["):
             return True
-        if not reading:
-            return _is_punctuation(word)
-        return self.settings.phoneme_type != PhonemeType.ESPEAK or not (
-            is_foreign(word, self._language) or _CODE_POINT_READINGS.match("".join(reading))
-        )
+        if self.settings.phoneme_type != PhonemeType.ESPEAK:
+            return bool(reading) or is_punctuation(word)
+        return not is_unreadable(word, "".join(reading), self._language)
 
 
 def _needs_newer_piper(what: str) -> MissingPackageError:
     problem = f"the voice needs the {what}, which piper-tts {version('piper-tts')} lacks"
     return MissingPackageError(problem, "--upgrade 'piper-tts<2'")
-
-
-def _is_punctuation(text: str) -> bool:
-    return all(unicodedata.category(character).startswith("P") for character in text)
 
 
 def _last_pause(phonemes: Sequence[str]) -> int:

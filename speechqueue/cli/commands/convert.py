@@ -15,7 +15,7 @@ from speechqueue.cli.sections import SectionCommand
 from speechqueue.domain.wording import count
 
 if TYPE_CHECKING:
-    from speechqueue.workers.converting import Conversion
+    from speechqueue.workers.converting import Built, Conversion
 
 
 @click.command(cls=SectionCommand)
@@ -28,14 +28,17 @@ if TYPE_CHECKING:
 @option(
     "--codes-length",
     "B",
-    "The frames in a step, from 1 to 1024 (default: 64).",
+    "The frames in a step, from 1 to 1024 (default: 64). For Kokoro, from 32 to 400, and repeat it "
+    "for each engine (default: 96, 176, 272 and 400).",
     type=click.IntRange(1, 1024),
+    multiple=True,
 )
 @option("--target", "CHIP", "The chip to compile for (default: rk3588).", default="rk3588")
 @option(
     "--output",
     "FILE",
-    "X.rknn also writes X.onnx; X.onnx is the step graph alone (default: VOICE-b64.rknn).",
+    "X.rknn also writes X.onnx; X.onnx is the step graph alone (default: VOICE-b64.rknn). "
+    "With several lengths, each adds its own, as in X-b64.rknn.",
     type=PATH,
 )
 @option("--onnx", "FILE", "Compile this step graph, not a new one.", type=PATH)
@@ -45,7 +48,7 @@ if TYPE_CHECKING:
 @options.json
 def convert(
     voice: str | None,
-    codes_length: int | None,
+    codes_length: tuple[int, ...],
     target: str,
     output: Path | None,
     onnx: Path | None,
@@ -75,7 +78,21 @@ def convert(
 
 
 def _show(conversion: "Conversion") -> None:
-    spec, result = conversion.spec, conversion.result
+    for built in conversion.builds:
+        _show_build(built)
+        say("")
+    longest = conversion.builds[-1]
+    if longest.cpu_warning:
+        warn(f"warning: {longest.cpu_warning}")
+    say("Paste this among the voice's plans, with each file's path on the worker:")
+    name = "npu" if longest.spec.engine else "onnx"
+    # Inside a TOML literal string, only JSON's own escape can stand for an apostrophe.
+    plan = json.dumps(conversion.plan, ensure_ascii=False).replace("'", "\\u0027")
+    say(f"{name} = '{plan}'")
+
+
+def _show_build(built: "Built") -> None:
+    spec, result = built.spec, built.result
     say(f"step graph  {spec.graph}, B={spec.size}")
     say(f"check       {result.graph_snr_db:.1f} dB against a whole decode")
     for line in result.warnings or ["none of the patterns known to fail on boards"]:
@@ -86,10 +103,3 @@ def _show(conversion: "Conversion") -> None:
         say(f"simulator   {result.simulator_snr_db:.1f} dB against a whole decode")
         say(f"ops         {placement.npu_ops} on the NPU; on the CPU: {on_cpu or 'none'}")
         say(f"REGTASK     {count(placement.regtask_lines, 'line')}")
-    if conversion.cpu_warning:
-        warn(f"warning: {conversion.cpu_warning}")
-    say("\nPaste this among the voice's plans, with the file's path on the worker:")
-    name = "npu" if spec.engine else "onnx"
-    # Inside a TOML literal string, only JSON's own escape can stand for an apostrophe.
-    plan = json.dumps(conversion.plan, ensure_ascii=False).replace("'", "\\u0027")
-    say(f"{name} = '{plan}'")

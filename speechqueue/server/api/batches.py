@@ -263,7 +263,7 @@ def _delete(queue: ServerClient, query: DeleteQuery, **which: Any) -> Deleted:
 def list_voices(
     queue: Queue, language: Annotated[str | None, Query(description="Such as `de`.")] = None
 ) -> list[VoiceInfo]:
-    """Piper's hub voices, those that workers have offered, and those that were added."""
+    """The hub's voices, those that workers have offered, and those that were added."""
     return queue.voices(language)
 
 

@@ -7,7 +7,7 @@ import pytest
 from speechqueue.speech.conversion.toolkit import compile_graph
 from speechqueue.speech.engines.graph_writer import GraphWriter
 from speechqueue.speech.engines.sessions import Session
-from speechqueue.speech.families.qwen3.graphs.snake import polynomial_snake
+from speechqueue.speech.engines.snake import polynomial_snake
 from support.qwen import snr_db
 
 SHAPE = 1, 8, 2, 2048

@@ -1,11 +1,16 @@
 """Which phonemes belong to which word, and which words are in a script that a voice cannot read."""
 
+import re
 import unicodedata
-from collections.abc import Sequence
-from difflib import SequenceMatcher
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, groupby, pairwise
 
+from rapidfuzz.distance import Levenshtein
+
 _STRESS = frozenset("ˈˌ")
+_PHONEME_BLOCK = re.compile(r"\[\[.*?\]\]")
+_CODE_POINT_READINGS = re.compile("^(?:sɪmbəl|lˌɛtə).{12}")
+"""How espeak begins when it reads out the number of a character that it does not know."""
 
 _LANGUAGES_BY_SCRIPT = {
     "ARABIC": "ar fa ku ps sd ug ur",
@@ -25,6 +30,27 @@ _LANGUAGES_BY_SCRIPT = {
     "TELUGU": "te",
     "THAI": "th",
 }
+
+
+def split_words(text: str) -> list[str]:
+    """Split a text at its spaces. Each word of a [[phoneme block]] gets brackets of its own."""
+    return _PHONEME_BLOCK.sub(lambda block: "]] [[".join(block[0].split()), text).split()
+
+
+def warn_of_unsaid(words: Iterable[str]) -> tuple[str, ...]:
+    quoted = ", ".join(map(repr, dict.fromkeys(words)))
+    return (f"the voice cannot say {quoted}",) if quoted else ()
+
+
+def is_unreadable(word: str, reading: str, language: str | None) -> bool:
+    """Whether espeak's reading of a word outside ASCII is no way to say it."""
+    if not reading:
+        return not is_punctuation(word)
+    return is_foreign(word, language) or bool(_CODE_POINT_READINGS.match(reading))
+
+
+def is_punctuation(text: str) -> bool:
+    return all(unicodedata.category(character).startswith("P") for character in text)
 
 
 def is_foreign(word: str, language: str | None) -> bool:
@@ -52,10 +78,14 @@ def align_words(
         for token in word
     ]
     heard = _tokens(phonemes)
-    matcher = SequenceMatcher(None, alone, [_spell(phonemes, token) for token in heard], False)
+    # The fewest edits, since the longest match would pair a word with its twin further on.
+    edits = Levenshtein.opcodes(alone, [_spell(phonemes, token) for token in heard])
     places: list[list[int]] = []
-    for _, start, stop, heard_start, heard_stop in matcher.get_opcodes():
-        places += _distribute(alone[start:stop], heard[heard_start:heard_stop])
+    for _, (first, *others) in groupby(edits, lambda edit: edit.tag == "equal"):
+        last = others[-1] if others else first
+        places += _distribute(
+            alone[first.src_start : last.src_end], heard[first.dest_start : last.dest_end]
+        )
     spans, end = [], 0
     for start, stop in pairwise(accumulate(map(len, tokens), initial=0)):
         own = [place for token in places[start:stop] for place in token]

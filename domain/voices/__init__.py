@@ -54,7 +54,7 @@ class VoiceInfo:
     languages: Sequence[str]
     """The codes that a voice of many languages takes."""
     speakers: Sequence[str]
-    """Their names, by index. Empty for a voice of one speaker."""
+    """Their names, by index. Empty if its model has only one."""
     plans: Sequence[str]
     """Every plan that a worker has offered for it."""
     clone_digest: str | None

@@ -1,4 +1,4 @@
-"""The vocoder's Snake activation, x + sin(alpha x)^2 / beta, in a form for each processor."""
+"""The Snake activation, x + sin(alpha x)^2 / beta, in a form for each processor."""
 
 import numpy as np
 from onnx import TensorProto
@@ -28,8 +28,9 @@ def polynomial_snake(graph: GraphWriter, x: str, alpha: Array, beta: Array) -> s
     whole = op("Cast", op("Cast", periods, to=TensorProto.INT16), to=TensorProto.FLOAT)
     t = op("Abs", op("Sub", periods, whole))
     u = op("Sub", t, op("Mul", t, t))
-    highest, *others = (coefficient / np.sqrt(beta) for coefficient in _SINE_COEFFICIENTS)
+    highest, *others = (coefficient / np.sqrt(abs(beta)) for coefficient in _SINE_COEFFICIENTS)
     wave = op("Mul", u, highest)
     for coefficient in others:
         wave = op("Mul", op("Add", wave, coefficient), u)
-    return op("Add", x, op("Mul", wave, wave))
+    signed = op("Mul", wave, np.sign(beta)) if (beta < 0).any() else wave
+    return op("Add", x, op("Mul", wave, signed))

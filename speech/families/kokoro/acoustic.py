@@ -1,0 +1,125 @@
+"""Kokoro's acoustic model: text to frames. It draws no noise, so a seed changes nothing."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from speechqueue.domain.segments import Segment
+from speechqueue.domain.voices import kokoro
+from speechqueue.speech.decoding.steps import Array
+from speechqueue.speech.engines.sessions import Session
+from speechqueue.speech.errors import SegmentError
+from speechqueue.speech.families.acoustic import End, Events, SpokenFrames, speak_in_turn
+from speechqueue.speech.families.kokoro import frames as channels
+from speechqueue.speech.families.kokoro.phonemes import PAUSES, Phonemiser
+from speechqueue.speech.families.kokoro.styles import MAX_TOKENS, blend_styles
+from speechqueue.speech.families.kokoro.timing import count_frames, find_gaps, time_words
+from speechqueue.speech.memory.parts import LoadOptions
+
+MAX_SEGMENT_FRAMES = 7200
+GRAPHS = ("text", "prosody", "source")
+
+_HARMONICS = np.arange(1, 10)[:, None]
+_SOURCE_CHUNK_FRAMES = 200
+
+
+class KokoroAcoustic:
+    bundle_size = 1
+
+    def __init__(
+        self,
+        vocabulary: Mapping[str, int],
+        speakers: Path,
+        sessions: Mapping[str, Session],
+        slot: LoadOptions,
+    ) -> None:
+        """`speakers` is the folder of their files, and `sessions` has one for each of `GRAPHS`."""
+        self._vocabulary, self._speakers, self._sessions = vocabulary, speakers, sessions
+        self._phonemiser, self._slot = Phonemiser(vocabulary), slot
+
+    def generate(self, segments: Sequence[Segment]) -> Iterator[Events]:
+        return speak_in_turn(self.speak, segments)
+
+    def speak(self, segment: Segment) -> SpokenFrames:
+        speaker = segment.options.speaker or kokoro.DEFAULT_SPEAKER
+        if not (language := kokoro.find_language(speaker)):
+            raise SegmentError(kokoro.explain_no_language(speaker))
+        phonemes = self._phonemiser.read(segment.spoken, language)
+        phrases = split_phrases(phonemes.symbols)
+        style, prosody_style = blend_styles(self._speakers, speaker)[max(map(len, phrases)) - 1]
+        durations, text, prosody = self._encode(phrases, prosody_style)
+        lengths = count_frames(durations, segment.speed)
+        if lengths.sum() > MAX_SEGMENT_FRAMES:
+            raise SegmentError(
+                "the segment would last over three minutes; split its text into sentences, or "
+                "raise the speed"
+            )
+        pitch, energy = self._run(
+            "prosody", prosody=prosody.repeat(lengths, 2), style=prosody_style[None]
+        )
+        words = time_words(phonemes, lengths, segment.speed)
+
+        frames = np.empty((lengths.sum(), channels.CHANNELS), np.float32)
+        frames[:, channels.TEXT] = text[0].T.repeat(lengths, axis=0)
+        frames[:, channels.PITCH] = pitch.reshape(-1, 2)
+        frames[:, channels.ENERGY] = energy.reshape(-1, 2)
+        frames[:, channels.GAP] = find_gaps(phonemes, words, frames[:, channels.ENERGY.start])
+        self._fill_source(frames)
+        return SpokenFrames(frames, style[None], End(phonemes.warnings, words))
+
+    def close(self) -> None:
+        for session in self._sessions.values():
+            session.close()
+
+    def _encode(self, phrases: Sequence[str], style: Array) -> list[Array]:
+        """Encode each phrase, and join their tokens with no silence but that at the two ends."""
+        encoded = []
+        for number, phrase in enumerate(phrases):
+            tokens = np.array([[0, *(self._vocabulary[symbol] for symbol in phrase), 0]])
+            kept = slice(1 if number else 0, None if number == len(phrases) - 1 else -1)
+            outputs = self._run("text", tokens=tokens, style=style[None])
+            encoded.append([output[..., kept] for output in outputs])
+        durations, *others = (np.concatenate(each, axis=-1) for each in zip(*encoded, strict=True))
+        return [durations[0], *others]
+
+    def _fill_source(self, frames: Array) -> None:
+        """Make the pitch source in chunks, for its memory and for its phases.
+
+        Those grow with time, until float32 can no longer tell one sample's from the next.
+        """
+        pitch = frames[:, channels.PITCH].reshape(-1)
+        steps = pitch.astype(np.float64) * _HARMONICS / channels.SAMPLE_RATE
+        turns = np.cumsum(steps, axis=1) * (channels.SAMPLES_PER_FRAME // 2)
+        count = channels.SPECTRA_PER_FRAME
+        for start in range(0, len(frames), _SOURCE_CHUNK_FRAMES):
+            chunk, lead = frames[start : start + _SOURCE_CHUNK_FRAMES], min(start, 1)
+            halves = slice(2 * (start - lead), 2 * (start + len(chunk) + 1))
+            phases = 2 * np.pi * (turns[:, halves] - np.floor(turns[:, halves.start, None]))
+            [source] = self._run(
+                "source", pitch=pitch[None, None, halves], phases=phases[None].astype(np.float32)
+            )
+            columns = count * np.arange(lead, lead + len(chunk))[:, None] + np.arange(count + 1)
+            # The export's phase of an empty bin is 0 / 0.
+            chunk[:, channels.SOURCE] = np.nan_to_num(source[0].T)[columns].reshape(len(chunk), -1)
+
+    def _run(self, graph: str, **inputs: Array) -> Sequence[Array]:
+        self._slot.on_progress()
+        return self._sessions[graph].run_named(inputs)
+
+
+def split_phrases(symbols: str) -> list[str]:
+    """Split symbols into even phrases that the model can take: at clauses, or else at words."""
+    phrases = []
+    while len(symbols) > MAX_TOKENS:
+        even = len(symbols) // math.ceil(len(symbols) / MAX_TOKENS)
+        stops = [even]
+        for pattern in (" ", f"[{PAUSES}]\\W* "):
+            found = re.compile(pattern).finditer(symbols, even // 2, MAX_TOKENS)
+            stops = [match.end() for match in found] or stops
+        stop = min(stops, key=lambda stop: abs(stop - even))
+        phrases.append(symbols[:stop])
+        symbols = symbols[stop:]
+    return [*phrases, symbols]

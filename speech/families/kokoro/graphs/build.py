@@ -1,0 +1,58 @@
+"""Writing Kokoro's graphs. It reads the whole export, so each function runs in a child process."""
+
+from pathlib import Path
+
+import onnx
+
+from speechqueue.speech.engines import sessions
+from speechqueue.speech.families.kokoro.graphs.export import DECODER, GENERATOR, Export
+from speechqueue.speech.families.kokoro.graphs.masked import write_masked
+from speechqueue.speech.families.kokoro.layout import KokoroLayout
+
+_PROSODY_STYLE = "/encoder/Slice"
+_SINES = f"{GENERATOR}m_source/l_sin_gen/"
+
+# Each graph's inputs and outputs. The host does what lies between them.
+_CUTS = {
+    "text": (
+        {"tokens": "input_ids", "style": _PROSODY_STYLE},
+        {
+            "durations": "/encoder/predictor/ReduceSum",
+            "text": "/encoder/text_encoder/Transpose_2",
+            "prosody": "/encoder/Transpose",
+        },
+    ),
+    "prosody": (
+        {"prosody": "/encoder/MatMul", "style": _PROSODY_STYLE},
+        {"pitch": "/encoder/F0_proj/Conv", "energy": "/encoder/N_proj/Conv"},
+    ),
+    "source": (
+        {"pitch": f"{DECODER}Unsqueeze", "phases": f"{_SINES}Mul_4"},
+        {"source": f"{GENERATOR}Concat_3"},
+    ),
+    "decoder": (
+        {
+            "text": "/encoder/MatMul_1",
+            "pitch": f"{DECODER}Unsqueeze",
+            "energy": f"{DECODER}Unsqueeze_1",
+            "source": f"{GENERATOR}Concat_3",
+            "style": "/decoder/Slice",
+        },
+        {"audio": "waveform"},
+    ),
+}
+
+
+def write_cuts(source: str, folder: str) -> None:
+    """Cut the export into the graphs that a slot loads. None of their nodes is changed."""
+    export, plain = Export(source), Path(folder, "plain")
+    export.weights(f"{GENERATOR}conv_post/Conv")  # It refuses the hub's fp16 and 8-bit exports.
+    for name, (inputs, outputs) in _CUTS.items():
+        onnx.save(export.cut(inputs, outputs), plain, format="protobuf")
+        sessions.optimise(plain, Path(folder, f"{name}.onnx"))
+    plain.unlink()
+
+
+def write_engine_graph(source: str, decoder_digest: str, size: int, path: str) -> None:
+    model = write_masked(Export(source), KokoroLayout(decoder_digest), size)
+    onnx.save(model, path, format="protobuf")
