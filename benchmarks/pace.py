@@ -1,8 +1,9 @@
-"""How closely the length of Piper's speech follows `--speed`, and how well Whisper hears it.
+"""How closely the length of speech follows `--speed`, and how well Whisper hears it.
 
     python benchmarks/pace.py MANIFEST [--only length|word-error] [--voice NAME]... [--sample N]
 
-The manifest has `id|text` rows. Run `.ci/install-qwen-oracle` first: Whisper runs there.
+The manifest has `id|text` rows, and a voice may be a folder of Kokoro's.
+Run `.ci/install-qwen-oracle` first: Whisper runs there.
 """
 
 import argparse
@@ -30,7 +31,7 @@ PAUSE_DB = -40
 def lengths(rendering):
     """In samples: the whole clip, its words by their timings, and all that is not a pause."""
     audio = samples(rendering).astype(float)
-    power = np.square(audio).reshape(-1, WINDOW_SAMPLES).mean(axis=1)
+    power = np.add.reduceat(np.square(audio), np.arange(0, len(audio), WINDOW_SAMPLES))
     loud = np.count_nonzero(power > power.max() * 10 ** (PAUSE_DB / 10))
     words = sum(stop - start for start, stop in rendering.word_spans)
     return len(audio), words, loud * WINDOW_SAMPLES

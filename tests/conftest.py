@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support.commands import Cli
+from support.kokoro import make_folder
 from support.piper_voice import make_tiny_voice
 from support.services import PostgreSQL, Redis
 
@@ -71,6 +72,12 @@ def fleet(monkeypatch, postgresql, broker):
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     return make_tiny_voice(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def kokoro_model(tmp_path_factory):
+    """A folder with the real Kokoro and all its speakers. Tests must not change it."""
+    return make_folder(tmp_path_factory.mktemp("kokoro"))
 
 
 @pytest.fixture

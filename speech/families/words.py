@@ -9,7 +9,7 @@ from rapidfuzz.distance import Levenshtein
 
 _STRESS = frozenset("ˈˌ")
 _PHONEME_BLOCK = re.compile(r"\[\[.*?\]\]")
-_CODE_POINT_READINGS = re.compile("^(?:sɪmbəl|lˌɛtə).{12}")
+_CODE_POINT_READINGS = re.compile("^(?:sɪmbəl|lˌɛtə|lˌɛɾɚ).{12}")
 """How espeak begins when it reads out the number of a character that it does not know."""
 
 _LANGUAGES_BY_SCRIPT = {

@@ -32,5 +32,5 @@ def test_commands_on_a_host(cli, tiny_config):
 
     assert_has(examined, "ok host checks")
     assert_has(examined["checks"][0], "name status detail fix")
-    assert_has(converted, "graph engine codes_length target plan warnings graph_snr_db")
+    assert_has(converted, "graph engine codes_length target plan warnings graph_snr_db builds")
     assert_has(converted, "simulator_snr_db placement")

@@ -40,8 +40,8 @@ def contexts(monkeypatch):
         open = []  # noqa: RUF012
         spoil = staticmethod(lambda audio: audio)
 
-        def __init__(self, path, threads):
-            super().__init__(path, threads)
+        def __init__(self, path, threads, **options):
+            super().__init__(path, threads, **options)
             self._name = path.name
             Watched.open.append(self._name)
 

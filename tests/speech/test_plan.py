@@ -54,6 +54,10 @@ def test_these_keep_the_built_in_decoder(raw):
         ({"decoder": {"artifacts": {"last": "a"}}}, "decoder.artifacts.last: unknown role"),
         ({"decoder": {"artifacts": {"main": 7}}}, "decoder.artifacts.main: expected a file's path"),
         ({"decoder": {"artifacts": {"main": "a\0"}}}, "decoder.artifacts.main: expected a file's"),
+        ({"decoder": {"artifacts": {"main": ["a"]}}}, "decoder.artifacts.main: expected a file's"),
+        ({"vocoder": {"artifacts": {"main": []}}}, "vocoder.artifacts.main: expected a file's"),
+        ({"vocoder": {"artifacts": {"main": ["a", 7]}}}, "vocoder.artifacts.main: expected a file"),
+        ({"vocoder": {"artifacts": ROLES}}, "vocoder.artifacts.first: unknown role"),
         ({"duration_flows": {"impl": "rknn"}}, "duration_flows.impl: unknown impl 'rknn'"),
         ({"duration_flows": {"artifacts": ROLES}}, "duration_flows.artifacts.main: unknown role"),
     ],
@@ -62,6 +66,14 @@ def test_these_keep_the_built_in_decoder(raw):
 def test_a_mistake_names_its_field(raw, message):
     with pytest.raises(PlanError, match=f"^{re.escape(message)}"):
         parse_plan(raw)
+
+
+def test_a_vocoder_that_cannot_step_takes_one_engine_or_several():
+    def artifacts(main):
+        return parse_plan({"vocoder": {"impl": "rknn", "artifacts": {"main": main}}}).artifacts
+
+    assert artifacts("a") == artifacts(["a"]) == {"main": "a"}
+    assert artifacts(["a", "b"]) == {"main": "a", "main[1]": "b"}
 
 
 def test_a_plan_for_the_other_family_is_refused():

@@ -24,7 +24,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def step_graph(tiny_model, tmp_path_factory):
     path = tmp_path_factory.mktemp("graph") / "step.onnx"
-    convert(tiny_model, codes_length=16, output=path)
+    convert(tiny_model, codes_lengths=[16], output=path)
     return path
 
 
@@ -41,7 +41,7 @@ def files():
     [
         ({"skip_rknn": True}, ["tiny-b64.onnx"]),
         ({"skip_rknn": True, "output": Path("x.rknn")}, ["x.onnx"]),
-        ({"output": Path("new/x.v2.onnx"), "codes_length": 1}, ["new", "new/x.v2.onnx"]),
+        ({"output": Path("new/x.v2.onnx"), "codes_lengths": [1]}, ["new", "new/x.v2.onnx"]),
     ],
 )
 def test_the_step_graph_alone_needs_no_compiler(tiny_model, monkeypatch, options, written):
@@ -71,7 +71,7 @@ def test_a_given_graph_is_compiled_for_another_chip_and_left_alone(tiny_model, s
 
 def test_an_older_step_graph_is_replaced(tiny_model, step_graph):
     shutil.copy(step_graph, "x.onnx")
-    convert(tiny_model, output=Path("x.onnx"), codes_length=8)
+    convert(tiny_model, output=Path("x.onnx"), codes_lengths=[8])
     assert files()["x.onnx"] != step_graph.read_bytes()
 
 
@@ -81,7 +81,8 @@ def test_an_older_step_graph_is_replaced(tiny_model, step_graph):
         ({"target": "rk3399"}, "--target rk3399 is not one of .*rk3588"),
         ({"output": Path("x.bin")}, r"must end in \.onnx or \.rknn"),
         ({"onnx": Path("step.onnx"), "skip_rknn": True}, "no --skip-rknn"),
-        ({"onnx": Path("step.onnx"), "codes_length": 8}, "a step of 16 frames"),
+        ({"codes_lengths": [8, 16]}, "give one --codes-length"),
+        ({"onnx": Path("step.onnx"), "codes_lengths": [8]}, "a step of 16 frames"),
         ({"onnx": Path("gone.onnx")}, r"cannot open model .*gone\.onnx"),
         ({"onnx": Path("voice.onnx")}, "is not a step graph for this voice"),
         ({"output": Path("voice.rknn")}, r"voice\.onnx is being converted and would be lost"),
@@ -156,9 +157,11 @@ class TestAFailure:
 
     def test_by_a_register_overflow(self, tiny_model):
         prime = 1021  # Its columns cannot be folded into rows that fit.
-        self.fails(tiny_model, r"\d REGTASK lines?: .* smaller --codes-length", codes_length=prime)
+        self.fails(
+            tiny_model, r"\d REGTASK lines?: .* smaller --codes-length", codes_lengths=[prime]
+        )
 
     def test_in_a_simulator_that_loses_the_cache(self, tiny_model, monkeypatch):
         run = Simulator.run
         monkeypatch.setattr(Simulator, "run", lambda self, x: run(self, [*x[:-1], 0 * x[-1]]))
-        self.fails(tiny_model, "in the simulator, the engine reaches", codes_length=16)
+        self.fails(tiny_model, "in the simulator, the engine reaches", codes_lengths=[16])

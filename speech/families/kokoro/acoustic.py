@@ -51,7 +51,7 @@ class KokoroAcoustic:
         phrases = split_phrases(phonemes.symbols)
         style, prosody_style = blend_styles(self._speakers, speaker)[max(map(len, phrases)) - 1]
         durations, text, prosody = self._encode(phrases, prosody_style)
-        lengths = count_frames(durations, segment.speed)
+        lengths = count_frames(phonemes, durations, segment.speed)
         if lengths.sum() > MAX_SEGMENT_FRAMES:
             raise SegmentError(
                 "the segment would last over three minutes; split its text into sentences, or "

@@ -11,30 +11,38 @@ from speechqueue.speech.families.kokoro.phonemes import PAUSES, Phonemes
 
 _LEAD_FRAMES = 2
 """A sound starts this long before its token's frames."""
-_LAST_SOUND_FRAMES = 3
+_LAST_SOUND_FRAMES = 4
 """A word's last token also holds any pause after it. This much of it is the sound."""
 
 
-def count_frames(durations: Array, speed: float) -> Array:
-    """Round each token's duration to frames, so that their sum follows the speed exactly.
+def count_frames(phonemes: Phonemes, durations: Array, speed: float) -> Array:
+    """Round each token's duration to frames, so that the speech follows the speed exactly.
 
     The export divides each by the speed, and rounds it to one frame or more, which misses the speed
-    by far. The first and last tokens are silence that is trimmed, so they keep their length.
+    by far. That will do only from the last sound on, where the rest is silence that is trimmed.
     """
     frames: Array = np.maximum(1, np.rint(durations)).astype(np.int64)
-    spoken = frames[1:-1]
-    due = max(1, round(spoken.sum() / speed))
-    # Each token keeps a frame for as long as all can, and the longer ones make up for that.
-    least, shares = min(1, due / len(spoken)), spoken.astype(np.float64)
-    is_short = np.zeros(len(spoken), bool)
-    while not is_short.all():
-        shares[~is_short] *= (due - least * is_short.sum()) / shares[~is_short].sum()
-        if not (too_short := ~is_short & (shares < least)).any():
-            break
-        is_short |= too_short
-        shares[is_short] = least
-    spoken[:] = np.diff(np.floor(np.cumsum(shares) + 0.5), prepend=0)
+    last_sound = phonemes.word_spans[-1][1]
+    frames[1:last_sound] = share_frames(frames[1:last_sound], speed)
+    frames[last_sound:] = np.maximum(1, np.rint(frames[last_sound:] / speed))
     return frames
+
+
+def share_frames(spoken: Array, speed: float) -> Array:
+    """Scale some tokens' frames, with a sum that is within half a frame of what is due."""
+    due = round(spoken.sum() / speed)
+    if due <= len(spoken):
+        shares = np.ones(len(spoken)) * due / max(1, len(spoken))
+    else:
+        # Each token keeps a frame, and the longer ones make up for that.
+        shares, is_short = spoken / speed, np.zeros(len(spoken), bool)
+        while True:
+            shares[~is_short] *= (due - is_short.sum()) / shares[~is_short].sum()
+            if shares.min() >= 1:
+                break
+            is_short |= shares < 1
+            shares[is_short] = 1
+    return np.diff(np.floor(np.cumsum(shares) + 0.5), prepend=0)
 
 
 def time_words(phonemes: Phonemes, frames: Array, speed: float) -> tuple[tuple[int, int], ...]:

@@ -37,3 +37,19 @@ def test_an_optimised_graphs_weights_are_mapped_and_so_shared_between_slots(tmp_
     [mapped] = (m for m in psutil.Process().memory_maps() if m.path.startswith(str(tmp_path)))
     assert mapped.rss >= matrix.nbytes
     assert mapped.anonymous == 0
+
+
+def test_a_long_run_reports_progress_and_ends_when_its_caller_is_stopped(tmp_path):
+    endless = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]> endless (float[1] x) => (float[1] y)
+        <int64 rounds = {9000000000000}, bool go = {1}> {
+            y = Loop(rounds, go, x) <body = round (int64 n, bool on, float[1] a)
+                => (bool still, float[1] b) { still = Identity(on) b = Sin(a) }>
+        }""")
+    onnx.save(endless, tmp_path / "endless.onnx")
+
+    def stop():
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        Session(tmp_path / "endless.onnx", 1, on_progress=stop).run([np.ones(1, np.float32)])

@@ -12,7 +12,8 @@ from support.qwen import snr_db
 
 SHAPE = 1, 8, 2, 2048
 ALPHA = np.geomspace(0.25, 8, 8, dtype=np.float32).reshape(1, -1, 1, 1)
-BETA = ALPHA[:, ::-1]
+BETA = ALPHA[:, ::-1] * np.float32([1, 1, 1, -1, 1, 1, 1, 1]).reshape(ALPHA.shape)
+"""A few of Kokoro's are negative."""
 
 
 def write_snake(path, cast_rounds=False):

@@ -66,7 +66,8 @@ class TestStoredFrames:
         choir = route(choir_model)
         frames = loader.load(choir, verify=True).make_frames(saying(SENTENCE, speaker="speaker2"))
         stored = say(loader, choir, "Not this.", frames=frames)
-        assert stored.pcm == say(loader, choir, speaker="speaker2").pcm
+        spoken = say(loader, choir, speaker="speaker2")
+        assert (stored.pcm, stored.word_spans) == (spoken.pcm, spoken.word_spans)
         assert stored.cost.acoustic_seconds == 0
 
     def test_another_models_are_refused(self, loader, choir_model, tiny_model):

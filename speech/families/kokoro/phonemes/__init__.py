@@ -106,7 +106,8 @@ def _split(number: int, word: str) -> Iterator[_Part]:
 def _is_unreadable(part: _Part, language: str) -> bool:
     if part.kind != "text" or part.written.isascii():
         return False
-    return is_unreadable(part.written, espeak.read_alone(part.written, language), language)
+    reading = espeak.read_alone(part.written, language).replace(espeak.TIE, "")
+    return is_unreadable(part.written, reading, language)
 
 
 def _all_spans(spans: dict[int, tuple[int, int]], count: int) -> list[tuple[int, int]]:

@@ -6,13 +6,18 @@ Those are misaki's. They give a diphthong or an affricate one letter, so that it
 import re
 import unicodedata
 
+from speechqueue.speech.families.kokoro.phonemes.espeak import TIE
+
 VOWELS = "AIOQWYaeiouyæøœɐɑɒɔəɛɜɨɪʊʌᵊᵻ"
 
-_AFFRICATES = {"tʃ": "ʧ", "dʒ": "ʤ"}
-_DIPHTHONGS = {"aɪ": "I", "aʊ": "W", "eɪ": "A", "oʊ": "O", "ɔɪ": "Y"}
+_PAIRS = {"tʃ": "ʧ", "dʒ": "ʤ", "aɪ": "I", "aʊ": "W", "eɪ": "A", "oʊ": "O", "ɔɪ": "Y"}
+_TIED_PAIRS = {
+    TIE.join(pair): symbol
+    for pair, symbol in (_PAIRS | {"əʊ": "Q", "ts": "ʦ", "dz": "ʣ", "ss": "S"}).items()
+}
+"""Outside English, a pair has one letter only where espeak takes it for one sound."""
 _ENGLISH = {
-    **_AFFRICATES,
-    **_DIPHTHONGS,
+    **_PAIRS,
     "ʔˌ?n\u0329": "tn",
     "(.)\u0329": r"ᵊ\1",
     f"(?<=[^{VOWELS}ːˈˌ])əl(?![ˈˌ]?[{VOWELS}])": "ᵊl",
@@ -25,7 +30,7 @@ _ENGLISH = {
     "[ɬɫ]": "l",
     "[ʲ\u0303]": "",
 }
-_RULES = {
+_ACCENTS = {
     "en_US": {
         "əʊ": "O",
         **_ENGLISH,
@@ -46,12 +51,6 @@ _RULES = {
         "iə": "ɪə",
         "(?<![ˈˌ])ɪ$": "i",
     },
-    # Only what espeak takes for one sound in a language has one letter there.
-    "es_ES": {**_AFFRICATES, "aɪ": "I", "aʊ": "W", "eɪ": "A", "ts": "ʦ"},
-    "fr_FR": {},
-    "hi_IN": {},
-    "it_IT": {**_AFFRICATES, "ts": "ʦ", "dz": "ʣ", "ss": "S"},
-    "pt_BR": {**_AFFRICATES, **_DIPHTHONGS},
 }
 _EARLY_STRESS = re.compile(f"([ˈˌ])([^{VOWELS}ɚɝˈˌ ]+)(?=[{VOWELS}ɚɝ])")
 _LAST_CHANGES = str.maketrans("ɾʔ", "Tt")
@@ -60,12 +59,20 @@ _LAST_CHANGES = str.maketrans("ɾʔ", "Tt")
 def from_ipa(ipa: str, language: str) -> str:
     """Respell one word. A stress mark moves from the start of its syllable to the vowel."""
     sounds = unicodedata.normalize("NFD", ipa).replace("c\u0327", "ç").replace("g", "ɡ")
-    sounds = _EARLY_STRESS.sub(r"\2\1", re.sub("[-.\u035c\u0361]", "", sounds))
-    for pattern, symbols in _RULES[language].items():
-        sounds = re.sub(pattern, symbols, sounds)
-    return from_misaki(sounds) if language.startswith("en") else sounds
+    # A dot parts syllables, but espeak writes Hindi's retroflex flap as `r.`, and Kokoro learnt so.
+    sounds = re.sub(r"-|(?<!r)\." if language == "hi_IN" else "[-.]", "", sounds)
+    sounds = _EARLY_STRESS.sub(r"\2\1", sounds.replace("\u035c", TIE))
+    if language not in _ACCENTS:
+        return _apply(_TIED_PAIRS, sounds).replace(TIE, "")
+    return from_misaki(_apply(_ACCENTS[language], sounds.replace(TIE, "")))
 
 
 def from_misaki(sounds: str) -> str:
     """Respell an entry of misaki's dictionaries, whose flap and glottal stop are newer."""
     return sounds.translate(_LAST_CHANGES)
+
+
+def _apply(rules: dict[str, str], sounds: str) -> str:
+    for pattern, symbols in rules.items():
+        sounds = re.sub(pattern, symbols, sounds)
+    return sounds

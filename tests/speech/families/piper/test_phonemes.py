@@ -26,6 +26,12 @@ def test_a_phoneme_block_has_a_span_for_each_word(read):
     assert len(read("Say [[tə mˈɑːtəʊ]], please.").word_ids) == 4
 
 
+def test_a_word_that_comes_twice_with_two_readings_keeps_its_own_span(read):
+    lengths = [stop - first for first, stop in read("They record a record.").word_ids]
+
+    assert min(lengths[1], lengths[3]) > lengths[0] > lengths[2] > 0
+
+
 def test_words_in_another_script_are_warned_of(read):
     assert read("Café π, naïve.").warnings == ()
     assert read("She said привет.").warnings == ("the voice cannot say 'привет.'",)
