@@ -2,8 +2,8 @@
 
     python benchmarks/guard.py [VOICE...]
 
-Each case is one `render` with one slot, on a fresh database, and is verified as by default. The voice
-`kokoro` is measured on the built-in decoder, and on its default lengths under `onnx`.
+Each case is one `render` with one slot, on a fresh database, and is verified as by default.
+The voice `kokoro` is measured on the built-in decoder, and on its default lengths under `onnx`.
 """
 
 import json

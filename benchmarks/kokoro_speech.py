@@ -1,6 +1,6 @@
 """Whether Kokoro says the text: Whisper's word error beside kokoro-onnx's, and the words' timings.
 
-    python benchmarks/kokoro_speech.py MANIFEST [--only english|languages] [--sample N]
+    python benchmarks/kokoro_speech.py MANIFEST [--only english|cuts|languages] [--sample N]
 
 The manifest has `id|text` rows. Run `make test-tools` first, for the speakers and the listeners.
 """
@@ -14,8 +14,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from renderers import CORES, ours
-from word_error import ROOT, WHISPER, word_error
+from renderers import CORES, ours, speechqueue
+from word_error import ROOT, WHISPER, word_error, write_rows
 
 sys.path.insert(0, str(ROOT / "tests"))
 
@@ -27,7 +27,7 @@ PEERS = ROOT / "benchmarks/peers"
 
 def compare(folder, speaker, rows, whisper):
     """Print the word error of both renderers, and return the folder of our files."""
-    (manifest := folder / "rows.csv").write_text("".join(f"{id}|{text}\n" for id, text in rows))
+    manifest = write_rows(folder, rows)
     outs = {name: folder / f"{speaker}-{name}" for name in ("speechqueue", "kokoro-onnx")}
     options = "--speaker", speaker, "--config", folder / "worker.toml", "--subtitles", "json"
     ours("kokoro", manifest, outs["speechqueue"], *options)
@@ -68,14 +68,28 @@ def timings(out, rows):
         print(f"  {edge} are heard {median:+.0f} ms from ours (90% from {low:+.0f} to {high:+.0f})")
 
 
+def cuts(folder, rows):
+    """Print the word error under a plan whose only engine is too short for most rows."""
+    config, out = folder / "worker.toml", folder / "cut"
+    options = "--codes-length", 176, "--output", folder / "short.onnx", "--config", config
+    plan = speechqueue(folder, "convert", "kokoro", *options)["plan"]
+    config.write_text(f"{config.read_text()}plans.short = '{json.dumps(plan)}'")
+    ours("kokoro", write_rows(folder, rows), out, "--config", config, "--plan", "short")
+    count = sum(row["decoder_steps"] - row["segments"] for row in speechqueue(out, "results"))
+    percent = word_error([text for _, text in rows], [out / f"{id}.wav" for id, _ in rows])
+    print(f"af_heart with {count} cuts: {percent:.2f}%", flush=True)
+
+
 def main(folder, manifest, only, sample):
     make_config(folder)
-    if only != "languages":
-        rows = [line.split("|", 1) for line in manifest.read_text().splitlines()]
-        rows = random.Random(0).sample(rows, sample)
+    rows = [line.split("|", 1) for line in manifest.read_text().splitlines()]
+    rows = random.Random(0).sample(rows, sample)
+    if only in (None, "english"):
         for speaker in ("af_heart", "am_michael", "bf_emma"):
             timings(compare(folder, speaker, rows, WHISPER), rows)
-    if only != "english":
+    if only in (None, "cuts"):
+        cuts(folder, rows)
+    if only in (None, "languages"):
         texts = json.loads(Path(__file__).with_name("kokoro_languages.json").read_text())
         for speaker, its in texts.items():
             compare(folder, speaker, list(enumerate(its)), "openai/whisper-small")
@@ -84,7 +98,7 @@ def main(folder, manifest, only, sample):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifest", type=Path)
-    parser.add_argument("--only", choices=["english", "languages"])
+    parser.add_argument("--only", choices=["english", "cuts", "languages"])
     parser.add_argument("--sample", type=int, default=50)
     with TemporaryDirectory() as scratch:
         main(Path(scratch), **vars(parser.parse_args()))

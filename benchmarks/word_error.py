@@ -29,9 +29,14 @@ def word_error(texts, wav_paths, language="en", whisper=WHISPER):
     return 100 * jiwer.wer(list(written), list(heard))
 
 
+def write_rows(folder, rows):
+    (manifest := folder / "rows.csv").write_text("".join(f"{id}|{text}\n" for id, text in rows))
+    return manifest
+
+
 def report(title, folder, rows, renderers):
     folder.mkdir()
-    (manifest := folder / "rows.csv").write_text("".join(f"{id}|{text}\n" for id, text in rows))
+    manifest = write_rows(folder, rows)
     print(f"{title}: {len(rows)} rows, {sum(len(text.split()) for _, text in rows)} words")
     for name, render in renderers.items():
         render(manifest, out := folder / name)

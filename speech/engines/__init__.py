@@ -36,6 +36,8 @@ class Engine:
     """The most that one context adds to the host's memory."""
     runtime_versions: Mapping[str, str]
     """Read after loading, so `load` may add what only a loaded context can tell."""
+    loading_bytes: int = 0
+    """What it takes besides, while it loads."""
     npu_bytes: int = 0
     npu_cores: int = 0
     """How many its chip has; 0 for an engine that runs on the CPU."""

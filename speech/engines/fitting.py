@@ -52,7 +52,8 @@ def engine_part(engine: Engine, layout: Layout, npu_core: int = 0) -> Part[Step]
             raise
         return graph_step(context, layout, group_frames(engine, layout))
 
-    return Part((engine.impl, engine.file, npu_core), load, engine.host_bytes, engine.npu_bytes)
+    key = engine.impl, engine.file, npu_core
+    return Part(key, load, engine.host_bytes, engine.npu_bytes, loading_bytes=engine.loading_bytes)
 
 
 def _find_mismatch(engine: Engine, layout: Layout) -> str | None:

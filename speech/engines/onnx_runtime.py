@@ -31,7 +31,8 @@ def open_engine(file: File) -> Engine:
         lambda slot: OnnxContext(
             Session(file.path, slot.threads, on_progress=slot.on_progress), inputs
         ),
-        host_bytes=2 * file.size_bytes + 2 * facts["live_bytes"] + 8 * MIB,
+        host_bytes=file.size_bytes + 2 * facts["live_bytes"] + 8 * MIB,
+        loading_bytes=file.size_bytes,
         runtime_versions=RUNTIME_VERSIONS,
         decoder_digest=facts["decoder_digest"],
     )

@@ -62,9 +62,9 @@ def open_engine(file: File) -> Engine:
         header.signature,
         header.precision,
         load=partial(_load, file, header, versions),
-        # The NPU's memory is the host's. Beside it are the file, while it loads, and the copies of
-        # each tensor that the wheel makes.
-        host_bytes=npu_bytes + file.size_bytes + 3 * tensor_bytes + _RUNTIME_BYTES,
+        # The NPU's memory is the host's. Beside it are the wheel's copies of each tensor.
+        host_bytes=npu_bytes + 3 * tensor_bytes + _RUNTIME_BYTES,
+        loading_bytes=file.size_bytes,
         runtime_versions=versions,
         npu_bytes=npu_bytes,
         npu_cores=count_cores(header.target),

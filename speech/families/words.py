@@ -81,10 +81,10 @@ def align_words(
     # The fewest edits, since the longest match would pair a word with its twin further on.
     edits = Levenshtein.opcodes(alone, [_spell(phonemes, token) for token in heard])
     places: list[list[int]] = []
-    for _, (first, *others) in groupby(edits, lambda edit: edit.tag == "equal"):
-        last = others[-1] if others else first
+    for _, group in groupby(edits, lambda edit: edit.tag == "equal"):
+        run = list(group)
         places += _distribute(
-            alone[first.src_start : last.src_end], heard[first.dest_start : last.dest_end]
+            alone[run[0].src_start : run[-1].src_end], heard[run[0].dest_start : run[-1].dest_end]
         )
     spans, end = [], 0
     for start, stop in pairwise(accumulate(map(len, tokens), initial=0)):

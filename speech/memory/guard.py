@@ -58,6 +58,7 @@ class Guard:
 
     def _price(self, parts: Collection[Part[Any]], state_bytes: int) -> tuple[int, int]:
         host_bytes = self._base_bytes + state_bytes + sum(part.host_bytes for part in parts)
+        host_bytes += max((part.loading_bytes for part in parts), default=0)
         return host_bytes, sum(part.npu_bytes for part in parts)
 
     def _check(self, unspent_bytes: int, npu_bytes: int) -> None:

@@ -43,3 +43,5 @@ class Part(Generic[Loaded]):
     """How much of the NPU's address space it maps."""
     build_bytes: int = field(default=0, compare=False)
     """What another process needs while `load` fills the cache; 0 once that is done."""
+    loading_bytes: int = field(default=0, compare=False)
+    """What `load` takes and gives back. Parts load in turn, so only the largest counts."""

@@ -26,8 +26,8 @@ def pack_frames(events: Iterable[Event], model_digest: str) -> bytes:
                 raise event
     if not frames:
         raise SegmentError("the voice made no audio")
-    fields = vars(start) | vars(end) | {"frames": np.concatenate(frames)}
-    fields["model_digest"] = model_digest
+    fields = vars(start) | vars(end)
+    fields.update(frames=np.concatenate(frames), model_digest=model_digest)
     archive = io.BytesIO()
     np.savez(archive, **{name: value for name, value in fields.items() if value is not None})
     return archive.getvalue()

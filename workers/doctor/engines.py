@@ -64,7 +64,7 @@ def try_engine(model_fields: dict[str, Any], impl: str, path: str) -> dict[str, 
             steps = []
             for core in range(cores):
                 report_progress()  # The first starts the time limit, which is for the engine alone.
-                step = engine_part(engine, layout, core).load(LoadOptions(threads))
+                step = engine_part(engine, layout, core).load(LoadOptions(threads, report_progress))
                 steps.append(loaded.enter_context(closing(step)))
             scores = list(pool.map(lambda step: asdict(check.score(step, engine.precision)), steps))
     except SpeechError as error:

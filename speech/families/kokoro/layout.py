@@ -84,7 +84,7 @@ class KokoroLayout(WholeLayout):
     default_sizes = (96, 176, 272, 400)
     built_in_size = 1280
     context_frames = 12
-    working_bytes_per_frame = 600_000
+    working_bytes_per_frame = 680_000
 
     def signature(self, size: int) -> Signature:
         # No input has four dimensions, because the board's runtime would take it as NHWC.

@@ -42,7 +42,8 @@ def share_frames(spoken: Array, speed: float) -> Array:
                 break
             is_short |= shares < 1
             shares[is_short] = 1
-    return np.diff(np.floor(np.cumsum(shares) + 0.5), prepend=0)
+    frames: Array = np.diff(np.floor(np.cumsum(shares) + 0.5), prepend=0)
+    return frames
 
 
 def time_words(phonemes: Phonemes, frames: Array, speed: float) -> tuple[tuple[int, int], ...]:

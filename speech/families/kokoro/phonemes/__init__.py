@@ -61,7 +61,10 @@ class Phonemiser:
             symbols += sounds
         if not spans:
             raise SegmentError(f"the voice can say nothing of {text!r:.80}")
-        return Phonemes(symbols.rstrip(), _all_spans(spans, len(words)), warn_of_unsaid(unsaid))
+        word_spans, symbols = _all_spans(spans, len(words)), symbols.rstrip()
+        # The model learnt from sentences, and slurs the end of a bare word or heading.
+        stop = "." if word_spans[-1][1] == len(symbols) else ""
+        return Phonemes(symbols + stop, word_spans, warn_of_unsaid(unsaid))
 
     def _sound(self, parts: Sequence[_Part], language: str) -> None:
         """Give each part its sounds, and the space that follows them."""

@@ -36,7 +36,7 @@ def words(phonemes):
         ("fr_FR", "Les enfants ont un match de jazz.", "lez ɑ̃fˈɑ̃z ˈɔ̃t œ̃ mˈatʃ də ʤˈaz."),
         ("it_IT", "La pizza è giù, adesso.", "la pˈiʦːa e ʤˈu, adˈɛSo."),
         ("pt_BR", "O dia da tia, boa noite.", "ʊ ʤˈiæ da ʧˈiæ, bˈoæ nˈoɪʧy."),
-        ("hi_IN", "गाड़ी का तेल", "ɡˈaːr.i kaː tˈeːl"),
+        ("hi_IN", "गाड़ी का तेल.", "ɡˈaːr.i kaː tˈeːl."),
     ],
 )
 def test_a_text_is_read_as_in_training(read, language, text, symbols):
@@ -60,6 +60,7 @@ def test_a_text_is_read_as_in_training(read, language, text, symbols):
         ("I would go.", 1, "wʊd"),
         ("A plan failed.", 0, "ɐ"),
         ("Plan A failed.", 1, "ˈA"),
+        ("A- plus B.", 0, "ˈA"),
         ("Dial A-B-C now.", 1, "ˈA bˈi sˈi"),
         ("In the US today.", 2, "jˈu ˈɛs"),
         ("Ask NASA.", 1, "nˈæsə"),
@@ -91,7 +92,8 @@ def test_punctuation_is_kept_but_is_no_part_of_a_word(read):
 
     assert phonemes.symbols == "“wˈɛl,” (ʃi sˈɛd) — nˈO…"
     assert words(phonemes) == ["wˈɛl", "ʃi", "sˈɛd", "", "nˈO"]
-    assert read("पानी दो।", "hi_IN").symbols.endswith(".")
+    assert read("पानी। दो", "hi_IN").symbols.count(".") == 2
+    assert read("Billing", "en_US").symbols == "bˈɪlɪŋ."
 
 
 def test_what_the_voice_cannot_say_is_named(read):
@@ -119,7 +121,7 @@ def test_every_word_has_its_own_symbols_in_order(read, vocabulary, given_words, 
     edges = [edge for span in phonemes.word_spans for edge in span]
     assert len(phonemes.word_spans) == len(text.split())
     assert edges == sorted(edges)
-    assert edges[-2] < edges[-1] == len(phonemes.symbols)
+    assert edges[-2] < edges[-1] == len(phonemes.symbols) - 1
     assert set(phonemes.symbols) <= vocabulary.keys()
     assert "  " not in phonemes.symbols
 
