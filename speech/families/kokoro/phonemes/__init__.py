@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from speechqueue.speech.errors import SegmentError
 from speechqueue.speech.families.kokoro.phonemes import espeak
-from speechqueue.speech.families.kokoro.phonemes.english import English
+from speechqueue.speech.families.kokoro.phonemes.english import English, s_after
 from speechqueue.speech.families.kokoro.phonemes.symbols import from_ipa
 from speechqueue.speech.families.words import is_unreadable, split_words, warn_of_unsaid
 
@@ -35,7 +35,8 @@ class _Part:
     """A word, or as much of one as is read in one way."""
 
     word: int
-    kind: Literal["text", "phonemes", "mark"]
+    kind: Literal["text", "phonemes", "mark", "possessive"]
+    """The last is an `'s` after phonemes."""
     written: str
     sounds: str = ""
 
@@ -70,16 +71,14 @@ class Phonemiser:
         """Give each part its sounds, and the space that follows them."""
         done = 0
         for kind, group in groupby(parts, lambda part: part.kind):
-            run, before = list(group), parts[done - 1] if done else None
+            run = list(group)
             done += len(run)
             after = parts[done] if done < len(parts) else None
             written = [part.written for part in run]
             if kind == "text":
                 sounds = self._read_clause(written, language, after)
-                if before and written[0] == "'s" and language.startswith("en"):
-                    sounds[0] = self._english(language).s_after(before.sounds) + " " * (
-                        len(run) > 1
-                    )
+            elif kind == "possessive":
+                sounds = [s_after(parts[done - 2].sounds, language)]
             else:
                 sounds = written if kind == "mark" else [from_ipa(x, language) for x in written]
             for part, next_part, its_sounds in zip(run, [*run[1:], after], sounds, strict=True):
@@ -101,8 +100,10 @@ def _split(number: int, word: str) -> Iterator[_Part]:
             continue
         for found in _PART.finditer(piece.translate(_AS_KNOWN_MARKS).replace("...", "…")):
             if found["mark"]:
-                yield _Part(number, "mark", found["mark"])
-            elif text := found[0] if index and found[0] == "'s" else found[0].strip("'"):
+                yield _Part(number, "mark", found[0])
+            elif index and found.span() == (0, 2) and found[0] == "'s":
+                yield _Part(number, "possessive", found[0])
+            elif text := found[0].strip("'"):
                 yield _Part(number, "text", text)
 
 

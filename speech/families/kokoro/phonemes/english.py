@@ -71,8 +71,12 @@ class English:
             return _stressed(self._look_up(word, heard, True) or heard, "ˈ")
         if _LETTERS.fullmatch(word):
             return self._spell(word)
-        parts = [word] if self._readings(word, False) else word.split("-")
-        readings = [self._look_up(part, heard, following is None) for part in parts]
+        *parts, last = [word] if self._readings(word, False) else word.split("-")
+        readings = [
+            _WEAK_FORMS[part][0] if part in _WEAK_FORMS else self._look_up(part, heard, False)
+            for part in parts
+        ]
+        readings.append(self._look_up(last, heard, following is None))
         if not all(readings):
             return self._from_ipa(espeak.read_alone(word, self._language))
         reading = "".join(filter(None, readings))
@@ -100,14 +104,10 @@ class English:
             kinds = [_BEFORE_PAUSE] if is_last and _BEFORE_PAUSE in entry else usual
             return [reading for kind in kinds if (reading := entry[kind])]
         if len(word) > 2 and word.endswith("'s"):
-            return [stem + self.s_after(stem) for stem in self._readings(word[:-2], False)]
+            return [
+                stem + s_after(stem, self._language) for stem in self._readings(word[:-2], False)
+            ]
         return []
-
-    def s_after(self, sounds: str) -> str:
-        """The sound of `'s` after these."""
-        if sounds.endswith(tuple("szʃʒʧʤ")):
-            return "ᵻz" if self._language == "en_US" else "ɪz"
-        return "s" if sounds.endswith(tuple("fkptθ")) else "z"
 
     def _spell(self, word: str) -> str:
         names = (self._entries.get(letter) for letter in word)
@@ -115,6 +115,13 @@ class English:
 
     def _from_ipa(self, ipa: str) -> str:
         return " ".join(from_ipa(word, self._language) for word in ipa.split())
+
+
+def s_after(sounds: str, language: str) -> str:
+    """The sound of `'s` after these."""
+    if sounds.endswith(tuple("szʃʒʧʤ")):
+        return "ᵻz" if language == "en_US" else "ɪz"
+    return "s" if sounds.endswith(tuple("fkptθ")) else "z"
 
 
 def _stressed(reading: str, mark: str) -> str:

@@ -61,6 +61,7 @@ def test_a_text_is_read_as_in_training(read, language, text, symbols):
         ("A plan failed.", 0, "ɐ"),
         ("Plan A failed.", 1, "ˈA"),
         ("A- plus B.", 0, "ˈA"),
+        ("A twice-a-week class.", 1, "twˈIsɐwˈik"),
         ("Dial A-B-C now.", 1, "ˈA bˈi sˈi"),
         ("In the US today.", 2, "jˈu ˈɛs"),
         ("Ask NASA.", 1, "nˈæsə"),
