@@ -23,6 +23,9 @@ from speechqueue.speech.families.kokoro.frames import (
 
 FIRST_RATE, LAST_RATE = 10, 6
 """By how much the generator's two stages upsample. It starts at two columns a frame."""
+STAGES = 4
+"""The rates at which the decoder takes statistics: of frames, their halves, and those two."""
+POOL_COLUMNS = 4
 
 _MOST_ROW_FRAMES = 64
 _WINDOW = np.hanning(FFT_SAMPLES + 1)[:-1].astype(np.float32)
@@ -102,8 +105,7 @@ class KokoroLayout(WholeLayout):
             "first_mask": (1, first_columns),
             "last_mask": (1, last_columns),
             "own_mask": (1, last_columns),
-            "scale": (1, 1),
-            "last_scale": (1, 1),
+            "scales": (2 * STAGES, 1),
         }
         inputs = tuple(Tensor(name, (1, *shape)) for name, shape in shapes.items())
         return Signature(inputs, (Tensor("spectra", (1, SPECTRUM_CHANNELS, last_columns)),))
@@ -119,6 +121,9 @@ class KokoroLayout(WholeLayout):
         given, rows = decoder_inputs(frames), Rows(size)
         source, mask = given["source"], _pad(np.ones((1, 1, len(frames)), np.float32), size)
         last_mask = rows.fold(np.ones_like(source[:, :1]))
+        columns = [(1, rate * size, rate * len(frames)) for rate in (1, 2, 2 * FIRST_RATE)]
+        columns.append((rows.count, rows.width, source.shape[2]))
+        scales = [_fp16_factors(math.prod(pool_divisors(h, w)) / real) for h, w, real in columns]
         by_phase = _pad(source, SPECTRA_PER_FRAME * size + LAST_RATE, LAST_RATE // 2)
         by_phase = by_phase.reshape(SPECTRUM_CHANNELS, -1, LAST_RATE).swapaxes(1, 2)
         return [
@@ -133,8 +138,7 @@ class KokoroLayout(WholeLayout):
             mask.repeat(2 * FIRST_RATE, axis=2),
             last_mask,
             rows.without_repeats(last_mask),
-            np.full((1, 1, 1), size / len(frames), np.float32),
-            np.full((1, 1, 1), last_mask.size / source.shape[2], np.float32),
+            np.array(scales, np.float32).reshape(1, -1, 1),
         ]
 
     def audio(self, outputs: Sequence[Array], size: int, count: int) -> Array:
@@ -155,6 +159,24 @@ def correct_export(audio: Array) -> Array:
     audio = audio / np.float32(_WINDOW_GAIN)
     audio[: FFT_SAMPLES // 2] = 0
     return audio
+
+
+def pool_divisors(height: int, width: int) -> list[int]:
+    """What each step of a mean divides its sum by. The first takes in all rows.
+
+    The norms amplify any bias that their channels share, so each is a power of two, which fp16
+    holds exactly. The compiler's own pooling divides by sevens.
+    """
+    steps = math.ceil((width - 1).bit_length() / 2)
+    return [POOL_COLUMNS << (height - 1).bit_length(), *[POOL_COLUMNS] * (steps - 1)]
+
+
+def _fp16_factors(scale: float) -> tuple[float, float]:
+    """Split a scale into two factors that lose next to nothing to fp16."""
+    firsts = 1 + np.arange(1024) / 1024
+    seconds = scale / firsts
+    best = np.abs(seconds.astype(np.float16) / seconds - 1).argmin()
+    return firsts[best], seconds[best]
 
 
 def _pad(columns: Array, width: int, before: int = 0) -> Array:

@@ -7,10 +7,11 @@ are [1, channels, rows, columns], and only the last stage has several rows (see 
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import onnx
+from numpy.typing import ArrayLike
 
 from speechqueue.speech.decoding.steps import DECODER_DIGEST_KEY, Array
 from speechqueue.speech.engines.graph_writer import GraphWriter
@@ -20,8 +21,11 @@ from speechqueue.speech.families.kokoro.graphs.export import DECODER, Export
 from speechqueue.speech.families.kokoro.layout import (
     FIRST_RATE,
     LAST_RATE,
+    POOL_COLUMNS,
+    STAGES,
     KokoroLayout,
     Rows,
+    pool_divisors,
 )
 
 _OPSET = 17
@@ -36,8 +40,10 @@ class _Mask:
     real: str
     own: str
     """The real columns without their repeats, which there are only where rows overlap."""
-    scale: str
-    """Turns a mean over all columns into one over those."""
+    scales: tuple[str, ...]
+    """Their product turns a pooled sum into a mean over those."""
+    shape: tuple[int, int, int]
+    """The channels, rows and columns."""
 
 
 def write_masked(export: Export, layout: KokoroLayout, size: int) -> onnx.ModelProto:
@@ -65,51 +71,58 @@ class _Decoder:
         def folded(name: str, channels: int = 1) -> str:
             return op("Reshape", inputs[name], [1, channels, rows.count, rows.width])
 
-        def flat(name: str, channels: int) -> _Mask:
+        def scales(stage: int, channels: int) -> tuple[str, ...]:
+            return tuple(
+                self._spread(row("scales"), channels, one_hot)
+                for one_hot in np.eye(2 * STAGES)[2 * stage : 2 * stage + 2]
+            )
+
+        def flat(stage: int, channels: int) -> _Mask:
+            name, rate = (("mask", 1), ("half_mask", 2), ("first_mask", 2 * FIRST_RATE))[stage]
             spread = self._spread(row(name), channels)
-            return _Mask(spread, spread, row("scale"))
+            return _Mask(spread, spread, scales(stage, channels), (channels, 1, rate * rows.size))
 
         self._style, text = row("style"), row("text")
         pitch, energy = (
             self._conv(row(name), layer, stride=2)
             for name, layer in (("pitch", "F0_conv"), ("energy", "N_conv"))
         )
-        narrow, wide, widest = (flat("mask", channels) for channels in (514, 1024, 1090))
+        narrow, wide, widest = (flat(0, channels) for channels in (514, 1024, 1090))
         x = self._block(op("Concat", text, pitch, energy, axis=1), "encode", narrow, wide)
         extras = self._conv(text, "asr_res/asr_res.0"), pitch, energy
         for index in range(3):
             x = self._block(op("Concat", x, *extras, axis=1), f"decode.{index}", widest, wide)
-        halves, pooled = flat("half_mask", 512), flat("half_mask", 1090)
+        halves, pooled = flat(1, 512), self._spread(row("half_mask"), 1090)
         x = self._block(op("Concat", x, *extras, axis=1), "decode.3", widest, halves, pooled)
 
-        first = flat("first_mask", 256)
+        first = flat(2, 256)
         x = self._upsample(self._leaky(x, 0.1, halves), 0, FIRST_RATE, 2 * rows.size)
         x = self._stage(x, self._first_source(row("first_source")), 0, first)
 
         real, own = (self._spread(folded(name), 128) for name in ("last_mask", "own_mask"))
-        last = _Mask(real, own, row("last_scale"))
+        last = _Mask(real, own, scales(3, 128), (128, rows.count, rows.width))
         x = self._last_upsample(self._fold(self._leaky(x, 0.1, first)))
         source = folded("last_source", SPECTRUM_CHANNELS)
         x = self._stage(x, self._conv(source, "generator/noise_convs.1"), 1, last)
         return self._conv(self._leaky(x, 0.01, last), "generator/conv_post")
 
-    def _spread(self, mask: str, channels: int) -> str:
-        """Repeat a mask for every channel.
+    def _spread(self, mask: str, channels: int, chosen: ArrayLike = 1) -> str:
+        """Repeat a mask, or its `chosen` channel, for every channel.
 
         The compiler broadcasts one in a task for every 8 columns, and overflows past 8,192 of them.
         """
-        ones = np.ones((channels, 1, 1), np.float32)
+        ones = np.tile(np.asarray(chosen, np.float32), (channels, 1))[..., None]
         return self._graph.conv(mask, ones, np.zeros(channels, np.float32), 1, 0)
 
     def _block(
-        self, x: str, name: str, given: _Mask, made: _Mask, pooled: _Mask | None = None
+        self, x: str, name: str, given: _Mask, made: _Mask, pooled: str | None = None
     ) -> str:
-        """Add a residual block of the frame-rate decoder. With `pooled`, it doubles the rate."""
+        """Add a residual block of the frame-rate decoder. A `pooled` mask doubles its rate."""
         op = self._op
         [shortcut] = self._weights(f"{name}/conv1x1/Conv")
         y = self._leaky(self._norm(x, f"{name}/norm1", given), 0.2, given)
         if pooled:
-            y = op("Mul", self._pool(y, name), pooled.real)
+            y = op("Mul", self._pool(y, name), pooled)
             # `Resize` gives noise on a board, so the shortcut's own weights repeat each column.
             repeating = np.repeat(shortcut.transpose(1, 0, 2)[:, :, None], 2, axis=3)
             x = op("ConvTranspose", x, repeating, kernel_shape=[1, 2], strides=[1, 2])
@@ -183,11 +196,7 @@ class _Decoder:
 
         The variance takes a second pass, since a difference of means loses too much in fp16.
         """
-        op = self._op
-
-        def mean(counted: str) -> str:
-            return op("Mul", op("GlobalAveragePool", counted), mask.scale)
-
+        op, mean = self._op, partial(self._mean, mask)
         centred = op("Sub", x, mean(op("Mul", x, mask.own)))
         centred = op("Mul", centred, mask.real)
         counted = centred if mask.own == mask.real else op("Mul", centred, mask.own)
@@ -196,6 +205,19 @@ class _Decoder:
         gain = self._graph.conv(self._style, weights[0][..., None], biases[0] + 1, 1, 0)
         shift = self._graph.conv(self._style, weights[1][..., None], biases[1], 1, 0)
         return op("Add", op("Mul", centred, op("Div", gain, deviation)), shift)
+
+    def _mean(self, mask: _Mask, x: str) -> str:
+        """Add each channel's mean, of a value that is zero outside the mask."""
+        channels, height, width = mask.shape
+        for divisor in pool_divisors(height, width):
+            weight = np.full((channels, 1, height, POOL_COLUMNS), 1 / divisor, np.float32)
+            shape = {"kernel_shape": [height, POOL_COLUMNS], "strides": [1, POOL_COLUMNS]}
+            pads = [0, 0, 0, -width % POOL_COLUMNS]
+            x = self._graph.ops(1, "Conv", x, weight, group=channels, pads=pads, **shape)[0]
+            height, width = 1, math.ceil(width / POOL_COLUMNS)
+        for scale in mask.scales:
+            x = self._op("Mul", x, scale)
+        return x
 
     def _leaky(self, x: str, slope: float, mask: _Mask) -> str:
         return self._op("Mul", self._op("LeakyRelu", x, alpha=slope), mask.real)

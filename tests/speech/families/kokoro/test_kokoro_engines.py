@@ -12,6 +12,7 @@ from speechqueue.speech.decoding.steps import graph_step
 from speechqueue.speech.engines.rknn_file import read_header
 from speechqueue.speech.engines.sessions import Session
 from speechqueue.speech.errors import EngineCheckError, ModelError
+from speechqueue.speech.families.kokoro.frames import CHANNELS
 from speechqueue.speech.families.kokoro.layout import KokoroLayout, Rows
 from speechqueue.speech.memory.parts import LoadOptions
 from speechqueue.speech.plan import parse_plan
@@ -73,6 +74,16 @@ def test_rows_fit_the_registers_and_own_each_column_once(size, data):
     assert np.array_equal(own[own > 0], columns.ravel())
 
 
+@given(st.sampled_from(KokoroLayout.sizes), st.data())
+def test_the_scales_of_the_means_lose_nothing_to_fp16(size, data):
+    frames = np.zeros((data.draw(st.integers(1, size)), CHANNELS), np.float32)
+
+    factors = KokoroLayout("").inputs(frames, size, np.zeros(128))[-1].reshape(-1, 2)
+
+    rounded = factors.astype(np.float16).astype(np.float32)
+    assert np.allclose(rounded.prod(axis=1), factors.prod(axis=1), rtol=2e-5, atol=0)
+
+
 def test_a_segment_takes_the_shortest_engine_that_fits_or_is_cut(kokoro_model, step_file):
     engines = planned(kokoro_model, step_file(kokoro_model, 71), step_file(kokoro_model, 48))
     runs = []
@@ -111,7 +122,7 @@ def test_an_engine_that_ignores_its_mask_fails_the_check(kokoro_model, step_file
             self.close, self._run = context.close, context.run
 
         def run(self, inputs):
-            return self._run([*inputs[:6], *map(np.ones_like, inputs[6:])])
+            return self._run([*inputs[:6], *map(np.ones_like, inputs[6:-1]), inputs[-1]])
 
     engine = as_npu_engine(engines.engines["main"], Unmasked)
     broken = replace(engines, engines={"main": engine}, engines_used=(engine,))
