@@ -48,8 +48,7 @@ class RequestOptions(TypedDict, total=False):
     speaker: Annotated[
         str | int | None,
         Option(
-            "The voice's speaker: a name, an index, name:14, index:14 or a blend of Kokoro's "
-            "(default: its first).",
+            "A speaker's name or index, name:14, index:14, or a Kokoro blend (default: the first).",
             "NAME",
         ),
     ]

@@ -28,8 +28,7 @@ if TYPE_CHECKING:
 @option(
     "--codes-length",
     "B",
-    "The frames in a step, from 1 to 1024 (default: 64). For Kokoro, from 32 to 400, and repeat it "
-    "for each engine (default: 96, 176, 272 and 400).",
+    "The frames in a step, from 1 to 1024 (default: 64). Repeat it for Kokoro.",
     type=click.IntRange(1, 1024),
     multiple=True,
 )
@@ -37,8 +36,7 @@ if TYPE_CHECKING:
 @option(
     "--output",
     "FILE",
-    "X.rknn also writes X.onnx; X.onnx is the step graph alone (default: VOICE-b64.rknn). "
-    "With several lengths, each adds its own, as in X-b64.rknn.",
+    "X.rknn also writes X.onnx; X.onnx is the step graph alone (default: VOICE-b64.rknn).",
     type=PATH,
 )
 @option("--onnx", "FILE", "Compile this step graph, not a new one.", type=PATH)
@@ -60,6 +58,9 @@ def convert(
     """Build a voice's decoder into an engine for the NPU.
 
     It checks the engine against a whole decode, and prints a plan to paste into the configuration.
+
+    Kokoro gets an engine for each length, from 32 to 400 frames: by default 96, 176, 272 and 400.
+    With several, each file's name gains its length, as in X-b96.rknn.
     """
     from speechqueue.jobs.settings import Settings
     from speechqueue.workers.config import load_config
