@@ -50,7 +50,7 @@ def test_the_step_graph_alone_needs_no_compiler(tiny_model, monkeypatch, options
     conversion = convert(tiny_model, **options)
 
     assert sorted(files()) == written
-    assert conversion.result.graph_snr_db >= 90
+    assert conversion.builds[0].result.graph_snr_db >= 90
     main = str(Path(written[-1]).absolute())
     assert conversion.plan == {"decoder": {"impl": "onnx", "artifacts": {"main": main}}}
 
@@ -63,7 +63,7 @@ def test_a_given_graph_is_compiled_for_another_chip_and_left_alone(tiny_model, s
     assert list(files()) == ["tiny-b16.rknn"]
     assert step_graph.read_bytes() == before
     assert read_header(Path("tiny-b16.rknn")).target == "rk3566"
-    assert conversion.result.simulator_snr_db >= 45
+    assert conversion.builds[0].result.simulator_snr_db >= 45
     assert conversion.plan["decoder"]["impl"] == "rknn"
     [warning] = conversion.report()["warnings"]
     assert re.match(r"on rk3566, the CPU runs \d+ of the engine's \d+ ops \(Reshape", warning)
