@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
+from speechqueue.domain.voices import Model
 from speechqueue.speech.decoding.steps import Array, Layout, Step
+from speechqueue.speech.errors import ModelError
 from speechqueue.speech.families.acoustic import Acoustic
 from speechqueue.speech.files.file import File
 from speechqueue.speech.memory.parts import Part
@@ -45,3 +47,9 @@ class Weights(Protocol):
 
     def sample_frames(self, count: int) -> tuple[Array, Array | None]:
         """That many lifelike frames, always the same, and a speaker: enough to check a graph."""
+
+
+def require_fp32(model: Model) -> None:
+    """Refuse a choice of other weights, for a family that has none."""
+    if model.weights == "int8":
+        raise ModelError(f"{model.source} has only fp32 weights; drop `weights`")

@@ -8,7 +8,7 @@ from itertools import accumulate, groupby, pairwise
 from rapidfuzz.distance import Levenshtein
 
 _STRESS = frozenset("ˈˌ")
-_PHONEME_BLOCK = re.compile(r"\[\[.*?\]\]")
+PHONEME_BLOCK = re.compile(r"(\[\[.*?\]\])")
 _CODE_POINT_READINGS = re.compile("^(?:sɪmbəl|lˌɛtə|lˌɛɾɚ).{12}")
 """How espeak begins when it reads out the number of a character that it does not know."""
 
@@ -34,7 +34,7 @@ _LANGUAGES_BY_SCRIPT = {
 
 def split_words(text: str) -> list[str]:
     """Split a text at its spaces. Each word of a [[phoneme block]] gets brackets of its own."""
-    return _PHONEME_BLOCK.sub(lambda block: "]] [[".join(block[0].split()), text).split()
+    return PHONEME_BLOCK.sub(lambda block: "]] [[".join(block[0].split()), text).split()
 
 
 def warn_of_unsaid(words: Iterable[str]) -> tuple[str, ...]:

@@ -19,6 +19,7 @@ from speechqueue.speech.families.kokoro.frames import decoder_inputs
 from speechqueue.speech.families.kokoro.layout import KokoroLayout, correct_export
 from speechqueue.speech.families.kokoro.source import locate_files
 from speechqueue.speech.families.kokoro.styles import read_styles
+from speechqueue.speech.families.weights import require_fp32
 from speechqueue.speech.files.cache import cache_entry
 from speechqueue.speech.files.file import File
 from speechqueue.speech.memory.parts import MIB, LoadOptions, Part
@@ -39,8 +40,7 @@ class KokoroWeights:
     precision = "fp32"
 
     def __init__(self, model: Model) -> None:
-        if model.weights == "int8":
-            raise ModelError(f"{model.source} has only fp32 weights; drop `weights`")
+        require_fp32(model)
         self.files = tuple(map(File.open, locate_files(model.source)))
         config, self._tokenizer, *self._speakers, self._graph = self.files
         self.folder = config.path.parent

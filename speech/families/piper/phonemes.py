@@ -79,7 +79,8 @@ class Phonemiser:
             (spans[first][0], spans[stop - 1][1] if stop > first else spans[first][0])
             for first, stop in align_words(readings, phonemes)
         ]
-        unsaid = (word for word in words if not self._can_say(word, self._read_word(word)))
+        pairs = zip(words, readings, strict=True)
+        unsaid = (word for word, reading in pairs if not self._can_say(word, reading))
         return Phonemes(phrases, word_ids, warn_of_unsaid(unsaid))
 
     def _phrases(self, text: str) -> Iterator[list[str]]:

@@ -23,6 +23,7 @@ from speechqueue.speech.families.piper.graph_info import GraphInfo
 from speechqueue.speech.families.piper.layout import PiperLayout
 from speechqueue.speech.families.piper.requirements import fetch_downloads
 from speechqueue.speech.families.piper.stages import Stage, load_graph, staged_step
+from speechqueue.speech.families.weights import require_fp32
 from speechqueue.speech.files.cache import cache_entry, cached_json
 from speechqueue.speech.files.file import File
 from speechqueue.speech.memory.parts import MIB, LoadOptions, Part
@@ -46,8 +47,7 @@ class PiperWeights:
     precision = "fp32"
 
     def __init__(self, model: Model) -> None:
-        if model.weights == "int8":
-            raise ModelError(f"{model.source} has only fp32 weights; drop `weights`")
+        require_fp32(model)
         path, config_path = locate_files(model.source)
         config = File.open(config_path)
         self._config = read_config(config.path)

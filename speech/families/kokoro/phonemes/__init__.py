@@ -11,7 +11,12 @@ from speechqueue.speech.errors import SegmentError
 from speechqueue.speech.families.kokoro.phonemes import espeak
 from speechqueue.speech.families.kokoro.phonemes.english import English, s_after
 from speechqueue.speech.families.kokoro.phonemes.symbols import from_ipa
-from speechqueue.speech.families.words import is_unreadable, split_words, warn_of_unsaid
+from speechqueue.speech.families.words import (
+    PHONEME_BLOCK,
+    is_unreadable,
+    split_words,
+    warn_of_unsaid,
+)
 
 PAUSES = ";:,.!?—…"
 
@@ -20,7 +25,6 @@ _AS_KNOWN_MARKS = str.maketrans(f"{_OTHER_MARKS}’‘", "“”“——..()''"
 _PART = re.compile(
     r"""(?:[^;:,.!?—…"“”()] | (?<=\w)\.(?=\w) | (?<=\d)[:,](?=\d))+ | (?P<mark>.)""", re.VERBOSE
 )
-_BLOCK = re.compile(r"(\[\[.*?\]\])")
 
 
 class Phonemes(NamedTuple):
@@ -94,7 +98,7 @@ class Phonemiser:
 
 
 def _split(number: int, word: str) -> Iterator[_Part]:
-    for index, piece in enumerate(_BLOCK.split(word)):
+    for index, piece in enumerate(PHONEME_BLOCK.split(word)):
         if index % 2:
             yield _Part(number, "phonemes", piece[2:-2])
             continue
