@@ -98,9 +98,13 @@ def optimise(source: Path, target: Path) -> None:
 @cache
 def runtime_key() -> tuple[str, ...]:
     """What an optimised graph depends on: the runtime's version and the CPU's instruction sets."""
+    return onnxruntime.__version__, platform.machine(), cpu_features()
+
+
+def cpu_features() -> str:
+    """The line in which Linux lists the CPU's instruction sets."""
     lines = Path("/proc/cpuinfo").read_text().splitlines()
-    features = next((line for line in lines if line.startswith(("flags", "Features"))), "")
-    return onnxruntime.__version__, platform.machine(), features
+    return next((line for line in lines if line.startswith(("flags", "Features"))), "")
 
 
 def _options(threads: int) -> onnxruntime.SessionOptions:

@@ -1,7 +1,7 @@
 """The acoustic model, which turns text into frames, and the events that it reports."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from speechqueue.domain.segments import Segment
@@ -30,6 +30,8 @@ class End:
     warnings: tuple[str, ...] = ()
     word_frames: tuple[tuple[int, int], ...] | None = None
     """The first and past-the-last frame of each word of `text.split()`."""
+    reference_frames: Callable[[], Array] | None = field(default=None, compare=False)
+    """Makes the frames again with the untouched model, if ours is a rewrite of it."""
 
 
 Event = Start | Frames | End | SpeechError

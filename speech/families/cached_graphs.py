@@ -10,6 +10,7 @@ from speechqueue.speech.child_process import run_in_child
 from speechqueue.speech.files.cache import ALL_FILES, ValueT, read_entry
 from speechqueue.speech.files.checksums import find_damage
 from speechqueue.speech.files.file import File
+from speechqueue.speech.kernels.library import kernels_digest
 from speechqueue.speech.memory.parts import LoadOptions
 
 
@@ -50,7 +51,7 @@ class CachedGraphs:
 
 @cache
 def source_digest(family: str) -> str:
-    """Digest a family's code and the writer's, for a cache key.
+    """Digest a family's code, the writer's and the kernels', for a cache key.
 
     Graphs that other code built are not to be trusted, whatever its version number.
     """
@@ -58,4 +59,5 @@ def source_digest(family: str) -> str:
     writers = ("folding", "graph_writer", "sessions", "snake")
     shared = [here.parent / f"engines/{name}.py" for name in writers]
     sources = [*sorted((here / family).rglob("*.py")), *shared]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    code = [*(path.read_bytes() for path in sources), kernels_digest().encode()]
+    return hashlib.sha256(b"".join(code)).hexdigest()

@@ -26,7 +26,7 @@ def pack_frames(events: Iterable[Event], model_digest: str) -> bytes:
                 raise event
     if not frames:
         raise SegmentError("the voice made no audio")
-    fields = vars(start) | vars(end)
+    fields = vars(start) | {"warnings": end.warnings, "word_frames": end.word_frames}
     fields.update(frames=np.concatenate(frames), model_digest=model_digest)
     archive = io.BytesIO()
     np.savez(archive, **{name: value for name, value in fields.items() if value is not None})

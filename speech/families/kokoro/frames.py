@@ -30,13 +30,17 @@ GAP = SOURCE.stop
 CHANNELS = GAP + 1
 
 
+def source_spectra(frames: Array) -> Array:
+    """Take the pitch source out of some frames, as [time, channels]."""
+    spectra = frames[:, SOURCE].reshape(len(frames), -1, SPECTRUM_CHANNELS)
+    return np.concatenate([spectra[:, :-1].reshape(-1, SPECTRUM_CHANNELS), spectra[-1, -1:]])
+
+
 def decoder_inputs(frames: Array) -> dict[str, Array]:
     """Lay out some frames as the export's decoder takes them: [1, channels, time]."""
-    spectra = frames[:, SOURCE].reshape(len(frames), -1, SPECTRUM_CHANNELS)
-    source = np.concatenate([spectra[:, :-1].reshape(-1, SPECTRUM_CHANNELS), spectra[-1, -1:]])
     return {
         "text": np.ascontiguousarray(frames[:, TEXT].T[None]),
         "pitch": frames[:, PITCH].reshape(1, 1, -1),
         "energy": frames[:, ENERGY].reshape(1, 1, -1),
-        "source": np.ascontiguousarray(source.T[None]),
+        "source": np.ascontiguousarray(source_spectra(frames).T[None]),
     }

@@ -142,16 +142,21 @@ class KokoroLayout(WholeLayout):
         ]
 
     def audio(self, outputs: Sequence[Array], size: int, count: int) -> Array:
-        """Take the inverse STFT, whose `Exp` and `Sin` the NPU lacks."""
-        spectra = Rows(size).unfold(outputs[0])[:, : count * SPECTRA_PER_FRAME + 1]
-        log_magnitudes, phases = np.split(spectra.T, 2, axis=1)
-        with np.errstate(all="ignore"):  # A broken engine's audio is judged later.
-            windows = np.fft.irfft(np.exp(log_magnitudes + 1j * np.sin(phases))) * _WINDOW
-            overlap = FFT_SAMPLES // HOP_SAMPLES
-            hops = np.zeros((len(windows) + overlap - 1, HOP_SAMPLES), np.float32)
-            for index, part in enumerate(np.split(windows, overlap, axis=1)):
-                hops[index : index + len(part)] += part
-        return correct_export(hops.reshape(-1)[FFT_SAMPLES // 2 : -FFT_SAMPLES // 2])
+        return inverse_stft(Rows(size).unfold(outputs[0])[:, : count * SPECTRA_PER_FRAME + 1].T)
+
+
+def inverse_stft(spectra: Array) -> Array:
+    """Turn the last convolution's rows into audio. The NPU lacks this step's `Exp` and `Sin`."""
+    log_magnitudes, phases = np.array(np.split(spectra, 2, axis=1), np.float32)
+    with np.errstate(all="ignore"):  # A broken engine's audio is judged later.
+        magnitudes, phases = np.exp(log_magnitudes), np.sin(phases)
+        bins = np.stack([magnitudes * np.cos(phases), magnitudes * np.sin(phases)], axis=-1)
+        windows = np.fft.irfft(bins.view(np.complex64)[..., 0]) * _WINDOW
+        overlap = FFT_SAMPLES // HOP_SAMPLES
+        hops = np.zeros((len(windows) + overlap - 1, HOP_SAMPLES), np.float32)
+        for index, part in enumerate(np.split(windows, overlap, axis=1)):
+            hops[index : index + len(part)] += part
+    return correct_export(hops.reshape(-1)[FFT_SAMPLES // 2 : -FFT_SAMPLES // 2])
 
 
 def correct_export(audio: Array) -> Array:

@@ -1,6 +1,7 @@
 """Kokoro's files, and the parts that a slot can load from them. All speakers share those."""
 
 import json
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,13 +17,19 @@ from speechqueue.speech.families.acoustic import Acoustic
 from speechqueue.speech.families.cached_graphs import CachedGraphs, source_digest
 from speechqueue.speech.families.kokoro.acoustic import GRAPHS, KokoroAcoustic
 from speechqueue.speech.families.kokoro.frames import decoder_inputs
+from speechqueue.speech.families.kokoro.fused import FusedDecoder
 from speechqueue.speech.families.kokoro.layout import KokoroLayout, correct_export
 from speechqueue.speech.families.kokoro.source import locate_files
 from speechqueue.speech.families.kokoro.styles import read_styles
 from speechqueue.speech.families.weights import require_fp32
 from speechqueue.speech.files.cache import cache_entry
 from speechqueue.speech.files.file import File
+from speechqueue.speech.kernels.runner import Runner
+from speechqueue.speech.kernels.store import load_network
+from speechqueue.speech.kernels.targets import host_targets
 from speechqueue.speech.memory.parts import MIB, LoadOptions, Part
+
+log = logging.getLogger(__name__)
 
 _BUILD = f"{__package__}.graphs.build"
 _SAMPLE_TEXT = (
@@ -32,7 +39,8 @@ _SAMPLE_SILENCE_FRAMES = 8
 
 # Weights and working memory, fitted to the peaks that benchmarks/guard.py measures.
 _ACOUSTIC_BYTES = 400 * MIB
-_DECODER_BYTES = 230 * MIB
+_DECODER_BYTES = 380 * MIB
+_REFERENCE_BYTES = 230 * MIB
 _WRITER_BYTES = 1400 * MIB
 
 
@@ -48,9 +56,11 @@ class KokoroWeights:
         self._vocabulary = _read_vocabulary(self._tokenizer.path)
         for speaker in self._speakers:
             read_styles(speaker.path)
-        entry = cache_entry("kokoro", (self._graph.digest, source_digest("kokoro"), runtime_key()))
+        self._target = host_targets()[0]
+        key = (self._graph.digest, source_digest("kokoro"), runtime_key(), self._target.name)
+        arguments = [self._graph.path, self._target.name]
         self._graphs = CachedGraphs(
-            entry, [self._graph], f"{_BUILD}:write_cuts", [self._graph.path], _WRITER_BYTES
+            cache_entry("kokoro", key), [self._graph], f"{_BUILD}:write_cuts", arguments, _WRITER_BYTES
         )
 
     def acoustic(self) -> Sequence[Part[Acoustic]]:
@@ -62,7 +72,7 @@ class KokoroWeights:
         return Part((self._graph, "decoder"), self._load_decoder, _DECODER_BYTES)
 
     def reference(self) -> Part[Step]:
-        return self.decoder()
+        return Part((self._graph, "reference"), self._load_reference, _REFERENCE_BYTES)
 
     def write_step_graph(self, size: int, path: Path) -> None:
         digest = self.layout.decoder_digest
@@ -80,6 +90,19 @@ class KokoroWeights:
         return KokoroAcoustic(self._vocabulary, self.folder / "voices", sessions, slot)
 
     def _load_decoder(self, slot: LoadOptions) -> Step:
+        fused = self._graphs.load(slot, lambda folder: load_network(folder / "fused"), ("fused",))
+        if not isinstance(fused, FusedDecoder):
+            log.warning("Kokoro runs its decoder without the fused kernels: %s", fused)
+            return self._load_reference(slot)
+        runner = Runner(self._target, slot)
+
+        def run(frames: Array, state: None, style: Array | None, last: bool) -> tuple[Array, None]:
+            assert style is not None
+            return fused.run(runner, frames, style), None
+
+        return Step(self.layout.built_in_size, run)
+
+    def _load_reference(self, slot: LoadOptions) -> Step:
         session = self._session("decoder", slot)
 
         def run(frames: Array, state: None, style: Array | None, last: bool) -> tuple[Array, None]:

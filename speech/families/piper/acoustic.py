@@ -3,7 +3,7 @@
 import hashlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -82,15 +82,21 @@ class CutAcoustic(PiperAcoustic):
     """
 
     def __init__(
-        self, config: PiperVoiceConfig, encoder: Session, slot: LoadOptions, flow: Stage
+        self,
+        config: PiperVoiceConfig,
+        encoder: Session,
+        slot: LoadOptions,
+        flow: Stage,
+        load_reference: Callable[[], Stage] | None,
     ) -> None:
+        """`load_reference` gives the untouched flow, if `flow` is not that."""
         super().__init__(config, encoder, slot)
-        self._flow = flow
+        self._flow, self._load_reference = flow, load_reference
 
     def _speak(
         self, phonemes: Phonemes, inputs: dict[str, Array], speed: float, rng: np.random.Generator
     ) -> SpokenFrames:
-        latents, starts = [], [0]  # The frame at which each id starts, at the voice's own pace.
+        phrases, starts = [], [0]  # The frame at which each id starts, at the voice's own pace.
         pace = None
         for ids in phonemes.phrases:
             noise = rng.standard_normal((1, 2, len(ids)), np.float32)
@@ -108,13 +114,21 @@ class CutAcoustic(PiperAcoustic):
             prior = np.repeat(np.exp(log_scale[0].T) * inputs["scales"][0], repeats, axis=0)
             prior *= rng.standard_normal(prior.shape, np.float32)
             prior += np.repeat(mean[0].T, repeats, axis=0)
-            latent = self._flow.run(prior, 0, len(prior), speaker)
-            copies = np.diff(pace.place(np.arange(first, starts[-1] + 1)))
-            latents.append(np.repeat(latent, copies, axis=0))
+            phrases.append((prior, np.diff(pace.place(np.arange(first, starts[-1] + 1)))))
         assert pace is not None
         starts = pace.place(np.array(starts)).tolist()
         words = tuple((starts[first], starts[stop]) for first, stop in phonemes.word_ids)
-        return SpokenFrames(np.concatenate(latents), speaker, End(phonemes.warnings, words))
+
+        def run(flow: Stage) -> Array:
+            latents = [
+                np.repeat(flow.run(prior, 0, len(prior), speaker), copies, axis=0)
+                for prior, copies in phrases
+            ]
+            return np.concatenate(latents)
+
+        load = self._load_reference
+        end = End(phonemes.warnings, words, load and (lambda: run(load())))
+        return SpokenFrames(run(self._flow), speaker, end)
 
 
 class UncutAcoustic(PiperAcoustic):

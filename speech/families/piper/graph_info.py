@@ -16,7 +16,10 @@ class GraphInfo:
     speaker_channels: int = 0
     delay_samples: int = 0
     cache_size: int = 0
-    rewritten_bytes: int = 0
-    """The decoder's weights after the rewrites."""
     unsupported: str | None = None
-    """Why the decoder cannot be rewritten, and so has no step graph."""
+    """Why the decoder cannot be read as layers, and so has no step graph."""
+    fused_decoder_bytes: int = 0
+    """The decoder's weights as packed for the kernels, or 0 if it does not fit them."""
+    fused_flow_bytes: int = 0
+    unfused: str | None = None
+    """Why the decoder does not fit them."""

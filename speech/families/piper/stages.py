@@ -1,4 +1,4 @@
-"""Run convolutional graphs over any length, in chunks, with the result of one whole pass.
+"""Run convolutional networks over any length, in chunks, with the result of one whole pass.
 
 A stage's output depends on only a few rows of input to either side, so each chunk is given that
 much context. Cutting the decoder into stages keeps that context small: a later stage's rows are a
@@ -24,7 +24,7 @@ def load_graph(path: Path, slot: LoadOptions) -> Session:
 
 
 class Extent(NamedTuple):
-    """How a stage's graph maps time."""
+    """How a stage maps time."""
 
     reach: int
     """The input rows to either side that an output depends on."""
@@ -36,15 +36,21 @@ class Extent(NamedTuple):
 
 @dataclass(frozen=True)
 class Stage:
-    """A graph from `rows` of [time, channels], and perhaps `speaker`, to more rows."""
-
-    session: Session
+    network: Callable[[Array, Array | None], Array]
+    """From rows of [time, channels], and perhaps a speaker, to more rows."""
     extent: Extent
     on_progress: Callable[[], None]
 
     @classmethod
     def load(cls, path: Path, extent: Sequence[int], slot: LoadOptions) -> "Stage":
-        return cls(load_graph(path, slot), Extent(*extent), slot.on_progress)
+        """Load an ONNX graph whose inputs are `rows` and perhaps `speaker`."""
+        session = load_graph(path, slot)
+
+        def network(rows: Array, speaker: Array | None) -> Array:
+            given = {} if speaker is None else {"speaker": speaker}
+            return session.run_named({"rows": rows, **given})[0]
+
+        return cls(network, Extent(*extent), slot.on_progress)
 
     def run(self, rows: Array, start: int, stop: int, speaker: Array | None) -> Array:
         """The output for `rows[start:stop]`, as though the sequence ended where `rows` does."""
@@ -54,10 +60,7 @@ class Stage:
         pieces = []
         for left, right in pairwise(edges):
             lead = min(left, reach)
-            inputs = {"rows": rows[left - lead : right + reach]}
-            if speaker is not None:
-                inputs["speaker"] = speaker
-            (output,) = self.session.run_named(inputs)
+            output = self.network(rows[left - lead : right + reach], speaker)
             pieces.append(output[lead * rate : (lead + right - left) * rate])
             self.on_progress()
         return pieces[0] if count == 1 else np.concatenate(pieces)

@@ -5,9 +5,14 @@ from pathlib import Path
 import onnx
 
 from speechqueue.speech.engines import sessions
+from speechqueue.speech.errors import ModelError
+from speechqueue.speech.families.kokoro.fused import FusedDecoder
 from speechqueue.speech.families.kokoro.graphs.export import DECODER, GENERATOR, Export
+from speechqueue.speech.families.kokoro.graphs.fused import Packer
 from speechqueue.speech.families.kokoro.graphs.masked import write_masked
 from speechqueue.speech.families.kokoro.layout import KokoroLayout
+from speechqueue.speech.kernels.store import save_network
+from speechqueue.speech.kernels.targets import TARGETS
 
 _PROSODY_STYLE = "/encoder/Slice"
 _SINES = f"{GENERATOR}m_source/l_sin_gen/"
@@ -43,14 +48,22 @@ _CUTS = {
 }
 
 
-def write_cuts(source: str, folder: str) -> None:
-    """Cut the export into the graphs that a slot loads. None of their nodes is changed."""
+def write_cuts(source: str, target: str, folder: str) -> None:
+    """Cut the export into graphs, with none of their nodes changed, and pack its decoder.
+
+    If that does not fit the kernels, the reason is saved in its place.
+    """
     export, plain = Export(source), Path(folder, "plain")
     export.weights(f"{GENERATOR}conv_post/Conv")  # It refuses the hub's fp16 and 8-bit exports.
     for name, (inputs, outputs) in _CUTS.items():
         onnx.save(export.cut(inputs, outputs), plain, format="protobuf")
         sessions.optimise(plain, Path(folder, f"{name}.onnx"))
     plain.unlink()
+    try:
+        fused: FusedDecoder | str = Packer(export, TARGETS[target]).decoder()
+    except ModelError as error:
+        fused = str(error)
+    save_network(fused, Path(folder, "fused"))
 
 
 def write_engine_graph(source: str, decoder_digest: str, size: int, path: str) -> None:

@@ -12,6 +12,8 @@ from speechqueue.speech.errors import ModelError
 
 DECODER = "/decoder/decoder/"
 GENERATOR = f"{DECODER}generator/"
+DILATIONS = (1, 3, 5)
+"""Of the first convolution of each pair, in the generator's blocks."""
 
 
 class Export:
@@ -34,7 +36,9 @@ class Export:
             raise self._unknown(f"fp32 weights at {node}")
         return [numpy_helper.to_array(tensor) for tensor in tensors]
 
-    def constant(self, name: str) -> Array:
+    def alpha(self, block: str, half: int, index: int) -> Array:
+        """The frequencies of the Snake before one of a generator block's convolutions."""
+        name = f"decoder.decoder.generator.{block}.alpha{half}.{index}"
         if name not in self._constants:
             raise self._unknown(name)
         return numpy_helper.to_array(self._constants[name])

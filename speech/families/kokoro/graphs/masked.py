@@ -17,7 +17,7 @@ from speechqueue.speech.decoding.steps import DECODER_DIGEST_KEY, Array
 from speechqueue.speech.engines.graph_writer import GraphWriter
 from speechqueue.speech.engines.snake import polynomial_snake
 from speechqueue.speech.families.kokoro.frames import SPECTRUM_CHANNELS
-from speechqueue.speech.families.kokoro.graphs.export import DECODER, Export
+from speechqueue.speech.families.kokoro.graphs.export import DECODER, DILATIONS, Export
 from speechqueue.speech.families.kokoro.layout import (
     FIRST_RATE,
     LAST_RATE,
@@ -30,7 +30,6 @@ from speechqueue.speech.families.kokoro.layout import (
 
 _OPSET = 17
 _EPSILON = 1e-5
-_DILATIONS = (1, 3, 5)
 
 
 @dataclass(frozen=True)
@@ -179,13 +178,11 @@ class _Decoder:
         return op("Mul", op("Add", op("Add", a, b), c), 1 / 3)
 
     def _snake_block(self, x: str, name: str, mask: _Mask) -> str:
-        for index, dilation in enumerate(_DILATIONS):
+        for index, dilation in enumerate(DILATIONS):
             y = x
             for half, spacing in ((1, dilation), (2, 1)):
                 y = self._norm(y, f"generator/{name}/adain{half}.{index}", mask)
-                alpha = self._export.constant(
-                    f"decoder.decoder.generator.{name}.alpha{half}.{index}"
-                )[..., None]
+                alpha = self._export.alpha(name, half, index)[..., None]
                 y = self._op("Mul", polynomial_snake(self._graph, y, alpha, alpha), mask.real)
                 y = self._conv(y, f"generator/{name}/convs{half}.{index}", spacing)
             x = self._op("Add", x, y)

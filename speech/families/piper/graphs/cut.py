@@ -18,7 +18,7 @@ from speechqueue.speech.families.piper.graphs.source import (
     UnsupportedGraphError,
 )
 
-ROWS = "cut/rows"
+_ROWS = "cut/rows"
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,11 @@ class Cut:
     def untouched_stage(self, nodes: list[NodeProto], entry: str, channels: int) -> onnx.ModelProto:
         """The export's nodes as a model from rows to rows. The last node makes `channels`."""
         writer = GraphWriter(OPSET)
-        writer.op("Unsqueeze", writer.op("Transpose", ROWS, perm=[1, 0]), [0], output=entry)
+        writer.op("Unsqueeze", writer.op("Transpose", _ROWS, perm=[1, 0]), [0], output=entry)
         writer.nodes += nodes
         columns = writer.op("Reshape", nodes[-1].output[0], [channels, -1])
-        return self.stage(writer, writer.op("Transpose", columns, perm=[1, 0]))
-
-    def stage(self, writer: GraphWriter, output: str) -> onnx.ModelProto:
-        """The writer's nodes, which read `ROWS` and perhaps the speaker, as a model."""
-        inputs = {ROWS: "rows", **dict.fromkeys(self._speakers, "speaker")}
+        output = writer.op("Transpose", columns, perm=[1, 0])
+        inputs = {_ROWS: "rows", **dict.fromkeys(self._speakers, "speaker")}
         return self.source.extract(writer.nodes, writer.constants, inputs, [output])
 
 

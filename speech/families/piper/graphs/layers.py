@@ -1,4 +1,4 @@
-"""A decoder as a plain list of layers, from which the step graph and the CPU's are written."""
+"""A decoder as a plain list of layers, from which the step graph and the fused stages are made."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import numpy as np
 from onnx import NodeProto
 
 from speechqueue.speech.decoding.steps import Array
+from speechqueue.speech.families.piper.fused import SPEAKER
 from speechqueue.speech.families.piper.graphs.cut import Cut
 from speechqueue.speech.families.piper.graphs.source import (
     ExportedGraph,
@@ -14,7 +15,6 @@ from speechqueue.speech.families.piper.graphs.source import (
 )
 
 LATENT = "latent"
-SPEAKER = "speaker"
 
 
 @dataclass(frozen=True)

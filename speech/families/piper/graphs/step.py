@@ -16,9 +16,9 @@ import onnx
 from speechqueue.speech.decoding.steps import DECODER_DIGEST_KEY
 from speechqueue.speech.engines.folding import height_for_upsampling, join_tail
 from speechqueue.speech.engines.graph_writer import GraphWriter
+from speechqueue.speech.families.piper.fused import SPEAKER
 from speechqueue.speech.families.piper.graphs.layers import (
     LATENT,
-    SPEAKER,
     Add,
     Conv,
     Layer,
