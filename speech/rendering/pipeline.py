@@ -26,7 +26,8 @@ from speechqueue.speech.errors import (
 from speechqueue.speech.families.acoustic import Acoustic, End, Events, Frames, Start
 from speechqueue.speech.rendering.clock import WorkClock
 from speechqueue.speech.rendering.decoder import Decoder, Decoding
-from speechqueue.speech.rendering.stored_frames import pack_frames, unpack_frames
+from speechqueue.speech.rendering.frames_check import FramesCheck
+from speechqueue.speech.rendering.stored_frames import collect_frames, pack_frames, unpack_frames
 from speechqueue.speech.rendering.trimming import trim
 from speechqueue.speech.route import OpenRoute
 
@@ -50,6 +51,7 @@ class Pipeline:
         self.bundle_size = acoustic.bundle_size
         self._route, self._acoustic, self._decoders = route, acoustic, decoders
         self._on_progress, self._on_outcome = on_progress, on_outcome
+        self._frames_check = FramesCheck()
 
     def render(
         self, segments: Iterable[Segment], until: Callable[[], bool] = lambda: False
@@ -60,7 +62,8 @@ class Pipeline:
         lack frames are dropped.
         """
         numbered = enumerate(segments)
-        with closing(_Render(self._route, self._decoders, self._on_outcome)) as render:
+        render = _Render(self._route, self._decoders, self._frames_check, self._on_outcome)
+        with closing(render):
             while not until() and (group := dict(islice(numbered, self.bundle_size))):
                 with closing(self._passes(group)) as passes:
                     while not until() and render.run_pass(passes, group):
@@ -70,7 +73,9 @@ class Pipeline:
     def make_frames(self, segment: Segment) -> bytes:
         """Run only the acoustic model. The result is for `Segment.frames`."""
         made = (event for events in self._passes({0: segment}) for _, event in events)
-        return pack_frames(made, self._route.model_digest)
+        start, frames, end = collect_frames(made)
+        self._frames_check.run(segment, frames, end, segment.options.verify == "all")
+        return pack_frames(start, frames, end, self._route.model_digest)
 
     def close(self) -> None:
         """Let go of the models, though a caller may still hold the pipeline."""
@@ -118,9 +123,14 @@ class _Render:
     """
 
     def __init__(
-        self, route: OpenRoute, decoders: Sequence[Decoder], on_outcome: Callable[[], None]
+        self,
+        route: OpenRoute,
+        decoders: Sequence[Decoder],
+        frames_check: FramesCheck,
+        on_outcome: Callable[[], None],
     ) -> None:
         self._route, self._decoders, self._on_outcome = route, decoders, on_outcome
+        self._frames_check = frames_check
         self._threads = {d: ThreadPoolExecutor(1, "decoder") for d in decoders if route.on_npu}
         self._clock = WorkClock()
         self._in_flight: dict[int, _InFlight] = {}
@@ -206,9 +216,10 @@ class _Render:
             if self._route.family.trims and not fault:
                 audio, word_spans = trim(audio, word_spans, layout.sample_rate)
             pcm = b"" if fault else to_pcm(audio)
-        fidelity = None
-        if decoder.needs_check(decoding, segment, is_sound=fault is None):
-            fidelity = decoder.check(decoding, segment.options.reference)
+        is_checked = decoder.needs_check(decoding, segment, is_sound=fault is None)
+        if end.reference_frames:
+            self._frames_check.run(segment, decoding.frames(), end, is_checked)
+        fidelity = decoder.check(decoding, segment.options.reference) if is_checked else None
         if fault:
             raise SegmentError(f"the decoder made {fault}")
         decoder.log_cost(decoding)

@@ -11,8 +11,8 @@ from speechqueue.speech.errors import SegmentError, SpeechError
 from speechqueue.speech.families.acoustic import End, Event, Frames, Start
 
 
-def pack_frames(events: Iterable[Event], model_digest: str) -> bytes:
-    """Pack the frames of one segment's events as bytes, or raise the error that ends it."""
+def collect_frames(events: Iterable[Event]) -> tuple[Start, Array, End]:
+    """Join the frames of one segment's events, or raise the error that ends it."""
     start, frames, end = Start(0), list[Array](), End()
     for event in events:
         match event:
@@ -26,8 +26,12 @@ def pack_frames(events: Iterable[Event], model_digest: str) -> bytes:
                 raise event
     if not frames:
         raise SegmentError("the voice made no audio")
+    return start, np.concatenate(frames), end
+
+
+def pack_frames(start: Start, frames: Array, end: End, model_digest: str) -> bytes:
     fields = vars(start) | {"warnings": end.warnings, "word_frames": end.word_frames}
-    fields.update(frames=np.concatenate(frames), model_digest=model_digest)
+    fields.update(frames=frames, model_digest=model_digest)
     archive = io.BytesIO()
     np.savez(archive, **{name: value for name, value in fields.items() if value is not None})
     return archive.getvalue()

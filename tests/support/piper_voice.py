@@ -27,18 +27,19 @@ def make_tiny_voice(
     upsample=True,
     channels=8,
     rounding="Ceil",
+    gate="Sigmoid",
 ):
     """Write `<name>.onnx` and its config, and return the former's path.
 
     A character lasts about 260 samples. Another `seed` makes another voice. Without `espeak`, the
-    text's characters are its phonemes. A last `activation` that real voices do not use defeats the
-    rewrites, and a decoder that does not `upsample` defeats the cut, as does another `rounding`
-    of the durations. With 208 `channels`, it is wide enough for every rewrite of a real voice.
+    text's characters are its phonemes. A last `activation` that real voices do not use keeps the
+    decoder off the kernels, as another `gate` does the flow. A decoder that does not `upsample`
+    defeats the cut, as does another `rounding` of the durations.
     """
     path = Path(folder, f"{name}.onnx")
     path.parent.mkdir(parents=True, exist_ok=True)
     graph = _Graph(seed, speakers, channels)
-    audio = graph.decoder(graph.flow(graph.prior(rounding)), activation, upsample)
+    audio = graph.decoder(graph.flow(graph.prior(rounding), gate), activation, upsample)
     onnx.save(graph.model(audio), path)
     config = {
         "audio": {"sample_rate": SAMPLE_RATE},
@@ -102,9 +103,34 @@ class _Graph:
         spread = op("Mul", op("RandomNormalLike", mean), op("Exp", log_scale))
         return op("Add", mean, op("Mul", spread, noise_scale))
 
-    def flow(self, prior):
-        shift = self.op("Tanh", self.conditioned(self.conv(prior, self.width, self.width, 5)))
-        return self.op("Mul", self.op("Sub", prior, self.op("Mul", shift, self.mask)), self.mask)
+    def flow(self, x, gate):
+        half = self.width // 2
+        for _ in range(2):
+            x = self.op("Slice", x, [-1], [-self.width - 1], [1], [-1])
+            given, moved = self.halves(x, half)
+            shift = self.masked(self.conv(self.gated(given, gate), self.width, half, 1))
+            x = self.op("Concat", given, self.masked(self.op("Sub", moved, shift)), axis=1)
+        return self.masked(x)
+
+    def gated(self, given, gate):
+        op, width = self.op, self.width
+        hidden = self.masked(self.conv(given, width // 2, width, 1))
+        voices = self.speaker and self.halves(self.conv(self.speaker, width, 4 * width, 1), 2 * width)
+
+        def layer(x, index, outputs):
+            x = self.conv(x, width, 2 * width, 3)
+            signal, opening = self.halves(op("Add", x, voices[index]) if voices else x, width)
+            return self.conv(op("Mul", op("Tanh", signal), op(gate, opening)), width, outputs, 1)
+
+        residual, term = self.halves(layer(hidden, 0, 2 * width), width)
+        hidden = self.masked(op("Add", hidden, residual))
+        return self.masked(op("Add", term, layer(hidden, 1, width)))
+
+    def halves(self, x, size):
+        return [self.op("Slice", x, [start], [start + size], [1]) for start in (0, size)]
+
+    def masked(self, x):
+        return self.op("Mul", x, self.mask)
 
     def decoder(self, latent, activation, upsample):
         x = self.conditioned(self.conv(latent, self.width, self.width, 7))

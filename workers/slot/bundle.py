@@ -142,7 +142,7 @@ class Bundle:
                 continue
             try:
                 ready = self._with_shared_frames(pipeline, segment)
-            except (EngineRunError, SegmentError) as error:
+            except (EngineCheckError, EngineRunError, SegmentError) as error:
                 self._record(segment, error)
             else:
                 self._started.append(ready)
