@@ -1,20 +1,27 @@
-"""`render`, from its start to files on disk, beside piper-tts and sherpa-onnx on the same cores.
+"""`render`, from its start to files on disk, beside each voice's two peers on the same cores.
 
 A trial finds each peer's best split of the cores into processes and threads. Then each text is
 rendered in rounds. We run between the two peers, which change sides from round to round.
 """
 
 import shutil
+import sys
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from statistics import median
 from time import perf_counter
 
 import soundfile
 import texts
-from renderers import CORES, list_segments, ours, piper_tts, sherpa_onnx, speechqueue
+from renderers import CORES, kokoro_peers, list_segments, ours, piper_peers, speechqueue
 
-VOICES = {"en_US-ljspeech-medium": 1, "en_GB-cori-high": 6}
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+from speechqueue.domain.voices.kokoro import DEFAULT_SPEAKER
+from support.kokoro import make_config
+
+VOICES = {"en_US-ljspeech-medium": 1, "en_GB-cori-high": 4, DEFAULT_SPEAKER: 4}
 """Each speaks one part in so many of the texts, so that all runs take about as long."""
 _SENTENCES = 150
 _BOOK_CHARACTERS = 15_000
@@ -31,14 +38,19 @@ def run(folder, sentences, paragraphs, rounds):
             texts.write_rows(home / "sentences.csv", sentences[: _SENTENCES // parts]),
             texts.write_book(home / "book.txt", paragraphs, _BOOK_CHARACTERS // parts),
         )
+        if voice == DEFAULT_SPEAKER:
+            options = "--config", make_config(home, voice=voice)
+            peers = kokoro_peers(home / "kokoro", voice, home)
+        else:
+            options, peers = (), piper_peers(voice, home)
         # The voice's download, and what each renderer makes of it once, are not timed.
         trial = texts.write_rows(home / "trial.csv", [_TRIAL_TEXT] * CORES * (18 // parts))
-        _time(partial(ours, voice, trial), home / "out")
+        ours(voice, trial, home / "out", *options)
         listing = list_segments(voice, trial)
-        peers = [_at_its_best(p, listing) for p in (piper_tts(voice), sherpa_onnx(voice, home))]
+        peers = [_at_its_best(peer, listing) for peer in peers]
         for source in sources:
             print(f"{voice}, {source.stem}")
-            _race(voice, source, peers, rounds)
+            _race(voice, options, source, peers, rounds)
 
 
 def _at_its_best(peer, listing):
@@ -51,10 +63,10 @@ def _at_its_best(peer, listing):
     return min(seconds, key=seconds.get)
 
 
-def _race(voice, source, peers, rounds):
+def _race(voice, options, source, peers, rounds):
     listing, out = list_segments(voice, source), source.with_name("out")
     left, right = ((peer.name, partial(peer, listing)) for peer in peers)
-    lineup = [left, ("speechqueue", partial(ours, voice, source)), right]
+    lineup = [left, ("speechqueue", lambda out: ours(voice, source, out, *options)), right]
     seconds, audio, snrs = {name: [] for name, _ in lineup}, {}, []
     for _ in range(rounds):
         for name, render in lineup:

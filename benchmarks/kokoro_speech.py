@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from renderers import CORES, ours, speechqueue
+from renderers import kokoro_peers, ours, speechqueue
 from word_error import ROOT, WHISPER, word_error, write_rows
 
 sys.path.insert(0, str(ROOT / "tests"))
@@ -31,8 +31,9 @@ def compare(folder, speaker, rows, whisper):
     outs = {name: folder / f"{speaker}-{name}" for name in ("speechqueue", "kokoro-onnx")}
     options = "--speaker", speaker, "--config", folder / "worker.toml", "--subtitles", "json"
     ours("kokoro", manifest, outs["speechqueue"], *options)
-    arguments = folder / "kokoro", speaker, manifest, outs["kokoro-onnx"], str(CORES)
-    subprocess.check_call([sys.executable, PEERS / "run_kokoro_onnx.py", *arguments])
+    whole_rows = [{"id": id, "segments": [text]} for id, text in rows]
+    (listing := folder / "rows.json").write_text(json.dumps(whole_rows))
+    kokoro_peers(folder / "kokoro", speaker, folder)[0](listing, outs["kokoro-onnx"])
     texts, language = [text for _, text in rows], find_language(speaker)[:2]
     print(f"{speaker}: {len(rows)} rows, {sum(len(text.split()) for text in texts)} words")
     for name, out in outs.items():

@@ -59,7 +59,14 @@ def piper_tts(voice):
     return Peer("piper-tts", "run_piper.py", locate(voice, ".onnx"))
 
 
-def sherpa_onnx(voice, folder):
+def piper_peers(voice, folder):
     copy = folder / "voice.onnx"
     subprocess.check_call([sys.executable, _PEERS / "to_sherpa.py", locate(voice, ".onnx"), copy])
-    return Peer("sherpa-onnx", "run_sherpa.py", copy)
+    return piper_tts(voice), Peer("sherpa-onnx", "run_sherpa.py", copy)
+
+
+def kokoro_peers(model, speaker, folder):
+    """`model` is the folder of the hub's files."""
+    copy = folder / "voice.onnx"
+    subprocess.check_call([sys.executable, _PEERS / "copy_kokoro.py", model, speaker, copy])
+    return Peer("kokoro-onnx", "run_kokoro_onnx.py", copy), Peer("sherpa-onnx", "run_sherpa.py", copy)

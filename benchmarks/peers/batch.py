@@ -13,6 +13,12 @@ from itertools import islice
 from multiprocessing import Pool
 from pathlib import Path
 
+import numpy as np
+
+
+def to_pcm(samples):
+    return (np.asarray(samples, np.float32).clip(-1, 1) * 32767).astype("<i2").tobytes()
+
 
 def main(load, speak):
     """`load(model, config, threads)` runs once a process; `speak(text)` returns 16-bit PCM."""

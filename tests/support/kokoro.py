@@ -24,8 +24,8 @@ def make_folder(folder, speakers=None):
     return folder
 
 
-def make_config(folder, plans=""):
-    """Write a configuration in which the voice `kokoro` is a folder with every speaker."""
+def make_config(folder, plans="", voice="kokoro"):
+    """Write a configuration in which the voice is the folder `kokoro`, with every speaker."""
     make_folder(folder / "kokoro")
-    (path := folder / "worker.toml").write_text(f'[voices.kokoro]\nmodel = "kokoro"\n{plans}\n')
+    (path := folder / "worker.toml").write_text(f'[voices.{voice}]\nmodel = "kokoro"\n{plans}\n')
     return path
