@@ -1,6 +1,6 @@
 """The one argument of every kernel. The code generator and the caller both take it from here."""
 
-from ctypes import Structure, c_int64, c_void_p
+from ctypes import Structure, c_float, c_int64, c_void_p
 
 CHANNEL_MULTIPLE = 16
 """Rows are padded to a multiple of this many channels, which fills every target's vectors."""
@@ -33,6 +33,7 @@ class Call(Structure):
         ("panel_channels", c_int64),
         # Its operands. `parameters` has a row for each of the activation's.
         ("parameters", c_void_p),
+        ("slope", c_float),
         ("source", c_void_p),
         ("source_stride", c_int64),
         ("source_rows", c_int64),

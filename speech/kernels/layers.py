@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from speechqueue.speech.decoding.steps import Array
-from speechqueue.speech.kernels.rows import padded_channels
+from speechqueue.speech.kernels.rows import join, padded_channels
 from speechqueue.speech.kernels.targets import Target
 from speechqueue.speech.kernels.tiles import Tile, choose_tile
 from speechqueue.speech.kernels.winograd import transforms
@@ -14,7 +14,7 @@ from speechqueue.speech.kernels.winograd import transforms
 _EPSILON = 1e-5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Convolution:
     matrices: Array
     """[panel of output channels, product, input channel, channel of the panel]"""
@@ -82,8 +82,9 @@ class Moments(NamedTuple):
 
 class Activation(NamedTuple):
     kernel: str
-    parameters: tuple[Array | float, ...] = ()
-    """Each is one value for all channels, or one for each channel that is not padding."""
+    slope: float = 1
+    parameters: Array | None = None
+    """[parameter, channel]"""
     width: int = 1
     """The channels that it reads for each one that it makes."""
 
@@ -93,7 +94,7 @@ GATE = Activation("gate", width=2)
 
 
 def leaky(slope: float) -> Activation:
-    return Activation("leaky", (slope,))
+    return Activation("leaky", slope)
 
 
 IDENTITY = leaky(1)
@@ -112,8 +113,9 @@ class Norm(NamedTuple):
         return cls(mean, gain / np.sqrt(variance + _EPSILON), shift)
 
     def then_leaky(self, slope: float) -> Activation:
-        return Activation("norm_leaky", (*self, slope))
+        return Activation("norm_leaky", slope, join(np.array(self)))
 
     def then_snake(self, alpha: Array) -> Activation:
         """Follow it with x + sin(alpha x)^2 / alpha."""
-        return Activation("norm_snake", (*self, alpha.astype(np.float64) / np.pi, 1 / alpha))
+        parameters = np.array([*self, alpha.astype(np.float64) / np.pi, 1 / alpha])
+        return Activation("norm_snake", parameters=join(parameters))

@@ -20,6 +20,16 @@ def empty(*shape: int) -> Array:
     return room[start : start + size].reshape(shape)
 
 
+def require_rows(array: Array, shape: tuple[int, ...], dense: bool = False) -> None:
+    """Refuse what a kernel would misread. Unless it must be `dense`, its rows may lie apart."""
+    packed = array.flags.c_contiguous if dense else array.strides[-1] == array.itemsize
+    if array.shape != shape or array.dtype != np.float32 or not (packed and array.flags.aligned):
+        raise ValueError(
+            f"a kernel needs float32 of {shape} with adjacent channels, not {array.dtype} of "
+            f"{array.shape} with strides of {array.strides}"
+        )
+
+
 def join(*parts: Array) -> Array:
     """Copy some rows side by side, and pad their channels with zeros."""
     channels = sum(part.shape[1] for part in parts)

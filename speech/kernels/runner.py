@@ -3,17 +3,16 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
 
 import numpy as np
 
 from speechqueue.speech.decoding.steps import Array
-from speechqueue.speech.kernels.call import CHANNEL_MULTIPLE, LINE_FLOATS, Call
+from speechqueue.speech.kernels.call import MAX_ADDENDS, Call
 from speechqueue.speech.kernels.layers import IDENTITY, Activation, Convolution, Moments
 from speechqueue.speech.kernels.library import load_library
-from speechqueue.speech.kernels.rows import empty
+from speechqueue.speech.kernels.rows import empty, require_rows
+from speechqueue.speech.kernels.schedule import Schedule
 from speechqueue.speech.kernels.targets import Target
-from speechqueue.speech.kernels.tiles import Tile
 from speechqueue.speech.memory.parts import LoadOptions
 
 _MULTIPLICATIONS_PER_CALL = 2**31
@@ -30,7 +29,8 @@ class Runner:
 
     def __init__(self, target: Target, slot: LoadOptions) -> None:
         self._library, self._on_progress = load_library(target, slot), slot.on_progress
-        self._scratches = [empty(0)] * slot.threads
+        self._schedules: dict[Convolution, Schedule] = {}
+        self._scratches, self._scratch_addresses = [empty(0)] * slot.threads, list[int]()
         self._pool = ThreadPoolExecutor(slot.threads, "kernels")
 
     def convolve(
@@ -69,67 +69,52 @@ class Runner:
         out: Array | None,
         measured: bool,
     ) -> tuple[Array, Array]:
-        target, addresses = self._library.target, self._library.addresses
-        tile, channels, width = layer.tile, layer.in_channels, len(layer.bias)
-        shape, panel = (layer.output_rows(len(source)), width), target.block(width).channels
-        if shape[0] < 1 or layer.dilation < 1 or channels % CHANNEL_MULTIPLE:
-            raise ValueError(f"this convolution cannot take rows of {source.shape}")
-        out = empty(*shape) if out is None else out
-        _require(layer.matrices, (width // panel, tile.products, channels, panel), dense=True)
-        _require(layer.bias, (width,), dense=True)
-        _require(source, (len(source), channels * activation.width))
-        add = [np.broadcast_to(rows, shape) if len(rows) == 1 else rows for rows in add]
-        for rows in (out, *add):
-            _require(rows, shape)
-        if not out.flags.writeable or np.shares_memory(out, source):
+        schedule = self._schedules.get(layer) or self._schedule(layer)
+        channels, shape = layer.in_channels, (layer.output_rows(len(source)), len(layer.bias))
+        if shape[0] < 1 or len(add) > MAX_ADDENDS:
+            raise ValueError(f"no convolution makes {shape[0]} rows with {len(add)} residuals")
+        if out is None:
+            out = empty(*shape)
+        elif not out.flags.writeable or np.shares_memory(out, source):
             raise ValueError("a convolution's output must be writable, and apart from its source")
 
-        parameters = np.zeros((len(activation.parameters), channels), np.float32)
-        for row, values in zip(parameters, activation.parameters, strict=True):
-            row[: len(values) if isinstance(values, np.ndarray) else None] = values
-        tiles = math.ceil(shape[0] / (tile.rows * layer.dilation)) * layer.dilation
-        chunk_tiles = _choose_chunk(target, tile, channels, width, layer.dilation, tiles)
-        chunks = math.ceil(tiles / chunk_tiles)
-        sums = np.empty((chunks if measured else 0, 2, width))
-        call = Call(
-            activate=addresses[activation.kernel],
-            evaluate=addresses[f"evaluate_{tile.taps}_{tile.span}"],
-            multiply=addresses[f"multiply_{panel}"],
-            interpolate=addresses[f"interpolate_{tile.taps}_{tile.span}"],
-            finish=addresses[f"finish_{len(add)}"],
-            constants=addresses["constants"],
-            matrices=layer.matrices.ctypes.data,
-            bias=layer.bias.ctypes.data,
-            in_channels=channels,
-            out_channels=width,
-            dilation=layer.dilation,
-            pad_rows=layer.pads[0],
-            taps=tile.taps,
-            tile_rows=tile.rows,
-            products=tile.products,
-            panel_channels=panel,
-            parameters=parameters.ctypes.data,
-            source_rows=len(source),
-            output_rows=len(out),
-            sums=sums.ctypes.data if measured else None,
-            chunk_rows=chunk_tiles * tile.rows,
-        )
-        for name, rows in zip(("source", "output", "addend0", "addend1"), (source, out, *add), strict=False):
-            setattr(call, name, rows.ctypes.data)
-            setattr(call, f"{name}_stride", rows.strides[0] // rows.itemsize)
-        self._share_out(call, chunks, chunk_tiles * layer.matrices.size)
+        call, addresses = schedule.new_call(shape[0]), self._library.addresses
+        call.activate, call.finish = addresses[activation.kernel], addresses[f"finish_{len(add)}"]
+        call.slope, call.source_rows = activation.slope, len(source)
+        call.source, call.source_stride = _place(source, (len(source), channels * activation.width))
+        call.output, call.output_stride = _place(out, shape)
+        if add:
+            call.addend0, call.addend0_stride = _place_addend(add[0], shape)
+        if add[1:]:
+            call.addend1, call.addend1_stride = _place_addend(add[1], shape)
+        if (parameters := activation.parameters) is not None:
+            require_rows(parameters, (len(parameters), channels), dense=True)
+            call.parameters = parameters.ctypes.data
+        chunks = math.ceil(shape[0] / call.chunk_rows)
+        sums = np.empty((chunks if measured else 0, 2, shape[1]))
+        call.sums = sums.ctypes.data if measured else None
+        self._share_out(schedule, call, chunks, shape[0] * layer.matrices.size // layer.tile.rows)
         return out, sums
 
-    def _share_out(self, call: Call, chunks: int, chunk_multiplications: int) -> None:
-        worth_threads = 1 + chunks * chunk_multiplications // _MULTIPLICATIONS_PER_THREAD
+    def _schedule(self, layer: Convolution) -> Schedule:
+        schedule = Schedule(layer, self._library)
+        if len(self._scratches[0]) < schedule.scratch_floats:
+            self._scratches = [empty(schedule.scratch_floats) for _ in self._scratches]
+            self._scratch_addresses = [scratch.ctypes.data for scratch in self._scratches]
+            for scratch in self._scratches:
+                scratch[:] = 0  # Blocks read past a chunk's end, and denormals are slow.
+        self._schedules[layer] = schedule
+        return schedule
+
+    def _share_out(self, schedule: Schedule, call: Call, chunks: int, multiplications: int) -> None:
+        worth_threads = 1 + multiplications // _MULTIPLICATIONS_PER_THREAD
         threads = min(len(self._scratches), chunks, worth_threads)
-        calls = [call, *(Call.from_buffer_copy(call) for _ in range(threads - 1))]
-        for thread, each in enumerate(calls):
-            self._lend_scratch(each, thread)
-        step = threads * math.ceil(_MULTIPLICATIONS_PER_CALL / chunk_multiplications)
+        calls = [call, *map(Call.from_buffer_copy, [call] * (threads - 1))]
+        step = threads * math.ceil(_MULTIPLICATIONS_PER_CALL * chunks / multiplications)
         for start in range(0, chunks, step):
             count = min(step, chunks - start)
             for thread, each in enumerate(calls):
+                schedule.lend_scratch(each, self._scratch_addresses[thread])
                 each.first_chunk = start + count * thread // threads
                 each.stop_chunk = start + count * (thread + 1) // threads
             others = [self._pool.submit(self._library.convolve, each) for each in calls[1:]]
@@ -140,47 +125,12 @@ class Runner:
                     wait(others)
             self._on_progress()
 
-    def _lend_scratch(self, call: Call, thread: int) -> None:
-        """Lay out one chunk's working memory."""
-        target = self._library.target
-        block = target.block(call.out_channels).tiles
-        tiles = math.ceil(call.chunk_rows // call.tile_rows / block) * block
-        call.vector_stride = _spread(tiles * target.lanes)
-        call.evaluated_stride = _spread(call.in_channels // target.lanes * call.vector_stride)
-        call.multiplied_stride = _spread(tiles * call.panel_channels)
-        # The activated rows are done with before the interpolated ones take their place.
-        activated = (call.chunk_rows + (call.taps - 1) * call.dilation) * call.in_channels
-        staged = max(activated, call.chunk_rows * call.out_channels)
-        evaluated = call.products * call.evaluated_stride
-        size = staged + evaluated + call.products * call.multiplied_stride
-        if len(self._scratches[thread]) < size:
-            self._scratches[thread] = empty(size)
-            self._scratches[thread][:] = 0  # Blocks read past a chunk's end, and denormals are slow.
-        call.activated = call.interpolated = self._scratches[thread].ctypes.data
-        call.evaluated = call.activated + 4 * staged
-        call.multiplied = call.evaluated + 4 * evaluated
+
+def _place(rows: Array, shape: tuple[int, int]) -> tuple[int, int]:
+    """Check an operand, and return its address and stride."""
+    require_rows(rows, shape)
+    return rows.ctypes.data, rows.strides[0] // rows.itemsize
 
 
-def _require(array: Array, shape: tuple[int, ...], dense: bool = False) -> None:
-    packed = array.flags.c_contiguous if dense else array.strides[-1] == array.itemsize
-    if array.shape != shape or array.dtype != np.float32 or not (packed and array.flags.aligned):
-        raise ValueError(
-            f"a kernel needs float32 of {shape} with adjacent channels, not {array.dtype} of "
-            f"{array.shape} with strides of {array.strides}"
-        )
-
-
-def _spread(floats: int) -> int:
-    """Round a stride up to an odd number of lines, so that its steps fall in different cache sets."""
-    return (math.ceil(floats / LINE_FLOATS) | 1) * LINE_FLOATS
-
-
-TUNE = {"lo": 12, "hi": 96}
-
-
-def _choose_chunk(target: Target, tile: Tile, channels: int, width: int, dilation: int, tiles: int) -> int:
-    unit = math.lcm(dilation, target.block(width).tiles)
-    weights = 4 * tile.products * channels * width
-    wanted = TUNE["lo"] if weights < TUNE.get("small", 300e3) else min(TUNE["hi"], max(TUNE.get("min", 24), TUNE.get("bytes", target.chunk_bytes) // (4 * tile.products * channels)))
-    chunks = max(1, round(tiles / wanted))
-    return min(tiles, math.ceil(tiles / chunks / unit) * unit)
+def _place_addend(rows: Array, shape: tuple[int, int]) -> tuple[int, int]:
+    return _place(np.broadcast_to(rows, shape) if len(rows) == 1 else rows, shape)

@@ -34,7 +34,8 @@ class Tile(NamedTuple):
 
 
 _SHORT_TILES = (Tile(2, 4), Tile(3, 4))
-_LONG_TILES = (Tile(1, 1), Tile(2, 8), Tile(3, 8), Tile(5, 8), Tile(7, 12), Tile(11, 16))
+_LONG_TILES = (Tile(1, 1), Tile(2, 8), Tile(3, 8), Tile(5, 8), Tile(7, 16), Tile(11, 22))
+"""Past a span of 22, rounding grows by 10 dB a step."""
 TILES = (*_SHORT_TILES, *_LONG_TILES)
 MAX_TAPS = TILES[-1].taps
 

@@ -32,11 +32,11 @@ _POWER_OF_TWO = _fit(np.exp2, 6, -0.5, 0.5)
 
 
 def leaky(source: Value, parameter: Parameter) -> Value:
-    return _leak(source.load(), parameter(0))
+    return _leak(source.load())
 
 
 def norm_leaky(source: Value, parameter: Parameter) -> Value:
-    return _leak(_norm(source, parameter), parameter(3))
+    return _leak(_norm(source, parameter))
 
 
 def norm_snake(source: Value, parameter: Parameter) -> Value:
@@ -57,8 +57,8 @@ def gate(source: Value, parameter: Parameter) -> Value:
 ACTIVATIONS = (leaky, norm_leaky, norm_snake, gate)
 
 
-def _leak(x: Value, slope: Value) -> Value:
-    return (x < x.kernel.zero).choose(x * slope, x)
+def _leak(x: Value) -> Value:
+    return (x < x.kernel.zero).choose(x * x.kernel.number("slope"), x)
 
 
 def _norm(source: Value, parameter: Parameter) -> Value:

@@ -155,6 +155,10 @@ class Kernel:
     def __setitem__(self, field: str, value: Value) -> None:
         self.builder.store(value.ir, self._field(field))
 
+    def number(self, field: str) -> Value:
+        """Fill a vector with a field that holds a float."""
+        return Value(self, self._field(field)).broadcast(constant=True)
+
     def integer(self, value: Operand) -> Value:
         return value if isinstance(value, Value) else Value(self, INT(int(value)))
 

@@ -25,7 +25,7 @@ from speechqueue.speech.kernels.layers import Convolution, packed_bytes, upsampl
 from speechqueue.speech.kernels.targets import Target
 from speechqueue.speech.kernels.tiles import MAX_TAPS
 
-_CHUNK_VALUES = 128 * 1024
+_CHUNK_VALUES = 256 * 1024
 """A stage's tensors are kept to about this size, so that they stay in the CPU's cache."""
 _MIN_CHUNK_ROWS = 256
 
