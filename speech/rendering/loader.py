@@ -1,6 +1,5 @@
 """A slot's loaded models: what the guard admits is what is loaded, each part once."""
 
-import ctypes
 import logging
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -15,7 +14,7 @@ from speechqueue.speech.engines.fitting import engine_part
 from speechqueue.speech.errors import RefusalError
 from speechqueue.speech.families.acoustic import Acoustic
 from speechqueue.speech.files.cache import Snapshot
-from speechqueue.speech.memory import usage
+from speechqueue.speech.memory import allocator, usage
 from speechqueue.speech.memory.guard import Guard
 from speechqueue.speech.memory.parts import LoadOptions, Part
 from speechqueue.speech.rendering.decoder import Decoder, state_bytes
@@ -53,6 +52,7 @@ class Loader:
         self, slot: int, threads: int | None, min_free_bytes: int, on_progress: Callable[[], None]
     ) -> None:
         self._number, self._threads, self._on_progress = slot, threads, on_progress
+        allocator.keep_freed_tensors()
         self._guard = Guard(min_free_bytes)
         self._needs: dict[OpenRoute, _Needs] = {}
         """The least recently used comes first."""
@@ -115,7 +115,7 @@ class Loader:
         for part in self._loaded.keys() - kept:
             self._loaded.pop(part).close()
             del self._snapshots[part]
-        _return_free_memory()
+        allocator.return_free_memory()
         usage.reset_peak_rss()
         self._guard.keep_only(kept, kept_state_bytes)
 
@@ -201,7 +201,7 @@ class Loader:
             snapshots: list[Snapshot] = []
             slot = replace(self._load_options(route), on_cache_read=snapshots.append)
             self._loaded[part], self._snapshots[part] = part.load(slot), snapshots
-            _return_free_memory()
+            allocator.return_free_memory()
         return self._loaded[part]
 
     def _load_options(self, route: OpenRoute) -> LoadOptions:
@@ -218,9 +218,3 @@ def _price(routes: Collection[_Needs]) -> tuple[set[Part[Any]], int]:
     by_state = sorted(routes, key=lambda needs: needs.state_bytes)
     states = {needs.decoders[0]["main"]: needs.state_bytes for needs in by_state}
     return {part for needs in routes for part in needs.parts}, sum(states.values())
-
-
-def _return_free_memory() -> None:
-    """Return freed memory from glibc to the system, so that other slots can count on it."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)

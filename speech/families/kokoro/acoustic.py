@@ -20,7 +20,7 @@ from speechqueue.speech.families.kokoro.timing import count_frames, find_gaps, t
 from speechqueue.speech.memory.parts import LoadOptions
 
 MAX_SEGMENT_FRAMES = 7200
-GRAPHS = ("text", "prosody", "source")
+GRAPHS = ("text", "prosody", "source", "spectra")
 
 _HARMONICS = np.arange(1, 10)[:, None]
 _SOURCE_CHUNK_FRAMES = 200
@@ -93,17 +93,29 @@ class KokoroAcoustic:
         pitch = frames[:, channels.PITCH].reshape(-1)
         steps = pitch.astype(np.float64) * _HARMONICS / channels.SAMPLE_RATE
         turns = np.cumsum(steps, axis=1) * (channels.SAMPLES_PER_FRAME // 2)
-        count = channels.SPECTRA_PER_FRAME
         for start in range(0, len(frames), _SOURCE_CHUNK_FRAMES):
             chunk, lead = frames[start : start + _SOURCE_CHUNK_FRAMES], min(start, 1)
             halves = slice(2 * (start - lead), 2 * (start + len(chunk) + 1))
             phases = 2 * np.pi * (turns[:, halves] - np.floor(turns[:, halves.start, None]))
-            [source] = self._run(
+            [wave] = self._run(
                 "source", pitch=pitch[None, None, halves], phases=phases[None].astype(np.float32)
             )
-            columns = count * np.arange(lead, lead + len(chunk))[:, None] + np.arange(count + 1)
-            # The export's phase of an empty bin is 0 / 0.
-            chunk[:, channels.SOURCE] = np.nan_to_num(source[0].T)[columns].reshape(len(chunk), -1)
+            chunk[:, channels.SOURCE] = self._analyse(wave, slice(lead, lead + len(chunk)))
+
+    def _analyse(self, wave: Array, wanted: slice) -> Array:
+        """Take the spectra of some frames of the source. Each reads a little of its neighbours.
+
+        The source is flat where there is no voice, so a third of the frames repeat the one before.
+        """
+        frames, count = wave.reshape(-1, channels.SAMPLES_PER_FRAME), channels.SPECTRA_PER_FRAME
+        changes = (frames[1:] != frames[:-1]).any(axis=1)
+        is_new = np.ones(len(frames), bool)
+        is_new[2:-1] = changes[:-2] | changes[1:-1] | changes[2:]
+        [spectra] = self._run("spectra", wave=frames[is_new].reshape(1, -1))
+        columns = count * (np.cumsum(is_new)[wanted, None] - 1) + np.arange(count + 1)
+        # The export's phase of an empty bin is 0 / 0.
+        found: Array = np.nan_to_num(spectra[0].T)[columns]
+        return found.reshape(len(columns), -1)
 
     def _run(self, graph: str, **inputs: Array) -> Sequence[Array]:
         self._slot.on_progress()

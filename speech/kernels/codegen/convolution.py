@@ -15,6 +15,8 @@ from speechqueue.speech.kernels.winograd import transforms
 
 _PREFETCH_SHARES = 4
 """A matrix is fetched during this many blocks of the product before its own."""
+_AHEAD_FLOATS = 1024
+"""How far ahead whole tensors are fetched. The CPU's own prefetcher stops at each page's end."""
 
 
 def convolve(k: Kernel) -> None:
@@ -46,6 +48,7 @@ def activate(k: Kernel, activation: Callable[[Value, Parameter], Value]) -> None
             (k["activated"] + place).store(k.constant(0))  # A literal would call `memset`.
     with k.loop(stop, start=start) as row, k.loop(channels, k.lanes) as channel:
         source = k["source"] + ((first + row) * k["source_stride"] + channel)
+        (source + _AHEAD_FLOATS).prefetch()
         made = activation(source, lambda n: (k["parameters"] + (channels * n + channel)).load())
         (k["activated"] + (row * channels + channel)).store(made)
 
@@ -106,7 +109,9 @@ def finish(k: Kernel, addends: int) -> None:
     with k.loop(k["rows"]) as row, k.loop(channels, k.lanes) as channel:
 
         def address(name: str) -> Value:
-            return k[name] + ((k["start_row"] + row) * k[f"{name}_stride"] + channel)
+            place = k[name] + ((k["start_row"] + row) * k[f"{name}_stride"] + channel)
+            (place + _AHEAD_FLOATS).prefetch()
+            return place
 
         total = (k["interpolated"] + (row * channels + channel)).load()
         total += (k["bias"] + channel).load()

@@ -33,8 +33,9 @@ _CUTS = {
     ),
     "source": (
         {"pitch": f"{DECODER}Unsqueeze", "phases": f"{_SINES}Mul_4"},
-        {"source": f"{GENERATOR}Concat_3"},
+        {"wave": f"{GENERATOR}Squeeze"},
     ),
+    "spectra": ({"wave": f"{GENERATOR}Squeeze"}, {"spectra": f"{GENERATOR}Concat_3"}),
     "decoder": (
         {
             "text": "/encoder/MatMul_1",
