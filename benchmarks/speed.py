@@ -1,6 +1,6 @@
-"""Piper's speed: beside its peers, the queue's share of it, and the time to start.
+"""Piper's and Kokoro's speed: beside peers, by stage, the queue's share, and the time to start.
 
-Run it on an idle machine. On two cores it takes about an hour.
+Run it on an idle machine. On two cores it takes about an hour and a half.
 """
 
 import argparse
@@ -11,10 +11,10 @@ from tempfile import TemporaryDirectory
 import beside_peers
 import latency
 import overhead
-import portable
+import stages
 import texts
 
-PARTS = {"peers": beside_peers, "overhead": overhead, "latency": latency, "portable": portable}
+PARTS = {"peers": beside_peers, "stages": stages, "overhead": overhead, "latency": latency}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -36,8 +36,8 @@ def entry(built):
     ("harm", "name"),
     [
         (flip_bytes, "encoder.weights"),
-        (flip_bytes, "decoder0.weights"),
-        (delete, "extents.json"),
+        (flip_bytes, "fused_decoder.arrays"),
+        (delete, "stages.json"),
     ],
 )
 def test_a_damaged_graph_is_rebuilt(built, entry, loader, caplog, harm, name):
@@ -54,7 +54,7 @@ def test_a_damaged_graph_is_rebuilt(built, entry, loader, caplog, harm, name):
 def test_a_graph_that_is_damaged_while_it_is_loaded_is_not_used_again(built, entry, loader):
     _, voice, pcm = built
     say(loader, voice)
-    flip_bytes(entry / "flow.weights")
+    flip_bytes(entry / "fused_flow.arrays")
     assert say(loader, voice).pcm == pcm
 
 

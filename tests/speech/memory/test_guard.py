@@ -217,7 +217,7 @@ class TestALoader:
     def test_unloading_frees_every_graph_at_once(self, loader, routes, graphs):
         say(loader, routes[0])
         held_by_a_caller = loader.load(routes[0], verify=True)
-        assert {"encoder", "flow", "decoder0", "reference"} <= set(graphs.values())
+        assert {"encoder", "flow", "reference"} <= set(graphs.values())
 
         loader.unload(routes[0])
 

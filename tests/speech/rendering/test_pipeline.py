@@ -33,10 +33,10 @@ def test_timings_leave_out_the_reference_and_the_caller(loader, engine, clock):
     for _, made in loader.load(engine, verify=True).render(segments):
         clock[0] += 1000
         assert made.fidelity
-        assert made.cost.acoustic_seconds == 2  # The encoder and the flow.
+        assert made.cost.acoustic_seconds == 1  # The encoder.
         assert made.cost.decoder_seconds == made.cost.decoder_steps > 1
-        assert made.cost.first_audio_seconds == 3
-        assert made.cost.wall_seconds == 2 + made.cost.decoder_steps
+        assert made.cost.first_audio_seconds == 2
+        assert made.cost.wall_seconds == 1 + made.cost.decoder_steps
 
 
 def test_only_a_real_load_has_load_seconds(loader, tiny_model):

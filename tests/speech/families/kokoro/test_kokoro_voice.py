@@ -64,6 +64,32 @@ def test_the_audio_is_the_exports_at_the_level_of_the_original_model(
     assert snr_db(expected / 1.5, audio) > 20
 
 
+@pytest.mark.parametrize("count", [1, 2, 7, 60])
+def test_the_fused_decoder_equals_the_untouched_one_on_any_threads(kokoro, acoustic, count):
+    frames, style, _ = acoustic.speak(saying("The fog has lifted.", speaker="bm_lewis"))
+    weights = kokoro.weights
+
+    def run(part, threads):
+        function = offline(weights.layout, part.load(LoadOptions(threads)))
+        return decode(function, frames[12:][:count], speaker=style)
+
+    audio = run(weights.decoder(), 1)
+
+    assert 90 <= snr_db(run(weights.reference(), 1), audio) < 150
+    assert audio.tobytes() == run(weights.decoder(), 2).tobytes()
+
+
+def test_a_flat_stretch_of_the_pitch_source_has_the_spectra_of_a_whole_pass(acoustic):
+    wave = np.full((24, 600), 0.1, np.float32)
+    wave[[0, 3, 7, 8, 13, 22]] = np.random.default_rng(0).standard_normal((6, 600))
+    [[whole]] = acoustic._run("spectra", wave=wave.reshape(1, -1))
+
+    spectra = acoustic._analyse(wave, slice(None)).reshape(24, 121, 22)
+
+    for index, frame in enumerate(spectra):
+        assert frame == pytest.approx(np.nan_to_num(whole.T[120 * index :][:121]), abs=1e-6)
+
+
 def test_the_pitch_source_has_no_seam_between_its_chunks(acoustic, monkeypatch):
     def magnitudes():
         source = acoustic.speak(saying(SENTENCE)).frames[:, SOURCE]

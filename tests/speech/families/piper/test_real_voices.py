@@ -40,8 +40,9 @@ def test_every_function_is_within_90_db_and_as_long(voice, step_file, mode, role
     assert rendering.fidelity.max_sample_delta <= 1
 
 
-def test_text_to_audio_is_within_90_db_of_the_exported_voice(voice):
+def test_text_to_audio_is_within_90_db_of_the_exported_voice(voice, caplog):
     assert snr_against_export(voice[0], saying(TEXT)) >= 90
+    assert "without the fused kernels" not in caplog.text
 
 
 @pytest.mark.parametrize("text", ["No.", "Please hold, and we will call you back."])

@@ -91,9 +91,11 @@ class TestSeveralSpeakers:
         for name in ("speaker0", "speaker2"):
             assert snr_against_export(choir_model, saying(SENTENCE, speaker=name)) >= 90
 
-    def test_so_does_a_voice_wide_enough_for_winograds_method(self, tmp_path):
-        model = make_tiny_voice(tmp_path, speakers=2, channels=208)
+    @pytest.mark.parametrize("channels", [40, 192])
+    def test_so_does_a_wider_voice_on_the_fused_kernels(self, tmp_path, caplog, channels):
+        model = make_tiny_voice(tmp_path, speakers=2, channels=channels)
         assert snr_against_export(model, saying(SENTENCE, speaker="speaker1")) >= 90
+        assert "without the fused kernels" not in caplog.text
 
     def test_one_is_chosen_by_name(self, loader, choir_model):
         default, first, third = (
@@ -119,20 +121,28 @@ class TestSeveralSpeakers:
         ({"upsample": False}, "it has no ConvTranspose", False),
     ],
 )
-def test_an_odd_graph_is_rendered_unrewritten_with_a_logged_reason(
+def test_an_odd_decoder_runs_on_onnx_runtime_with_a_logged_reason(
     loader, tmp_path, caplog, oddity, reason, measured
 ):
     model = make_tiny_voice(tmp_path, **oddity)
 
     rendering = say(loader, route(model))
 
-    assert f"is rendered without rewrites: {reason}" in caplog.text
+    assert f"runs its decoder without the fused kernels: {reason}" in caplog.text
     assert (rendering.fidelity is not None) == measured
     assert snr_against_export(model, saying(SENTENCE)) >= 90
     assert say(loader, route(model)).pcm == rendering.pcm != say(loader, route(model), seed=1).pcm
     assert len(say(loader, route(model, "streaming")).pcm) == len(rendering.pcm)
     with pytest.raises(ModelError, match=f"has no step graph: {reason}"):
         route(model).weights.write_step_graph(16, tmp_path / "step.onnx")
+
+
+def test_an_odd_flow_runs_on_onnx_runtime_with_a_logged_reason(tmp_path, caplog):
+    model = make_tiny_voice(tmp_path, gate="Tanh")
+
+    assert snr_against_export(model, saying(SENTENCE)) >= 90
+    assert "runs its flow without the fused kernels: its flow differs from VITS's" in caplog.text
+    assert "runs its decoder" not in caplog.text
 
 
 class TestAVoiceThatCannotBeOpened:
