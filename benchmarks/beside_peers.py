@@ -21,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from speechqueue.domain.voices.kokoro import DEFAULT_SPEAKER
 from support.kokoro import make_config
 
-VOICES = {"en_US-ljspeech-medium": 1, "en_GB-cori-high": 4, DEFAULT_SPEAKER: 4}
+VOICES = {"en_US-ljspeech-medium": 1, "en_GB-cori-high": 6, DEFAULT_SPEAKER: 3}
 """Each speaks one part in so many of the texts, so that all runs take about as long."""
 _SENTENCES = 150
 _BOOK_CHARACTERS = 15_000

@@ -69,4 +69,6 @@ def kokoro_peers(model, speaker, folder):
     """`model` is the folder of the hub's files."""
     copy = folder / "voice.onnx"
     subprocess.check_call([sys.executable, _PEERS / "copy_kokoro.py", model, speaker, copy])
-    return Peer("kokoro-onnx", "run_kokoro_onnx.py", copy), Peer("sherpa-onnx", "run_sherpa.py", copy)
+    return Peer("kokoro-onnx", "run_kokoro_onnx.py", copy), Peer(
+        "sherpa-onnx", "run_sherpa.py", copy
+    )

@@ -1,6 +1,6 @@
 """Each fused stage's speed on one core, beside that core's peak and ONNX Runtime's decoder.
 
-A stage's effective FLOPs are those of its plain convolutions, so Winograd's method can pass the peak.
+Effective FLOPs are those of plain convolutions, so Winograd's method can pass the peak.
 """
 
 import ctypes

@@ -10,7 +10,15 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-LANGUAGES = {"a": "en-us", "b": "en-gb", "e": "es", "f": "fr-fr", "h": "hi", "i": "it", "p": "pt-br"}
+LANGUAGES = {
+    "a": "en-us",
+    "b": "en-gb",
+    "e": "es",
+    "f": "fr-fr",
+    "h": "hi",
+    "i": "it",
+    "p": "pt-br",
+}
 SAMPLE_RATE = 24000
 
 folder, speaker, copy = Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3])

@@ -44,7 +44,9 @@ class Convolution:
         for index, part in enumerate(np.split(weight, len(matrices))):
             matrices[index] = np.tensordot(weigh, part.T, 1)
         pads = (pad, pad + (tile.taps - taps) * dilation)
-        return cls(matrices, np.pad(bias, (0, width - outputs)).astype(np.float32), tile, dilation, pads)
+        return cls(
+            matrices, np.pad(bias, (0, width - outputs)).astype(np.float32), tile, dilation, pads
+        )
 
     @property
     def in_channels(self) -> int:

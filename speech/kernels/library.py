@@ -30,7 +30,9 @@ class Library:
                 file.flush()
                 self._code = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ | mmap.PROT_EXEC)
         except OSError as error:
-            raise ModelError(f"cannot load the CPU kernels in {folder}: {error.strerror}") from error
+            raise ModelError(
+                f"cannot load the CPU kernels in {folder}: {error.strerror}"
+            ) from error
         start = np.frombuffer(self._code, np.uint8).ctypes.data
         offsets = json.loads((folder / "offsets.json").read_text())
         self.addresses: dict[str, int] = {name: start + offset for name, offset in offsets.items()}

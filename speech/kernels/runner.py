@@ -16,7 +16,7 @@ from speechqueue.speech.kernels.targets import Target
 from speechqueue.speech.memory.parts import LoadOptions
 
 _MULTIPLICATIONS_PER_CALL = 2**31
-"""About a fifth of a second on a board. Between calls, the slot reports progress and gets signals."""
+"""Between calls, the slot reports progress and gets signals."""
 _MULTIPLICATIONS_PER_THREAD = 2**22
 """Less work is done before another thread has woken."""
 

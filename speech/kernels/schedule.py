@@ -9,9 +9,9 @@ from speechqueue.speech.kernels.layers import Convolution
 from speechqueue.speech.kernels.library import Library
 from speechqueue.speech.kernels.rows import require_rows
 
-_SMALL_MATRICES_BYTES = 300_000
+_SMALL_MATRICES_BYTES = 1_000_000
 """These stay in the cache from chunk to chunk. Larger ones are read again, so want more tiles."""
-_FEW_TILES, _LEAST_TILES, _MOST_TILES = 12, 24, 96
+_LEAST_TILES, _MOST_TILES = 24, 96
 
 
 class Schedule:
@@ -26,7 +26,7 @@ class Schedule:
         require_rows(layer.matrices, (panels, tile.products, channels, block.channels), dense=True)
         require_rows(layer.bias, (width,), dense=True)
 
-        wanted = _FEW_TILES
+        wanted = _LEAST_TILES
         if layer.matrices.nbytes > _SMALL_MATRICES_BYTES:
             fitting = target.chunk_bytes // (4 * tile.products * channels)
             wanted = int(np.clip(fitting, _LEAST_TILES, _MOST_TILES))

@@ -59,7 +59,9 @@ def _all_points(tile: Tile, terms: int) -> _Points:
     for arc in range(1, arcs // 2 + 1):
         even, odd = _even_and_odd(np.exp(1j * np.pi * arc / arcs), terms)
         if 2 * arc == arcs:  # At i, the mirror image is the conjugate.
-            groups.append(_Points(np.array([even.real, odd.imag]), np.eye(2), _TO_THREE, _FROM_THREE))
+            groups.append(
+                _Points(np.array([even.real, odd.imag]), np.eye(2), _TO_THREE, _FROM_THREE)
+            )
         else:
             sums = np.array([even.real, even.imag, odd.real, odd.imag])
             twice = (np.kron(np.eye(2), matrix) for matrix in (_TO_THREE, _FROM_THREE))
@@ -76,7 +78,10 @@ def _even_and_odd(point: complex, terms: int) -> Array:
 def _block_diagonal(blocks: tuple[Array, ...]) -> Array:
     return np.block(
         [
-            [row if i == j else np.zeros((len(row), other.shape[1])) for j, other in enumerate(blocks)]
+            [
+                row if i == j else np.zeros((len(row), other.shape[1]))
+                for j, other in enumerate(blocks)
+            ]
             for i, row in enumerate(blocks)
         ]
     )

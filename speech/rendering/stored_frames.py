@@ -30,7 +30,7 @@ def collect_frames(events: Iterable[Event]) -> tuple[Start, Array, End]:
 
 
 def pack_frames(start: Start, frames: Array, end: End, model_digest: str) -> bytes:
-    fields = vars(start) | {"warnings": end.warnings, "word_frames": end.word_frames}
+    fields = dict(vars(start), warnings=end.warnings, word_frames=end.word_frames)
     fields.update(frames=frames, model_digest=model_digest)
     archive = io.BytesIO()
     np.savez(archive, **{name: value for name, value in fields.items() if value is not None})

@@ -115,7 +115,9 @@ class _Graph:
     def gated(self, given, gate):
         op, width = self.op, self.width
         hidden = self.masked(self.conv(given, width // 2, width, 1))
-        voices = self.speaker and self.halves(self.conv(self.speaker, width, 4 * width, 1), 2 * width)
+        voices = self.speaker and self.halves(
+            self.conv(self.speaker, width, 4 * width, 1), 2 * width
+        )
 
         def layer(x, index, outputs):
             x = self.conv(x, width, 2 * width, 3)

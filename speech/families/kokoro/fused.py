@@ -89,15 +89,21 @@ class _Pass:
         x = self._generate(first, x, padded.reshape(len(x) + 1, -1))
         x = self._upsample(last, x, LAST_RATE)
         x[0] = x[2]  # The export pads by reflection.
-        x = self.runner.convolve(self.weights.post, self._generate(last, x, source), leaky(_LAST_SLOPE))
+        x = self.runner.convolve(
+            self.weights.post, self._generate(last, x, source), leaky(_LAST_SLOPE)
+        )
         return x[:, : channels.SPECTRUM_CHANNELS]
 
     def _decode_frames(self, frames: Array) -> Array:
         curves = []
-        for columns, (*taps, bias) in zip((channels.PITCH, channels.ENERGY), self.weights.curves, strict=True):
+        for columns, (*taps, bias) in zip(
+            (channels.PITCH, channels.ENERGY), self.weights.curves, strict=True
+        ):
             halves = frames[:, columns]
             before = np.pad(halves[:-1, 1:], [(1, 0), (0, 0)])
-            curves.append(taps[0] * before + taps[1] * halves[:, :1] + taps[2] * halves[:, 1:] + bias)
+            curves.append(
+                taps[0] * before + taps[1] * halves[:, :1] + taps[2] * halves[:, 1:] + bias
+            )
         text = frames[:, channels.TEXT]
         first, *others = self.weights.blocks
         x = self._residual_block(first, join(text, *curves))
@@ -142,7 +148,7 @@ class _Pass:
         added: Sequence[Array],
         out: Array,
     ) -> Moments:
-        """Write the block's output plus `added` to `out`. `inner` and `chain` are its room to work."""
+        """Write the block's output plus `added` to `out`. It works in `inner` and `chain`."""
         for pair in block:
             is_last = pair is block[-1]
             _, moments = self._snake(pair[0], x, moments, [], inner)

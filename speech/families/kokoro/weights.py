@@ -60,7 +60,11 @@ class KokoroWeights:
         key = (self._graph.digest, source_digest("kokoro"), runtime_key(), self._target.name)
         arguments = [self._graph.path, self._target.name]
         self._graphs = CachedGraphs(
-            cache_entry("kokoro", key), [self._graph], f"{_BUILD}:write_cuts", arguments, _WRITER_BYTES
+            cache_entry("kokoro", key),
+            [self._graph],
+            f"{_BUILD}:write_cuts",
+            arguments,
+            _WRITER_BYTES,
         )
 
     def acoustic(self) -> Sequence[Part[Acoustic]]:

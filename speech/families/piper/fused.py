@@ -53,7 +53,11 @@ class FusedFlow:
         for coupling in self.couplings:
             runner.convolve(coupling.pre, state[:, coupling.given], out=state[:, hidden])
             for layer in coupling.layers:
-                added = [] if voice is None or not layer.speaker else [runner.convolve(layer.speaker, voice)]
+                added = (
+                    []
+                    if voice is None or not layer.speaker
+                    else [runner.convolve(layer.speaker, voice)]
+                )
                 gates = runner.convolve(layer.gates, state[:, hidden], add=added)
                 changed = state[:, layer.changed]
                 runner.convolve(layer.residual, gates, GATE, add=[changed], out=changed)
@@ -87,7 +91,9 @@ class FusedStage:
     makes_audio: bool
 
     def run(self, runner: Runner, rows: Array, speaker: Array | None) -> Array:
-        tensors = {self.input: rows if rows.shape[1] == padded_channels(rows.shape[1]) else join(rows)}
+        tensors = {
+            self.input: rows if rows.shape[1] == padded_channels(rows.shape[1]) else join(rows)
+        }
         if speaker is not None:
             tensors[SPEAKER] = _as_row(speaker)
         for layer in self.layers:

@@ -42,7 +42,7 @@ _GROUP_FRAMES = 512
 _SAMPLE_TEXT = "[[ðə kwˈɪk bɹˈaʊn fˈɑks dʒˈʌmps ˈoʊvə ðə lˈeɪzi dˈɑɡ.]]"
 
 # Working memory, fitted to the peaks that benchmarks/guard.py measures.
-_SEGMENT_BYTES = 168 * MIB
+_SEGMENT_BYTES = 200 * MIB
 """The encoder on the longest phrase, the flow, and the longest segment's frames and audio."""
 _UNCUT_BYTES = 1024 * MIB
 _DECODER_BYTES = 28 * MIB

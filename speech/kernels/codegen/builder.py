@@ -149,7 +149,7 @@ class Kernel:
         self.builder.position_at_end(body)
 
     def __getitem__(self, field: str) -> Value:
-        kind = POINTER if dict(Call._fields_)[field] is c_void_p else INT  # type: ignore[arg-type]
+        kind = POINTER if dict(Call._fields_)[field] is c_void_p else INT
         return Value(self, self.builder.load(self._field(field), typ=kind))
 
     def __setitem__(self, field: str, value: Value) -> None:

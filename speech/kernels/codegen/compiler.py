@@ -41,12 +41,16 @@ def write_library(target: str, folder: str) -> None:
 def optimised_module(target: Target) -> tuple[Any, Any, list[float]]:
     """Return LLVM's machine, a module of all the kernels for it, and their table of constants."""
     written, constants = ir.Module(), list[float]()
-    written.triple = target.triple
     for name, write in _kernels(target):
         kernel = Kernel(written, name, target, constants)
         write(kernel)
         kernel.builder.ret_void()
+    return *optimise(written, target), constants
 
+
+def optimise(written: Any, target: Target) -> tuple[Any, Any]:
+    """Return LLVM's machine for the target, and the module as it would compile it."""
+    written.triple = target.triple
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     machine = binding.Target.from_triple(target.triple).create_target_machine(
@@ -58,7 +62,7 @@ def optimised_module(target: Target) -> tuple[Any, Any, list[float]]:
     options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
     passes = binding.create_pass_builder(machine, options)
     passes.getModulePassManager().run(module, passes)
-    return machine, module, constants
+    return machine, module
 
 
 def _kernels(target: Target) -> Iterator[tuple[str, Callable[[Kernel], None]]]:

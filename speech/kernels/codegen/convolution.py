@@ -80,7 +80,9 @@ def multiply(k: Kernel, block: Block) -> None:
         share = turn - turn / _PREFETCH_SHARES * _PREFETCH_SHARES
         ahead = matrix + (matrix_size + share * matrix_size / _PREFETCH_SHARES)
         tiles = k["evaluated"] + (product * k["evaluated_stride"] + tile * lanes)
-        sums = [[Variable(k.zero) for _ in range(0, block.channels, lanes)] for _ in range(block.tiles)]
+        sums = [
+            [Variable(k.zero) for _ in range(0, block.channels, lanes)] for _ in range(block.tiles)
+        ]
         with k.loop(channels / lanes) as step:
             _add_products(
                 sums,
@@ -133,7 +135,9 @@ def _sum_outputs(k: Kernel, sums: Value) -> None:
         (sums + (k["out_channels"] + channel) * 2).store(squares.get())
 
 
-def _add_products(sums: Sequence[Sequence[Variable]], tiles: Value, weights: Value, ahead: Value) -> None:
+def _add_products(
+    sums: Sequence[Sequence[Variable]], tiles: Value, weights: Value, ahead: Value
+) -> None:
     """Add the products of one vector of input channels to a block's sums."""
     lanes, columns = tiles.kernel.lanes, len(sums[0])
     # NEON multiplies by any lane of a register. x86 does better to broadcast from memory.

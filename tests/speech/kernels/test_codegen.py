@@ -15,7 +15,10 @@ from support.inner_loop import inner_loops, share_of_a76_peak
 def test_the_inner_loop_keeps_its_sums_in_registers(name):
     target = TARGETS[name]
     for block, loop in zip(target.blocks, inner_loops(target), strict=True):
-        assert sum(line.startswith(("fmla", "vfmadd")) for line in loop) == block.tiles * block.channels
+        assert (
+            sum(line.startswith(("fmla", "vfmadd")) for line in loop)
+            == block.tiles * block.channels
+        )
         assert not [line for line in loop if re.search(r"%rsp|\bsp\b", line)]
 
 

@@ -29,7 +29,8 @@ def check(request, tmp_path_factory):
 
     def check(**case):
         print(json.dumps(PLAIN | case), file=process.stdin, flush=True)
-        assert (line := process.stdout.readline()), f"it ended with {process.wait()}"
+        line = process.stdout.readline()
+        assert line, f"it ended with {process.wait()}"
         result = json.loads(line)
         assert result["guards_intact"]
         assert result["snr_db"] >= 110

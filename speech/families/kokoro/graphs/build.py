@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import onnx
+from onnx import TensorProto, helper
 
 from speechqueue.speech.engines import sessions
 from speechqueue.speech.errors import ModelError
@@ -50,14 +51,17 @@ _CUTS = {
 
 
 def write_cuts(source: str, target: str, folder: str) -> None:
-    """Cut the export into graphs, with none of their nodes changed, and pack its decoder.
+    """Cut the export into graphs, and pack its decoder.
 
     If that does not fit the kernels, the reason is saved in its place.
     """
     export, plain = Export(source), Path(folder, "plain")
     export.weights(f"{GENERATOR}conv_post/Conv")  # It refuses the hub's fp16 and 8-bit exports.
     for name, (inputs, outputs) in _CUTS.items():
-        onnx.save(export.cut(inputs, outputs), plain, format="protobuf")
+        model = export.cut(inputs, outputs)
+        if name == "decoder":
+            _widen_means(model.graph)
+        onnx.save(model, plain, format="protobuf")
         sessions.optimise(plain, Path(folder, f"{name}.onnx"))
     plain.unlink()
     try:
@@ -65,6 +69,23 @@ def write_cuts(source: str, target: str, folder: str) -> None:
     except ModelError as error:
         fused = str(error)
     save_network(fused, Path(folder, "fused"))
+
+
+def _widen_means(graph: onnx.GraphProto) -> None:
+    """Have the generator's norms sum in float64, so that it is fit to be a reference.
+
+    ONNX Runtime's float32 sums over a long sentence cost 20 dB more than all other rounding.
+    """
+    for index, node in reversed(list(enumerate(graph.node))):
+        if node.op_type == "ReduceMean" and node.name.startswith(GENERATOR):
+            (given, *_), [made] = node.input, node.output
+            node.input[0], node.output[0] = terms, mean = f"{made}/terms", f"{made}/mean"
+            graph.node.insert(
+                index + 1, helper.make_node("Cast", [mean], [made], to=TensorProto.FLOAT)
+            )
+            graph.node.insert(
+                index, helper.make_node("Cast", [given], [terms], to=TensorProto.DOUBLE)
+            )
 
 
 def write_engine_graph(source: str, decoder_digest: str, size: int, path: str) -> None:

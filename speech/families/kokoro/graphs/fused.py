@@ -32,7 +32,9 @@ class Packer:
         curves = [np.append(*self._weights(f"{name}/Conv")) for name in ("F0_conv", "N_conv")]
         blocks = ["encode", *(f"decode.{index}" for index in range(4))]
         weight, bias = self._weights("generator/noise_convs.0/Conv")
-        by_stride = weight.reshape(len(weight), SPECTRUM_CHANNELS, 2, LAST_RATE).transpose(0, 3, 1, 2)
+        by_stride = weight.reshape(len(weight), SPECTRUM_CHANNELS, 2, LAST_RATE).transpose(
+            0, 3, 1, 2
+        )
         strided = Convolution.pack(self.target, by_stride.reshape(len(weight), -1, 2), bias, pad=0)
         mean = 1 / _BLOCKS_PER_STAGE
         return FusedDecoder(
@@ -52,15 +54,17 @@ class Packer:
             taps, bias = self._weights(f"{name}/pool/ConvTranspose")
             doubling = np.vstack([taps[:, 0].T, bias])
         [shortcut] = self._weights(f"{name}/conv1x1/Conv")
-        second = (gain * each for each in self._weights(f"{name}/conv2/Conv"))
+        weight, bias = (gain * each for each in self._weights(f"{name}/conv2/Conv"))
         return ResidualBlock(
             (self._norm(f"{name}/norm1"), self._norm(f"{name}/norm2")),
-            (self._convolution(f"{name}/conv1"), Convolution.pack(self.target, *second)),
+            (self._convolution(f"{name}/conv1"), Convolution.pack(self.target, weight, bias)),
             Convolution.pack(self.target, gain * shortcut, np.zeros(len(shortcut))),
             doubling,
         )
 
-    def _stage(self, stage: int, rate: int, input_gain: float, source: Convolution) -> GeneratorStage:
+    def _stage(
+        self, stage: int, rate: int, input_gain: float, source: Convolution
+    ) -> GeneratorStage:
         weight, bias = self._weights(f"generator/ups.{stage}/ConvTranspose")
         weight, bias = upsampling_weights(input_gain * weight, bias, rate)
         blocks = range(_BLOCKS_PER_STAGE * stage, _BLOCKS_PER_STAGE * (stage + 1))

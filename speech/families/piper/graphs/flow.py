@@ -40,14 +40,19 @@ def read_flow(cut: Cut) -> list[CouplingWeights]:
         if node.op_type == "Conv"
     ]
     speakers = iter([conv for conv in convs if conv.input == cut.speaker])
-    convs, couplings = [conv for conv in convs if conv.input != cut.speaker], []
+    convs, couplings = (
+        [conv for conv in convs if conv.input != cut.speaker],
+        list[CouplingWeights](),
+    )
     while convs or not couplings:
         # After `pre`, every other convolution is a gate's, until one with a single tap: `post`.
         last = next((n for n in range(3, len(convs), 2) if not convs[n].reach), None)
         if last is None:
             raise UnsupportedGraphError("its flow is not made of gated coupling layers")
         (pre, *layers, post), convs = convs[: last + 1], convs[last + 1 :]
-        couplings.append(CouplingWeights(pre, next(speakers, None), layers[::2], layers[1::2], post))
+        couplings.append(
+            CouplingWeights(pre, next(speakers, None), layers[::2], layers[1::2], post)
+        )
     if not all(_has_usual_shapes(each, *couplings[0].pre.weight.shape[:2]) for each in couplings):
         raise UnsupportedGraphError("its flow's coupling layers have unusual shapes")
     return couplings
@@ -55,7 +60,9 @@ def read_flow(cut: Cut) -> list[CouplingWeights]:
 
 def fused_flow_bytes(couplings: Sequence[CouplingWeights]) -> int:
     """The most that `fuse_flow`'s weights take."""
-    convs = (c for each in couplings for c in (each.pre, each.speaker, *each.gates, *each.residuals))
+    convs = (
+        c for each in couplings for c in (each.pre, each.speaker, *each.gates, *each.residuals)
+    )
     return sum(packed_bytes(*conv.weight.shape) for conv in convs if conv)
 
 
@@ -110,7 +117,7 @@ def _pack_layers(
         own = slice(2 * hidden * index, 2 * hidden * (index + 1))
         yield GatedLayer(
             pack_gates(gates, slice(None)),
-            speaker and pack_gates(speaker, own),
+            pack_gates(speaker, own) if speaker else None,
             Convolution.pack(target, _stack(weights), _stack(biases)),
             changed,
         )

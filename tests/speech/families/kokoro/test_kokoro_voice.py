@@ -79,6 +79,22 @@ def test_the_fused_decoder_equals_the_untouched_one_on_any_threads(kokoro, acous
     assert audio.tobytes() == run(weights.decoder(), 2).tobytes()
 
 
+def test_the_reference_is_exact_enough_to_judge_a_long_sentence(kokoro):
+    text = "The harbour master counted every boat that came home before dark, " * 2
+    assert say(new_loader(), kokoro, text, speaker="bm_lewis").fidelity.snr_db >= 100
+
+
+def test_an_export_that_the_kernels_cannot_read_runs_on_onnx_runtime(tmp_path, caplog):
+    path = make_folder(tmp_path, ["af_heart"]) / "onnx/model.onnx"
+    name = b"generator.resblocks.0.alpha1.0"
+    renamed = path.read_bytes().replace(name, name.upper())
+    path.unlink()
+    path.write_bytes(renamed)
+
+    assert say(new_loader(), route(tmp_path), "Go.").fidelity.snr_db == 150
+    assert "Kokoro runs its decoder without the fused kernels: " in caplog.text
+
+
 def test_a_flat_stretch_of_the_pitch_source_has_the_spectra_of_a_whole_pass(acoustic):
     wave = np.full((24, 600), 0.1, np.float32)
     wave[[0, 3, 7, 8, 13, 22]] = np.random.default_rng(0).standard_normal((6, 600))
