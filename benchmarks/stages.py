@@ -8,7 +8,6 @@ from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from time import perf_counter
 from timeit import repeat
 from unittest.mock import patch
@@ -17,10 +16,13 @@ import numpy as np
 from beside_peers import VOICES
 from llvmlite import binding, ir
 
+from speechqueue.domain.voices import Model
 from speechqueue.domain.voices.kokoro import DEFAULT_SPEAKER
 from speechqueue.speech.decoding.functions import decode, offline
 from speechqueue.speech.families.kokoro import fused as kokoro
+from speechqueue.speech.families.kokoro.weights import KokoroWeights
 from speechqueue.speech.families.piper.stages import Stage
+from speechqueue.speech.families.piper.weights import PiperWeights
 from speechqueue.speech.kernels import targets
 from speechqueue.speech.kernels.codegen.builder import Kernel, Value, Variable
 from speechqueue.speech.kernels.codegen.compiler import optimise
@@ -28,7 +30,7 @@ from speechqueue.speech.kernels.runner import Runner
 from speechqueue.speech.memory.parts import LoadOptions
 from support.inner_loop import inner_loops, share_of_a76_peak
 from support.kokoro import make_folder
-from support.speech import route, saying
+from support.speech import saying
 
 _TEXT = "The harbour master counted every boat before dark, and then he lit the lamp."
 _STAGES = (
@@ -39,20 +41,16 @@ _PEAK_SUMS, _PEAK_STEPS = 12, 50_000_000
 
 
 def run(folder, sentences, paragraphs, rounds):
-    models = {voice: voice for voice in VOICES} | {DEFAULT_SPEAKER: make_folder(folder)}
+    voices = {voice: (PiperWeights, voice) for voice in VOICES if voice != DEFAULT_SPEAKER}
+    voices["kokoro"] = KokoroWeights, str(make_folder(folder))
     for target in [each for each in targets.host_targets() if each.name != "sse2"]:
         print(f"{target.name}: a peak of {_peak(target, rounds):.0f} GFLOP/s")
-        for voice, model in models.items():
-            with patch.dict(_family_globals(voice), host_targets=partial(list, [target])):
-                _report(voice, route(model).weights, 3 * rounds)
+        for voice, (kind, source) in voices.items():
+            with patch(f"{kind.__module__}.host_targets", return_value=[target]):
+                _report(voice, kind(Model(source)), 3 * rounds)
     [loop] = inner_loops(targets.TARGETS["neon"])
     counts = dict(Counter(line.split()[0] for line in loop))
     print(f"Cortex-A76, estimated: {share_of_a76_peak(loop):.0%} of the peak, from {counts}")
-
-
-def _family_globals(voice):
-    family = "kokoro" if voice == DEFAULT_SPEAKER else "piper"
-    return vars(import_module(f"speechqueue.speech.families.{family}.weights"))
 
 
 def _report(voice, weights, rounds):

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -30,8 +31,8 @@ def collect_frames(events: Iterable[Event]) -> tuple[Start, Array, End]:
 
 
 def pack_frames(start: Start, frames: Array, end: End, model_digest: str) -> bytes:
-    fields = dict(vars(start), warnings=end.warnings, word_frames=end.word_frames)
-    fields.update(frames=frames, model_digest=model_digest)
+    fields: dict[str, Any] = dict(vars(start), frames=frames, model_digest=model_digest)
+    fields.update(warnings=end.warnings, word_frames=end.word_frames)
     archive = io.BytesIO()
     np.savez(archive, **{name: value for name, value in fields.items() if value is not None})
     return archive.getvalue()
