@@ -27,15 +27,18 @@ class Session:
         *,
         optimised: bool = False,
         spin: bool = False,
+        keep_memory: bool = True,
         on_progress: Callable[[], None] | None = None,
     ) -> None:
         """Load a graph. `optimised` says that `optimise` wrote it, so that work is not repeated.
 
         With `spin`, threads keep their cores between a run's nodes. That suits many small nodes,
         but starves a session that runs at the same time. `on_progress` is for a graph whose one
-        run may be long enough to pass for a hang.
+        run may be long enough to pass for a hang. Without `keep_memory`, a run frees its tensors,
+        which suits a large graph that seldom runs.
         """
         options = _options(threads)
+        options.enable_cpu_mem_arena = keep_memory
         options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
         if optimised:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

@@ -5,9 +5,8 @@ cut into tiles, each tile is evaluated at a few points, one matrix product a poi
 all the taps, and the results are interpolated. Only the rounding differs from a plain convolution.
 """
 
+import math
 from typing import NamedTuple
-
-_WIDE_WEIGHTS = 512 * 512
 
 
 class Tile(NamedTuple):
@@ -33,18 +32,25 @@ class Tile(NamedTuple):
         return self.span + self.complex_points
 
 
-_SHORT_TILES = (Tile(2, 4), Tile(3, 4))
-_LONG_TILES = (Tile(1, 1), Tile(2, 8), Tile(3, 8), Tile(5, 8), Tile(7, 16), Tile(11, 22))
-"""Past a span of 22, rounding grows by 10 dB a step."""
-TILES = (*_SHORT_TILES, *_LONG_TILES)
+_MOST_WEIGHTS_PER_TAP = {
+    Tile(1, 1): math.inf,
+    Tile(2, 8): 512 * 512,
+    Tile(2, 4): math.inf,
+    Tile(3, 8): 512 * 512,
+    Tile(3, 4): math.inf,
+    Tile(5, 14): 128 * 128,
+    Tile(5, 8): math.inf,
+    Tile(7, 16): math.inf,
+    Tile(11, 22): math.inf,  # Past this span, rounding grows by 10 dB a step.
+}
+"""Each product has a matrix of its own. A wide layer has few rows to spread the reading of those
+over, so it gets a shorter tile."""
+
+TILES = tuple(_MOST_WEIGHTS_PER_TAP)
 MAX_TAPS = TILES[-1].taps
 
 
 def choose_tile(taps: int, weights_per_tap: int) -> Tile:
-    """Choose a tile with at least that many taps.
-
-    Each product has a matrix of its own. A wide layer has few rows to spread the reading of those
-    over, so it gets a short tile.
-    """
-    short = _SHORT_TILES if taps > 1 and weights_per_tap > _WIDE_WEIGHTS else ()
-    return next(tile for tile in (*short, *_LONG_TILES) if tile.taps >= taps)
+    """Choose a tile with at least that many taps."""
+    fitting = (tile for tile in TILES if weights_per_tap <= _MOST_WEIGHTS_PER_TAP[tile])
+    return next(tile for tile in fitting if tile.taps >= taps)

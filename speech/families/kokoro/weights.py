@@ -107,7 +107,7 @@ class KokoroWeights:
         return Step(self.layout.built_in_size, run)
 
     def _load_reference(self, slot: LoadOptions) -> Step:
-        session = self._session("decoder", slot)
+        session = self._session("decoder", slot, keep_memory=False)
 
         def run(frames: Array, state: None, style: Array | None, last: bool) -> tuple[Array, None]:
             assert style is not None
@@ -116,11 +116,16 @@ class KokoroWeights:
 
         return Step(self.layout.built_in_size, run, session.close)
 
-    def _session(self, name: str, slot: LoadOptions) -> Session:
+    def _session(self, name: str, slot: LoadOptions, keep_memory: bool = True) -> Session:
         def read(folder: Path) -> Session:
             path = folder / f"{name}.onnx"
             return Session(
-                path, slot.threads, optimised=True, spin=True, on_progress=slot.on_progress
+                path,
+                slot.threads,
+                optimised=True,
+                spin=True,
+                keep_memory=keep_memory,
+                on_progress=slot.on_progress,
             )
 
         return self._graphs.load(slot, read, (name,))

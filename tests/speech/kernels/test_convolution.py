@@ -62,7 +62,7 @@ def test_every_tile_works_from_one_row_to_many_chunks(check, taps):
         check(inputs=24, outputs=64, taps=taps, dilation=dilation, length=length, seed=length)
 
 
-@pytest.mark.parametrize("taps", [2, 3])
+@pytest.mark.parametrize("taps", [2, 3, 5])
 def test_so_do_the_tiles_of_wide_layers(check, taps):
     for length in (1, 37):
         check(inputs=530, outputs=512, taps=taps, length=length)

@@ -9,8 +9,9 @@ FAULT = r"acoustic model scored 60\.0 dB against the voice's own graph"
 
 @pytest.fixture
 def break_flow(monkeypatch):
-    run = FusedFlow.run
-    return lambda: monkeypatch.setattr(FusedFlow, "run", lambda *given: run(*given) * 1.001)
+    run, gains = FusedFlow.run, [1]
+    monkeypatch.setattr(FusedFlow, "run", lambda *given: run(*given) * gains[-1])
+    return lambda: gains.append(1.001)
 
 
 def test_the_first_segment_shows_a_wrong_flow_and_so_does_the_next(loader, tiny_model, break_flow):

@@ -68,9 +68,13 @@ def fused_decoder_bytes(layers: Sequence[Layer]) -> int:
 def fuse_decoder(layers: Sequence[Layer], target: Target) -> list[FusedStage]:
     stages = _stages(layers)
     return [
-        FusedStage(own[0].operand.name, list(_pack(own, target)), _extent(own), own is stages[-1])
-        for own in stages
+        FusedStage(given, list(_pack(own, target)), _extent(own), own is stages[-1])
+        for given, own in zip(_inputs(stages), stages, strict=True)
     ]
+
+
+def _inputs(stages: Sequence[Sequence[_Group]]) -> list[str]:
+    return [LATENT, *(own[-1].output for own in stages[:-1])]
 
 
 def _stages(layers: Sequence[Layer]) -> list[list[_Group]]:
@@ -78,9 +82,9 @@ def _stages(layers: Sequence[Layer]) -> list[list[_Group]]:
     groups = _group(layers)
     starts = [index for index, group in enumerate(groups) if isinstance(group.layer, Upsample)]
     stages = [groups[start:stop] for start, stop in pairwise([0, *starts[1:], len(groups)])]
-    for given, own in zip([LATENT, *(own[-1].output for own in stages)], stages, strict=False):
+    for given, own in zip(_inputs(stages), stages, strict=True):
         known = {given, SPEAKER, *(group.output for group in own)}
-        if own[0].operand.name != given or any(group.reads - known for group in own):
+        if any(group.reads - known for group in own):
             raise UnsupportedGraphError("its decoder has a path around an upsampling")
     return stages
 

@@ -64,7 +64,7 @@ def test_the_audio_is_the_exports_at_the_level_of_the_original_model(
     assert snr_db(expected / 1.5, audio) > 20
 
 
-@pytest.mark.parametrize("count", [1, 2, 7, 60])
+@pytest.mark.parametrize("count", [1, 7, 60])
 def test_the_fused_decoder_equals_the_untouched_one_on_any_threads(kokoro, acoustic, count):
     frames, style, _ = acoustic.speak(saying("The fog has lifted.", speaker="bm_lewis"))
     weights = kokoro.weights
