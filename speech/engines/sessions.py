@@ -38,11 +38,11 @@ class Session:
         which suits a large graph that seldom runs.
         """
         options = _options(threads)
-        options.enable_cpu_mem_arena = keep_memory
         options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
         if optimised:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         self._session, self._on_progress = _open(path, options), on_progress
+        self._keeps_memory = keep_memory
         self.input_names: list[str] = [tensor.name for tensor in self._session.get_inputs()]
 
     def run(self, inputs: Sequence[Array]) -> Sequence[Array]:
@@ -51,15 +51,20 @@ class Session:
     def run_named(self, inputs: Mapping[str, Array]) -> Sequence[Array]:
         """Run the graph on inputs by name, ignoring those that it does not take."""
         taken = {name: inputs[name] for name in self.input_names}
-        return (
-            self._run_watched(taken, self._on_progress) if self._on_progress else self._run(taken)
-        )
+        options = onnxruntime.RunOptions()
+        if not self._keeps_memory:
+            options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+        if self._on_progress:
+            return self._run_watched(taken, options, self._on_progress)
+        return self._run(taken, options)
 
     def _run_watched(
-        self, inputs: Mapping[str, Array], on_progress: Callable[[], None]
+        self,
+        inputs: Mapping[str, Array],
+        options: onnxruntime.RunOptions,
+        on_progress: Callable[[], None],
     ) -> Sequence[Array]:
         """Run on another thread, and report each second in which the process was kept busy."""
-        options = onnxruntime.RunOptions()
         with ThreadPoolExecutor(1, "session") as thread:
             running, worked_seconds = thread.submit(self._run, inputs, options), time.process_time()
             try:
@@ -71,9 +76,7 @@ class Session:
                 options.terminate = True
         return running.result()
 
-    def _run(
-        self, inputs: Mapping[str, Array], options: onnxruntime.RunOptions | None = None
-    ) -> Sequence[Array]:
+    def _run(self, inputs: Mapping[str, Array], options: onnxruntime.RunOptions) -> Sequence[Array]:
         try:
             outputs: list[Array] = self._session.run(None, inputs, options)
         except Exception as error:  # The runtime's errors have no other common base.

@@ -27,6 +27,7 @@ from speechqueue.speech.files.file import File
 from speechqueue.speech.kernels.runner import Runner
 from speechqueue.speech.kernels.store import load_network
 from speechqueue.speech.kernels.targets import host_targets
+from speechqueue.speech.memory import allocator
 from speechqueue.speech.memory.parts import MIB, LoadOptions, Part
 
 log = logging.getLogger(__name__)
@@ -111,6 +112,7 @@ class KokoroWeights:
 
         def run(frames: Array, state: None, style: Array | None, last: bool) -> tuple[Array, None]:
             assert style is not None
+            allocator.return_free_memory()  # What the kernels have freed is of no use to it.
             [audio] = session.run_named({**decoder_inputs(frames), "style": style})
             return correct_export(audio[0]), None
 
