@@ -7,6 +7,8 @@ CHANNEL_MULTIPLE = 16
 LINE_FLOATS = 16
 """A cache line."""
 MAX_ADDENDS = 2
+PARAMETER_COUNTS = {"leaky": 0, "gate": 0, "norm_leaky": 3, "norm_snake": 5}
+"""The rows of `parameters` that each activation reads."""
 
 
 class Call(Structure):
@@ -31,7 +33,7 @@ class Call(Structure):
         ("tile_rows", c_int64),
         ("products", c_int64),
         ("panel_channels", c_int64),
-        # Its operands. `parameters` has a row for each of the activation's.
+        # Its operands.
         ("parameters", c_void_p),
         ("slope", c_float),
         ("source", c_void_p),

@@ -85,13 +85,16 @@ class Moments(NamedTuple):
 class Activation(NamedTuple):
     kernel: str
     slope: float = 1
-    parameters: Array | None = None
+    parameters: Array = np.empty(0)
     """[parameter, channel]"""
-    width: int = 1
-    """The channels that it reads for each one that it makes."""
+
+    @property
+    def width(self) -> int:
+        """The channels that it reads for each one that it makes."""
+        return 2 if self.kernel == "gate" else 1
 
 
-GATE = Activation("gate", width=2)
+GATE = Activation("gate")
 """The tanh of a row's first half, times the sigmoid of its second."""
 
 

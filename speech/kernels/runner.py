@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import numpy as np
 
 from speechqueue.speech.decoding.steps import Array
-from speechqueue.speech.kernels.call import MAX_ADDENDS, Call
+from speechqueue.speech.kernels.call import MAX_ADDENDS, PARAMETER_COUNTS, Call
 from speechqueue.speech.kernels.layers import IDENTITY, Activation, Convolution, Moments
 from speechqueue.speech.kernels.library import load_library
 from speechqueue.speech.kernels.rows import empty, require_rows
@@ -30,7 +30,7 @@ class Runner:
     def __init__(self, target: Target, slot: LoadOptions) -> None:
         self._library, self._on_progress = load_library(target, slot), slot.on_progress
         self._schedules: dict[Convolution, Schedule] = {}
-        self._scratches, self._scratch_addresses = [empty(0)] * slot.threads, list[int]()
+        self._scratches = [empty(0)] * slot.threads
         self._pool = ThreadPoolExecutor(slot.threads, "kernels")
 
     def convolve(
@@ -87,9 +87,9 @@ class Runner:
             call.addend0, call.addend0_stride = _place_addend(add[0], shape)
         if add[1:]:
             call.addend1, call.addend1_stride = _place_addend(add[1], shape)
-        if (parameters := activation.parameters) is not None:
-            require_rows(parameters, (len(parameters), channels), dense=True)
-            call.parameters = parameters.ctypes.data
+        if count := PARAMETER_COUNTS[activation.kernel]:
+            require_rows(activation.parameters, (count, channels), dense=True)
+            call.parameters = activation.parameters.ctypes.data
         chunks = math.ceil(shape[0] / call.chunk_rows)
         sums = np.empty((chunks if measured else 0, 2, shape[1]))
         call.sums = sums.ctypes.data if measured else None
@@ -100,7 +100,6 @@ class Runner:
         schedule = Schedule(layer, self._library)
         if len(self._scratches[0]) < schedule.scratch_floats:
             self._scratches = [empty(schedule.scratch_floats) for _ in self._scratches]
-            self._scratch_addresses = [scratch.ctypes.data for scratch in self._scratches]
             for scratch in self._scratches:
                 scratch[:] = 0  # Blocks read past a chunk's end, and denormals are slow.
         self._schedules[layer] = schedule
@@ -114,7 +113,7 @@ class Runner:
         for start in range(0, chunks, step):
             count = min(step, chunks - start)
             for thread, each in enumerate(calls):
-                schedule.lend_scratch(each, self._scratch_addresses[thread])
+                schedule.lend_scratch(each, self._scratches[thread].ctypes.data)
                 each.first_chunk = start + count * thread // threads
                 each.stop_chunk = start + count * (thread + 1) // threads
             others = [self._pool.submit(self._library.convolve, each) for each in calls[1:]]

@@ -6,7 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from speechqueue.speech.kernels import runner
-from speechqueue.speech.kernels.layers import GATE, Convolution, upsampling_weights
+from speechqueue.speech.kernels.layers import (
+    GATE,
+    Activation,
+    Convolution,
+    Norm,
+    upsampling_weights,
+)
 from speechqueue.speech.kernels.rows import join
 from speechqueue.speech.kernels.runner import Runner
 from speechqueue.speech.kernels.store import load_network, save_network
@@ -62,6 +68,9 @@ def test_a_long_call_reports_progress_and_gives_the_same_bytes(monkeypatch):
         {"source": normal(20, 128)[:, ::2]},
         {"source": ROWS[0]},
         {"activation": GATE},
+        {"activation": Activation("norm_snake")},
+        {"activation": Activation("norm_snake", parameters=normal(3, 64))},
+        {"activation": Norm(*normal(3, 48)).then_leaky(0.2)},
         {"add": [ROWS[:19]]},
         {"add": [ROWS[:1, :32]]},
         {"add": [ROWS] * 3},
