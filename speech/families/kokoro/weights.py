@@ -41,7 +41,7 @@ _SAMPLE_SILENCE_FRAMES = 8
 # Weights and working memory, fitted to the peaks that benchmarks/guard.py measures.
 _ACOUSTIC_BYTES = 400 * MIB
 _DECODER_BYTES = 380 * MIB
-_REFERENCE_BYTES = 230 * MIB
+_REFERENCE_BYTES = 400 * MIB
 _WRITER_BYTES = 1400 * MIB
 
 
