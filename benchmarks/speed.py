@@ -1,6 +1,6 @@
 """Piper's and Kokoro's speed: beside peers, by stage, the queue's share, and the time to start.
 
-Run it on an idle machine. On two cores it takes about an hour and a half.
+Run it on an idle machine. On two cores it takes about an hour.
 """
 
 import argparse
