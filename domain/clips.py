@@ -56,7 +56,8 @@ class Clip:
     id: int | None = None
     """Its row, once it is stored. An id is never given out twice."""
     seed: int = 0
-    """The seed that was used. After a runaway, it is not the one that was asked for."""
+    fault: str | None = None
+    """The free check that it failed, for which it is never used."""
     warnings: Sequence[str] = ()
     runtime_versions: Mapping[str, str] = field(default_factory=dict)
     cost: Cost = Cost()

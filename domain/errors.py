@@ -63,5 +63,9 @@ def no_such_job(batch: str, name: str) -> NotFoundError:
     return NotFoundError(f"batch {batch!r} has no job {name!r}; `speechqueue results` lists them")
 
 
+def no_such_segment(name: str, segments: int) -> NotFoundError:
+    return NotFoundError(f"job {name!r} has only segments 1 to {segments}")
+
+
 def no_such_batch(name: str) -> NotFoundError:
     return NotFoundError(f"there is no batch named {name!r}; `speechqueue status` lists them")

@@ -75,6 +75,13 @@ class RequestOptions(TypedDict, total=False):
     paragraph_pause: Annotated[
         float, Option("The seconds of silence between paragraphs.", "SECONDS", 0.6, _PAUSE)
     ]
+    listen: Annotated[
+        bool, Option("Have a recogniser check the words, and take doubtful segments again.")
+    ]
+    max_takes: Annotated[
+        int,
+        Option("How often a segment that fails a check is taken.", "N", 3, {"ge": 1, "le": 20}),
+    ]
     priority: Annotated[
         int, Option("From -1000 to 1000; higher goes first.", "N", 0, {"ge": -1000, "le": 1000})
     ]

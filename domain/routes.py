@@ -25,6 +25,8 @@ class Route:
     frames_per_event: int
     method: int = field(default=0, kw_only=True)
     """The version of the family's way of making frames. A job may hold clips of several."""
+    has_carrier: bool = field(default=False, kw_only=True)
+    """Short segments are spoken within a carrier phrase."""
     piece_frames: int | None = field(default=None, kw_only=True)
     """For a vocoder that cannot step, the length past which a segment is decoded in pieces."""
 
@@ -39,17 +41,18 @@ class Route:
         return _digest(self.model_digest, self.impl, sorted(set(self.engine_digests)))
 
     def frames_key(self, segment: Segment) -> str:
-        """Digest all that the acoustic model's output depends on."""
+        """Digest all that the acoustic model's output depends on, but for the take."""
         options, recording = segment.options, segment.recording
         # Old clips under a bare speed other than 1 must not match: their length is wrong.
         speed = segment.speed if segment.speed == 1 else ("factor", segment.speed)
         voice = options.speaker, options.language, options.greedy, recording and recording.digest
-        # With neither of these, the key is the one that stored clips have.
-        later = filter(None, (options.style_prompt, self.method))
+        carried = self.has_carrier and segment.is_short and "carrier"
+        # With none of these, the key is the one that stored clips have.
+        later = filter(None, (options.style_prompt, self.method, carried))
         return _digest(self.model_digest, segment.spoken, options.seed, speed, *voice, *later)
 
     def clip_key(self, segment: Segment, *, plan_named: bool) -> str:
-        """Digest all that the sound depends on. It finds stored clips, so it must not change."""
+        """Digest all that the sound of a segment's takes depends on. Stored clips have this key."""
         window = self.frames_per_event if self.decode_function == "window" else None
         engine = self.engine_key if plan_named else None
         return _digest(self.frames_key(segment), self.pin, window or self.piece_frames, engine)

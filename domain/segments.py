@@ -4,9 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
+from unicodedata import east_asian_width
 
 from speechqueue.domain.options import DEFAULTS, ReferenceFunction, Verify
 from speechqueue.domain.voices import Recording
+
+SHORT_SOUNDS = 16
 
 
 class Mark(NamedTuple):
@@ -19,6 +22,15 @@ class Mark(NamedTuple):
     """For one within a pause: how long after the segment's audio, or if negative before it."""
     spoken_offset: int | None = None
     """The same place in what is spoken. None inside a reading, such as that of `$5 million`."""
+
+
+class Choice(NamedTuple):
+    """A person's choice among a segment's takes."""
+
+    take: int
+    """The first from this number on that passes the free checks is used."""
+    accepted_key: str | None = None
+    """The key of the clip that they accepted. With another model it is another sound."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +52,8 @@ class SpeechOptions:
     """The job belongs to a comparison, whose jobs all decode the same frames."""
     style_prompt: str | None = None
     """The voice's description and the job's instructions, as they were when it was submitted."""
+    listen: bool = False
+    max_takes: int = DEFAULTS["max_takes"]
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
@@ -50,6 +64,8 @@ class SpeechOptions:
     def settings(self) -> dict[str, Any]:
         """The options that are set, as a job's row stores them. The seed has its own column."""
         values = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "seed"}
+        if self.max_takes == DEFAULTS["max_takes"]:
+            del values["max_takes"]
         return {k: value for k, value in values.items() if value is not None and value is not False}
 
     def explain_low_snr(self, snr_db: float | None) -> str | None:
@@ -73,16 +89,41 @@ class Segment:
     """Not zero only where a job ends with a break."""
     marks: Sequence[Mark] = ()
     id: int = 0
-    """Its row. A claim fills this in, and the next two from its job and its voice."""
+    """Its row. A claim fills this in, and the next four from its job and its voice."""
     options: SpeechOptions = SpeechOptions()
     recording: Recording | None = None
+    language: str | None = None
+    """The one that it is spoken in, if that is known."""
+    choice: Choice | None = None
+    take: int = 1
+    """The one to render."""
     frames: bytes | None = None
     """Frames from `Pipeline.make_frames`, to decode in place of running the acoustic model."""
+
+    @property
+    def noise_seed(self) -> str:
+        """What its noise is drawn from, besides its text."""
+        return f"{self.options.seed}" if self.take == 1 else f"{self.options.seed}/{self.take}"
+
+    @property
+    def is_short(self) -> bool:
+        """Whether it is too short for a voice that learnt from sentences to say it alone."""
+        return count_sounds(self.spoken) <= SHORT_SOUNDS
 
     def pauses(self, sample_rate: int) -> tuple[int, int]:
         """Count the samples of silence before its clip, and after it."""
         before, after = self.pause_before_seconds, self.pause_after_seconds
         return pause_samples(before, sample_rate), pause_samples(after, sample_rate)
+
+
+def count_sounds(spoken: str) -> int:
+    """Estimate a text's phonemes. A letter is one, and a digit, sign or ideograph a short word."""
+    return sum(
+        3
+        if c.isdigit() or c in "$%&+=@£¥€" or (c.isalpha() and east_asian_width(c) == "W")
+        else c.isalpha()
+        for c in spoken
+    )
 
 
 def pause_samples(seconds: float, sample_rate: int) -> int:

@@ -81,6 +81,7 @@ def _open(model: Model, plan: Plan, mode: Mode, frames_per_event: int) -> OpenRo
         engine_digests=tuple(dict.fromkeys(engine.file.digest for engine in used)),
         frames_per_event=frames_per_event,
         method=family.method,
+        has_carrier=family.has_carrier,
         piece_frames=_piece_frames(used, weights.layout),
         family=family,
         role_files=tuple((role, engine.file) for role, engine in engines.items()),

@@ -13,6 +13,9 @@ from .domain.errors import WaitTimeoutError as WaitTimeoutError
 from .domain.reports.results import Deletion as Deletion
 from .domain.reports.results import Group as Group
 from .domain.reports.results import Result as Result
+from .domain.reports.review import RareWord as RareWord
+from .domain.reports.review import SegmentReview as SegmentReview
+from .domain.reports.review import StoredTake as StoredTake
 from .domain.reports.status import BatchStatus as BatchStatus
 from .domain.reports.status import SlotStatus as SlotStatus
 from .domain.reports.status import Status as Status

@@ -1,16 +1,19 @@
 """A worker's configuration: a TOML file, and the flags that override it."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from speechqueue.domain.errors import InputError
+from speechqueue.domain.takes import DEFAULT_LISTENERS, DEFAULT_THRESHOLD
 from speechqueue.domain.voices import Model
 from speechqueue.jobs.request import Name, explain
+from speechqueue.jobs.text.language import parse_language
 from speechqueue.speech.errors import PlanError
 from speechqueue.speech.files.file import expand_user
 from speechqueue.speech.plan import Plan, parse_plan
@@ -24,6 +27,8 @@ class VoiceConfig(BaseModel):
     model: str = Field(min_length=1)
     """A hub name, or a path, which may be relative to the configuration file."""
     weights: Literal["int8", "fp32"] | None = None
+    listen: bool = False
+    """Listen to all its jobs, as though each had asked for that."""
     default_plan: str | None = None
     plans: dict[Name, Any] = {}
     """Each is a table, or the JSON string that audio.cpp takes."""
@@ -53,6 +58,21 @@ class VoiceConfig(BaseModel):
         return parsed
 
 
+class ListenerConfig(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    model: str | None = Field(None, min_length=1)
+    """A hub name or a folder. It may be left out for a language that has a default."""
+    weights: Literal["int8", "fp32"] | None = None
+    threshold: float = Field(DEFAULT_THRESHOLD, ge=0, le=1)
+    """The lowest score that passes."""
+
+    @property
+    def weights_model(self) -> Model:
+        assert self.model
+        return Model(self.model, self.weights)
+
+
 class WorkerConfig(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -66,6 +86,28 @@ class WorkerConfig(BaseModel):
     """A slot with no progress for this long is killed; by default two leases, 30 s at least."""
     voices: dict[Name, VoiceConfig] = {}
     """With none, the worker serves the hub's voices and every added voice."""
+    listeners: dict[str, ListenerConfig] = {}
+    """By language."""
+
+    @field_validator("listeners")
+    @classmethod
+    def _check_listeners(cls, given: dict[str, ListenerConfig]) -> dict[str, ListenerConfig]:
+        by_code = {}
+        for name, listener in given.items():
+            code = parse_language(name).code
+            if not re.fullmatch("[a-z]{2,3}", code):
+                raise ValueError(f"{name!r} is not a language; give its code, such as `de`")
+            if code in by_code:
+                raise ValueError(f"{code!r} has two listeners; a language takes one")
+            if not (model := listener.model or DEFAULT_LISTENERS.get(code)):
+                raise ValueError(f"{code!r} has no default listener, so it needs a model")
+            by_code[code] = listener.model_copy(update={"model": model})
+        return by_code
+
+    @cached_property
+    def all_listeners(self) -> dict[str, ListenerConfig]:
+        defaults = {code: ListenerConfig(model=model) for code, model in DEFAULT_LISTENERS.items()}
+        return defaults | self.listeners
 
     def find_voice(self, name: str, model: str | None, added: bool) -> VoiceConfig | None:
         """Find the model and plans for a voice. An added one borrows those of its model."""
@@ -78,9 +120,12 @@ class WorkerConfig(BaseModel):
 def load_config(path: Path | None, **flags: object) -> WorkerConfig:
     """Read and check the file, if there is one. A flag that is not None wins over it."""
     config = _validate(_read(path), f"{path}: ") if path else WorkerConfig()
-    voices = {name: _located(voice, path) for name, voice in config.voices.items() if path}
+    located = {
+        table: {name: _located(each, path) for name, each in getattr(config, table).items() if path}
+        for table in ("voices", "listeners")
+    }
     given = {name: value for name, value in flags.items() if value is not None}
-    return _validate({**dict(config), **given, "voices": voices}, "")
+    return _validate({**dict(config), **given, **located}, "")
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -99,8 +144,9 @@ def _validate(values: Mapping[str, Any], where: str) -> WorkerConfig:
         raise InputError(where + explain(error)) from None
 
 
-def _located(voice: VoiceConfig, config_path: Path) -> VoiceConfig:
-    return voice.model_copy(update={"model": locate(voice.model, config_path.parent)})
+def _located(entry: VoiceConfig | ListenerConfig, config_path: Path) -> BaseModel:
+    model = locate(entry.weights_model.source, config_path.parent)
+    return entry.model_copy(update={"model": model})
 
 
 def locate(model: str, folder: Path) -> str:

@@ -29,6 +29,8 @@ class Candidate:
     model: Model
     plan: Plan
     plan_name: str | None
+    listens: bool
+    """The voice's configuration has every job listened to."""
 
     @property
     def label(self) -> str:
@@ -69,7 +71,7 @@ class Scheduler:
                 voice = voices[lane.voice]
                 name = lane.plan or voice.default_plan
                 plan = voice.parsed_plans[name] if name else Plan()
-                found.append(Candidate(lane, voice.weights_model, plan, name))
+                found.append(Candidate(lane, voice.weights_model, plan, name, voice.listen))
         return found
 
 

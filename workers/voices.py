@@ -9,11 +9,12 @@ from speechqueue.domain.errors import InputError
 from speechqueue.domain.voices import Model, Voice
 from speechqueue.jobs.cleaning import clean_prose
 from speechqueue.jobs.request import check_name
+from speechqueue.jobs.voices.languages import require_listener
 from speechqueue.jobs.voices.styles import make_style_prompt
 from speechqueue.speech.errors import MissingPackageError, ModelError
 from speechqueue.speech.families import check_host, describe_model
 from speechqueue.speech.families.identity import digest_model
-from speechqueue.storage import voices
+from speechqueue.storage import listeners, voices
 from speechqueue.storage.db.database import Database
 from speechqueue.workers.config import WorkerConfig, locate
 
@@ -21,16 +22,19 @@ log = logging.getLogger(__name__)
 
 
 def register_voices(db: Database, config: WorkerConfig) -> None:
-    """Put the configured voices in the table. A bad model or plan is an `InputError`."""
+    """Store the configured voices and listeners. A bad model or plan is an `InputError`."""
     offered = []
     for name, configured in config.voices.items():
         try:
             voice = _describe(name, configured.weights_model)
             configured.parse_plans(voice.family)
-        except (ModelError, ValueError) as error:
+            if configured.listen and voice.language:
+                require_listener(voice.language, config.all_listeners)
+        except (InputError, ModelError, ValueError) as error:
             raise InputError(f"in the configuration, voice {name!r}: {error}") from None
         hub_name = name if name == configured.model else None
         offered.append(replace(voice, plans=list(configured.plans), model=hub_name))
+    listeners.offer(db, config.listeners)
     if offered:
         voices.offer(db, offered)
         served_voices(db, config)

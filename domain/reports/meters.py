@@ -21,6 +21,12 @@ class MeterTotals:
     wall_seconds: float = 0
     rtf_sum: float = 0
     snr_db_sum: float = 0
+    listen_seconds: float = 0
+    takes: int = 0
+    """All that were rendered."""
+    retakes: int = 0
+    """Those among them that were not a segment's first."""
+    suspects: int = 0
     rtf_counts: list[int] = field(default_factory=lambda: [0] * (len(RTF_BOUNDS) + 1))
     snr_db_counts: list[int] = field(default_factory=lambda: [0] * (len(SNR_DB_BOUNDS) + 1))
     recent_rtf: list[float] = field(default_factory=list)

@@ -96,6 +96,16 @@ class Result:
     """Identifies the model that spoke it."""
     instructions: str | None
     """As requested, without the voice's description."""
+    takes: int | None
+    """The most takes that any of its segments has had."""
+    listen_score: float | None
+    """The lowest of its segments', from 0 to 1, if they were listened to."""
+    listen_seconds: float | None
+    """Listening, which `wall_seconds` and `rtf` leave out."""
+    suspect: str | None
+    """Why the listener doubts its worst segment. The job is done, but a person should listen."""
+    suspect_segments: int | None
+    """How many of its segments are suspect."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +135,8 @@ class Filter(TypedDict, total=False):
     """Finished before."""
     snr_below: float | None
     snr_above: float | None
+    suspect: bool | None
+    """True for only the jobs with a suspect segment, which then come worst first."""
     search: str | None
     """Part of its id, text or error, in any letter case."""
 

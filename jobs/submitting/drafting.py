@@ -28,7 +28,7 @@ from speechqueue.jobs.text.language import parse_language
 from speechqueue.jobs.text.lexicon import Lexicon
 from speechqueue.jobs.text.script import prepare
 from speechqueue.jobs.voices.catalogue import KnownVoices
-from speechqueue.jobs.voices.languages import choose_language, find_language
+from speechqueue.jobs.voices.languages import choose_language, find_language, require_listener
 from speechqueue.jobs.voices.speakers import choose_speaker
 from speechqueue.jobs.voices.styles import make_style_prompt
 from speechqueue.storage.db.database import Database
@@ -140,6 +140,8 @@ class _JobMaker:
         voice, options["speaker"] = choose_speaker(voice, *wanted)
         language, self.language_warning = choose_language(voice, given, declared_languages, known)
         options["language"] = language
+        if options["listen"]:
+            require_listener(language or voice.language, known.listened_languages)
         if options["min_snr_db"] is not None and "verify" not in given:
             options["verify"] = "all"
         # A worker is told only the language's code, but the text's rules also go by its region.

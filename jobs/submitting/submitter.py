@@ -20,6 +20,7 @@ from speechqueue.storage import voices
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue import batches, lanes
 from speechqueue.storage.queue.bindings import Models
+from speechqueue.storage.review import decisions
 from speechqueue.storage.submitting import submissions
 from speechqueue.storage.submitting.revisions import Revision
 
@@ -189,6 +190,11 @@ class Submitter:
         retried, reopened = batches.retry(self._db, batch, ids, models)
         log_warnings([*self._wake(batch), *_explain_reopened(reopened)])
         return retried
+
+    def retake(self, batch: str, id: str, segment: int, take: int | None) -> None:
+        _ = self.celery
+        decisions.retake(self._db, batch, id, segment, take)
+        log_warnings(self._wake(batch))
 
     def _name(self, batch: str | None) -> str:
         from speechqueue.jobs.request import check_name

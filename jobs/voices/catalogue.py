@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection
 from dataclasses import fields
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from speechqueue.domain.errors import SpeechQueueError
 from speechqueue.domain.hub_cache import find_snapshot
 from speechqueue.domain.voices import Voice, VoiceInfo, kokoro
 from speechqueue.jobs.text.language import parse_language
-from speechqueue.storage import voices
+from speechqueue.storage import listeners, voices
 from speechqueue.storage.db.database import Database
 
 _REPOSITORY, _CATALOGUE = "rhasspy/piper-voices", "voices.json"
@@ -72,6 +73,10 @@ class KnownVoices:
         self._loaders = [_load_cached_catalogue, load_catalogue]
         self._caveat = ""
         self._refusals: dict[str, str] = {}
+
+    @cached_property
+    def listened_languages(self) -> set[str]:
+        return listeners.read_languages(self._db)
 
     def get(self, name: str) -> Voice | None:
         while name not in self._found:

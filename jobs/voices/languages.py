@@ -1,6 +1,6 @@
 """Which language a job is spoken in, and whether its voice suits what its document declares."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import cast
 
@@ -58,6 +58,17 @@ def choose_language(
     if code or voice.language:
         return passed, f"{mismatch}is spoken as {_in_english(code or spoken[0])} by {voice.name!r}"
     return passed, f"{mismatch}voice {voice.name!r} does not speak that"
+
+
+def require_listener(language: str | None, listened: Collection[str]) -> None:
+    """Refuse to listen to a language that is not among those codes."""
+    if not (code := parse_language(language).code):
+        raise InputError("listening needs to know the language; give --language")
+    if code not in listened:
+        raise InputError(
+            f"there is no listener for {_in_english(code)}; name a CTC model under "
+            f"[listeners.{code}] in a worker's configuration, or do without listening"
+        )
 
 
 def _in_english(code: str) -> str:

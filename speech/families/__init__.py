@@ -8,8 +8,10 @@ Importing a family's module loads no runtime. It has four functions:
                                            those of `Weights.files`, in the same order
     open_weights(model: Model) -> Weights  downloads what is not yet on disk
 
-It may have two more:
+It may have three more:
 
+    phonemise(model: Model, words: list[str], speaker: str | None) -> list[str]
+                                           how it says each word alone, with no weights downloaded
     check_host(model: Model) -> None       from the config alone; raises `MissingPackageError`
     revision(files: list[Path]) -> str     joins the model's digest, where a change to our code has
                                            changed what these files say
@@ -40,6 +42,10 @@ class Family:
     """The function that the built-in decoder streams with; `offline` if the vocoder cannot step."""
     trims: bool = False
     """Its audio opens and closes with silence that must be cut, and nothing bounds its peaks."""
+    has_carrier: bool = False
+    """It speaks a short segment within a carrier phrase."""
+    can_be_greedy: bool = False
+    """It follows the option `greedy`, with which all takes are the same."""
     max_bundle_size: int = 1
     method: int = 0
     """Raised when we make better frames from the same model, so that older clips are not reused."""
@@ -68,13 +74,20 @@ FAMILIES = {
     for family in (
         # The first that claims a model has it. Between them, the last two claim every other source.
         Family("kokoro_tts", "kokoro", "vocoder", streams_with="offline", trims=True),
-        Family("piper_tts", "piper", "decoder", ("duration_encoder", "duration_flows")),
+        Family(
+            "piper_tts",
+            "piper",
+            "decoder",
+            ("duration_encoder", "duration_flows"),
+            has_carrier=True,
+        ),
         Family(
             "qwen3_tts",
             "qwen3",
             "speech_decoder",
             default_threads=4,
             streams_with="window",
+            can_be_greedy=True,
             max_bundle_size=16,
             method=1,
         ),
@@ -96,6 +109,13 @@ def check_host(model: Model) -> None:
     """Raise a `ModelError` if this host could not run the model. No weights are downloaded."""
     if check := getattr(family_of(model).module, "check_host", None):
         check(model)
+
+
+def phonemise(model: Model, words: list[str], speaker: str | None) -> list[str | None]:
+    """Find how a model says each word. It is None where the model takes no phonemes."""
+    check_host(model)
+    read = getattr(family_of(model).module, "phonemise", None)
+    return list(read(model, words, speaker)) if read else [None] * len(words)
 
 
 def open_weights(model: Model) -> "Weights":

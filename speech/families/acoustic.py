@@ -11,7 +11,7 @@ from speechqueue.speech.errors import EngineRunError, SegmentError, SpeechError
 
 @dataclass(frozen=True)
 class Start:
-    """A segment begins. A second start, as after a runaway, discards its frames so far."""
+    """A segment begins. A second start, as when it waited for room, discards its frames so far."""
 
     seed: int
     prefix: Array | None = None
@@ -25,6 +25,16 @@ class Frames:
     frames: Array
 
 
+class Phrasing(NamedTuple):
+    """What an acoustic model knows of how it timed a text."""
+
+    phonemes: int
+    longest_seconds: float = 0.0
+    """Of one phoneme, not counting pauses."""
+    length_scale: float = 1.0
+    """How much the voice's own configuration slows it down."""
+
+
 @dataclass(frozen=True)
 class End:
     warnings: tuple[str, ...] = ()
@@ -32,6 +42,9 @@ class End:
     """The first and past-the-last frame of each word of `text.split()`."""
     reference_frames: Callable[[], Array] | None = field(default=None, compare=False)
     """Makes the frames again with the untouched model, if ours is a rewrite of it."""
+    phrasing: Phrasing | None = None
+    fault: str | None = None
+    """Why the model itself gave this take up."""
 
 
 Event = Start | Frames | End | SpeechError

@@ -50,14 +50,14 @@ class CachedGraphs:
 
 
 @cache
-def source_digest(family: str) -> str:
-    """Digest a family's code, the writer's and the kernels', for a cache key.
+def source_digest(package: str) -> str:
+    """Digest the code of a package in `speech`, the writer's and the kernels', for a cache key.
 
     Graphs that other code built are not to be trusted, whatever its version number.
     """
-    here = Path(__file__).parent
+    here = Path(__file__).parents[1]
     writers = ("folding", "graph_writer", "sessions", "snake")
-    shared = [here.parent / f"engines/{name}.py" for name in writers]
-    sources = [*sorted((here / family).rglob("*.py")), *shared]
+    shared = [here / f"engines/{name}.py" for name in writers]
+    sources = [*sorted((here / package).rglob("*.py")), *shared]
     code = [*(path.read_bytes() for path in sources), kernels_digest().encode()]
     return hashlib.sha256(b"".join(code)).hexdigest()

@@ -49,6 +49,10 @@ def is_unreadable(word: str, reading: str, language: str | None) -> bool:
     return is_foreign(word, language) or bool(_CODE_POINT_READINGS.match(reading))
 
 
+def is_sound(phoneme: str) -> bool:
+    return phoneme[0].isalnum() and phoneme not in _STRESS
+
+
 def is_punctuation(text: str) -> bool:
     return all(unicodedata.category(character).startswith("P") for character in text)
 

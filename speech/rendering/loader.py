@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,6 +14,7 @@ from speechqueue.speech.engines.fitting import engine_part
 from speechqueue.speech.errors import RefusalError
 from speechqueue.speech.families.acoustic import Acoustic
 from speechqueue.speech.files.cache import Snapshot
+from speechqueue.speech.listening.listener import Listener
 from speechqueue.speech.memory import allocator, usage
 from speechqueue.speech.memory.guard import Guard
 from speechqueue.speech.memory.parts import LoadOptions, Part
@@ -57,6 +58,8 @@ class Loader:
         self._needs: dict[OpenRoute, _Needs] = {}
         """The least recently used comes first."""
         self._pipelines: dict[OpenRoute, Pipeline] = {}
+        self._listeners: dict[Hashable, Part[Listener]] = {}
+        self._listeners_in_use: Collection[Part[Listener]] = ()
         self._loaded: dict[Part[Any], Any] = {}
         self._snapshots: dict[Part[Any], list[Snapshot]] = {}
         """The cache entries that each part was loaded from."""
@@ -96,14 +99,38 @@ class Loader:
         self._pipelines[route].load_seconds = perf_counter() - started if fresh else 0.0
         return self._pipelines[route]
 
-    def price_bytes(self, route: OpenRoute) -> int:
-        """What `estimated_bytes` would be with that route loaded for verified work.
+    def load_listeners(self, parts: Collection[Part[Listener]], route: OpenRoute) -> float:
+        """Load listeners for work on a route, and return what that cost. It raises as `load` does.
+
+        Until the next call, they are not unloaded to make room.
+        """
+        self._listeners_in_use, started = parts, perf_counter()
+        self._unload_changed()
+        missing = [part for part in parts if part not in self._loaded]
+        for part in missing:
+            self._admit_listener(part, route)
+            try:
+                self._get(part, route)
+            except BaseException:
+                self._unload_listener(part)
+                raise
+            self._guard.report()
+        return perf_counter() - started if missing else 0.0
+
+    def loaded_listener(self, key: Hashable) -> Listener:
+        listener: Listener = self._loaded[self._listeners[key]]
+        return listener
+
+    def price_bytes(self, route: OpenRoute, listeners: Collection[Part[Listener]] = ()) -> int:
+        """What `estimated_bytes` would be with that route loaded for verified work, and those.
 
         It raises as `load` would, but loads nothing.
         """
-        self._admit(route, verify=True)
+        needs = self._admit(route, verify=True)
+        parts, state_bytes = self._price(needs)
+        self._guard.admit({*parts, *listeners}, state_bytes)
         estimated_bytes = self.estimated_bytes
-        self._guard.keep_only(*_price(self._needs.values()))
+        self._guard.keep_only(*self._price())
         return estimated_bytes
 
     def unload(self, route: OpenRoute) -> None:
@@ -111,7 +138,14 @@ class Loader:
         self._needs.pop(route, None)
         if pipeline := self._pipelines.pop(route, None):
             pipeline.close()
-        kept, kept_state_bytes = _price(self._needs.values())
+        self._release_unused()
+
+    def _unload_listener(self, part: Part[Listener]) -> None:
+        del self._listeners[part.key]
+        self._release_unused()
+
+    def _release_unused(self) -> None:
+        kept, kept_state_bytes = self._price()
         for part in self._loaded.keys() - kept:
             self._loaded.pop(part).close()
             del self._snapshots[part]
@@ -127,6 +161,32 @@ class Loader:
                 log.warning("the cache entry %s has changed or gone; loading it again", changed[0])
                 for route in [route for route, needs in self._needs.items() if part in needs.parts]:
                     self.unload(route)
+                if part.key in self._listeners:
+                    self._unload_listener(part)
+
+    def _unload_idle(self, route: OpenRoute) -> bool:
+        """Unload another route, or else a listener that is not in use. False if there is none."""
+        listeners = [p for p in self._listeners.values() if p not in self._listeners_in_use]
+        if idle := next((other for other in self._needs if other != route), None):
+            self.unload(idle)
+        elif listeners:
+            self._unload_listener(listeners[0])
+        return bool(idle or listeners)
+
+    def _admit_listener(self, part: Part[Listener], route: OpenRoute) -> None:
+        """Unload what is idle until it fits, and last the route, which may come back smaller."""
+        while True:
+            parts, state_bytes = self._price()
+            try:
+                self._guard.admit({*parts, part}, state_bytes, part.build_bytes)
+            except RefusalError:
+                if not self._unload_idle(route):
+                    if route not in self._needs:
+                        raise
+                    self.unload(route)
+            else:
+                self._listeners[part.key] = part
+                return
 
     def _admit(self, route: OpenRoute, verify: bool) -> _Needs:
         """Unload idle routes until the best choice fits; only then settle for a smaller one."""
@@ -134,16 +194,14 @@ class Loader:
         most_cores = len(choices[0].decoders)
         while True:
             try:
-                price = _price([*self._needs.values(), choices[0]])
+                price = self._price(choices[0])
                 build_bytes = max(part.build_bytes for part in choices[0].parts)
                 self._guard.admit(*price, 0 if route in self._needs else build_bytes)
                 if (cores := len(choices[0].decoders)) < most_cores:
                     log.warning("memory allows only %d of the NPU's %d cores", cores, most_cores)
                 return choices[0]
             except RefusalError:
-                if idle := next((other for other in self._needs if other != route), None):
-                    self.unload(idle)
-                elif not (choices := choices[1:]):
+                if not self._unload_idle(route) and not (choices := choices[1:]):
                     raise
 
     def _choices(self, route: OpenRoute, verify: bool) -> list[_Needs]:
@@ -210,11 +268,11 @@ class Loader:
 
     def _admit_build(self, build_bytes: int) -> None:
         """Reserve room to rebuild a cached graph, whose damage shows only after admission."""
-        self._guard.admit(*_price(self._needs.values()), build_bytes)
+        self._guard.admit(*self._price(), build_bytes)
 
-
-def _price(routes: Collection[_Needs]) -> tuple[set[Part[Any]], int]:
-    """List the distinct parts, and add up the caches. Routes that share `main` share those."""
-    by_state = sorted(routes, key=lambda needs: needs.state_bytes)
-    states = {needs.decoders[0]["main"]: needs.state_bytes for needs in by_state}
-    return {part for needs in routes for part in needs.parts}, sum(states.values())
+    def _price(self, *more: _Needs) -> tuple[set[Part[Any]], int]:
+        """List the distinct parts, and add up the caches. Routes that share `main` share those."""
+        routes = sorted([*self._needs.values(), *more], key=lambda needs: needs.state_bytes)
+        states = {needs.decoders[0]["main"]: needs.state_bytes for needs in routes}
+        parts = {part for needs in routes for part in needs.parts}
+        return {*parts, *self._listeners.values()}, sum(states.values())

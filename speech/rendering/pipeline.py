@@ -8,7 +8,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
@@ -27,8 +27,9 @@ from speechqueue.speech.families.acoustic import Acoustic, End, Events, Frames, 
 from speechqueue.speech.rendering.clock import WorkClock
 from speechqueue.speech.rendering.decoder import Decoder, Decoding
 from speechqueue.speech.rendering.frames_check import FramesCheck
+from speechqueue.speech.rendering.free_checks import find_misreading
 from speechqueue.speech.rendering.stored_frames import collect_frames, pack_frames, unpack_frames
-from speechqueue.speech.rendering.trimming import trim
+from speechqueue.speech.rendering.trimming import fade_in, trim
 from speechqueue.speech.route import OpenRoute
 
 IndexedClip = tuple[int, Clip | SpeechError]
@@ -215,8 +216,12 @@ class _Render:
             fault = find_fault(audio)
             if self._route.family.trims and not fault:
                 audio, word_spans = trim(audio, word_spans, layout.sample_rate)
-            pcm = b"" if fault else to_pcm(audio)
-        is_checked = decoder.needs_check(decoding, segment, is_sound=fault is None)
+            elif self._route.has_carrier and segment.is_short:
+                audio = fade_in(audio, layout.sample_rate)
+            clip = Clip(b"" if fault else to_pcm(audio), layout.sample_rate, word_spans)
+            misreading = end.fault or find_misreading(segment, clip, end.phrasing)
+        is_sound = not fault and misreading == end.fault  # Or else the engine may be to blame.
+        is_checked = decoder.needs_check(decoding, segment, is_sound)
         if end.reference_frames:
             self._frames_check.run(segment, decoding.frames(), end, is_checked)
         fidelity = decoder.check(decoding, segment.options.reference) if is_checked else None
@@ -230,11 +235,10 @@ class _Render:
             first_audio_seconds=decoding.first_audio_at - flight.began_at - flight.queued_seconds,
             wall_seconds=sum(flight.shares) + span.shared_seconds,
         )
-        return Clip(
-            pcm,
-            layout.sample_rate,
-            word_spans,
+        return replace(
+            clip,
             seed=decoding.start.seed,
+            fault=misreading,
             warnings=end.warnings,
             runtime_versions=self._runtime_versions(),
             cost=cost,

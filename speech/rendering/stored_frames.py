@@ -9,7 +9,7 @@ import numpy as np
 
 from speechqueue.speech.decoding.steps import Array
 from speechqueue.speech.errors import SegmentError, SpeechError
-from speechqueue.speech.families.acoustic import End, Event, Frames, Start
+from speechqueue.speech.families.acoustic import End, Event, Frames, Phrasing, Start
 
 
 def collect_frames(events: Iterable[Event]) -> tuple[Start, Array, End]:
@@ -33,6 +33,7 @@ def collect_frames(events: Iterable[Event]) -> tuple[Start, Array, End]:
 def pack_frames(start: Start, frames: Array, end: End, model_digest: str) -> bytes:
     fields: dict[str, Any] = dict(vars(start), frames=frames, model_digest=model_digest)
     fields.update(warnings=end.warnings, word_frames=end.word_frames)
+    fields.update(phrasing=end.phrasing, fault=end.fault)
     archive = io.BytesIO()
     np.savez(archive, **{name: value for name, value in fields.items() if value is not None})
     return archive.getvalue()
@@ -45,7 +46,10 @@ def unpack_frames(packed: bytes, model_digest: str) -> list[Event]:
             return [SegmentError("the stored frames were made by another model")]
         start = Start(int(fields["seed"]), fields.get("prefix"), fields.get("speaker"))
         words = tuple((int(first), int(stop)) for first, stop in fields.get("word_frames", ()))
-        end = End(tuple(map(str, fields.get("warnings", ()))), words or None)
+        timed, fault = fields.get("phrasing"), str(fields.get("fault", ""))
+        phrasing = None if timed is None else Phrasing(int(timed[0]), *map(float, timed[1:]))
+        warnings = tuple(map(str, fields.get("warnings", ())))
+        end = End(warnings, words or None, phrasing=phrasing, fault=fault or None)
         return [start, Frames(fields["frames"]), end]
     except (ValueError, KeyError, EOFError, BadZipFile):
         return [SegmentError("the stored frames are damaged")]

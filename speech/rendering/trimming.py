@@ -36,6 +36,13 @@ def trim(audio: Array, spans: Spans | None, sample_rate: int) -> tuple[Array, Sp
     return clip, spans and tuple((move(onset), move(end)) for onset, end in spans)
 
 
+def fade_in(audio: Array, sample_rate: int) -> Array:
+    """Take the step out of the start of audio that was cut from a phrase."""
+    rising = np.arange(len(audio), dtype=np.float32) / np.float32(_BLOCK_SECONDS * sample_rate)
+    faded: Array = audio * np.minimum(rising, 1)
+    return faded
+
+
 def _find_sound(powers: Array, words_start: int, words_end: int) -> tuple[int, int]:
     """Find the first and last block to keep, given each one's share of the loudest's power."""
     loud = np.flatnonzero(powers >= 10 ** (_SPEECH_DB / 10))

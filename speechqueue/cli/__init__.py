@@ -11,7 +11,17 @@ from typing import cast
 
 import click
 
-from speechqueue.cli.commands import convert, doctor, manage, produce, query, serve, voices, worker
+from speechqueue.cli.commands import (
+    convert,
+    doctor,
+    manage,
+    produce,
+    query,
+    review,
+    serve,
+    voices,
+    worker,
+)
 from speechqueue.cli.completion import completion
 from speechqueue.cli.output import warn
 from speechqueue.cli.sections import SectionGroup
@@ -21,6 +31,7 @@ from speechqueue.jobs.logs import log_to_stderr
 _SECTIONS = {
     "Queue work": [produce.render, produce.submit, produce.compare, voices.voices],
     "Watch and fetch": [query.status, query.results, query.export],
+    "Check the words": [review.review, review.retake, review.accept],
     "Change a batch": [produce.edit, manage.cancel, manage.retry, manage.delete],
     "Run a host": [worker.worker, serve.serve],
     "Set up a host": [convert.convert, doctor.doctor, completion],

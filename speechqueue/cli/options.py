@@ -69,6 +69,7 @@ inputs = click.argument(
 )
 texts = option("--text", "TEXT", "A text to speak. May be repeated.", "texts", multiple=True)
 batch = batch_argument("The batch's name.", required=True)
+job_id = click.argument("id", type=name_to_find, help="The job's id.")
 any_batch = batch_argument("Only this batch.", required=False)
 new_batch = option(
     "--batch",

@@ -16,7 +16,7 @@ from speechqueue.domain.wording import count
 from speechqueue.jobs.logs import printable
 
 if TYPE_CHECKING:
-    from speechqueue import Preview, VoiceInfo
+    from speechqueue import Preview, RareWord, SegmentReview, VoiceInfo
 
 _RowT = TypeVar("_RowT")
 
@@ -83,15 +83,44 @@ def print_results(rows: Sequence[Result], *, with_batch: bool) -> None:
                 "wall s:.2f": lambda r: r.wall_seconds,
                 "RTF:.3f": lambda r: r.rtf,
                 "SNR dB:.1f": lambda r: r.snr_db,
+                "score:.2f": lambda r: r.listen_score,
+                "takes:,": lambda r: r.takes if r.takes != 1 else None,
                 "reused:s": lambda r: (
                     f"{r.segments_reused}/{r.segments}" if r.segments_reused else None
                 ),
                 "plan": lambda r: r.plan,
                 "worker": lambda r: r.worker,
-                "note": lambda r: r.error or "; ".join(r.warnings),
+                "note": lambda r: r.error or r.suspect or "; ".join(r.warnings),
             },
         )
     )
+
+
+def print_review(rows: "Sequence[SegmentReview]", *, with_batch: bool) -> None:
+    columns: Mapping[str, Callable[[SegmentReview], Any]] = {
+        "batch": lambda r: r.batch if with_batch else None,
+        "id": lambda r: r.id,
+        "segment:d": lambda r: r.segment,
+        "at:s": lambda r: duration(r.start_seconds),
+        "state": lambda r: "suspect" if r.suspect else r.state,
+        "take:d": lambda r: r.take,
+        "score:.2f": lambda r: r.listen_score,
+        "doubted": lambda r: ", ".join(r.doubted_words),
+        "text": lambda r: r.text,
+    }
+    _print(_table(rows, columns))
+
+
+def print_rare_words(words: "Sequence[RareWord]") -> None:
+    has_several_voices = len({word.voice for word in words}) > 1
+    columns: Mapping[str, Callable[[RareWord], Any]] = {
+        "word": lambda w: w.word,
+        "phonemes": lambda w: w.phonemes,
+        "count:,": lambda w: w.count,
+        "first in": lambda w: w.first_id,
+        "voice": lambda w: w.voice if has_several_voices else None,
+    }
+    _print(_table(words, columns))
 
 
 def print_groups(by: str, groups: Sequence[Group]) -> None:

@@ -16,8 +16,15 @@ from typing import TYPE_CHECKING, Self, Unpack
 
 from speechqueue.client.rendering import Renderer, Report
 from speechqueue.domain.errors import InputError
-from speechqueue.domain.options import ExportValues, PathLike, RenderValues, SubmitValues
+from speechqueue.domain.options import (
+    ExportValues,
+    PathLike,
+    RenderValues,
+    SubmitValues,
+    WorkerValues,
+)
 from speechqueue.domain.reports.results import Deletion, Filter, Group, GroupBy, Result
+from speechqueue.domain.reports.review import RareWord, SegmentReview
 from speechqueue.domain.reports.status import BatchStatus, Status
 from speechqueue.domain.wording import count, some_of
 from speechqueue.jobs.settings import Settings
@@ -30,6 +37,7 @@ from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue import batches
 from speechqueue.storage.queue.deletions import Deleter
 from speechqueue.storage.reports import results, tracks
+from speechqueue.storage.review import decisions, listing
 
 if TYPE_CHECKING:
     import numpy as np
@@ -101,13 +109,69 @@ class Client:
         log_warnings(checked.warnings)
         return list(map(preview_job, revision.jobs))
 
-    def edit(self, batch: str, id: str, text: str) -> Submission:
-        """Submit a job's corrected text, with the options, lexicon, title and place that it had."""
+    def rare_words(
+        self,
+        inputs: Input | Iterable[Input],
+        *,
+        config: PathLike | None = None,
+        **options: Unpack[SubmitValues],
+    ) -> list[RareWord]:
+        """List a submission's names and unknown words, with their phonemes. Nothing is queued.
+
+        This loads the voice's phonemiser, so a configured voice needs its `config` here.
+        """
+        from speechqueue.workers.config import load_config
+        from speechqueue.workers.rare_words import list_rare_words
+
+        path = config or self._settings.config
+        worker_config = load_config(Path(path) if path else None)
+        return list_rare_words(self._db, worker_config, self._draft(inputs, options).jobs)
+
+    def edit(self, batch: str, id: str, text: str, *, segment: int | None = None) -> Submission:
+        """Submit a job's corrected text, with the options, lexicon, title and place that it had.
+
+        With `segment`, the text takes the place of that one's alone.
+        """
         from speechqueue.jobs.submitting.editing import draft_edit
 
-        return self._submitter.submit(
-            draft_edit(self._db, batch, id, text), batch, SubmitPolicy(add=True)
-        )
+        edited = draft_edit(self._db, batch, id, text, segment)
+        return self._submitter.submit(edited, batch, SubmitPolicy(add=True))
+
+    def review(
+        self, batch: str | None = None, *, limit: int | None = None, offset: int = 0
+    ) -> list[SegmentReview]:
+        """List the segments that were taken again and not yet accepted, then suspects by score."""
+        return listing.list_segments(self._db, batch, limit, offset)
+
+    def segment(self, batch: str, id: str, segment: int | None = None) -> SegmentReview:
+        """Return a segment with its takes. They count from 1, and a job of one needs no number."""
+        return listing.read_segment(self._db, batch, id, segment)
+
+    def retake(
+        self,
+        batch: str,
+        id: str,
+        segment: int | None = None,
+        *,
+        take: int | None = None,
+        wait: bool = True,
+        **options: Unpack[WorkerValues],
+    ) -> SegmentReview:
+        """Render a segment another way, or go back to an earlier `take`. Later jobs keep to that.
+
+        With no broker, a worker runs until the job has ended, unless `wait` is false.
+        """
+        found = self.segment(batch, id, segment)
+        if wait:
+            self._renderer.retake(found, take, options)
+        else:
+            self._submitter.retake(batch, id, found.segment, take)
+        return self.segment(batch, id, segment)
+
+    def accept(self, batch: str, id: str, segment: int | None = None) -> SegmentReview:
+        """Keep a segment's take, so that it is not suspect, now or when it is submitted again."""
+        decisions.accept(self._db, batch, id, self.segment(batch, id, segment).segment)
+        return self.segment(batch, id, segment)
 
     def wait(
         self, batch: str, timeout: float | None = None, *, on_progress: OnProgress | None = None
@@ -130,7 +194,8 @@ class Client:
         policy, checked = SubmitPolicy(add, replace), self._draft(inputs, options)
         with self._submitter.submit_resumably(checked, batch, policy) as submission:
             status = self.wait(submission.batch, timeout, on_progress=on_progress)
-        return Report(submission.batch, submission, status, exported=None)
+        suspects = listing.count_suspects(self._db, submission.batch)
+        return Report(submission.batch, submission, status, None, suspects)
 
     def render(
         self,
@@ -204,15 +269,17 @@ class Client:
         *,
         sample_rate: int | None = None,
         loudness: float | None = None,
+        segment: int | None = None,
+        take: int | None = None,
     ) -> bytes:
-        """Return a done job as the bytes of an audio file."""
+        """Return the bytes of an audio file: a done job, one segment, or one of its takes."""
         from speechqueue.jobs.output.audio.encoding import encode
         from speechqueue.jobs.output.audio.formats import ExportOptions
 
         options = ExportOptions.parse(
             {"format": format, "sample_rate": sample_rate, "loudness": loudness}
         )
-        return b"".join(encode(tracks.read_track(self._db, batch, id), options))
+        return b"".join(encode(tracks.read_part(self._db, batch, id, segment, take), options))
 
     def samples(self, batch: str, id: str) -> NDArray[np.int16]:
         """Return a done job's samples, pauses included, at the `sample_rate` of its result."""

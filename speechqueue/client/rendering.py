@@ -5,6 +5,7 @@ What is slow to import is imported only after that worker has started, so that t
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from speechqueue.domain.errors import DatabaseError, SpeechQueueError
+from speechqueue.domain.errors import DatabaseError, SpeechQueueError, UnavailableError
 from speechqueue.domain.jobs import Draft
 from speechqueue.domain.options import (
     ExportValues,
@@ -21,12 +22,16 @@ from speechqueue.domain.options import (
     SubmitValues,
     WorkerValues,
 )
+from speechqueue.domain.reports.review import SegmentReview
 from speechqueue.domain.reports.status import BatchStatus
+from speechqueue.domain.states import OPEN
 from speechqueue.jobs.settings import Settings
 from speechqueue.jobs.submitting.submitter import Submission, SubmitPolicy, Submitter
 from speechqueue.jobs.watching.status import read_status
 from speechqueue.jobs.watching.waiting import BATCH_WAIT_SECONDS, GiveUpTimer, OnProgress, wait_for
 from speechqueue.storage.db.database import Database
+from speechqueue.storage.reports import tracks
+from speechqueue.storage.review.listing import count_suspects
 from speechqueue.workers.local import LocalWorker
 
 if TYPE_CHECKING:
@@ -44,11 +49,13 @@ class Report:
     status: BatchStatus
     exported: Exported | None
     """None if there was no folder to export to."""
+    suspect_segments: int
+    """How many of the batch's segments a listener doubts. `Client.review` lists them."""
 
 
 @dataclass(frozen=True)
 class Renderer:
-    """Does the work of `Client.render` and `Client.compare`."""
+    """Does the work of `Client.render`, `compare` and `retake`."""
 
     settings: Settings
     db: Database
@@ -68,16 +75,10 @@ class Renderer:
             worker = None if self.settings.broker_url else stack.enter_context(LocalWorker())
             from speechqueue.jobs.output.audio.formats import ExportOptions
             from speechqueue.jobs.output.batch import BatchExport, check_before_render
-            from speechqueue.workers.config import load_config
-            from speechqueue.workers.voices import register_voices
 
             values: Any = dict(options)
             export_options = ExportOptions.parse(_pop_options(values, ExportValues))
-            flags = _pop_options(values, WorkerValues)
-            path = flags.pop("config", None) or self.settings.config
-            config = load_config(path and Path(path), **flags)
-            if worker:
-                register_voices(self.db, config)
+            config = self._load_config(_pop_options(values, WorkerValues))
             draft = make_draft(values)
             if worker or config.voices:
                 policy = replace(policy, models=self._require_models(config, draft.voices))
@@ -96,7 +97,44 @@ class Renderer:
                 export = BatchExport(self.db, batch, Path(out), export_options, overwrite)
                 stack.enter_context(closing(export))
             status = self._wait_and_export(batch, worker, export, on_progress)
-            return Report(batch, submission, status, export.finish() if export else None)
+            exported = export.finish() if export else None
+            return Report(batch, submission, status, exported, count_suspects(self.db, batch))
+
+    def retake(self, segment: SegmentReview, take: int | None, options: WorkerValues) -> None:
+        """Queue a segment for another take, and wait until its job has ended."""
+        batch, id = segment.batch, segment.id
+        with ExitStack() as stack:
+            worker = None if self.settings.broker_url else stack.enter_context(LocalWorker())
+            config = self._load_config(options)
+            self.submitter.retake(batch, id, segment.segment, take)
+            timer = GiveUpTimer(BATCH_WAIT_SECONDS)
+
+            def has_ended() -> bool:
+                return tracks.read_progress(self.db, batch, id).state not in OPEN
+
+            def is_over(status: BatchStatus) -> bool:
+                return has_ended() or (worker.ended if worker else timer.has_run_out_for(status))
+
+            if worker:
+                worker.begin(self.settings, config, batch)
+            wait_for(self.db, batch, give_up=is_over, pause=worker.wait if worker else time.sleep)
+            if not has_ended():
+                own_worker = worker.process_name if worker else None
+                [status] = read_status(self.db, batch, own_worker).batches
+                reasons = "; ".join(dict.fromkeys(wait.reason for wait in status.waiting))
+                raise UnavailableError(f"the take is queued, but cannot run: {reasons}")
+
+    def _load_config(self, options: WorkerValues) -> WorkerConfig:
+        """Load the worker's configuration. With no broker, its voices are made known too."""
+        from speechqueue.workers.config import load_config
+        from speechqueue.workers.voices import register_voices
+
+        flags: Any = dict(options)
+        path = flags.pop("config", None) or self.settings.config
+        config = load_config(path and Path(path), **flags)
+        if not self.settings.broker_url:
+            register_voices(self.db, config)
+        return config
 
     def _require_models(self, config: WorkerConfig, voices: Collection[str]) -> dict[str, str]:
         """Digest the configured models, so that no worker with another model takes the jobs."""

@@ -21,6 +21,7 @@ from speechqueue.jobs.voices.catalogue import list_voices
 from speechqueue.jobs.watching.status import read_workers
 from speechqueue.storage.reports import tracks
 from speechqueue.storage.reports.monitor import Monitor
+from speechqueue.storage.review import listing
 from speechqueue.storage.sessions import SessionStore
 from speechqueue.storage.voices import read_some
 from speechqueue.workers.config import WorkerConfig
@@ -32,6 +33,7 @@ class ServerClient(Client):
     def __init__(self, settings: Settings, aliases: Mapping[str, str]) -> None:
         """Make the client. `aliases` maps each name on OpenAI's route to a voice."""
         super().__init__(settings.database_url, settings.broker_url)
+        self._settings = settings
         self.monitor, self.sessions = Monitor(self._db), SessionStore(self._db)
         self.has_broker = self._submitter.celery is not None
         self._aliases = {name.strip(): voice.strip() for name, voice in aliases.items()}
@@ -81,8 +83,11 @@ class ServerClient(Client):
     def track(self, batch: str, id: str, from_sample: int = 0) -> Track:
         return tracks.read_track(self._db, batch, id, from_sample)
 
-    def segment_track(self, batch: str, id: str, position: int) -> Track:
-        return tracks.read_segment(self._db, batch, id, position)
+    def part(self, batch: str, id: str, segment: int | None, take: int | None) -> Track:
+        return tracks.read_part(self._db, batch, id, segment, take)
+
+    def count_suspects(self, batch: str | None = None) -> int:
+        return listing.count_suspects(self._db, batch)
 
     def zip(self, batch: str, options: ExportOptions) -> Iterator[bytes]:
         return zip_batch(self._db, batch, options)

@@ -7,9 +7,9 @@ from fastapi.staticfiles import StaticFiles
 
 from speechqueue.client.server import ServerClient
 from speechqueue.server.access import Access, Gate
-from speechqueue.server.api import audio, batches, health, metrics, openai, reference
+from speechqueue.server.api import audio, batches, health, metrics, openai, reference, review
 from speechqueue.server.errors import ERROR_RESPONSES, handle_errors
-from speechqueue.server.monitor import forms, pages, sign_in
+from speechqueue.server.monitor import forms, pages, review_page, sign_in
 from speechqueue.server.sessions import Sessions
 
 
@@ -25,10 +25,10 @@ def make_app(client: ServerClient, access: Access) -> FastAPI:
     )
     sessions = Sessions(client, access.token or "")
     app.state.client, app.state.access, app.state.sessions = client, access, sessions
-    for router in (batches.router, audio.router, openai.router, metrics.router, health.router):
-        app.include_router(router, responses=ERROR_RESPONSES)
-    for router in (pages.router, forms.router, sign_in.router, reference.router):
-        app.include_router(router, include_in_schema=False)
+    for routes in (batches, review, audio, openai, metrics, health):
+        app.include_router(routes.router, responses=ERROR_RESPONSES)
+    for routes in (pages, review_page, forms, sign_in, reference):
+        app.include_router(routes.router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("speechqueue.server", "static")]))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
     handle_errors(app)

@@ -25,6 +25,8 @@ LABELS = {
     "instructions": "Instructions",
     "verify": "Measure SNR of",
     "min_snr_db": "Fail below SNR (dB)",
+    "listen": "Listen",
+    "max_takes": "Takes at most",
     "text_column": "Text column",
     "id_column": "Id column",
     "sheet": "Sheet",
@@ -46,6 +48,7 @@ _PHRASES = [
         rf": jobs are numbered; to name them by {_QUOTED}, use (?P<id_column>--id-column)$",
         r", or pass over such rows with (?P<skip_empty>--skip-empty)$",
         r" by its id with (?P<only>--only), or for all with (?P<all_pages>--all-pages)$",
+        r"listening needs to know the language; give (?P<language>--language)$",
         r" in (?P<only>--only); the ids are ",
         r" in (?P<skip>--skip); the ids are ",
         r"^(?P<only>--only) and (?P<skip>--skip) keep a batch's other jobs, and "

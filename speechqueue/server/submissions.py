@@ -16,6 +16,7 @@ from speechqueue.client.client import Client
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.job_ids import check_id
 from speechqueue.domain.limits import MAX_JOB_CHARACTERS, MAX_SUBMISSION_JOBS
+from speechqueue.domain.reports.review import RareWord
 from speechqueue.jobs.inputs.options import ReadOptions
 from speechqueue.jobs.inputs.reader import Input, Upload
 from speechqueue.jobs.request import Options, Request
@@ -25,6 +26,7 @@ from speechqueue.server.field_names import Naming, by_key, name_fields
 
 PART_BYTES = 24 * MAX_JOB_CHARACTERS
 """The most that a form's field may hold: twice the longest text with every byte percent-encoded."""
+_OF_BATCH = ("batch", "add", "replace")
 
 # Rows are checked by the client, which reports all that are wrong in the words of the CLI.
 _ROW = Request.model_json_schema()
@@ -69,6 +71,12 @@ def submit_json(client: Client, body: JsonSubmission) -> Submission:
     with _naming_fields(by_key):
         submission = client.submit(body.jobs, lexicon=body.lexicon, **body.keywords())
     return _with_fields_named(submission, by_key)
+
+
+def list_rare_words(client: Client, body: JsonSubmission) -> list[RareWord]:
+    options = {name: value for name, value in body.keywords().items() if name not in _OF_BATCH}
+    with _naming_fields(by_key):
+        return client.rare_words(body.jobs, lexicon=body.lexicon, **options)
 
 
 def form_schema() -> dict[str, Any]:

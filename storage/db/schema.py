@@ -80,6 +80,16 @@ def _cost_columns() -> list[Column[Any]]:
     ]
 
 
+def _take_columns() -> list[Column[Any]]:
+    """Make the columns for how a segment's takes came out, or those of all a job's segments."""
+    return [
+        Column("takes", Integer),
+        Column("listen_score", Double),
+        Column("listen_seconds", Double),
+        Column("suspect", Text),
+    ]
+
+
 metadata = MetaData()
 
 voices = Table(
@@ -104,6 +114,9 @@ voices = Table(
     _required("designs", Boolean),
     Column("description", Text),
 )
+
+# The languages that a worker's configuration has named a listener for.
+listeners = Table("listeners", metadata, Column("language", Text, primary_key=True))
 
 reference_clips = Table(
     "reference_clips",
@@ -150,6 +163,20 @@ dropped_jobs = Table(
     metadata,
     _owner("batch_id", "batches.id", primary_key=True),
     Column("name", Text, primary_key=True),
+)
+
+# The takes that people chose. storage/review/choices.py explains the columns.
+choices = Table(
+    "choices",
+    metadata,
+    _owner("batch_id", "batches.id", primary_key=True),
+    Column("job", Text, primary_key=True),
+    Column("sound", Text, primary_key=True, index=True),
+    Column("occurrence", Integer, primary_key=True),
+    Column("context", Text),
+    _required("take", Integer),
+    Column("accepted_key", Text),
+    _required("made_at", UtcDateTime),
 )
 
 # A lane is the jobs of a batch that need the same engines and share a priority. Scheduling and
@@ -231,6 +258,9 @@ jobs = Table(
     Column("snr_db", Double),
     Column("snr_reference", Text),
     Column("max_sample_delta", Integer),
+    *_take_columns(),
+    Column("suspect_segments", Integer),
+    _partial_index("ix_jobs_suspect", "batch_id", "listen_score", where="suspect IS NOT NULL"),
     Index("ix_jobs_name", "batch_id", "name", unique=True),
     Index("ix_jobs_name_key", "name_key", "batch_id"),
     _partial_index("ix_jobs_series", "series", "batch_id", "number", where="series IS NOT NULL"),
@@ -258,6 +288,7 @@ texts = Table(
     _required("text", Text),
 )
 
+_IN_REVIEW = "suspect IS NOT NULL OR chosen_take IS NOT NULL AND accepted_key IS NULL"
 segments = Table(
     "segments",
     metadata,
@@ -271,6 +302,8 @@ segments = Table(
     _required("pause_before_seconds", Double),
     _required("pause_after_seconds", Double),
     Column("marks", Json),  # A list of the fields of `Mark`; null where there are none.
+    Column("chosen_take", Integer),  # With the next, its `Choice`.
+    Column("accepted_key", Text),
     _required("state", Text),
     Column("token", Id),  # Its lease's id, exactly while it is running.
     _count("attempts"),
@@ -283,12 +316,23 @@ segments = Table(
     Column("started_at", UtcDateTime),
     Column("finished_at", UtcDateTime),
     *_cost_columns(),
+    *_take_columns(),
+    Column("doubted_words", Json),
+    Column("doubted_places", Json),
+    Column("start_seconds", Double),
+    _partial_index("ix_segments_review", "job_id", where=_IN_REVIEW),
     Index("ix_segments_position", "job_id", "position", unique=True),
     Index("ix_segments_state", "job_id", "state"),
     _partial_index("ix_segments_queued", "lane_id", "id", where="state = 'queued'"),
     _partial_index("ix_segments_token", "token", where="token IS NOT NULL"),
     _partial_index("ix_segments_clip", "clip_id", where="clip_id IS NOT NULL"),
     sqlite_autoincrement=True,
+)
+_SEGMENT_COLUMNS = segments.c.keys()
+SEGMENT_PROGRESS = _SEGMENT_COLUMNS[_SEGMENT_COLUMNS.index("state") :]
+"""The columns that rendering fills in."""
+IN_REVIEW = segments.c.suspect.is_not(None) | (
+    segments.c.chosen_take.is_not(None) & segments.c.accepted_key.is_(None)
 )
 
 
@@ -342,6 +386,12 @@ clips = Table(
     Column("signal_energy", Double),
     Column("noise_energy", Double),
     Column("max_sample_delta", Integer),
+    # A segment's takes share its key. Null is a first take that the free checks have not seen.
+    Column("take", Integer),
+    Column("fault", Text),  # Such a take has no audio. Its row keeps it from being made again.
+    Column("listener", Text),  # With the next, the last `Hearing` of it.
+    Column("word_scores", Json),
+    _partial_index("ix_clips_retaken", "key", where="take > 1"),
     Index("ix_clips_engine", "worker_id", "engine", "engine_checked", "id"),
     sqlite_autoincrement=True,
 )

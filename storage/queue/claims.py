@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Text, bindparam, case, exists, or_, select
 
 from speechqueue.domain.lanes import Lane
 from speechqueue.domain.routes import Route
-from speechqueue.domain.segments import Segment, SpeechOptions
+from speechqueue.domain.segments import Choice, Segment, SpeechOptions
 from speechqueue.storage import voices
 from speechqueue.storage.db import segment_rows
 from speechqueue.storage.db.bulk import update_rows
@@ -64,7 +64,8 @@ _PIN_MATCHES = case((bindparam("pin", type_=Text) != _JOB_PIN, False), else_=Tru
 _LANE_MODEL = select(lanes.c.model_digest).where(lanes.c.id == bindparam("lane")).scalar_subquery()
 _MODEL_MATCHES = case((bindparam("model", type_=Text) != _LANE_MODEL, False), else_=True)
 _NEXT = (
-    select(*segments.c["id", "job_id", "attempts"], *segment_rows.COLUMNS)
+    select(*segments.c["id", "job_id", "attempts", "chosen_take", "accepted_key"])
+    .add_columns(*segment_rows.COLUMNS)
     .where(_QUEUED, _PIN_MATCHES, _MODEL_MATCHES)
     .where(or_(segments.c.not_before.is_(None), segments.c.not_before <= bindparam("now")))
     .order_by(*QUEUE_ORDER)
@@ -82,11 +83,11 @@ _TAKE = (
     .where(segments.c.id.in_(bindparam("ids", expanding=True)))
     .values(state="running", attempts=segments.c.attempts + 1)
 )
-_JOBS = select(*jobs.c["id", "seed", "settings", "attempts", "submitted_at", "started_at"]).where(
-    jobs.c.id.in_(bindparam("ids", expanding=True))
-)
+_JOBS = select(
+    *jobs.c["id", "seed", "settings", "language", "attempts", "submitted_at", "started_at"]
+).where(jobs.c.id.in_(bindparam("ids", expanding=True)))
 _OPEN_LEASE = leases.insert().returning(leases.c.id)
-HELD_SEGMENTS = select(*segments.c["id", "job_id", "attempts"]).where(
+HELD_SEGMENTS = select(*segments.c["id", "job_id", "attempts", "takes"]).where(
     segments.c.token == bindparam("token")
 )
 DROP_LEASE = leases.delete().where(leases.c.id == bindparam("token"))
@@ -140,7 +141,14 @@ def claim(
     recording = voices.read_recording(db, lane.clone_digest) if lane.clone_digest else None
     options = {id: SpeechOptions.pick({**j.settings, "seed": j.seed}) for id, j in owners.items()}
     claimed = [
-        segment_rows.from_row(row, id=row.id, options=options[row.job_id], recording=recording)
+        segment_rows.from_row(
+            row,
+            id=row.id,
+            options=options[row.job_id],
+            recording=recording,
+            language=owners[row.job_id].language,
+            choice=row.chosen_take and Choice(row.chosen_take, row.accepted_key),
+        )
         for row in rows
     ]
     return Claim(token, lane, holder, route, plan, rows[0].attempts + 1, claimed)

@@ -1,14 +1,16 @@
 """Clips: storing them, and finding them again."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
 from speechqueue.domain.clips import Clip
 from speechqueue.domain.routes import Route
 from speechqueue.domain.segments import SpeechOptions
+from speechqueue.domain.takes import Hearing, Take
 from speechqueue.storage.db.bulk import upsert
 from speechqueue.storage.db.database import AnyRow, Clock, Database
 from speechqueue.storage.db.schema import clip_audio, clips, frames, lanes
@@ -17,11 +19,17 @@ from speechqueue.storage.queue.states import lock_lane
 
 _OF_ROUTE = ("impl", "decode_function", "precision", "model_digest", "engine_digests")
 _OF_CLIP = ("sample_rate", "samples", "word_spans", "seed", "warnings", "runtime_versions")
+_OF_HEARING = ("listener", "word_scores")
 _OF_FIDELITY = ("snr_db", "signal_energy", "noise_energy", "max_sample_delta")
 _FIND = (
-    select(*clips.c["key", "id", "snr_db", "snr_reference"])
+    select(*clips.c["key", "id", "snr_db", "snr_reference", "take", "fault", *_OF_HEARING])
     .where(clips.c.key.in_(bindparam("keys", expanding=True)))
-    .order_by(clips.c.id.desc())
+    .order_by(clips.c.id)
+)
+_READ = (
+    select(clip_audio.c.pcm, *clips.c["sample_rate", "word_spans", "id"])
+    .join_from(clips, clip_audio)
+    .where(clips.c.id == bindparam("id"))
 )
 _INSERT = (
     clips.insert().values(created_at=Clock()).returning(clips.c.id, sort_by_parameter_order=True)
@@ -29,8 +37,14 @@ _INSERT = (
 _INSERT_AUDIO = clip_audio.insert()
 
 
-def find_reusable(db: Database, claim: Claim) -> dict[int, int]:
-    """Find the newest stored clip that each claimed segment may take. Both are given by id."""
+class StoredClip(NamedTuple):
+    take: Take
+    is_checked: bool
+    """False for one that was stored before there were free checks."""
+
+
+def find_takes(db: Database, claim: Claim) -> dict[int, list[StoredClip]]:
+    """Find the newest clip of each take that each claimed segment may use, by segment id."""
     keyed = [(claim.clip_key(s), s) for s in claim.segments if not s.options.no_reuse]
     if not keyed:
         return {}
@@ -41,30 +55,68 @@ def find_reusable(db: Database, claim: Claim) -> dict[int, int]:
     found = {}
     for key, segment in keyed:
         good = (row for row in stored[key] if _is_good_enough(row, segment.options, claim.route))
-        if newest := next(good, None):
-            found[segment.id] = newest.id
+        if newest := {row.take or 1: row for row in good}:
+            found[segment.id] = list(map(_stored_clip, newest.values()))
     return found
 
 
+def _stored_clip(row: AnyRow) -> StoredClip:
+    hearing = row.listener and Hearing(row.listener, row.word_scores)
+    return StoredClip(Take(row.take or 1, None, row.id, row.fault, hearing), row.take is not None)
+
+
+def read(db: Database, id: int | None) -> Clip | None:
+    """Read a clip's audio and word timings, unless it has been freed."""
+    with db.read() as connection:
+        row = connection.execute(_READ, {"id": id}).first()
+    return Clip(*row) if row else None
+
+
 def _is_good_enough(clip: AnyRow, options: SpeechOptions, route: Route) -> bool:
+    if clip.fault:
+        return True
     if clip.snr_db is None or clip.snr_reference != (options.reference or route.decode_function):
         return options.verify != "all"
     return not options.explain_low_snr(clip.snr_db)
 
 
-def insert(connection: Connection, claim: Claim, new: Mapping[int, Clip]) -> dict[int, int]:
-    """Store the clips of these segments, and return each segment's new clip id."""
+def insert(
+    connection: Connection, claim: Claim, new: Mapping[int, Sequence[Take]]
+) -> dict[tuple[int, int], int]:
+    """Store these segments' rendered takes, and return the clips' ids by segment id and take."""
     keys = {segment.id: claim.clip_key(segment) for segment in claim.segments if segment.id in new}
-    rows = [_row(claim, keys[id], clip) for id, clip in new.items()]
-    ids = dict(zip(new, connection.scalars(_INSERT, rows), strict=True))
-    connection.execute(_INSERT_AUDIO, [{"clip_id": ids[id], "pcm": new[id].pcm} for id in new])
+    kept = {
+        (id, take.number): (take, replace(take.clip, pcm=b"") if take.fault else take.clip)
+        for id, takes in new.items()
+        for take in takes
+        if take.clip
+    }
+    rows = [
+        _row(claim, keys[id], clip) | {"take": number, **_hearing_columns(take.hearing)}
+        for (id, number), (take, clip) in kept.items()
+    ]
+    ids = dict(zip(kept, connection.scalars(_INSERT, rows), strict=True))
+    audio = [{"clip_id": ids[which], "pcm": clip.pcm} for which, (_, clip) in kept.items()]
+    connection.execute(_INSERT_AUDIO, audio)
     return ids
+
+
+def store_hearings(connection: Connection, hearings: Mapping[int, Hearing]) -> None:
+    """Add what was heard to stored clips. They go in order, so that slots cannot deadlock."""
+    for id, hearing in sorted(hearings.items()):
+        connection.execute(clips.update().where(clips.c.id == id), _hearing_columns(hearing))
+
+
+def _hearing_columns(hearing: Hearing | None) -> dict[str, Any]:
+    timed = {"word_spans": hearing.word_spans} if hearing and hearing.word_spans else {}
+    return {name: hearing and getattr(hearing, name) for name in _OF_HEARING} | timed
 
 
 def _row(claim: Claim, key: str, clip: Clip) -> dict[str, Any]:
     fidelity = clip.fidelity
     return {
         "key": key,
+        "fault": clip.fault,
         "worker_id": claim.holder.worker_id,
         "plan": claim.plan,
         "engine": claim.route.engine_key,

@@ -1,14 +1,15 @@
 """Ending claimed segments. Audio and metadata commit together, and only under a current token."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection
 
-from speechqueue.domain.clips import Clip, Cost
+from speechqueue.domain.clips import Cost
 from speechqueue.domain.segments import Segment
+from speechqueue.domain.takes import Verdict, bare_word
 from speechqueue.storage.db import schema
 from speechqueue.storage.db.bulk import update_rows
 from speechqueue.storage.db.database import AnyRow, Database
@@ -18,21 +19,19 @@ from speechqueue.storage.queue.claims import DROP_LEASE, HELD_SEGMENTS, Claim, a
 
 
 @dataclass(frozen=True)
-class Reused:
-    clip_id: int
-
-
-@dataclass(frozen=True)
 class Failed:
     error: str
     transient: bool = False
     """Another attempt may work."""
 
 
-Outcome = Clip | Reused | Failed
+Outcome = Verdict | Failed
 
 _BLANK = dict.fromkeys(
-    ["token", "error", "not_before", "clip_id", "reused", *(field.name for field in fields(Cost))]
+    [
+        *("token", "error", "not_before", "clip_id", "reused", *(f.name for f in fields(Cost))),
+        *("listen_score", "listen_seconds", "suspect", "doubted_words", "doubted_places"),
+    ]
 )
 
 
@@ -43,13 +42,11 @@ def commit(db: Database, claim: Claim, outcomes: Mapping[int, Outcome]) -> set[i
     also dropped, and its segment stays held, if its clip was freed or its engine is out of service.
     A lease that is left with no segment ends here.
     """
-    rendered = {id: end for id, end in outcomes.items() if isinstance(end, Clip)}
+    verdicts = {id: end for id, end in outcomes.items() if isinstance(end, Verdict)}
     with db.write() as connection:
         # The audio goes in before the batch is locked, so that a slow link holds nobody up.
-        new = _insert_clips(connection, claim, rendered)
-        old = clips.hold(
-            connection, [o.clip_id for o in outcomes.values() if isinstance(o, Reused)]
-        )
+        new = _insert_clips(connection, claim, verdicts)
+        old_plans = _hold_clips(connection, verdicts.values())
         if (now := states.lock_lane(connection, claim.lane.id)) is None:
             connection.rollback()
             return set()
@@ -57,17 +54,24 @@ def commit(db: Database, claim: Claim, outcomes: Mapping[int, Outcome]) -> set[i
         changes = {}
         for segment in claim.segments:
             if (id := segment.id) in outcomes and id in held:
-                ending = _changes(segment, outcomes[id], new.get(id), old, held[id].attempts, now)
-                if ending:
-                    changes[id] = _BLANK | {"plan": claim.plan, "finished_at": now} | ending
-        if fenced := [clip_id for id, clip_id in new.items() if id not in changes]:
+                if isinstance(end := outcomes[id], Failed):
+                    ending = _failure(end, held[id].attempts, now)
+                elif found := _clip_columns(segment, end, new, old_plans):
+                    ending = found | _take_columns(claim, segment, end, held[id].takes)
+                else:
+                    continue
+                common = {"plan": claim.plan, "finished_at": now, "takes": held[id].takes}
+                changes[id] = _BLANK | common | ending
+        if fenced := [clip_id for (id, _), clip_id in new.items() if id not in changes]:
             connection.execute(schema.clips.delete().where(schema.clips.c.id.in_(fenced)))
         update_rows(connection, segments, changes)
         ended = sum(change["state"] != "queued" for change in changes.values())
         states.settle(connection, claim.lane.id, {held[id].job_id for id in changes}, ended, now)
         if not (still_held := set(read_held(connection, claim))):
             connection.execute(DROP_LEASE, {"token": claim.token})
-        meters.record(connection, claim, [rendered[id] for id in changes if id in rendered], now)
+        suspects = sum(change["suspect"] is not None for change in changes.values())
+        counted = [verdicts[id] for id in changes if id in verdicts]
+        meters.record(connection, claim, counted, suspects, now)
     return still_held
 
 
@@ -76,31 +80,63 @@ def read_held(connection: Connection, claim: Claim) -> dict[int, AnyRow]:
     return {row.id: row for row in connection.execute(HELD_SEGMENTS, {"token": claim.token})}
 
 
-def _insert_clips(connection: Connection, claim: Claim, new: Mapping[int, Clip]) -> dict[int, int]:
-    if not new:
+def _insert_clips(
+    connection: Connection, claim: Claim, verdicts: Mapping[int, Verdict]
+) -> dict[tuple[int, int], int]:
+    """Store the rendered takes. A segment with no good one leaves none, so a retry starts anew."""
+    if not (new := {id: v.takes for id, v in verdicts.items() if v.chosen and v.rendered}):
         return {}
     out = failed_engines.lock_out_of_service(connection, claim.holder.worker_id)
     return {} if claim.route.engine_key in out else clips.insert(connection, claim, new)
 
 
-def _changes(
+def _hold_clips(connection: Connection, verdicts: Iterable[Verdict]) -> dict[int, str | None]:
+    """Hold the stored takes that were judged, and keep what was heard of them. See `clips.hold`."""
+    stored = {take.clip_id: take for v in verdicts for take in v.takes if take.clip_id}
+    plans = clips.hold(connection, stored)
+    hearings = ((id, stored[id].hearing) for id in plans)
+    clips.store_hearings(connection, {id: h for id, h in hearings if h and h.seconds is not None})
+    return plans
+
+
+def _failure(failed: Failed, attempts: int, now: datetime) -> dict[str, Any]:
+    if failed.transient:
+        return after_lost_attempt(attempts, failed.error, now)
+    return {"state": "failed", "error": failed.error}
+
+
+def _clip_columns(
     segment: Segment,
-    outcome: Outcome,
-    new_clip_id: int | None,
+    verdict: Verdict,
+    new: Mapping[tuple[int, int], int],
     old_plans: Mapping[int, str | None],
-    attempts: int,
-    now: datetime,
 ) -> dict[str, Any] | None:
-    match outcome:
-        case Clip(cost=cost, snr_db=snr_db) if new_clip_id is not None:
-            # A clip that fails its segment is kept, for the sake of its measurement.
-            error = segment.options.explain_low_snr(snr_db)
-            ending = {"state": "failed" if error else "done", "error": error}
-            return ending | {"clip_id": new_clip_id, "reused": False, **vars(cost)}
-        case Reused(clip_id) if clip_id in old_plans:
-            return {"state": "done", "clip_id": clip_id, "reused": True, "plan": old_plans[clip_id]}
-        case Failed(error, transient=True):
-            return after_lost_attempt(attempts, error, now)
-        case Failed(error):
-            return {"state": "failed", "error": error}
+    """Give a segment its state, clip and cost, or None if its clip is not there."""
+    chosen, cost = verdict.chosen, verdict.cost
+    if chosen is None:
+        return {"state": "failed", "error": verdict.error}
+    done = {"state": "done", "reused": cost is None, **(vars(cost) if cost else {})}
+    if chosen.clip and (clip_id := new.get((segment.id, chosen.number))):
+        # A clip that fails its segment is kept, for the sake of its measurement.
+        error = segment.options.explain_low_snr(chosen.clip.snr_db)
+        return done | {"state": "failed" if error else "done", "error": error, "clip_id": clip_id}
+    if chosen.clip_id and chosen.clip_id in old_plans:
+        return done | {"clip_id": chosen.clip_id, "plan": old_plans[chosen.clip_id]}
     return None
+
+
+def _take_columns(
+    claim: Claim, segment: Segment, verdict: Verdict, earlier_takes: int | None
+) -> dict[str, Any]:
+    columns = {"takes": max(earlier_takes or 0, verdict.takes[-1].number)}
+    if verdict.listen_score is None:
+        return columns
+    is_accepted = segment.choice and segment.choice.accepted_key == claim.clip_key(segment)
+    words = segment.spoken.split()
+    return columns | {
+        "listen_score": verdict.listen_score,
+        "listen_seconds": verdict.listen_seconds,
+        "suspect": None if is_accepted else verdict.suspect,
+        "doubted_words": [bare_word(words[place]) for place in verdict.doubted],
+        "doubted_places": verdict.doubted,
+    }

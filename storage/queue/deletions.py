@@ -3,7 +3,7 @@
 from datetime import timedelta
 from fnmatch import fnmatchcase
 
-from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, literal_column, select
 
 from speechqueue.domain.reports.results import Deletion
 from speechqueue.storage.db.database import Database, now
@@ -72,7 +72,7 @@ class Deleter:
                 count = select(func.count()).where(old, ~self._would_stay_in_use())
                 self._clips += connection.execute(count).scalar_one()
                 return
-        unused = ~exists().where(segments.c.clip_id == clips.c.id)
+        unused = ~_is_in_use()
         after = 0
         while True:
             with self._db.write() as connection:
@@ -100,6 +100,19 @@ class Deleter:
             for column, keys in ((jobs.c.batch_id, self._batches), (jobs.c.id, self._chosen))
             if keys
         ]
-        return exists().where(
-            segments.c.clip_id == clips.c.id, segments.c.job_id == jobs.c.id, *gone
-        )
+        return _is_in_use(segments.c.job_id == jobs.c.id, *gone)
+
+
+def _is_in_use(*of_segment: ColumnElement[bool]) -> ColumnElement[bool]:
+    """Match a clip that a segment uses, or has as another take to go back to."""
+    later, used = clips.alias(), clips.alias()
+    # This spares most clips the search through all others of their key.
+    was_retaken = exists().where(later.c.key == clips.c.key, later.c.take > literal_column("1"))
+    has_other_in_use = exists().where(
+        used.c.key == clips.c.key,
+        func.coalesce(used.c.take, 1) != func.coalesce(clips.c.take, 1),
+        segments.c.clip_id == used.c.id,
+        *of_segment,
+    )
+    is_used = exists().where(segments.c.clip_id == clips.c.id, *of_segment)
+    return is_used | (was_retaken & has_other_in_use)

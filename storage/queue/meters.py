@@ -9,8 +9,8 @@ from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, select
 
-from speechqueue.domain.clips import Clip
 from speechqueue.domain.reports.meters import KEY, MeterTotals
+from speechqueue.domain.takes import Verdict
 from speechqueue.storage.db.bulk import upsert
 from speechqueue.storage.db.schema import meters
 from speechqueue.storage.queue.claims import Claim
@@ -20,9 +20,11 @@ _LOCK = select(meters.c.reading).where(*_THIS).with_for_update()
 _UPDATE = meters.update().where(*_THIS)
 
 
-def record(connection: Connection, claim: Claim, clips: Sequence[Clip], now: datetime) -> None:
-    """Count clips in the transaction that stores them. No other lock may be taken after this."""
-    if not clips:
+def record(
+    connection: Connection, claim: Claim, verdicts: Sequence[Verdict], suspects: int, now: datetime
+) -> None:
+    """Count takes in the transaction that stores them. No other lock may be taken after this."""
+    if not (suspects or any(verdict.rendered or verdict.listen_seconds for verdict in verdicts)):
         return
     key = claim.holder.worker, claim.lane.voice, claim.plan or "", claim.route.decode_function
     named = dict(zip(KEY, key, strict=True))
@@ -31,7 +33,13 @@ def record(connection: Connection, claim: Claim, clips: Sequence[Clip], now: dat
         upsert(connection, meters, [{**named, "updated_at": now, "reading": {}}], update=())
         stored = connection.execute(_LOCK, this).scalar_one()
     totals = MeterTotals(**stored)
-    for clip in clips:
-        if clip.samples:
-            totals.add(clip.samples / clip.sample_rate, clip.cost.wall_seconds, clip.snr_db, now)
+    totals.suspects += suspects
+    for verdict in verdicts:
+        totals.listen_seconds += verdict.listen_seconds or 0
+        for take in verdict.takes:
+            if clip := take.clip:
+                totals.takes += 1
+                totals.retakes += take.number > 1
+                if seconds := clip.samples / clip.sample_rate:
+                    totals.add(seconds, clip.cost.wall_seconds, clip.snr_db, now)
     connection.execute(_UPDATE, {**this, "updated_at": now, "reading": vars(totals)})

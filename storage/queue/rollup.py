@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from speechqueue.domain.clips import Fidelity
 from speechqueue.domain.segments import pause_samples
+from speechqueue.storage.db.bulk import update_rows
 from speechqueue.storage.db.database import AnyRow
 from speechqueue.storage.db.schema import clips, jobs, segments
 
@@ -25,8 +26,8 @@ _SEGMENTS = (
         *segments.c["estimated_bytes", "peak_rss_bytes", *_SUMMED],
         *clips.c["key", "created_at", "impl", "decode_function", "sample_rate", "samples"],
         *clips.c["warnings", "snr_reference", "signal_energy", "noise_energy", "max_sample_delta"],
-        *segments.c["text", "marks"],
-        clips.c.model_digest,
+        *segments.c["id", "text", "marks", "takes", "listen_score", "listen_seconds", "suspect"],
+        *clips.c["model_digest", "take"],
     )
     .outerjoin_from(segments, clips)
     .where(segments.c.job_id.in_(bindparam("ids", expanding=True)))
@@ -37,12 +38,19 @@ SegmentRows = Sequence[AnyRow]
 
 
 def roll_up(connection: Connection, job_ids: Collection[int]) -> dict[int, dict[str, Any]]:
+    """Work out each job's columns, and note where its segments start in its audio."""
     if not job_ids:
         return {}
     ids = {"ids": list(job_ids)}
     by_id = {job.id: job for job in connection.execute(_JOBS, ids)}
-    rows = connection.execute(_SEGMENTS, ids)
-    return {id: _totals(by_id[id], list(parts)) for id, parts in groupby(rows, lambda r: r.job_id)}
+    totals, starts = {}, dict[int, dict[str, float]]()
+    for id, rows in groupby(connection.execute(_SEGMENTS, ids), lambda row: row.job_id):
+        parts = list(rows)
+        totals[id] = _totals(by_id[id], parts)
+        if not totals[id]["error"]:
+            starts |= _starts(parts)
+    update_rows(connection, segments, starts)
+    return totals
 
 
 def _totals(job: AnyRow, parts: SegmentRows) -> dict[str, Any]:
@@ -61,6 +69,7 @@ def _totals(job: AnyRow, parts: SegmentRows) -> dict[str, Any]:
         "model_digest": _join_names(part.model_digest for part in with_clip),
         **_audio([] if error else parts),
         **_cost(rendered),
+        **_takes(parts),
         **_fidelity(with_clip, job.settings.get("reference")),
     }
 
@@ -68,9 +77,34 @@ def _totals(job: AnyRow, parts: SegmentRows) -> dict[str, Any]:
 def _error(parts: SegmentRows) -> str | None:
     for part in parts:
         if part.state == "failed":
-            where = f"segment {part.position + 1} of {len(parts)}: " if len(parts) > 1 else ""
-            return f"{where}{part.error}"
+            return f"{_where(part, parts)}{part.error}"
     return None
+
+
+def _where(part: AnyRow, parts: SegmentRows) -> str:
+    return f"segment {part.position + 1} of {len(parts)}: " if len(parts) > 1 else ""
+
+
+def _takes(parts: SegmentRows) -> dict[str, Any]:
+    heard = [part for part in parts if part.listen_score is not None]
+    suspects = [part for part in heard if part.suspect]
+    worst = min(suspects, key=lambda part: part.listen_score, default=None)
+    return {
+        "takes": max((part.takes for part in parts if part.takes), default=None),
+        "listen_score": min((part.listen_score for part in heard), default=None),
+        "listen_seconds": sum(part.listen_seconds for part in heard) if heard else None,
+        "suspect": worst and f"{_where(worst, parts)}{worst.suspect}",
+        "suspect_segments": len(suspects) if heard else None,
+    }
+
+
+def _starts(parts: SegmentRows) -> dict[int, dict[str, float]]:
+    rate, sample, starts = parts[0].sample_rate, 0, {}
+    for part in parts:
+        sample += pause_samples(part.pause_before_seconds, rate)
+        starts[part.id] = {"start_seconds": sample / rate}
+        sample += part.samples + pause_samples(part.pause_after_seconds, rate)
+    return starts
 
 
 def _first_warnings(warnings: list[str]) -> list[str]:
@@ -95,6 +129,8 @@ def _audio(parts: SegmentRows) -> dict[str, Any]:
         digest.update(repr((part.key, str(part.created_at), before, after, part.text)).encode())
         if part.marks:
             digest.update(repr(part.marks).encode())
+        if (part.take or 1) > 1 or part.listen_score is not None:  # Listening may time its words.
+            digest.update(repr(part.take).encode())
     return {
         "sample_rate": rate,
         "samples": samples,

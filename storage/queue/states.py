@@ -16,7 +16,15 @@ from speechqueue.domain.errors import no_such_batch
 from speechqueue.domain.states import OPEN, STATES, State
 from speechqueue.storage.db.bulk import chunks, update_rows, upsert
 from speechqueue.storage.db.database import Clock
-from speechqueue.storage.db.schema import JOB_PROGRESS, batches, counters, jobs, lanes, segments
+from speechqueue.storage.db.schema import (
+    JOB_PROGRESS,
+    SEGMENT_PROGRESS,
+    batches,
+    counters,
+    jobs,
+    lanes,
+    segments,
+)
 from speechqueue.storage.queue import rollup
 
 JOB_FAILURES = "job_failures"
@@ -70,6 +78,10 @@ _DUE_STATES = select(
     jobs.c.state,
     case(*((_has_segment(s), s) for s in ("failed", "running", "queued")), else_="done"),
 ).where(jobs.c.id.in_(bindparam("ids", expanding=True)))
+
+_FRESH = {"state": "queued", "attempts": 0}
+_FRESH_SEGMENT = dict.fromkeys(SEGMENT_PROGRESS) | _FRESH
+_FRESH_JOB = {n: None for n in JOB_PROGRESS if jobs.c[n].nullable} | _FRESH | {"segments_reused": 0}
 
 Tallies = defaultdict[int, Counter[str]]
 """By lane, and then by the lane's column."""
@@ -128,15 +140,24 @@ def reopen(connection: Connection, job_ids: Sequence[int]) -> None:
     Their finished segments are queued too, since the next worker may have other engines; one with
     the same finds their clips and renders nothing twice.
     """
-    fresh = {"state": "queued", "attempts": 0}
-    fresh_segment = fresh | {column.name: None for column in segments.c if column.nullable}
-    fresh_job = fresh | {name: None for name in JOB_PROGRESS if jobs.c[name].nullable}
     with recounting(connection, job_ids):
         for chunk in chunks(job_ids):
-            connection.execute(segments.update().where(segments.c.job_id.in_(chunk)), fresh_segment)
-            connection.execute(
-                jobs.update().where(jobs.c.id.in_(chunk)).values(segments_reused=0), fresh_job
-            )
+            theirs = segments.update().where(segments.c.job_id.in_(chunk))
+            connection.execute(theirs, _FRESH_SEGMENT)
+            connection.execute(jobs.update().where(jobs.c.id.in_(chunk)), _FRESH_JOB)
+
+
+def requeue_segment(connection: Connection, job_id: int, segment_id: int) -> None:
+    """Queue one segment of an open or done job. The rest keep their clips, and the job its pin."""
+    with recounting(connection, [job_id]):
+        fresh = {name: value for name, value in _FRESH_SEGMENT.items() if name != "takes"}
+        update_rows(connection, segments, {segment_id: fresh})
+        its = segments.update().where(segments.c.job_id == job_id)
+        connection.execute(its.values(start_seconds=None))
+        [(_, _, state)] = connection.execute(_DUE_STATES, {"ids": [job_id]})
+        rolled_up = JOB_PROGRESS[JOB_PROGRESS.index("finished_at") :]
+        blank = {name: _FRESH_JOB[name] for name in rolled_up}
+        update_rows(connection, jobs, {job_id: blank | {"state": state}})
 
 
 def delete(connection: Connection, job_ids: Sequence[int]) -> None:

@@ -42,10 +42,10 @@ _JOBS = select(
 ).select_from(results.JOBS)
 _SEGMENTS = select(
     (segments.c.position + 1).label("number"),
-    *segments.c["text", "spoken", "state", "error", "attempts", "reused", "worker"],
+    *segments.c["text", "spoken", "state", "error", "attempts", "reused", "worker", "suspect"],
     *segments.c["acoustic_seconds", "decoder_seconds", "wall_seconds"],
     (clips.c.samples * 1.0 / clips.c.sample_rate).label("audio_seconds"),
-    clips.c.snr_db,
+    *clips.c["snr_db", "take"],
 ).outerjoin_from(segments, clips)
 
 

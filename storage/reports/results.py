@@ -73,6 +73,7 @@ _CONDITIONS: dict[str, Callable[[Any], ColumnElement[bool]]] = {
     "until": lambda moment: jobs.c.finished_at < moment,
     "snr_below": lambda snr_db: jobs.c.snr_db < snr_db,
     "snr_above": lambda snr_db: jobs.c.snr_db >= snr_db,
+    "suspect": lambda only: jobs.c.suspect.is_not(None) if only else jobs.c.suspect.is_(None),
     # A join, since for an EXISTS PostgreSQL reads every text even when the first rows match.
     "search": lambda part: and_(
         texts.c.job_id == jobs.c.id,
@@ -113,6 +114,7 @@ def find(
     offset: int,
 ) -> Sequence[int]:
     """Find the keys of the jobs that `read` gives. Those with no value to sort by come last."""
+    sort = sort or ("listen_score" if which.get("suspect") else None)
     name = sort and sort.removeprefix("-")
     if name is not None and name not in _SORTABLE:
         raise InputError(f"cannot sort by {name!r}; choose from {', '.join(_SORTABLE)}")

@@ -1,13 +1,20 @@
 """A job's audio, read a segment at a time."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from speechqueue.domain.clips import Clip, Track
-from speechqueue.domain.errors import NotFoundError, NotReadyError, UnfinishedError, no_such_job
+from speechqueue.domain.errors import (
+    InputError,
+    NotFoundError,
+    NotReadyError,
+    UnfinishedError,
+    no_such_job,
+    no_such_segment,
+)
 from speechqueue.domain.job_ids import name_key
 from speechqueue.domain.jobs import Job
 from speechqueue.domain.segments import Segment, pause_samples
@@ -93,12 +100,23 @@ def read_track(db: Database, batch: str, name: str, from_sample: int = 0) -> Tra
     return _track(db, job, start, skipped_samples)
 
 
+def read_part(db: Database, batch: str, name: str, segment: int | None, take: int | None) -> Track:
+    """Read a whole job, or its segment of that number from 1, or a take of that."""
+    if segment is None:
+        if take is not None:
+            raise InputError("a take belongs to one segment; say which")
+        return read_track(db, batch, name)
+    if take is None:
+        return read_segment(db, batch, name, segment - 1)
+    return _read_take(db, batch, name, segment - 1, take)
+
+
 def read_segment(db: Database, batch: str, name: str, position: int) -> Track:
     """Read one segment, counted from 0, with its pauses. Its job may still be rendering."""
     with db.read() as connection:
         job = _find(connection, batch, name)
         if not 0 <= position < job.segments:
-            raise NotFoundError(f"job {name!r} has only segments 1 to {job.segments}")
+            raise no_such_segment(name, job.segments)
         this = _LENGTHS.where(segments.c.position == position)
         row = connection.execute(this, {"job": job.id}).first()
     if not (found := list(read_clips(db, job.id, position, position + 1))) or row is None:
@@ -109,6 +127,23 @@ def read_segment(db: Database, batch: str, name: str, position: int) -> Track:
     return Track(
         name, job.title, row.sample_rate, _length(row), digest, found.__iter__, job.language
     )
+
+
+def _read_take(db: Database, batch: str, name: str, position: int, take: int) -> Track:
+    """Read one of a done segment's stored takes, whether or not it is the one in use."""
+    track = read_segment(db, batch, name, position)
+    [(segment, used)] = track.read()
+    key = select(clips.c.key).where(clips.c.id == used.id).correlate(None).scalar_subquery()
+    this = clips.c.key == key, func.coalesce(clips.c.take, 1) == take, clips.c.fault.is_(None)
+    query = select(clip_audio.c.pcm, *clips.c["sample_rate", "word_spans", "id"])
+    query = query.join_from(clips, clip_audio).where(*this)
+    with db.read() as connection:
+        best_first = query.order_by(clips.c.id != used.id, clips.c.id.desc()).limit(1)
+        if (row := connection.execute(best_first).first()) is None:
+            raise NotFoundError(f"segment {position + 1} of job {name!r} has no stored take {take}")
+    found = [(segment, clip := Clip(*row))]
+    samples = track.samples - used.samples + clip.samples
+    return replace(track, samples=samples, digest=f"{track.digest}-{clip.id}", read=found.__iter__)
 
 
 def read_progress(db: Database, batch: str, name: str) -> JobProgress:

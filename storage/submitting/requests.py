@@ -1,6 +1,6 @@
 """A job as it was asked for, read back so that it can be submitted again with another text."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,6 +57,13 @@ def read_sounds(db: Database, job_key: int) -> list[tuple[Any, ...]]:
     with db.read() as connection:
         in_order = query.where(segments.c.job_id == job_key).order_by(segments.c.position)
         return list(map(tuple, connection.execute(in_order)))
+
+
+def read_texts(db: Database, job_key: int) -> Sequence[str]:
+    """Read the text of each of a job's segments, in order."""
+    query = select(segments.c.text).where(segments.c.job_id == job_key)
+    with db.read() as connection:
+        return connection.scalars(query.order_by(segments.c.position)).all()
 
 
 def read_lexicon(db: Database, batch_key: int, digest: str) -> dict[str, str]:

@@ -27,6 +27,7 @@ from speechqueue.storage.db.schema import (
 )
 from speechqueue.storage.queue import bindings, states
 from speechqueue.storage.queue.bindings import Models
+from speechqueue.storage.review import choices
 from speechqueue.storage.submitting.positions import find_positions
 from speechqueue.storage.submitting.revisions import PLACE, Revision, revise
 
@@ -208,6 +209,7 @@ def _insert(
     # The batch is not in the query, or a planner might walk all of its jobs to find the new ones.
     inserted = select(*jobs.c["batch_id", "name", "id"]).where(jobs.c.id > newest)
     ids = {name: id for owner, name, id in connection.execute(inserted) if owner == batch_id}
+    chosen = choices.inherit(connection, batch_id, new)
 
     def new_segments() -> Iterator[dict[str, Any]]:
         for job in new:
@@ -218,6 +220,7 @@ def _insert(
                     "position": position,
                     "state": "queued",
                     **segment_rows.to_row(segment),
+                    **segment_rows.choice_columns(chosen.get((job.name, position))),
                 }
 
     insert_rows(connection, texts, ({"job_id": ids[job.name], "text": job.text} for job in new))

@@ -4,10 +4,11 @@ from speechqueue.domain.clips import Clip, Cost, Fidelity
 from speechqueue.domain.jobs import Draft, Job, LaneKey
 from speechqueue.domain.routes import Route
 from speechqueue.domain.segments import Segment, SpeechOptions
+from speechqueue.domain.takes import Take, Verdict
 from speechqueue.domain.voices import Voice
 from speechqueue.storage import voices, workers
 from speechqueue.storage.db.database import Database
-from speechqueue.storage.queue import claims, commits, lanes
+from speechqueue.storage.queue import claims, clips, commits, lanes
 from speechqueue.storage.submitting import submissions
 
 RATE = 1000
@@ -63,4 +64,19 @@ def finish(db, claim, *outcomes):
     """Commit an outcome for each of the claim's first segments; by default all are rendered."""
     outcomes = outcomes or [rendered()] * len(claim.segments)
     ids = [segment.id for segment in claim.segments]
-    return commits.commit(db, claim, dict(zip(ids, outcomes, strict=False)))
+    return commits.commit(db, claim, dict(zip(ids, map(_verdict, outcomes), strict=False)))
+
+
+def _verdict(outcome):
+    """A clip stands for a first take that passed."""
+    take = Take(1, outcome) if isinstance(outcome, Clip) else outcome
+    return Verdict([take], take) if isinstance(take, Take) else outcome
+
+
+def reused(clip_id):
+    return Take(1, clip_id=clip_id)
+
+
+def stored_takes(db, claim):
+    """The stored first take of each of the claim's segments that has one."""
+    return [first.take for first, *_ in clips.find_takes(db, claim).values()]

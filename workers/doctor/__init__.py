@@ -16,7 +16,7 @@ from speechqueue.workers import host
 from speechqueue.workers.config import WorkerConfig, load_config
 from speechqueue.workers.doctor.board import check_board
 from speechqueue.workers.doctor.checks import Check
-from speechqueue.workers.doctor.voices import check_voice
+from speechqueue.workers.doctor.voices import check_listeners, check_voice
 
 
 def examine(settings: Settings) -> Iterator[Check]:
@@ -30,6 +30,7 @@ def examine(settings: Settings) -> Iterator[Check]:
     yield _check_broker(settings.broker_url)
     for name in config.voices:
         yield from check_voice(name, config)
+    yield from check_listeners(config)
 
 
 def describe_host() -> dict[str, object]:

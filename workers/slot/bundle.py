@@ -1,7 +1,8 @@
-"""One bundle, from claim to commit: reuse what is stored, load the model, render the rest."""
+"""One bundle, from claim to commit: reuse what is stored, and render and listen to the rest."""
 
 import logging
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -10,6 +11,7 @@ from speechqueue.domain.clips import Clip
 from speechqueue.domain.errors import DatabaseError
 from speechqueue.domain.lanes import Lane
 from speechqueue.domain.segments import Segment
+from speechqueue.domain.takes import Need, Take, Takes, Verdict
 from speechqueue.speech.errors import (
     EngineCheckError,
     EngineRunError,
@@ -24,11 +26,14 @@ from speechqueue.speech.route import OpenRoute
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue import clips, failed_engines
 from speechqueue.storage.queue.claims import Claim
-from speechqueue.storage.queue.commits import Failed, Outcome, Reused
+from speechqueue.storage.queue.clips import StoredClip
+from speechqueue.storage.queue.commits import Failed, Outcome
 from speechqueue.workers.ipc import SlotLink
 from speechqueue.workers.scheduling import Candidate, UrgentWork
 from speechqueue.workers.slot.leases import Leases
+from speechqueue.workers.slot.listeners import Listeners
 from speechqueue.workers.slot.obstacles import ObstacleError, OutOfServiceError
+from speechqueue.workers.slot.taking import Taking, usable_takes
 
 log = logging.getLogger(__name__)
 
@@ -52,16 +57,19 @@ class Bundle:
         link: SlotLink,
         route: OpenRoute,
         urgent_work: UrgentWork,
+        listeners: Listeners,
     ) -> None:
         self._db, self._leases, self._loader, self._link = db, leases, loader, link
-        self._route, self._urgent_work = route, urgent_work
-        self._todo: dict[int, Segment] = {}
+        self._route, self._urgent_work, self._listeners = route, urgent_work, listeners
+        self._todo: dict[int, Taking] = {}
         """The segments that are still held and have no outcome yet."""
         self._claims: dict[int, Claim] = {}
         """Each segment's claim. Like `_todo` and `_unsaved`, it is keyed by segment id."""
         self._unsaved: dict[int, Outcome] = {}
         self._started: list[Segment] = []
-        """Those that the pipeline has taken, in its order."""
+        """The takes that the pipeline has begun, in its order."""
+        self._retakes: deque[Segment] = deque()
+        """Those that it is to begin next."""
         self._engine_failed = False
         self._load_seconds = 0.0
         self._is_retry = False
@@ -75,40 +83,82 @@ class Bundle:
         if claim is None:
             return False
         self._is_retry = claim.attempt > 1
+        stored = clips.find_takes(self._db, claim)
         for segment in claim.segments:
-            self._todo[segment.id], self._claims[segment.id] = segment, claim
-        for segment_id, clip_id in clips.find_reusable(self._db, claim).items():
-            self._end(segment_id, Reused(clip_id))
+            self._claims[segment.id] = claim
+            self._begin(segment, stored.get(segment.id, ()), candidate.listens)
         self._save()
         return True
 
     def render(self, companions: Iterable[Candidate], for_seconds: float) -> None:
-        """Render until all is done, the time is up or more urgent work has come.
+        """Work until all is done, the time is up or more urgent work has come.
 
         The caller hands back what is left. A family that steps segments together first fills the
         bundle from the `companions`.
         """
         if not self._todo:
             return
-        batch = self._lane(next(iter(self._todo.values()))).batch
+        batch = self._claims[next(iter(self._todo))].lane.batch
         try:
-            pipeline = self._load()
-            if self._route.family.batched:
-                self._fill(pipeline, companions)
-                pipeline = self._load()  # The companions may want the reference decoder.
-            self._run(pipeline, deadline=time.monotonic() + for_seconds)
+            self._listen_to_stored(for_seconds)
+            if self._first_takes():
+                pipeline = self._load()
+                if self._route.family.batched:
+                    self._fill(pipeline, companions)
+                    pipeline = self._load()  # The companions may want other parts.
+                self._run(pipeline, deadline=time.monotonic() + for_seconds)
         except (DatabaseError, ModelError, ObstacleError, RefusalError):
             raise
         except Exception as error:
             log.exception("a segment of batch %s raised an error", batch)
-            running = [segment for segment in self._started if segment.id in self._todo]
-            for segment in running or list(self._todo.values()):
-                self._end(segment.id, Failed(f"{type(error).__name__}: {error}", transient=True))
+            running = [segment.id for segment in self._started if segment.id in self._todo]
+            for id in running or list(self._todo):
+                self._end(id, Failed(f"{type(error).__name__}: {error}", transient=True))
             self._loader.unload(self._route)
         self._save()
 
+    def _begin(self, segment: Segment, stored: Iterable[StoredClip], voice_listens: bool) -> None:
+        """End a segment that its stored takes settle, and keep any other to work on."""
+        try:
+            listening = self._listeners.find(segment, voice_listens)
+        except SegmentError as error:
+            self._unsaved[segment.id] = Failed(str(error))
+            return
+        varies = not (segment.options.greedy and self._route.family.can_be_greedy)
+        usable = usable_takes(self._db, segment, stored)
+        takes = Takes(segment, usable, listening and listening.standard, varies)
+        self._todo[segment.id] = Taking(takes, listening)
+        if isinstance(verdict := takes.judge(), Verdict):
+            self._end(segment.id, verdict)
+
+    def _listen_to_stored(self, for_seconds: float) -> None:
+        """Listen to the stored takes that need only that, for which no voice is loaded."""
+        self._load_listeners()
+        deadline = time.monotonic() + for_seconds
+        for id in list(self._todo):
+            if id in self._todo and self._need(id).work == "listen":
+                self._advance(id)
+                if self._link.stopping or time.monotonic() >= deadline:
+                    return
+
+    def _need(self, segment_id: int) -> Need:
+        need = self._todo[segment_id].takes.judge()
+        assert isinstance(need, Need)
+        return need
+
+    def _first_takes(self) -> list[Segment]:
+        """List the take that each segment is to have rendered, if it has come to that."""
+        needs = ((taking.segment, self._need(id)) for id, taking in self._todo.items())
+        return [replace(each, take=need.number) for each, need in needs if need.work == "render"]
+
+    def _load_listeners(self) -> None:
+        used = {taking.listening.weights for taking in self._todo.values() if taking.listening}
+        parts = [weights.part() for weights in used]
+        self._load_seconds += self._loader.load_listeners(parts, self._route)
+
     def _load(self) -> Pipeline:
-        verify = any(segment.options.verify != "none" for segment in self._todo.values())
+        self._load_listeners()
+        verify = any(each.segment.options.verify != "none" for each in self._todo.values())
         pipeline = self._loader.load(self._route, verify)
         self._load_seconds += pipeline.load_seconds
         return pipeline
@@ -120,23 +170,37 @@ class Bundle:
                     break
 
     def _run(self, pipeline: Pipeline, deadline: float) -> None:
-        segments = self._segments_to_start(pipeline, deadline)
-        with closing(pipeline.render(segments, until=self._drops_segments_in_flight)) as results:
-            for index, result in results:
-                self._record(self._started[index], result)
-                if self._link.stopping or not self._todo:
-                    break
+        """Render the first takes, and in further rounds the retakes that came up too late."""
+        firsts = self._in_time(pipeline, deadline)
+        while True:
+            self._started, segments = [], self._segments_to_start(pipeline, firsts)
+            with closing(pipeline.render(segments, self._drops_segments_in_flight)) as results:
+                for index, result in results:
+                    self._record(self._started[index], result)
+                    if self._link.stopping or not self._todo:
+                        break
+            if not (self._retakes and self._started):
+                break
         if self._engine_failed:  # The next attempt gets a fresh context.
             self._loader.unload(self._route)
 
-    def _segments_to_start(self, pipeline: Pipeline, deadline: float) -> Iterator[Segment]:
-        """Yield each segment when the pipeline is ready for it, unless it was cancelled or lost."""
-        for place, segment in enumerate(list(self._todo.values())):
+    def _in_time(self, pipeline: Pipeline, deadline: float) -> Iterator[Segment]:
+        """Yield the first takes, until the time is up or more urgent work has come."""
+        for place, segment in enumerate(self._first_takes()):
             is_late = place >= fewest_segments(self._route) and time.monotonic() >= deadline
-            is_first = place < pipeline.bundle_size
-            if self._engine_failed or self._link.stopping:
+            if place >= pipeline.bundle_size and (is_late or self._urgent_work.has_arrived()):
                 return
-            if not is_first and (is_late or self._urgent_work.has_arrived()):
+            yield segment
+
+    def _segments_to_start(
+        self, pipeline: Pipeline, firsts: Iterator[Segment]
+    ) -> Iterator[Segment]:
+        """Yield each take when the pipeline is ready for it, unless it was cancelled or lost.
+
+        A retake goes first, and however late, since handing it back would lose the earlier takes.
+        """
+        while not (self._engine_failed or self._link.stopping):
+            if not (segment := self._retakes.popleft() if self._retakes else next(firsts, None)):
                 return
             if segment.id not in self._todo:
                 continue
@@ -156,31 +220,43 @@ class Bundle:
         if isinstance(result, EngineCheckError):
             raise self._take_engine_out(result)
         self._engine_failed |= isinstance(result, EngineRunError)
-        self._end(segment.id, self._outcome(segment, result))
+        if isinstance(result, SpeechError):
+            log.info("a segment of batch %s failed: %s", self._lane(segment).batch, result)
+            self._end(segment.id, Failed(str(result), not isinstance(result, SegmentError)))
+            self._save()
+        elif taking := self._todo.get(segment.id):
+            taking.takes.add(Take(segment.take, self._with_slot_cost(result), fault=result.fault))
+            if need := self._advance(segment.id):
+                self._retakes.append(replace(taking.segment, take=need.number))
+
+    def _advance(self, segment_id: int) -> Need | None:
+        """Bring a segment to its verdict, or return the take that must first be rendered."""
+        if isinstance(step := self._todo[segment_id].advance(self._db, self._loader), Need):
+            return step
+        self._end(segment_id, step)
         self._save_if_due()
+        return None
 
     def _with_shared_frames(self, pipeline: Pipeline, segment: Segment) -> Segment:
         """Give a comparison's segment the frames that were stored first, for all to decode."""
         if not segment.options.shared_frames:
             return segment
         db, lane, key = self._db, self._lane(segment), self._route.frames_key(segment)
+        key += f"/{segment.take}" * (segment.take > 1)
         if (frames := clips.read_frames(db, lane.batch_id, key)) is None:
             clips.store_frames(db, lane.id, key, pipeline.make_frames(segment))
             frames = clips.read_frames(db, lane.batch_id, key)
         return replace(segment, frames=frames)
 
-    def _outcome(self, segment: Segment, result: Clip | SpeechError) -> Outcome:
-        if isinstance(result, SpeechError):
-            log.info("a segment of batch %s failed: %s", self._lane(segment).batch, result)
-            return Failed(str(result), transient=not isinstance(result, SegmentError))
+    def _with_slot_cost(self, clip: Clip) -> Clip:
         cost = replace(
-            result.cost,
+            clip.cost,
             load_seconds=self._load_seconds,
             estimated_bytes=self._loader.estimated_bytes,
             peak_rss_bytes=self._loader.peak_rss_bytes,
         )
         self._load_seconds = 0.0
-        return replace(result, cost=cost)
+        return replace(clip, cost=cost)
 
     def _lane(self, segment: Segment) -> Lane:
         return self._claims[segment.id].lane
@@ -199,11 +275,8 @@ class Bundle:
             self.ended += 1
 
     def _save_if_due(self) -> None:
-        outcomes = self._unsaved.values()
-        seconds = sum(
-            o.cost.wall_seconds if isinstance(o, Clip) else _UNSAVED_SECONDS for o in outcomes
-        )
-        if seconds >= _UNSAVED_SECONDS:
+        verdicts = (each for each in self._unsaved.values() if isinstance(each, Verdict))
+        if sum(verdict.work_seconds for verdict in verdicts) >= _UNSAVED_SECONDS:
             self._save()
 
     def _save(self) -> None:

@@ -18,6 +18,7 @@ from speechqueue.workers.ipc import Activity, SlotLink, SlotReport
 from speechqueue.workers.scheduling import Candidate, Scheduler, UrgentWork, rank
 from speechqueue.workers.slot.bundle import Bundle, fewest_segments
 from speechqueue.workers.slot.leases import Leases
+from speechqueue.workers.slot.listeners import Listeners
 from speechqueue.workers.slot.obstacles import ObstacleError, Obstacles, OutOfServiceError
 from speechqueue.workers.spec import WorkerSpec
 
@@ -132,7 +133,10 @@ class Slot:
     ) -> bool:
         """Claim and render one bundle. False if the lane had nothing for this slot just now."""
         urgent_work = UrgentWork(self._scheduler, candidate.lane.priority, ranked)
-        bundle = Bundle(self._db, self._leases, self._loader, self._link, route, urgent_work)
+        listeners = Listeners(self._spec.config, self._report)
+        bundle = Bundle(
+            self._db, self._leases, self._loader, self._link, route, urgent_work, listeners
+        )
         # Near its end a lane is taken in smaller bundles, so that the slots finish together.
         share = 1 + candidate.lane.segments_left // (2 * self._spec.slots)
         wanted = max(self.segments_per_bundle, fewest_segments(route))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from speechqueue.domain.voices import Model, Voice, kokoro
+from speechqueue.speech.errors import ModelError
 from speechqueue.speech.families.kokoro import source
 
 if TYPE_CHECKING:
@@ -19,6 +20,16 @@ def describe(model: Model) -> Voice:
     speakers = source.list_speakers(model.source)
     languages = {found[:2] for found in map(kokoro.find_language, speakers) if found}
     return Voice(model.source, kokoro.FAMILY, None, languages=sorted(languages), speakers=speakers)
+
+
+def phonemise(model: Model, words: list[str], speaker: str | None) -> list[str]:
+    from speechqueue.speech.families.kokoro.phonemes import Phonemiser
+
+    speaker = speaker or source.list_speakers(model.source)[0]
+    if not (language := kokoro.find_language(speaker)):
+        raise ModelError(kokoro.explain_no_language(speaker))
+    phonemiser = Phonemiser(())
+    return [phonemiser.read_word(word, language) for word in words]
 
 
 def revision(files: Sequence[Path]) -> str:

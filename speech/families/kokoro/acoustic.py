@@ -1,4 +1,7 @@
-"""Kokoro's acoustic model: text to frames. It draws no noise, so a seed changes nothing."""
+"""Kokoro's acoustic model: text to frames.
+
+It draws no noise, so a seed changes nothing, and a later take has another pace and style.
+"""
 
 import math
 import re
@@ -15,8 +18,14 @@ from speechqueue.speech.errors import SegmentError
 from speechqueue.speech.families.acoustic import End, Events, SpokenFrames, speak_in_turn
 from speechqueue.speech.families.kokoro import frames as channels
 from speechqueue.speech.families.kokoro.phonemes import PAUSES, Phonemiser
-from speechqueue.speech.families.kokoro.styles import MAX_TOKENS, blend_styles
-from speechqueue.speech.families.kokoro.timing import count_frames, find_gaps, time_words
+from speechqueue.speech.families.kokoro.styles import MAX_TOKENS, blend_styles, style_row
+from speechqueue.speech.families.kokoro.timing import (
+    count_frames,
+    find_gaps,
+    measure_phrasing,
+    take_pace,
+    time_words,
+)
 from speechqueue.speech.memory.parts import LoadOptions
 
 MAX_SEGMENT_FRAMES = 7200
@@ -49,9 +58,11 @@ class KokoroAcoustic:
             raise SegmentError(kokoro.explain_no_language(speaker))
         phonemes = self._phonemiser.read(segment.spoken, language)
         phrases = split_phrases(phonemes.symbols)
-        style, prosody_style = blend_styles(self._speakers, speaker)[max(map(len, phrases)) - 1]
+        row = style_row(max(map(len, phrases)), segment.take)
+        style, prosody_style = blend_styles(self._speakers, speaker)[row]
+        speed = segment.speed * take_pace(segment.take)
         durations, text, prosody = self._encode(phrases, prosody_style)
-        lengths = count_frames(phonemes, durations, segment.speed)
+        lengths = count_frames(phonemes, durations, speed)
         if lengths.sum() > MAX_SEGMENT_FRAMES:
             raise SegmentError(
                 "the segment would last over three minutes; split its text into sentences, or "
@@ -60,7 +71,7 @@ class KokoroAcoustic:
         pitch, energy = self._run(
             "prosody", prosody=prosody.repeat(lengths, 2), style=prosody_style[None]
         )
-        words = time_words(phonemes, lengths, segment.speed)
+        words = time_words(phonemes, lengths, speed)
 
         frames = np.empty((lengths.sum(), channels.CHANNELS), np.float32)
         frames[:, channels.TEXT] = text[0].T.repeat(lengths, axis=0)
@@ -68,7 +79,8 @@ class KokoroAcoustic:
         frames[:, channels.ENERGY] = energy.reshape(-1, 2)
         frames[:, channels.GAP] = find_gaps(phonemes, words, frames[:, channels.ENERGY.start])
         self._fill_source(frames)
-        return SpokenFrames(frames, style[None], End(phonemes.warnings, words))
+        end = End(phonemes.warnings, words, phrasing=measure_phrasing(phonemes, lengths))
+        return SpokenFrames(frames, style[None], end)
 
     def close(self) -> None:
         for session in self._sessions.values():

@@ -15,6 +15,11 @@ MAX_TOKENS = 510
 _STYLE_BYTES = 2 * STYLE_CHANNELS * 4
 
 
+def style_row(tokens: int, take: int) -> int:
+    """Choose the style for a text's length. A later take has that of a slightly longer text."""
+    return min(tokens + 3 * (take - 1) % 25, MAX_TOKENS) - 1
+
+
 def read_styles(path: Path) -> Array:
     """Read [length, half, channel]. The decoder takes the first half, and prosody the second."""
     try:

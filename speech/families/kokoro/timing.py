@@ -7,12 +7,26 @@ import numpy as np
 
 from speechqueue.speech.decoding.pieces import Gap
 from speechqueue.speech.decoding.steps import Array
+from speechqueue.speech.families.acoustic import Phrasing
+from speechqueue.speech.families.kokoro.frames import SAMPLE_RATE, SAMPLES_PER_FRAME
 from speechqueue.speech.families.kokoro.phonemes import PAUSES, Phonemes
+from speechqueue.speech.families.words import is_sound
 
 _LEAD_FRAMES = 2
 """A sound starts this long before its token's frames."""
 _LAST_SOUND_FRAMES = 4
 """A word's last token also holds any pause after it. This much of it is the sound."""
+_PACE_CHANGES = 0.03, 0.07
+_GOLDEN_RATIO = 0.618034
+
+
+def take_pace(take: int) -> float:
+    """How fast a take is beside the first: slower and faster in turn, and no two alike."""
+    if take == 1:
+        return 1.0
+    least, most = _PACE_CHANGES
+    change = least + (most - least) * ((take - 2) // 2 * _GOLDEN_RATIO % 1)
+    return 1 + change if take % 2 else 1 - change
 
 
 def count_frames(phonemes: Phonemes, durations: Array, speed: float) -> Array:
@@ -56,6 +70,14 @@ def time_words(phonemes: Phonemes, frames: Array, speed: float) -> tuple[tuple[i
         end = min(starts[stop], starts[stop - 1] + last_sound) if stop > first else end
         words.append((start, end))
     return tuple(words)
+
+
+def measure_phrasing(phonemes: Phonemes, frames: Array) -> Phrasing:
+    """Count the sounds, and time the longest. A word's last is left out, as it holds the pause."""
+    sounds = [place for place, symbol in enumerate(phonemes.symbols) if is_sound(symbol)]
+    lasts = {stop - 1 for _, stop in phonemes.word_spans}
+    longest = max((frames[place + 1] for place in sounds if place not in lasts), default=0)
+    return Phrasing(len(sounds), float(longest * SAMPLES_PER_FRAME / SAMPLE_RATE))
 
 
 def find_gaps(phonemes: Phonemes, words: Sequence[tuple[int, int]], energy: Array) -> Array:

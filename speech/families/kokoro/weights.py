@@ -58,7 +58,12 @@ class KokoroWeights:
         for speaker in self._speakers:
             read_styles(speaker.path)
         self._target = host_targets()[0]
-        key = (self._graph.digest, source_digest("kokoro"), runtime_key(), self._target.name)
+        key = (
+            self._graph.digest,
+            source_digest("families/kokoro"),
+            runtime_key(),
+            self._target.name,
+        )
         arguments = [self._graph.path, self._target.name]
         self._graphs = CachedGraphs(
             cache_entry("kokoro", key),

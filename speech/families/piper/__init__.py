@@ -28,6 +28,13 @@ def check_host(model: Model) -> None:
         Phonemiser(config)
 
 
+def phonemise(model: Model, words: list[str], speaker: str | None) -> list[str]:
+    from speechqueue.speech.families.piper.phonemes import Phonemiser
+
+    phonemiser = Phonemiser(read_config(locate(model.source, ".onnx.json")))
+    return ["".join(phonemiser.read_word(word)) for word in words]
+
+
 def revision(files: Sequence[Path]) -> str:
     """Tag a case-folded voice, so that it reuses no stored clip in which capitals went unsaid."""
     _, config = files

@@ -1,4 +1,4 @@
-"""Piper's acoustic model: text to frames, with all noise drawn from the seed and the text."""
+"""Piper's acoustic model: text to frames, with all noise drawn from the seed, take and text."""
 
 import hashlib
 import math
@@ -12,7 +12,8 @@ from speechqueue.domain.segments import Segment
 from speechqueue.speech.decoding.steps import Array
 from speechqueue.speech.engines.sessions import Session
 from speechqueue.speech.errors import SegmentError
-from speechqueue.speech.families.acoustic import End, Events, SpokenFrames, speak_in_turn
+from speechqueue.speech.families.acoustic import End, Events, Phrasing, SpokenFrames, speak_in_turn
+from speechqueue.speech.families.piper.carrier import drop_carrier, steady_scales
 from speechqueue.speech.families.piper.config import PiperVoiceConfig
 from speechqueue.speech.families.piper.graph_info import MAX_SEGMENT_FRAMES
 from speechqueue.speech.families.piper.phonemes import Phonemes, Phonemiser
@@ -56,17 +57,25 @@ class PiperAcoustic(ABC):
             "scales": np.array(scales, np.float32),
             "sid": np.array([self._config.speaker_number(segment.options.speaker)]),
         }
-        digest = hashlib.sha256(f"{segment.options.seed} {segment.spoken}".encode())
+        digest = hashlib.sha256(f"{segment.noise_seed} {segment.spoken}".encode())
         rng = np.random.default_rng(int(digest.hexdigest(), 16))
-        return self._speak(phonemes, inputs, segment.speed, rng)
+        return self._speak(phonemes, inputs, segment, rng)
 
     def close(self) -> None:
         self._session.close()
 
     @abstractmethod
     def _speak(
-        self, phonemes: Phonemes, inputs: dict[str, Array], speed: float, rng: np.random.Generator
+        self,
+        phonemes: Phonemes,
+        inputs: dict[str, Array],
+        segment: Segment,
+        rng: np.random.Generator,
     ) -> SpokenFrames: ...
+
+    def _phrasing(self, phonemes: Phonemes, longest_seconds: float = 0.0) -> Phrasing:
+        length_scale = self._phonemiser.settings.length_scale
+        return Phrasing(len(phonemes.sound_ids), longest_seconds, length_scale)
 
     def _run(self, ids: list[int], noise: Array, inputs: dict[str, Array]) -> Sequence[Array]:
         self._slot.on_progress()
@@ -88,19 +97,26 @@ class CutAcoustic(PiperAcoustic):
         slot: LoadOptions,
         flow: Stage,
         load_reference: Callable[[], Stage] | None,
+        frame_seconds: float,
     ) -> None:
         """`load_reference` gives the untouched flow, if `flow` is not that."""
         super().__init__(config, encoder, slot)
         self._flow, self._load_reference = flow, load_reference
+        self._frame_seconds = frame_seconds
 
     def _speak(
-        self, phonemes: Phonemes, inputs: dict[str, Array], speed: float, rng: np.random.Generator
+        self,
+        phonemes: Phonemes,
+        inputs: dict[str, Array],
+        segment: Segment,
+        rng: np.random.Generator,
     ) -> SpokenFrames:
         phrases, starts = [], [0]  # The frame at which each id starts, at the voice's own pace.
-        pace = None
+        pace, speed = None, segment.speed
+        if segment.is_short:
+            inputs["scales"] = steady_scales(inputs["scales"], segment.take)
         for ids in phonemes.phrases:
-            noise = rng.standard_normal((1, 2, len(ids)), np.float32)
-            mean, log_scale, lengths, *speakers = self._run(ids, noise, inputs)
+            mean, log_scale, lengths, *speakers = self._encode(ids, inputs, segment.is_short, rng)
             speaker = speakers[0] if speakers else None
             first, count = starts[-1], lengths.sum()
             if not max(count, (first + count) / speed) <= MAX_SEGMENT_FRAMES:
@@ -127,17 +143,32 @@ class CutAcoustic(PiperAcoustic):
             return np.concatenate(latents)
 
         load = self._load_reference
-        end = End(phonemes.warnings, words, load and (lambda: run(load())))
+        longest = max(
+            (starts[stop] - starts[first] for first, stop in phonemes.sound_ids), default=0
+        )
+        phrasing = self._phrasing(phonemes, longest * self._frame_seconds)
+        end = End(phonemes.warnings, words, load and (lambda: run(load())), phrasing)
         return SpokenFrames(run(self._flow), speaker, end)
+
+    def _encode(
+        self, ids: list[int], inputs: dict[str, Array], is_short: bool, rng: np.random.Generator
+    ) -> Sequence[Array]:
+        given = self._phonemiser.carry(ids) if is_short else ids
+        outputs = self._run(given, rng.standard_normal((1, 2, len(given)), np.float32), inputs)
+        return drop_carrier(outputs, len(given) - len(ids)) if given != ids else outputs
 
 
 class UncutAcoustic(PiperAcoustic):
     """A voice that runs as one graph. Each of its frames is one sample."""
 
     def _speak(
-        self, phonemes: Phonemes, inputs: dict[str, Array], speed: float, rng: np.random.Generator
+        self,
+        phonemes: Phonemes,
+        inputs: dict[str, Array],
+        segment: Segment,
+        rng: np.random.Generator,
     ) -> SpokenFrames:
-        warnings = phonemes.warnings
+        warnings, speed = phonemes.warnings, segment.speed
         if "speed" in self._session.input_names:
             inputs["speed"] = np.array(speed, np.float32)
         elif speed != 1:
@@ -147,4 +178,5 @@ class UncutAcoustic(PiperAcoustic):
             self._run(ids, rng.standard_normal(_NOISE_POOL_SIZE, np.float32), inputs)[0]
             for ids in phonemes.phrases
         ]
-        return SpokenFrames(np.concatenate(pieces, axis=None)[:, None], None, End(warnings))
+        end = End(warnings, phrasing=self._phrasing(phonemes))
+        return SpokenFrames(np.concatenate(pieces, axis=None)[:, None], None, end)

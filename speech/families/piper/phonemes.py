@@ -3,18 +3,20 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from importlib.metadata import version
 from typing import NamedTuple
 
 from piper import PhonemeType, PiperConfig, PiperVoice
 
 from speechqueue.speech.errors import MissingPackageError, ModelError, SegmentError
+from speechqueue.speech.families.piper.carrier import CARRIER
 from speechqueue.speech.families.piper.config import PiperVoiceConfig
 from speechqueue.speech.families.piper.requirements import fetch_downloads
 from speechqueue.speech.families.words import (
     align_words,
     is_punctuation,
+    is_sound,
     is_unreadable,
     split_words,
     warn_of_unsaid,
@@ -33,6 +35,8 @@ class Phonemes(NamedTuple):
     word_ids: list[tuple[int, int]]
     """The first and past-the-last id of each word, counted through all phrases."""
     warnings: tuple[str, ...]
+    sound_ids: list[tuple[int, int]]
+    """Likewise of each phoneme that is a sound, and not a space, stress or pause."""
 
 
 class Phonemiser:
@@ -53,8 +57,23 @@ class Phonemiser:
             if str(error).startswith("Failed to set voice"):
                 raise _needs_newer_piper(f"espeak voice {config.espeak_voice!r}") from error
             raise ModelError(f"cannot start the voice's phonemiser: {error!r}") from error
-        self._read_word = lru_cache(maxsize=8192)(self._read_alone)
+        self.read_word = lru_cache(maxsize=8192)(self._read_alone)
         self._ids_of = lru_cache(maxsize=None)(self._look_up)
+
+    @cached_property
+    def carrier_ids(self) -> list[int]:
+        """The carrier phrase, or nothing if the voice's symbols cannot spell it."""
+        known = self.settings.phoneme_id_map
+        spellings = {PhonemeType.ESPEAK: CARRIER, PhonemeType.TEXT: CARRIER.replace("ˈ", "")}
+        symbols = spellings.get(self.settings.phoneme_type, "")
+        if not all(symbol in known for symbol in symbols):
+            return []
+        return [id for symbol in symbols for id in self._ids_of(symbol)]
+
+    def carry(self, ids: list[int]) -> list[int]:
+        """Put the carrier before a phrase's phonemes."""
+        opening = len(self._empty_ids) - 1
+        return [*ids[:opening], *self.carrier_ids, *ids[opening:]]
 
     def read(self, text: str) -> Phonemes:
         phrases: list[list[int]] = []
@@ -74,14 +93,15 @@ class Phonemiser:
         if not any(phoneme[0].isalnum() for phoneme in phonemes):
             raise SegmentError(f"the voice can say nothing of {text!r:.80}")
         words = split_words(text)
-        readings = [self._read_word(word) for word in words]
+        readings = [self.read_word(word) for word in words]
         word_ids = [
             (spans[first][0], spans[stop - 1][1] if stop > first else spans[first][0])
             for first, stop in align_words(readings, phonemes)
         ]
         pairs = zip(words, readings, strict=True)
         unsaid = (word for word, reading in pairs if not self._can_say(word, reading))
-        return Phonemes(phrases, word_ids, warn_of_unsaid(unsaid))
+        sounds = [span for span, each in zip(spans, phonemes, strict=True) if is_sound(each)]
+        return Phonemes(phrases, word_ids, warn_of_unsaid(unsaid), sounds)
 
     def _phrases(self, text: str) -> Iterator[list[str]]:
         for sentence in self._sentences(text):

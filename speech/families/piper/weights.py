@@ -61,7 +61,7 @@ class PiperWeights:
         self._graph = File.open(path)
         self.files = (self._graph, config)
         self.folder = self._graph.path.parent
-        key = (self._graph.digest, source_digest("piper"))
+        key = (self._graph.digest, source_digest("families/piper"))
         self._info = info = GraphInfo(
             **cached_json(
                 "graph-info", key, lambda: run_in_child(f"{_BUILD}:inspect_graph", self._graph.path)
@@ -147,12 +147,13 @@ class PiperWeights:
         if not self._info.decoder_bytes:
             return UncutAcoustic(self._config, self._session("uncut", slot), slot)
         encoder = self._session("encoder", slot)
+        frame_seconds = self.layout.samples_per_frame / self.layout.sample_rate
         untouched = cache(partial(self._untouched, "flow", slot))
         if reason := self._graphs.load(slot, _read_stages, (_STAGES,)).get("unfused_flow"):
             self._warn_unfused("flow", reason)
-            return CutAcoustic(self._config, encoder, slot, untouched(), None)
+            return CutAcoustic(self._config, encoder, slot, untouched(), None, frame_seconds)
         flow = _on_kernels(self._fused("fused_flow", slot), Runner(self._target, slot), slot)
-        return CutAcoustic(self._config, encoder, slot, flow, untouched)
+        return CutAcoustic(self._config, encoder, slot, flow, untouched, frame_seconds)
 
     def _warn_unfused(self, network: str, reason: str) -> None:
         log.warning("%s runs its %s without the fused kernels: %s", self._source, network, reason)

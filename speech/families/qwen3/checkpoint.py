@@ -1,16 +1,8 @@
 """An official checkpoint: its files, its configs and its tensors."""
 
-import math
-from copy import copy
-from pathlib import Path
-from typing import Any, Self
-
-import ml_dtypes  # noqa: F401  (It gives numpy the bfloat16 in which the talker is stored.)
 import numpy as np
-from safetensors import SafetensorError, safe_open
 
 from speechqueue.speech.decoding.steps import Array
-from speechqueue.speech.errors import ModelError
 from speechqueue.speech.families.qwen3.config import (
     CodecConfig,
     GenerationConfig,
@@ -25,62 +17,9 @@ from speechqueue.speech.families.qwen3.source import (
     read_model_config,
 )
 from speechqueue.speech.files.file import File
+from speechqueue.speech.files.tensors import Tensors
 
-
-class Tensors:
-    """A safetensors file, read a tensor at a time. `tensors / "a"` is the part under `a.`."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._prefix = ""
-        # Pages of a mapped file would stay in the slot's memory once they were read.
-        self._file = _open(path, "pread")
-        self._names = frozenset(self._file.keys())
-
-    def __truediv__(self, name: str | int) -> Self:
-        part = copy(self)
-        part._prefix += f"{name}."
-        return part
-
-    def __contains__(self, name: str) -> bool:
-        return self._prefix + name in self._names
-
-    def __getitem__(self, name: str) -> Array:
-        return self.stored(name).astype(np.float32, copy=False)
-
-    def stored(self, name: str) -> Array:
-        """The tensor in the file's own number type."""
-        tensor: Array = self._file.get_tensor(self._full_name(name))
-        return tensor
-
-    def rows(self, name: str, indices: list[int]) -> Array:
-        """A few rows of a table that is too large to hold."""
-        # Without a mapping, each slice would read the whole table.
-        table = _open(self._path, "mmap").get_slice(self._full_name(name))
-        return np.concatenate([table[i : i + 1] for i in indices]).astype(np.float32)
-
-    def shaped(self, name: str, *shape: int) -> Array:
-        """The tensor, which must have the shape that the config implies."""
-        tensor = self[name]
-        if tensor.shape != shape:
-            raise ModelError(
-                f"{self._path} does not fit its config.json: {self._prefix}{name} has the shape "
-                f"{list(tensor.shape)}, not {list(shape)}; take all files from one checkpoint"
-            )
-        return tensor
-
-    def count(self) -> int:
-        """How many values all the tensors in this part hold."""
-        names = (name for name in self._names if name.startswith(self._prefix))
-        return sum(math.prod(self._file.get_slice(name).get_shape()) for name in names)
-
-    def _full_name(self, name: str) -> str:
-        if name not in self:
-            raise ModelError(
-                f"{self._path} has no tensor {self._prefix}{name}; "
-                "it is not from an official Qwen3-TTS 12Hz checkpoint"
-            )
-        return self._prefix + name
+_KIND = "an official Qwen3-TTS 12Hz checkpoint"
 
 
 class Checkpoint:
@@ -94,17 +33,8 @@ class Checkpoint:
         self.generation = read_config(GenerationConfig, folder / "generation_config.json")
         self.codec_config = read_config(CodecConfig, folder / "speech_tokenizer/config.json")
         self.vocabulary_path, self.merges_path = folder / "vocab.json", folder / "merges.txt"
-        self.model = Tensors(folder / MODEL_WEIGHTS)
-        self.codec = Tensors(folder / CODEC_WEIGHTS)
-
-
-def _open(path: Path, backend: str) -> Any:
-    try:
-        return safe_open(path, "numpy", backend=backend)
-    except (SafetensorError, OSError) as error:
-        raise ModelError(
-            f"{path} is cut short or is not a safetensors file; download it again ({error})"
-        ) from None
+        self.model = Tensors(folder / MODEL_WEIGHTS, _KIND)
+        self.codec = Tensors(folder / CODEC_WEIGHTS, _KIND)
 
 
 def codebook(tensors: Tensors, sums: str) -> Array:

@@ -32,10 +32,10 @@ class SamplingRule:
 
 
 class Sampler:
-    """Draws the codes for one try at a segment, from its seed and text and never its bundle."""
+    """Draws the codes for one take of a segment, from its seed and text and never its bundle."""
 
     def __init__(
-        self, config: GenerationConfig, end_token: int, text: str, seed: int, greedy: bool
+        self, config: GenerationConfig, end_token: int, text: str, seed: str, greedy: bool
     ) -> None:
         self._first_rule = SamplingRule(
             config.do_sample and not greedy, config.temperature, config.top_k, config.top_p
@@ -50,10 +50,6 @@ class Sampler:
         self._end_token = end_token
         digest = hashlib.sha256(f"{seed}\n{text}".encode()).digest()
         self._random = np.random.default_rng(int.from_bytes(digest))
-
-    @property
-    def is_random(self) -> bool:
-        return self._first_rule.sampled or self._later_rule.sampled
 
     def first_code(self, logits: Array, history: list[int]) -> int | None:
         """Draw the talker's code after those of `history`, or None at the end of the speech."""

@@ -22,7 +22,6 @@ from speechqueue.speech.families.qwen3.prompt import Position, Prompter
 from speechqueue.speech.families.qwen3.sampling import Sampler
 from speechqueue.speech.families.qwen3.transformer import Cache, Transformer
 
-SEEDS_TRIED = 3
 MAX_FRAMES = 2048
 MAX_POSITIONS = MAX_FRAMES + 2048
 """The most that one segment puts in the KV cache: its prompt, and then its frames.
@@ -47,11 +46,10 @@ def cache_positions(bundle_size: int) -> int:
 
 @dataclass(frozen=True)
 class _Attempt:
-    """A segment that is ready for the talker, and the seed to try."""
+    """A segment that is ready for the talker."""
 
     index: int
     segment: Segment
-    seed: int
     prompt: Sequence[Position]
     prefix: Array | None
     frame_cap: int
@@ -104,7 +102,7 @@ class Talker:
         while waiting or rows:
             while waiting and self._has_room(rows, waiting[0]):
                 yield self._prefill(cache, rows, waiting.popleft())
-            if endings := self._choose_first_codes(cache, rows, waiting):
+            if endings := self._choose_first_codes(cache, rows):
                 yield endings
             while sum(row.positions for row in rows) > cache_positions(self.bundle_size):
                 _requeue_newest(cache, rows, waiting)
@@ -124,7 +122,7 @@ class Talker:
             raise _long_prompt_error(segment, len(prompt), MAX_POSITIONS - cap)
         prefix = clone.frames if clone and len(clone.frames) else None
         likely_positions = len(prompt) + cap // 2
-        return _Attempt(index, segment, segment.options.seed, prompt, prefix, cap, likely_positions)
+        return _Attempt(index, segment, prompt, prefix, cap, likely_positions)
 
     def _has_room(self, rows: list[_Sequence], attempt: _Attempt) -> bool:
         taken = sum(max(row.positions, row.attempt.reserved_positions) for row in rows)
@@ -137,15 +135,13 @@ class Talker:
             piece = self.embedder.prompt(attempt.prompt[start : start + _PROMPT_STEPS])
             [hidden], [logits] = cache.feed(piece[None], len(rows))
             self._on_progress()
-        text, greedy = attempt.segment.spoken, attempt.segment.options.greedy
-        end_token = self._config.codec_eos_token_id
-        sampler = Sampler(self.checkpoint.generation, end_token, text, attempt.seed, greedy)
+        segment, end_token = attempt.segment, self._config.codec_eos_token_id
+        draws = segment.spoken, segment.noise_seed, segment.options.greedy
+        sampler = Sampler(self.checkpoint.generation, end_token, *draws)
         rows.append(_Sequence(attempt, sampler, hidden, logits))
-        return [(attempt.index, Start(attempt.seed, attempt.prefix))]
+        return [(attempt.index, Start(segment.options.seed, attempt.prefix))]
 
-    def _choose_first_codes(
-        self, cache: Cache, rows: list[_Sequence], waiting: deque[_Attempt]
-    ) -> Events:
+    def _choose_first_codes(self, cache: Cache, rows: list[_Sequence]) -> Events:
         """Start each row's next frame, or end the row."""
         endings: list[tuple[int, End | SegmentError]] = []
         for place, row in reversed(list(enumerate(rows))):
@@ -157,13 +153,9 @@ class Talker:
             elif len(row.first_codes) < attempt.frame_cap:
                 row.first_codes.append(code)
                 continue
-            elif (
-                row.sampler.is_random
-                and attempt.seed + 1 < attempt.segment.options.seed + SEEDS_TRIED
-            ):
-                waiting.appendleft(replace(attempt, seed=attempt.seed + 1))
             else:
-                endings.append((attempt.index, _runaway_error(row)))
+                fault = f"runaway: the speech had not ended after {attempt.frame_cap} frames"
+                endings.append((attempt.index, End(fault=fault)))
             _remove(cache, rows, place)
         return endings
 
@@ -211,20 +203,4 @@ def _long_prompt_error(segment: Segment, positions: int, room: int) -> SegmentEr
     return SegmentError(
         f"the prompt takes {positions:,} positions, but this text leaves room for {room:,}; "
         f"shorten the {part}, or the paragraph"
-    )
-
-
-def _runaway_error(row: _Sequence) -> SegmentError:
-    attempt = row.attempt
-    how, fix = "with greedy sampling, which no seed changes", "turn greedy off"
-    if row.sampler.is_random:
-        how, fix = (
-            f"with seeds {attempt.segment.options.seed} to {attempt.seed}",
-            "try another seed",
-        )
-    if (recording := attempt.segment.recording) and recording.transcript:
-        fix += ", and check that the voice's transcript is all that its recording says, and no more"
-    return SegmentError(
-        f"runaway: the speech had not ended after {attempt.frame_cap} frames, {how}; "
-        f"reword the text or {fix}"
     )

@@ -11,7 +11,7 @@ from speechqueue.speech.decoding.steps import Array, Step, graph_step
 from speechqueue.speech.engines.sessions import Session
 from speechqueue.speech.families.acoustic import Acoustic
 from speechqueue.speech.families.cached_graphs import CachedGraphs, source_digest
-from speechqueue.speech.families.qwen3.checkpoint import Checkpoint, Tensors
+from speechqueue.speech.families.qwen3.checkpoint import Checkpoint
 from speechqueue.speech.families.qwen3.config import TransformerConfig
 from speechqueue.speech.families.qwen3.layout import Qwen3Layout
 from speechqueue.speech.families.qwen3.source import CODEC_WEIGHTS, MODEL_WEIGHTS
@@ -23,6 +23,7 @@ from speechqueue.speech.families.qwen3.transformer import (
     position_bytes,
 )
 from speechqueue.speech.files.cache import cache_entry
+from speechqueue.speech.files.tensors import Tensors
 from speechqueue.speech.memory.parts import MIB, LoadOptions, Part
 
 BUNDLE_SIZES = (16, 8, 4, 1)
@@ -110,7 +111,7 @@ class Qwen3Weights:
 
     def _graphs(self, writer: str, config: str, tensors: str, setting: object) -> CachedGraphs:
         files = self._checkpoint.files
-        key = source_digest("qwen3"), files[config].digest, files[tensors].digest, setting
+        key = source_digest("families/qwen3"), files[config].digest, files[tensors].digest, setting
         return CachedGraphs(
             cache_entry("qwen3-graphs", key),
             (files[config], files[tensors]),

@@ -9,7 +9,7 @@ import click
 
 import speechqueue
 from speechqueue.cli import options
-from speechqueue.cli.options import FOLDER, MODE, PATH, given, name_to_find, option, switch
+from speechqueue.cli.options import FOLDER, MODE, PATH, given, option, switch
 from speechqueue.cli.output import print_json, say, warn
 from speechqueue.cli.progress import batch_progress
 from speechqueue.cli.sections import SectionCommand
@@ -17,7 +17,7 @@ from speechqueue.domain.options import REQUEST_OPTIONS
 from speechqueue.domain.wording import count
 
 if TYPE_CHECKING:
-    from speechqueue import Client, Preview, Report, Submission
+    from speechqueue import Client, Preview, RareWord, Report, Submission
 
 _FAILURES_SHOWN = 10
 _BOOK_SECONDS = 300
@@ -64,6 +64,7 @@ def render(
             done = f"{report.status.done:,} of {count(report.status.jobs, 'job')} done"
             say(_describe(report.submission))
             say(f"batch {report.batch}: {done}, in {out}")
+            _report_suspects(client, report)
         _report_unfinished(client, report)
 
 
@@ -76,6 +77,8 @@ def render(
 @switch("--wait", "Wait until the batch has finished.")
 @option("--timeout", "SECONDS", "Wait, but no longer than this.", type=click.FloatRange(min=0))
 @switch("--dry-run", "Queue nothing; show a book's chapters, and each segment as it is spoken.")
+@switch("--rare-words", "A dry run that lists names and unknown words, with their phonemes.")
+@options.config
 @options.json
 @options.request
 @options.reading
@@ -86,6 +89,8 @@ def submit(
     wait: bool,
     timeout: float | None,
     dry_run: bool,
+    rare_words: bool,
+    config: Path | None,
     as_json: bool,
     **values: Any,
 ) -> None:
@@ -96,8 +101,13 @@ def submit(
     """
     sources: list[Path | str] = [*inputs, *texts]
     values = given(values)
+    if config and not rare_words:
+        raise click.UsageError("--config is for --rare-words; workers read their own.")
     with speechqueue.Client() as client:
-        if dry_run:
+        if rare_words:
+            reading = {name: values[name] for name in values.keys() - {"add", "replace"}}
+            _show_rare_words(client.rare_words(sources, config=config, **reading), as_json)
+        elif dry_run:
             _show_previews(client.dry_run(sources, batch=batch, **values), as_json)
         elif wait or timeout is not None:
             with batch_progress() as on_progress:
@@ -108,6 +118,7 @@ def submit(
                 print_json(vars(report.submission) | {"status": report.status})
             else:
                 say(_describe(report.submission))
+                _report_suspects(client, report)
             _report_unfinished(client, report)
         else:
             submission = client.submit(sources, batch=batch, **values)
@@ -167,16 +178,17 @@ def compare(
 
 @click.command(cls=SectionCommand)
 @options.batch
-@click.argument("id", type=name_to_find, help="The job's id.")
+@options.job_id
 @option("--text", "TEXT", "The job's whole text, corrected.", required=True)
+@option("--segment", "N", "The text is only this segment's.", type=int)
 @options.json
-def edit(batch: str, id: str, text: str, as_json: bool) -> None:
+def edit(batch: str, id: str, text: str, segment: int | None, as_json: bool) -> None:
     """Queue a job again with a corrected text.
 
     It keeps its options, lexicon, title and place. Only the sentences that changed are rendered.
     """
     with speechqueue.Client() as client:
-        submission = client.edit(batch, id, text)
+        submission = client.edit(batch, id, text, segment=segment)
     print_json(submission) if as_json else say(_describe(submission))
 
 
@@ -199,6 +211,30 @@ def _show_previews(previews: "Sequence[Preview]", as_json: bool) -> None:
             say("\n  ".join([preview.id, *preview.segments]))
     if as_json:
         print_json(previews)
+
+
+def _show_rare_words(words: "Sequence[RareWord]", as_json: bool) -> None:
+    from speechqueue.cli.tables import print_rare_words
+
+    if as_json:
+        print_json(words)
+    elif words:
+        print_rare_words(words)
+    else:
+        say("no word is rare")
+
+
+def _report_suspects(client: "Client", report: "Report") -> None:
+    """Say how many segments are suspect, if any was listened to."""
+    if suspects := report.suspect_segments:
+        review = f"`speechqueue review {shlex.quote(report.batch)}`"
+        are, them = ("is", "it") if suspects == 1 else ("are", "them")
+        say(f"{count(suspects, 'segment')} {are} suspect; {review} lists {them}")
+    elif any(
+        row.listen_score is not None
+        for row in client.results(report.batch, sort="listen_score", limit=1)
+    ):
+        say("0 segments are suspect")
 
 
 def _report_unfinished(client: "Client", report: "Report") -> None:

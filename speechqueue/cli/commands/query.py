@@ -35,6 +35,7 @@ _FILTERS = {
     "until": Option("Jobs finished before such a time.", "TIME", type=parse_moment),
     "snr_below": Option("Jobs whose SNR was measured, and is below this.", "DB", type=float),
     "snr_above": Option("Jobs whose SNR was measured, and is this or more.", "DB", type=float),
+    "suspect": Option("Jobs with a segment that the listener doubts, worst first.", type=bool),
 }
 
 

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from speechqueue.domain.clips import SAMPLE_BYTES, Track
 from speechqueue.domain.errors import NotReadyError
+from speechqueue.domain.limits import MAX_TAKE
 from speechqueue.jobs.output.audio.encoding import write_audio
 from speechqueue.jobs.output.audio.formats import MEDIA_TYPES, ExportOptions
 from speechqueue.jobs.output.audio.wav import wav_range, wav_size
@@ -43,6 +44,9 @@ class JobAudioQuery(AudioQuery):
     segment: int | None = Field(
         None, ge=1, description="Only this one, which can be had while the rest still renders."
     )
+    take: int | None = Field(
+        None, ge=1, le=MAX_TAKE, description="One of that segment's stored takes."
+    )
     version: str | None = Field(
         None,
         description="Any text; it has no effect. A browser's player keeps what it has loaded from "
@@ -66,11 +70,8 @@ def get_audio(
     query: Annotated[JobAudioQuery, Query()],
 ) -> Response:
     """A done job's audio, whole or by `Range`. Otherwise 409, with `Retry-After` if it may come."""
-    options = ExportOptions.parse(query.model_dump(exclude={"segment", "version"}))
-    if query.segment:
-        track = queue.segment_track(batch, id, query.segment - 1)
-    else:
-        track = queue.track(batch, id)
+    options = ExportOptions.parse(query.model_dump(exclude={"segment", "take", "version"}))
+    track = queue.part(batch, id, query.segment, query.take)
     tag = f'"{hashlib.sha256(f"{track.digest}{options}".encode()).hexdigest()[:32]}"'
     headers = {"ETag": tag, "Accept-Ranges": "bytes", **disposition("inline", id, options.format)}
     if tag in request.headers.get("if-none-match", ""):

@@ -61,6 +61,7 @@ class ResultQuery(Paging):
     until: Moment | None = Field(None, description="Finished before then. It needs a time zone.")
     snr_below: float | None = Field(None, description="With an SNR below this many dB.")
     snr_above: float | None = Field(None, description="With an SNR of this many dB or more.")
+    suspect: bool | None = Field(None, description="Only the suspect jobs, worst first.")
     search: str | None = Field(None, max_length=1000, description="Part of an id, text or error.")
     sort: str | None = Field(None, description="A column; `-rtf` puts the highest first.")
 
@@ -77,7 +78,9 @@ class JobEdit(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     text: str
-    """The job's whole text, corrected."""
+    """The job's whole text, corrected, or with `segment` that one's."""
+    segment: int | None = None
+    """The number, from 1, of the one segment to change."""
 
 
 class DeleteQuery(BaseModel):
@@ -219,7 +222,7 @@ def edit_job(queue: Queue, batch: Batch, id: JobId, body: JobEdit) -> Submission
 
     Once it is done, `segments_reused` in its result says how many segments were not rendered again.
     """
-    return queue.edit(batch, id, body.text)
+    return queue.edit(batch, id, body.text, segment=body.segment)
 
 
 @router.post("/batches/{batch}/cancel", tags=["Change"])

@@ -18,6 +18,16 @@ from speechqueue.server.dependencies import Queue
 
 router = APIRouter(tags=["Fleet"])
 
+_COUNTERS = {
+    "audio_seconds": ("audio_seconds", "Audio rendered."),
+    "wall_seconds": ("render_seconds", "Time it took."),
+    "listen_seconds": ("listen_seconds", "Time spent listening."),
+    "takes": ("takes", "Takes rendered."),
+    "retakes": ("retakes", "Takes rendered that were not a segment's first."),
+    "suspects": ("suspects", "Times a segment has ended as suspect."),
+}
+"""The name and help of each of a meter's totals."""
+
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def get_metrics(queue: Queue) -> Response:
@@ -49,6 +59,11 @@ class _Scrape(Collector):
             "speechqueue_oldest_job_age_seconds",
             "Since the oldest job with a queued segment was submitted; 0 with none.",
             max(0, (status.as_of - oldest).total_seconds()),
+        )
+        yield GaugeMetricFamily(
+            "speechqueue_suspect_segments",
+            "Suspect, and not accepted.",
+            self.queue.count_suspects(),
         )
         failures = self.queue.monitor.read_failures()
         yield CounterMetricFamily("speechqueue_job_failures", "Times a job has failed.", failures)
@@ -84,18 +99,20 @@ class _Scrape(Collector):
 
     def _engines(self) -> Iterator[Metric]:
         by = KEY
-        audio = CounterMetricFamily("speechqueue_audio_seconds", "Audio rendered.", labels=by)
-        wall = CounterMetricFamily("speechqueue_render_seconds", "Time it took.", labels=by)
+        counters = {
+            total: CounterMetricFamily(f"speechqueue_{name}", help, labels=by)
+            for total, (name, help) in _COUNTERS.items()
+        }
         rtf = HistogramMetricFamily("speechqueue_rtf", "Each rendered segment's RTF.", labels=by)
         snr = HistogramMetricFamily("speechqueue_snr_db", "Each measured segment's SNR.", labels=by)
         for meter in self.queue.monitor.read_meters(self.status.as_of):
             labels, read = [getattr(meter, name) for name in by], meter.reading
-            audio.add_metric(labels, read.audio_seconds)
-            wall.add_metric(labels, read.wall_seconds)
+            for total, counter in counters.items():
+                counter.add_metric(labels, getattr(read, total))
             rtf.add_metric(labels, _buckets(RTF_BOUNDS, read.rtf_counts), read.rtf_sum)
             snr_buckets = _buckets(SNR_DB_BOUNDS, read.snr_db_counts)
             snr.add_metric(labels, snr_buckets, read.snr_db_sum)
-        yield from (audio, wall, rtf, snr)
+        yield from (*counters.values(), rtf, snr)
 
 
 def _gauge(name: str, help: str, label: str, values: Mapping[Any, int]) -> Metric:

@@ -88,6 +88,8 @@ def batch(
         counts=counts,
         now=status.as_of,
         causes=group_failures(queue.monitor.list_errors(batch, _ERRORS_GROUPED)),
+        suspects=queue.count_suspects(batch),
+        in_review=bool(queue.review(batch, limit=1)),
         is_comparison=queue.monitor.is_comparison(batch),
         rows=rows,
         view={"state": state, "search": search, "sort": sort},

@@ -10,9 +10,9 @@ from speechqueue.domain.lanes import Obstacle
 from speechqueue.storage import workers
 from speechqueue.storage.db.schema import jobs
 from speechqueue.storage.queue import failed_engines, lanes
-from speechqueue.storage.queue.commits import Failed, Reused
+from speechqueue.storage.queue.commits import Failed
 from speechqueue.storage.reports import monitor
-from support.queue import HOLDER, claim, finish, job, queue, rendered
+from support.queue import HOLDER, claim, finish, job, queue, rendered, reused
 
 ROOT = Path(__file__).parents[3]
 ENGINE = "offline", "", "v", "board"
@@ -31,7 +31,7 @@ def render_some(db):
     lane = queue(db, *map(job, "abcde"))
     measured = rendered(wall_seconds=0.1, snr_db=25.0)
     finish(db, claim(db, lane, 2), measured, rendered(samples=3000, wall_seconds=4.5))
-    finish(db, claim(db, lane, 2), Reused(1), Failed("silence"))
+    finish(db, claim(db, lane, 2), reused(1), Failed("silence"))
     return lane
 
 

@@ -20,9 +20,9 @@ from speechqueue.domain.errors import NotFoundError
 from speechqueue.domain.states import STATES
 from speechqueue.storage.db import schema
 from speechqueue.storage.queue import batches, claims, failed_engines, lanes
-from speechqueue.storage.queue.commits import Failed, Reused
+from speechqueue.storage.queue.commits import Failed
 from speechqueue.storage.queue.deletions import Deleter
-from support.queue import HOLDER, claim, finish, job, rendered, route, submit
+from support.queue import HOLDER, claim, finish, job, rendered, reused, route, submit
 
 batch_names = st.sampled_from(["a", "b"])
 job_names = st.sampled_from(["x", "y", "z"])
@@ -96,7 +96,7 @@ class Queue(RuleBasedStateMachine):
         stored = self.rows(schema.clips)
         outcomes = {
             "render": rendered(),
-            "reuse": Reused(stored[0].id if stored else -1),
+            "reuse": reused(stored[0].id if stored else -1),
             "fail": Failed("no"),
             "glitch": Failed("not now", transient=True),
         }

@@ -5,10 +5,9 @@ import pytest
 
 from speechqueue.domain.clips import Fidelity
 from speechqueue.domain.errors import InputError
-from speechqueue.storage.queue import clips
-from speechqueue.storage.queue.commits import Failed, Reused
+from speechqueue.storage.queue.commits import Failed
 from speechqueue.storage.reports import results
-from support.queue import HOLDER, RATE, claim, finish, job, queue, rendered
+from support.queue import HOLDER, RATE, claim, finish, job, queue, rendered, stored_takes
 
 
 def measured(signal, noise, reference="offline", delta=1, **more):
@@ -18,8 +17,8 @@ def measured(signal, noise, reference="offline", delta=1, **more):
 def test_a_jobs_audio_counts_pauses_but_its_rtf_only_rendered_clips(db):
     finish(db, claim(db, queue(db, job("old", ("a",)), batch="earlier")))
     taken = claim(db, queue(db, job("j", ("a", "b"))))
-    [stored] = clips.find_reusable(db, taken).values()
-    finish(db, taken, Reused(stored), rendered(samples=2 * RATE))
+    [stored] = stored_takes(db, taken)
+    finish(db, taken, stored, rendered(samples=2 * RATE))
 
     [row] = results.read(db, "b", {})
     assert (row.samples, row.audio_seconds, row.segments_reused) == (3250, 3.25, 1)

@@ -71,6 +71,9 @@ class Phonemiser:
         stop = "." if word_spans[-1][1] == len(symbols) else ""
         return Phonemes(symbols + stop, word_spans, warn_of_unsaid(unsaid))
 
+    def read_word(self, word: str, language: str) -> str:
+        return self._read_clause([word.translate(_AS_KNOWN_MARKS)], language, None)[0].strip()
+
     def _sound(self, parts: Sequence[_Part], language: str) -> None:
         """Give each part its sounds, and the space that follows them."""
         done = 0

@@ -7,7 +7,7 @@ one nearest to espeak's wins, since espeak also goes by the words around it.
 import json
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 
 from rapidfuzz.distance import Indel
@@ -33,17 +33,36 @@ _WEAK_FORMS = {
 _TO_BE = ("be", "been", "being", "is", "are", "was", "were")
 _STARTS_WITH_VOWEL = re.compile(f"[ˈˌ]?[{VOWELS}]")
 _FIRST_VOWEL = re.compile(f"(?=[{VOWELS}])")
+_ENDING = re.compile(r"(?<=\w\w)(?:e?s|ed|ing|ly|n't|'d|'ll|'re|'ve)$")
 _LETTERS = re.compile(r"[A-Z](?:-[A-Z])+")
+
+
+def _read_dictionary(language: str) -> dict[str, Entry]:
+    entries: dict[str, Entry] = {}
+    for grade in ("silver", "gold"):
+        name = f"{language[3:].lower()}_{grade}.json"
+        entries |= json.loads(files("misaki.data").joinpath(name).read_bytes())
+    return entries
+
+
+def find_rare_words(words: Iterable[str]) -> set[str]:
+    """Pick the words that neither dictionary has in lower case, with or without an ending."""
+    common = {*_read_dictionary("en_US"), *_read_dictionary("en_GB")}
+
+    def forms(word: str) -> set[str]:
+        word = word.lower().replace("’", "'")
+        stem = _ENDING.sub("", word)
+        undoubled = stem[:-1] if stem[-2:-1] == stem[-1:] else stem
+        return {word, stem, f"{stem}e", undoubled, re.sub("i$", "y", stem)}
+
+    return {word for word in words if common.isdisjoint(forms(word))}
 
 
 class English:
     def __init__(self, language: str) -> None:
         """Load the dictionaries of `en_US` or `en_GB`."""
         self._language = language
-        self._entries: dict[str, Entry] = {}
-        for grade in ("silver", "gold"):
-            name = f"{language[3:].lower()}_{grade}.json"
-            self._entries |= json.loads(files("misaki.data").joinpath(name).read_bytes())
+        self._entries = _read_dictionary(language)
 
     def read_clause(self, words: Sequence[str], ends_in_pause: bool) -> list[str]:
         """Read words that have no punctuation between them. Each keeps the space after it."""

@@ -6,7 +6,7 @@ The encoders run once a recording, so they read each weight as they need it and 
 import numpy as np
 
 from speechqueue.speech.decoding.steps import Array
-from speechqueue.speech.families.qwen3.checkpoint import Tensors
+from speechqueue.speech.files.tensors import Tensors
 
 
 def same_convolution(x: Array, tensors: Tensors, dilation: int = 1) -> Array:

@@ -4,9 +4,10 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from speechqueue.speech.decoding.steps import Array
-from speechqueue.speech.families.qwen3.checkpoint import Checkpoint, Tensors
+from speechqueue.speech.families.qwen3.checkpoint import Checkpoint
 from speechqueue.speech.families.qwen3.cloning.convolution import same_convolution
 from speechqueue.speech.families.qwen3.config import SAMPLE_RATE
+from speechqueue.speech.files.tensors import Tensors
 
 _FFT_SAMPLES = 1024
 _HOP_SAMPLES = 256

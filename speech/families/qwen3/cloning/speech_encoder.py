@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import ndtr, softmax
 
 from speechqueue.speech.decoding.steps import Array
-from speechqueue.speech.families.qwen3.checkpoint import Checkpoint, Tensors, codebook
+from speechqueue.speech.families.qwen3.checkpoint import Checkpoint, codebook
 from speechqueue.speech.families.qwen3.cloning.convolution import causal_convolution
 from speechqueue.speech.families.qwen3.config import EncoderConfig
 from speechqueue.speech.families.qwen3.rotary import rotary_angles
+from speechqueue.speech.files.tensors import Tensors
 
 # A minute of audio would take gigabytes in the first convolutions, so they run on chunks.
 _CHUNK_STEPS = 50

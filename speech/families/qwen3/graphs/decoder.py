@@ -15,8 +15,9 @@ from speechqueue.speech.decoding.steps import DECODER_DIGEST_KEY, Array
 from speechqueue.speech.engines.folding import height_for_upsampling, join_tail
 from speechqueue.speech.engines.graph_writer import GraphWriter
 from speechqueue.speech.engines.snake import polynomial_snake, snake
-from speechqueue.speech.families.qwen3.checkpoint import Checkpoint, Tensors, codebook
+from speechqueue.speech.families.qwen3.checkpoint import Checkpoint, codebook
 from speechqueue.speech.families.qwen3.layout import DILATIONS, Qwen3Layout, cache_shapes
+from speechqueue.speech.files.tensors import Tensors
 
 _OPSET = 17
 _MASKED = -100.0

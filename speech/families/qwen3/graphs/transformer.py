@@ -11,9 +11,10 @@ import numpy as np
 
 from speechqueue.speech.decoding.steps import Array
 from speechqueue.speech.engines.graph_writer import GraphWriter
-from speechqueue.speech.families.qwen3.checkpoint import Checkpoint, Tensors
+from speechqueue.speech.families.qwen3.checkpoint import Checkpoint
 from speechqueue.speech.families.qwen3.config import TransformerConfig
 from speechqueue.speech.families.qwen3.transformer import BLOCK_SIZE, CACHE_TYPES, exact_layers
+from speechqueue.speech.files.tensors import Tensors
 
 
 def write_transformers(source: str, precision: str, folder: str) -> None:

@@ -1,0 +1,67 @@
+"""The routes for suspect segments and rare words. Their docstrings are the OpenAPI descriptions."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from speechqueue.domain.job_ids import check_id
+from speechqueue.domain.reports.review import RareWord, SegmentReview
+from speechqueue.server import submissions
+from speechqueue.server.api.batches import Paging
+from speechqueue.server.dependencies import Queue
+from speechqueue.server.urls import Batch
+
+router = APIRouter(prefix="/v1")
+
+
+class ReviewQuery(Paging):
+    batch: str | None = Field(None, description="Only the segments of this batch.")
+
+
+@dataclass(frozen=True)
+class ReviewPage:
+    segments: list[SegmentReview]
+    """Those that were taken again and not yet accepted, and then the suspect ones, worst first."""
+    next: str | None
+    """The next page's address, if there is one."""
+
+
+class WhichSegment(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    id: Annotated[str, AfterValidator(check_id)]
+    """The job's id."""
+    segment: int | None = None
+    """Its number, from 1. A job of one segment needs none."""
+
+
+class WhichTake(WhichSegment):
+    take: int | None = None
+    """An earlier take to go back to; by default a new one."""
+
+
+@router.get("/review", tags=["Watch"])
+def list_review(queue: Queue, query: Annotated[ReviewQuery, Query()]) -> ReviewPage:
+    """The segments that wait for a person, as `speechqueue review --json`."""
+    rows = queue.review(query.batch, limit=query.limit + 1, offset=query.offset)
+    return ReviewPage(rows[: query.limit], query.next_page("/v1/review", len(rows)))
+
+
+@router.post("/batches/{batch}/retake", status_code=202, tags=["Change"])
+def retake(queue: Queue, batch: Batch, body: WhichTake) -> SegmentReview:
+    """Queue one segment for another take. The choice holds when its text is submitted again."""
+    return queue.retake(batch, body.id, body.segment, take=body.take, wait=False)
+
+
+@router.post("/batches/{batch}/accept", tags=["Change"])
+def accept(queue: Queue, batch: Batch, body: WhichSegment) -> SegmentReview:
+    """Keep a segment's take, so that it is no longer suspect."""
+    return queue.accept(batch, body.id, body.segment)
+
+
+@router.post("/rare-words", tags=["Submit"])
+def list_rare_words(queue: Queue, body: submissions.JsonSubmission) -> list[RareWord]:
+    """The names and unknown words of a submission, with their phonemes. Nothing is queued."""
+    return submissions.list_rare_words(queue, body)
