@@ -10,6 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import speechqueue
+from speechqueue.domain import segments
 from speechqueue.domain.states import STATES
 from speechqueue.storage import voices
 from speechqueue.storage.db import schema
@@ -94,8 +95,10 @@ def test_it_is_brought_to_the_schema_of_a_new_database(restored, database_url, t
 
 
 def test_its_unfinished_jobs_go_on_and_its_clips_are_reused(
-    restored, sample, database_url, tmp_path
+    restored, sample, database_url, tmp_path, monkeypatch
 ):
+    if sample.name < "0005":  # Its texts are short, and so would be spoken anew.
+        monkeypatch.setattr(segments, "SHORT_SOUNDS", 0)
     (config := tmp_path / "worker.toml").write_text(f'voices.tiny.model = "{sample}/tiny.onnx"')
     with closing(Database(database_url)) as db:
         [lease] = claims.list_leases(db)
@@ -112,3 +115,23 @@ def test_its_unfinished_jobs_go_on_and_its_clips_are_reused(
         assert unfinished == {"too-noisy": "failed"}
         assert [row.segments_reused for row in client.results("new")] == [2]
         assert client.audio("new", "text-1") == client.audio("prompts ✓", "grüße/eins")
+
+
+@pytest.mark.parametrize("sample", [SAMPLES / "0004"], ids=["0004"])
+def test_short_clips_that_had_no_carrier_are_not_reused(restored, sample, tmp_path):
+    (config := tmp_path / "worker.toml").write_text(f'voices.tiny.model = "{sample}/tiny.onnx"')
+
+    with speechqueue.Client() as client, HandWorker(config) as worker:
+        client.submit("Grüß. Да!", voice="tiny", batch="new")
+        worker.drain()
+
+        assert [(row.state, row.segments_reused) for row in client.results("new")] == [("done", 0)]
+
+
+def test_each_segment_of_a_done_job_starts_where_its_subtitle_does(restored, tmp_path):
+    with speechqueue.Client() as client:
+        client.export("reused", tmp_path / "out", subtitles="json")
+        starts = [client.segment("reused", "again", number).start_seconds for number in (1, 2)]
+
+    cues = json.loads((tmp_path / "out/again.json").read_bytes())
+    assert starts == pytest.approx([cue["start"] for cue in cues], abs=0.001)

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from speechqueue.speech.families.piper.stages import Stage
 from speechqueue.speech.memory.parts import LoadOptions
 
 _NOISE_POOL_SIZE = 2**19 - 1
+_OPEN_ENDING = re.compile(r"(?<=[\w\]])[,;:]?$")
 
 
 class _Pace(NamedTuple):
@@ -37,6 +39,13 @@ class _Pace(NamedTuple):
         return from_onset - math.floor(0.5 - self.onset / self.speed)
 
 
+def _text_of_take(segment: Segment) -> str:
+    """End every other retake with a full stop. A voice may swallow a last word that has none."""
+    if segment.take == 1 or segment.take % 2 == 0:
+        return segment.spoken
+    return _OPEN_ENDING.sub(".", segment.spoken)
+
+
 class PiperAcoustic(ABC):
     bundle_size = 1
 
@@ -50,7 +59,7 @@ class PiperAcoustic(ABC):
         return speak_in_turn(self.speak, segments)
 
     def speak(self, segment: Segment) -> SpokenFrames:
-        phonemes = self._phonemiser.read(segment.spoken)
+        phonemes = self._phonemiser.read(_text_of_take(segment))
         settings = self._phonemiser.settings
         scales = [settings.noise_scale, settings.length_scale, settings.noise_w_scale]
         inputs = {

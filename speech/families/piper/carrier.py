@@ -10,7 +10,7 @@ import numpy as np
 
 from speechqueue.speech.decoding.steps import Array
 
-CARRIER = "ta mˈina lˈota sˈemi pˈanu, "
+CARRIER = "ta mˈina lˈota sˈemi pˈanu. "
 """Syllables that nearly every language has, and that a voice of letters can read too."""
 
 _NOISE_SHARE = 0.5

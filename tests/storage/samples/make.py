@@ -24,7 +24,7 @@ from pathlib import Path
 import speechqueue
 from speechqueue.domain.routes import Route
 from speechqueue.domain.voices import Recording, Voice
-from speechqueue.storage import sessions, voices, workers
+from speechqueue.storage import listeners, sessions, voices, workers
 from speechqueue.storage.db import schema
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.migrations import VERSION
@@ -77,6 +77,8 @@ def fill(url, config, scratch):
         client.submit(book, voice="tiny", batch="book")
         board.drain()
 
+        review(client, board, db)
+
         with HandWorker(config, "fresh") as fresh:  # A new slot's first bundle is one segment.
             client.submit("One. Two.", voice="tiny", batch="begun")
             fresh.wake()
@@ -92,6 +94,16 @@ def fill(url, config, scratch):
         sessions.SessionStore(db).begin("a digest", timedelta(days=30))
         with db.write() as connection:  # A process's name holds this machine's boot id.
             connection.execute(schema.workers.update().values(process=PROCESS))
+
+
+def review(client, board, db):
+    """The tiny voice says no word, so both segments are suspect. A person then settles one."""
+    listeners.offer(db, ["de"])
+    client.submit("Hi. Ho.", voice="tiny", batch="listened", listen=True, max_takes=2)
+    board.drain()
+    client.retake("listened", "text-1", 2, wait=False)
+    board.drain()
+    client.accept("listened", "text-1", 2)
 
 
 def leave_leases(client, db):
