@@ -80,4 +80,6 @@ if __name__ == "__main__":
             with TemporaryDirectory() as scratch:
                 report_kokoro(Path(scratch))
         else:
-            report(voice, voice, slowest_speed(voice, piper.MAX_SEGMENT_FRAMES))
+            report(voice, voice, slowest := slowest_speed(voice, piper.MAX_SEGMENT_FRAMES))
+            if voice == VOICES[0]:
+                report(f"{voice} with a listener", voice, slowest, "--listen", "--max-takes", 1)

@@ -1,6 +1,7 @@
 """The texts that are timed: short prompts, sentences and a book, made up or read from files."""
 
 import random
+import re
 from itertools import product
 
 _OPENINGS = "Calling,Closed today:,Welcome to,Please hold for,Goodbye from"
@@ -51,3 +52,22 @@ def write_book(path, paragraphs, characters):
     """As many whole paragraphs as fit."""
     path.write_text("\n\n".join(paragraphs)[:characters].rpartition("\n\n")[0])
     return path
+
+
+def short_texts():
+    """60 single words, and 40 prompts of two to four."""
+    words = """
+        bag bank bell box bread brush cake coat cow duck egg farm flag goat grass hat hill horse
+        jam king lake milk mouse nest pig plate queen ring salt sheep spoon star tent train wolf
+        apple basket candle doctor garden kitchen mirror pencil river yellow Tuesday August Eleven
+        Accounts Support Return Undo Search Zero Forward No. Okay. Help! Again? Finished?
+    """
+    prompts = """
+        Please hold.|Thank you.|Good morning|Say your name|Press star|Wrong number|Mailbox full
+        One moment|Call waiting|Are you there?|Go back|Start over|Doors closing|Ground floor
+        Going up|Stand clear|Watch your step|Platform six|Last orders|Turn right|Slow down
+        Keep left|You have arrived.|Signal lost|Power off|Timer set|Alarm cleared|Update ready
+        Saved to drafts|Access denied|Is that correct?|Anything else?|Not today.|See you soon!
+        Insert a coin|Take your ticket|Out of order|Happy birthday!|What time is it?|Chapter twelve
+    """
+    return words.split() + re.split(r"\s*[|\n]\s*", prompts.strip())

@@ -7,26 +7,40 @@ The manifest has `id|text` rows. Run `.ci/install-qwen-oracle` first: Whisper ru
 
 import argparse
 import json
+import os
+from concurrent.futures import ThreadPoolExecutor
 import random
 import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import jiwer
-from renderers import ours, piper_tts, speechqueue
+from renderers import CORES, ours, piper_tts, speechqueue
 
 ROOT = Path(__file__).parents[1]
 WHISPER = "openai/whisper-base"
 
 
+def transcribe(texts, wav_paths, language="en", whisper=WHISPER):
+    """Pair each text with what Whisper hears, both in its normal form. Each core takes a share."""
+    command = [ROOT / "build/qwen-oracle/bin/python", "-P", ROOT / "benchmarks/peers/whisper.py"]
+    clips = list(zip(texts, map(str, wav_paths), strict=True))
+
+    def run(core):
+        order = json.dumps([whisper, language, clips[core::CORES]]).encode()
+        one_thread = os.environ | {"OMP_NUM_THREADS": "1"}
+        return json.loads(subprocess.check_output(command, input=order, env=one_thread))
+
+    with ThreadPoolExecutor(CORES) as threads:
+        shares = list(threads.map(run, range(CORES)))
+    return [shares[place % CORES][place // CORES] for place in range(len(clips))]
+
+
 def word_error(texts, wav_paths, language="en", whisper=WHISPER):
     """The words that Whisper gets wrong, in percent of the texts' words."""
-    command = [ROOT / "build/qwen-oracle/bin/python", "-P", ROOT / "benchmarks/peers/whisper.py"]
-    order = json.dumps([whisper, language, list(zip(texts, map(str, wav_paths), strict=True))])
-    written, heard = zip(
-        *json.loads(subprocess.check_output(command, input=order.encode())), strict=True
+    return 100 * jiwer.wer(
+        *map(list, zip(*transcribe(texts, wav_paths, language, whisper), strict=True))
     )
-    return 100 * jiwer.wer(list(written), list(heard))
 
 
 def write_rows(folder, rows):
@@ -44,7 +58,7 @@ def report(title, folder, rows, renderers):
         print(f"  {name}: {percent:.2f}%", flush=True)
 
 
-def _as_typed(manifest):
+def as_typed(manifest):
     """A listing from which a peer speaks each row whole, and not normalised."""
     rows = (line.split("|", 1) for line in manifest.read_text().splitlines())
     listing = manifest.with_suffix(".json")
@@ -60,7 +74,7 @@ def main(folder, manifest, voice, sample):
     rows = [(job["id"], job["text"]) for job in normal]
     changed = [row for row, a, b in zip(rows, plain, normal, strict=True) if a != b]
     default = {"speechqueue": lambda *where: ours(voice, *where)}
-    peer = {"piper-tts": lambda rows, out: piper_tts(voice)(_as_typed(rows), out)}
+    peer = {"piper-tts": lambda rows, out: piper_tts(voice)(as_typed(rows), out)}
     raw = {"not normalised": lambda *where: ours(voice, *where, "--no-normalize")}
     report("a sample", folder / "sample", random.Random(0).sample(rows, sample), default | peer)
     # Every other row has the same bytes either way.

@@ -9,7 +9,7 @@ from sqlalchemy import text
 
 import speechqueue
 from speechqueue.storage.queue.commits import Failed
-from speechqueue.workers.config import VoiceConfig, WorkerConfig, load_config
+from speechqueue.workers.config import ListenerConfig, VoiceConfig, WorkerConfig, load_config
 from support import queue
 from support.command_reference import reference
 from support.public_surface import variables
@@ -70,7 +70,9 @@ def test_every_method_variable_and_key_is_documented():
     assert names_in_tables("usage.md", "Python") == methods - {"close"} | {"Client"}
     assert names_in_tables("usage.md", "Environment") == variables()
     keys = {*WorkerConfig.model_fields, *(f"voices.NAME.{k}" for k in VoiceConfig.model_fields)}
-    assert names_in_tables("usage.md", "A worker's configuration") == keys - {"voices"}
+    keys |= {f"listeners.LANGUAGE.{key}" for key in ListenerConfig.model_fields}
+    documented = names_in_tables("usage.md", "A worker's configuration")
+    assert documented == keys - {"voices", "listeners"}
 
 
 def test_the_example_configuration_loads(tmp_path):

@@ -32,7 +32,7 @@ from speechqueue.speech.engines import IMPLS
 from speechqueue.speech.families import FAMILIES
 from speechqueue.speech.plan import ROLES
 from speechqueue.storage import workers
-from speechqueue.workers.config import VoiceConfig, WorkerConfig
+from speechqueue.workers.config import ListenerConfig, VoiceConfig, WorkerConfig
 from support import queue
 from support.command_reference import every_command
 
@@ -207,9 +207,10 @@ def _metrics(service, db):
 
 
 def _configuration():
-    for prefix, record in (("", WorkerConfig), ("voices.NAME.", VoiceConfig)):
+    tables = {"": WorkerConfig, "voices.NAME.": VoiceConfig, "listeners.LANGUAGE.": ListenerConfig}
+    for prefix, record in tables.items():
         for key, field in record.model_fields.items():
-            if key != "voices":
+            if key not in ("voices", "listeners"):
                 yield f"config {prefix}{key}: {_type(field.annotation)}{_field_default(field)}"
     for family in FAMILIES.values():
         yield from (f"plan component {name}" for name in (family.decoder, *family.cpu_components))

@@ -71,6 +71,8 @@ def upgrade() -> None:
     segment_results = v0001.SEGMENT_RESULTS.format(queue_seconds=v0001.QUEUE_SECONDS[dialect])
     of_segments = """j.speaker, s.speed, j.language, j.instructions,
        s.takes, s.listen_score, s.listen_seconds, s.suspect,
+       CASE WHEN s.suspect IS NOT NULL THEN 1 WHEN s.listen_score IS NOT NULL THEN 0 END
+           AS suspect_segments,
        CASE WHEN c.id IS NOT NULL THEN coalesce(c.take, 1) END AS take,
        s.start_seconds, s.doubted_words"""
     v0002._extend_view("segment_results", segment_results, of_segments)
