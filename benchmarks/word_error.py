@@ -8,9 +8,9 @@ The manifest has `id|text` rows. Run `.ci/install-qwen-oracle` first: Whisper ru
 import argparse
 import json
 import os
-from concurrent.futures import ThreadPoolExecutor
 import random
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 

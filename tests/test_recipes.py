@@ -69,7 +69,7 @@ def test_narration_with_subtitles(follow, tmp_path):
     path = tmp_path / "video/narration.wav"
     stream = probe(path)["streams"][0]
     assert stream["sample_rate"] == "48000"
-    assert loudness(path)[0] == pytest.approx(-19, abs=0.5)
+    assert loudness(path)[0] == pytest.approx(-20, abs=0.5)
     cues = json.loads(path.with_suffix(".json").read_text())
     assert [cue["text"] for cue in cues] == path.with_suffix(".srt").read_text().splitlines()[2::4]
     assert cues[1]["text"] == "Sign in to the OPAC and open My loans."

@@ -46,7 +46,7 @@ def test_the_other_options_state_their_records_defaults_and_choices(keywords, re
     options = {
         name: o for name, o in declared(keywords).items() if name not in ("lexicon", "config")
     }
-    assert set(record.model_fields) - set(options) <= {"stall_seconds", "voices"}
+    assert set(record.model_fields) - set(options) <= {"stall_seconds", "voices", "listeners"}
     for name, option in options.items():
         field = record.model_fields[name]
         assert field.default == (option.default if option.metavar else False)

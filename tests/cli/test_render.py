@@ -17,6 +17,8 @@ BOOK = "\n\n".join(
     f"This is line {n} of the book. It has a second sentence, number {n}." for n in range(1200)
 )
 
+OF_LISTENING = "listen_score", "listen_seconds", "suspect", "suspect_segments"
+
 
 def read_wav(path):
     with wave.open(str(path)) as file:
@@ -38,7 +40,7 @@ def test_the_demo_speaks_with_the_default_voice_and_its_rows_are_true(cli, tmp_p
         assert 0 < row["acoustic_seconds"] + row["decoder_seconds"] <= row["wall_seconds"]
         assert row["peak_rss_bytes"] <= row["estimated_bytes"]
         unset = {key for key, value in row.items() if value is None}
-        assert unset == {"plan", "error", "speaker", "instructions"}
+        assert unset == {"plan", "error", "speaker", "instructions", *OF_LISTENING}
     assert any(row["load_seconds"] > 0 for row in rows)
     assert "menu/hours" in cli("results", "demo").stdout
 

@@ -25,7 +25,7 @@ def extended(tmp_path, monkeypatch):
     family, engine = re.findall(r"```diff\n\+ (.*)\n```", (ROOT / "CONTRIBUTING.md").read_text())
 
     shutil.copy(ROOT / "tests/support/toys/beeps.py", speech / "families")
-    insert(speech / "families/__init__.py", family, before='Family("piper_tts"')
+    insert(speech / "families/__init__.py", family, before="# The first that claims")
     shutil.copy(ROOT / "tests/support/toys/half_precision.py", speech / "engines")
     insert(speech / "engines/__init__.py", engine, before='"onnx":')
 

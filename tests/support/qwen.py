@@ -22,7 +22,6 @@ from speechqueue.speech.errors import SpeechError
 from speechqueue.speech.families.acoustic import End, Frames, Start
 from speechqueue.speech.families.qwen3 import open_weights
 from speechqueue.speech.families.qwen3.cloning.clone import encode_recording
-from speechqueue.speech.families.qwen3.sampling import Sampler
 from speechqueue.speech.files.cache import read_entry
 from speechqueue.speech.memory.parts import LoadOptions
 from support.speech import saying
@@ -235,16 +234,3 @@ def forced_snr_db(exact, rounded, segment, frames):
     hidden = [talker_states(model, segment, frames) for model in (exact, rounded)]
     later = [predictor_outputs(model, hidden[0], frames)[0] for model in (exact, rounded)]
     return snr_db(*hidden), snr_db(*later)
-
-
-def run_away_with_seed(doomed_seed, monkeypatch):
-    """Hide the end token from one seed's sampler."""
-
-    class Deaf(Sampler):
-        def first_code(self, logits, history):
-            return super().first_code(logits, history) or 0
-
-    def choose(config, end_token, text, seed, greedy):
-        return (Deaf if seed == doomed_seed else Sampler)(config, end_token, text, seed, greedy)
-
-    monkeypatch.setattr("speechqueue.speech.families.qwen3.talker.Sampler", choose)

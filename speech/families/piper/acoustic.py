@@ -14,7 +14,7 @@ from speechqueue.speech.decoding.steps import Array
 from speechqueue.speech.engines.sessions import Session
 from speechqueue.speech.errors import SegmentError
 from speechqueue.speech.families.acoustic import End, Events, Phrasing, SpokenFrames, speak_in_turn
-from speechqueue.speech.families.piper.carrier import drop_carrier, steady_scales
+from speechqueue.speech.families.piper.carrier import PAUSE_FRAMES, steady_scales
 from speechqueue.speech.families.piper.config import PiperVoiceConfig
 from speechqueue.speech.families.piper.graph_info import MAX_SEGMENT_FRAMES
 from speechqueue.speech.families.piper.phonemes import Phonemes, Phonemiser
@@ -40,10 +40,13 @@ class _Pace(NamedTuple):
 
 
 def _text_of_take(segment: Segment) -> str:
-    """End every other retake with a full stop. A voice may swallow a last word that has none."""
-    if segment.take == 1 or segment.take % 2 == 0:
-        return segment.spoken
-    return _OPEN_ENDING.sub(".", segment.spoken)
+    """Add a full stop, without which a voice may swallow its last sound or its last word.
+
+    A short text gets one if it ends bare, and every other retake also in place of a comma.
+    """
+    if segment.take > 1 and segment.take % 2:
+        return _OPEN_ENDING.sub(".", segment.spoken)
+    return segment.spoken + "." * (segment.is_short and segment.spoken[-1].isalnum())
 
 
 class PiperAcoustic(ABC):
@@ -125,17 +128,22 @@ class CutAcoustic(PiperAcoustic):
         if segment.is_short:
             inputs["scales"] = steady_scales(inputs["scales"], segment.take)
         for ids in phonemes.phrases:
-            mean, log_scale, lengths, *speakers = self._encode(ids, inputs, segment.is_short, rng)
-            speaker = speakers[0] if speakers else None
-            first, count = starts[-1], lengths.sum()
-            if not max(count, (first + count) / speed) <= MAX_SEGMENT_FRAMES:
+            given = self._phonemiser.carry(ids) if segment.is_short else ids
+            noise = rng.standard_normal((1, 2, len(given)), np.float32)
+            mean, log_scale, lengths, *speakers = self._run(given, noise, inputs)
+            speaker, lengths = speakers[0] if speakers else None, lengths.reshape(-1)
+            if carried := len(given) - len(ids):
+                lengths[carried] = PAUSE_FRAMES
+            first, count = starts[-1], lengths[carried:].sum()
+            if not max(lengths.sum(), (first + count) / speed) <= MAX_SEGMENT_FRAMES:
                 raise SegmentError(
                     f"the segment would last over {MAX_SEGMENT_FRAMES:,} frames, about three "
                     "minutes; split its text into sentences, or raise the speed"
                 )
-            repeats = lengths.reshape(-1).astype(np.int64)
-            starts += (first + np.cumsum(repeats)).tolist()
-            pace = pace or _Pace(speed, onset=int(repeats[: phonemes.word_ids[0][0]].sum()))
+            repeats = lengths.astype(np.int64)
+            own = repeats[carried:]
+            starts += (first + np.cumsum(own)).tolist()
+            pace = pace or _Pace(speed, onset=int(own[: phonemes.word_ids[0][0]].sum()))
             prior = np.repeat(np.exp(log_scale[0].T) * inputs["scales"][0], repeats, axis=0)
             prior *= rng.standard_normal(prior.shape, np.float32)
             prior += np.repeat(mean[0].T, repeats, axis=0)
@@ -146,7 +154,9 @@ class CutAcoustic(PiperAcoustic):
 
         def run(flow: Stage) -> Array:
             latents = [
-                np.repeat(flow.run(prior, 0, len(prior), speaker), copies, axis=0)
+                np.repeat(
+                    flow.run(prior, len(prior) - len(copies), len(prior), speaker), copies, axis=0
+                )
                 for prior, copies in phrases
             ]
             return np.concatenate(latents)
@@ -158,13 +168,6 @@ class CutAcoustic(PiperAcoustic):
         phrasing = self._phrasing(phonemes, longest * self._frame_seconds)
         end = End(phonemes.warnings, words, load and (lambda: run(load())), phrasing)
         return SpokenFrames(run(self._flow), speaker, end)
-
-    def _encode(
-        self, ids: list[int], inputs: dict[str, Array], is_short: bool, rng: np.random.Generator
-    ) -> Sequence[Array]:
-        given = self._phonemiser.carry(ids) if is_short else ids
-        outputs = self._run(given, rng.standard_normal((1, 2, len(given)), np.float32), inputs)
-        return drop_carrier(outputs, len(given) - len(ids)) if given != ids else outputs
 
 
 class UncutAcoustic(PiperAcoustic):

@@ -17,7 +17,7 @@ from speechqueue.server.submissions import FormSubmission
 
 router = APIRouter()
 
-TAGS = ("Submit", "Watch", "Audio", "Change", "Fleet", "OpenAI")
+TAGS = ("Submit", "Watch", "Audio", "Review", "Change", "Fleet", "OpenAI")
 """The order of the page, in which each example finds what the earlier ones made."""
 
 _BATCH, _JOB = "docs-example", "hours"
@@ -52,6 +52,9 @@ def _add_examples(schema: dict[str, Any], voice: str) -> None:
         "submit": {**shared, "jobs": [{"id": _JOB, "text": "We open at 9. We close at 5."}]},
         "upload": {**shared, "id": "welcome", "text": "Welcome aboard."},
         "edit_job": {"text": "We open at 9. We close at 6."},
+        "list_rare_words": {"voice": voice, "jobs": ["Dinah lives in Northumbria."]},
+        "accept": {"id": _JOB, "segment": 1},
+        "retake": {"id": _JOB, "segment": 2},
         "cancel": {"ids": [_JOB]},
         "retry": {"ids": [_JOB]},
         "create_speech": {"input": "Hello.", "voice": voice},

@@ -42,23 +42,23 @@ class WhichTake(WhichSegment):
     """An earlier take to go back to; by default a new one."""
 
 
-@router.get("/review", tags=["Watch"])
+@router.get("/review", tags=["Review"])
 def list_review(queue: Queue, query: Annotated[ReviewQuery, Query()]) -> ReviewPage:
     """The segments that wait for a person, as `speechqueue review --json`."""
     rows = queue.review(query.batch, limit=query.limit + 1, offset=query.offset)
     return ReviewPage(rows[: query.limit], query.next_page("/v1/review", len(rows)))
 
 
-@router.post("/batches/{batch}/retake", status_code=202, tags=["Change"])
-def retake(queue: Queue, batch: Batch, body: WhichTake) -> SegmentReview:
-    """Queue one segment for another take. The choice holds when its text is submitted again."""
-    return queue.retake(batch, body.id, body.segment, take=body.take, wait=False)
-
-
-@router.post("/batches/{batch}/accept", tags=["Change"])
+@router.post("/batches/{batch}/accept", tags=["Review"])
 def accept(queue: Queue, batch: Batch, body: WhichSegment) -> SegmentReview:
     """Keep a segment's take, so that it is no longer suspect."""
     return queue.accept(batch, body.id, body.segment)
+
+
+@router.post("/batches/{batch}/retake", status_code=202, tags=["Review"])
+def retake(queue: Queue, batch: Batch, body: WhichTake) -> SegmentReview:
+    """Queue one segment for another take. The choice holds when its text is submitted again."""
+    return queue.retake(batch, body.id, body.segment, take=body.take, wait=False)
 
 
 @router.post("/rare-words", tags=["Submit"])

@@ -77,7 +77,7 @@ def test_counters_never_fall(site):
     totals = {key: value for key, value in scrape(site).items() if key[0].endswith("_total")}
     site.post("/v1/batches/b/retry")
     site.delete("/v1/batches/b")
-    assert len(totals) == 3 and scrape(site).items() >= totals.items()
+    assert len(totals) == 7 and scrape(site).items() >= totals.items()
 
 
 def test_labels_stay_bounded_however_many_workers_come_and_go(site, monkeypatch):

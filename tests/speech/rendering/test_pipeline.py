@@ -65,7 +65,7 @@ class TestStoredFrames:
     def test_they_sound_as_the_text_does_and_cost_no_acoustic_time(self, loader, choir_model):
         choir = route(choir_model)
         frames = loader.load(choir, verify=True).make_frames(saying(SENTENCE, speaker="speaker2"))
-        stored = say(loader, choir, "Not this.", frames=frames)
+        stored = say(loader, choir, "Not this text, but the stored frames.", frames=frames)
         spoken = say(loader, choir, speaker="speaker2")
         assert (stored.pcm, stored.word_spans) == (spoken.pcm, spoken.word_spans)
         assert stored.cost.acoustic_seconds == 0

@@ -1,4 +1,4 @@
-"""CTC models in transformers: `make FOLDER KIND` saves a tiny one, `run MODEL IN OUT` its logits."""
+"""CTC models in transformers. `make FOLDER KIND` saves a tiny one, `run MODEL IN OUT` logits."""
 
 import json
 import sys

@@ -22,7 +22,7 @@ from speechqueue.workers.slot import bundle
 from support import qwen
 from support.slots import HandWorker
 
-LINES = [f"This is line {word}." for word in ("one", "seven", "eleven", "two hundred and six")]
+LINES = [f"This is line {word}." for word in ("one", "seven", "eleven", "six")]
 
 
 def recording(pitch_hz=140):
@@ -213,10 +213,35 @@ def test_qwen_a_runaway_fails_by_name_and_is_not_attempted_again(client, worker)
 
     [row] = client.results("b")
     assert (row.state, row.attempts, row.samples) == ("failed", 1, None)
-    assert "runaway: the speech had not ended after 46 frames, with seeds 5 to 7" in row.error
+    assert "'Hi.' in 3 takes: runaway: the speech had not ended after 46 frames" in row.error
 
 
-def test_qwen_the_seed_that_ended_is_recorded_and_repeats(client, worker, segments, tmp_path):
+def test_qwen_a_greedy_runaway_has_one_take_and_its_error_names_the_transcript(client, worker):
+    client.add_voice("endless", qwen.checkpoint("endless"), recording(), "Ah.")
+    client.submit("Hi.", voice="endless", batch="b", greedy=True)
+
+    worker.drain()
+
+    [row] = client.results("b")
+    assert all(part in row.error for part in ("in 1 take: runaway", "greedy off", "transcript"))
+    with pytest.raises(speechqueue.InputError, match="only one take"):
+        client.retake("b", row.id, wait=False)
+
+
+def test_qwen_listening_times_its_words_and_needs_its_language(client, worker, tmp_path):
+    def words(**options):
+        client.submit(LINES[0], voice="anna", batch="b", language="en", max_takes=1, **options)
+        worker.drain()
+        client.export("b", tmp_path / "out", subtitles="json")
+        [cue] = json.loads((tmp_path / "out/text-1.json").read_text())
+        return [word["text"] for word in cue["words"]]
+
+    assert (words(), words(listen=True)) == ([], LINES[0].split())
+    with pytest.raises(speechqueue.InputError, match="give --language"):
+        client.submit("Hi.", voice="anna", listen=True)
+
+
+def test_qwen_the_take_that_ended_is_recorded_and_repeats(client, worker, segments, tmp_path):
     # At this temperature the end token is one of 50 even chances, so many tries miss it.
     model = shutil.copytree(qwen.checkpoint(), tmp_path / "hot")
     (model / "generation_config.json").write_text(json.dumps({"temperature": 1e9}))
@@ -226,9 +251,9 @@ def test_qwen_the_seed_that_ended_is_recorded_and_repeats(client, worker, segmen
     worker.drain()
 
     done = [segment for segment in segments() if segment["state"] == "done"]
-    assert {10, 11} <= {segment["seed"] for segment in done} <= {10, 11, 12}
-    retried = next(segment for segment in done if segment["seed"] == 11)
-    _, samples = speak(client, worker, retried["text"], voice="hot", seed=11, no_reuse=True)
+    assert {1, 2} <= {segment["take"] for segment in done} <= {1, 2, 3}
+    retried = next(segment for segment in done if segment["take"] == 2)
+    _, samples = speak(client, worker, retried["text"], voice="hot", seed=10, no_reuse=True)
     assert samples == client.samples("b", retried["id"]).tolist()
 
 

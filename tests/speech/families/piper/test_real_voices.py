@@ -41,7 +41,7 @@ def test_every_function_is_within_90_db_and_as_long(voice, step_file, mode, role
 
 
 def test_text_to_audio_is_within_90_db_of_the_exported_voice(voice, caplog):
-    assert snr_against_export(voice[0], saying(TEXT)) >= 90
+    assert snr_against_export(voice[0], saying("This is long enough to have no carrier.")) >= 90
     assert "without the fused kernels" not in caplog.text
 
 

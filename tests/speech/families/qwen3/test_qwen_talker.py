@@ -170,39 +170,19 @@ def test_qwen_a_segment_that_turns_to_nan_does_not_reach_the_others(monkeypatch)
     assert good.frames == qwen.generate(qwen.talker(), [HELLO])[0].frames
 
 
-def test_qwen_a_runaway_tries_the_next_seeds_and_then_fails_by_name():
-    [outcome] = qwen.generate(qwen.talker("endless"), [changed(HELLO, text="Hi.", seed=5)])
+def test_qwen_a_runaway_is_a_take_with_a_fault():
+    [outcome] = qwen.generate(qwen.talker("endless"), [changed(HELLO, text="Hi.")])
 
-    assert [start.seed for start in outcome.starts] == [5, 6, 7]
     assert len(outcome.frames) == talker.frame_cap("Hi.")
-    assert str(outcome.ending).startswith(
-        "runaway: the speech had not ended after 46 frames, with seeds 5 to 7"
-    )
+    assert outcome.ending.fault == "runaway: the speech had not ended after 46 frames"
 
 
-def test_qwen_a_greedy_runaway_is_not_tried_again():
-    [outcome] = qwen.generate(qwen.talker("endless"), [changed(HELLO, text="Hi.", greedy=True)])
+def test_qwen_each_take_has_draws_of_its_own():
+    segments = [HELLO, replace(HELLO, take=2), changed(HELLO, seed=1), replace(HELLO, take=2)]
 
-    assert len(outcome.starts) == 1
-    assert "with greedy sampling, which no seed changes" in str(outcome.ending)
+    first, second, next_seed, again = qwen.generate(qwen.talker(), segments)
 
-
-def test_qwen_a_runaway_names_the_transcript_as_a_suspect_if_there_is_one():
-    segments = [saying("Hi.", greedy=True, recording=qwen.clip(words)) for words in ("Ah.", None)]
-
-    outcomes = qwen.generate(qwen.talker("endless"), segments)
-
-    assert ["transcript" in str(outcome.ending) for outcome in outcomes] == [True, False]
-
-
-def test_qwen_a_retry_gives_what_its_seed_gives_when_asked_for(monkeypatch):
-    [asked] = qwen.generate(qwen.talker(), [changed(HELLO, seed=1)])
-    qwen.run_away_with_seed(0, monkeypatch)
-
-    retried, neighbour = qwen.generate(qwen.talker(), [HELLO, changed(HELLO, seed=1)])
-
-    assert [start.seed for start in retried.starts] == [0, 1]
-    assert retried.frames == neighbour.frames == asked.frames
+    assert first.frames != second.frames == again.frames != next_seed.frames
 
 
 def test_qwen_the_frame_cap_allows_for_ideographs_and_digits():
