@@ -14,7 +14,7 @@ from speechqueue.speech.decoding.steps import Array
 from speechqueue.speech.engines.sessions import Session
 from speechqueue.speech.errors import SegmentError
 from speechqueue.speech.families.acoustic import End, Events, Phrasing, SpokenFrames, speak_in_turn
-from speechqueue.speech.families.piper.carrier import PAUSE_FRAMES, steady_scales
+from speechqueue.speech.families.piper.carrier import cut_carrier, steady_scales
 from speechqueue.speech.families.piper.config import PiperVoiceConfig
 from speechqueue.speech.families.piper.graph_info import MAX_SEGMENT_FRAMES
 from speechqueue.speech.families.piper.phonemes import Phonemes, Phonemiser
@@ -40,13 +40,13 @@ class _Pace(NamedTuple):
 
 
 def _text_of_take(segment: Segment) -> str:
-    """Add a full stop, without which a voice may swallow its last sound or its last word.
+    """Close a text that ends open, where a voice may swallow its last sound or its last word.
 
-    A short text gets one if it ends bare, and every other retake also in place of a comma.
+    A short one is clearest with a comma, as an item of a list. Every other retake gets a full stop.
     """
     if segment.take > 1 and segment.take % 2:
         return _OPEN_ENDING.sub(".", segment.spoken)
-    return segment.spoken + "." * (segment.is_short and segment.spoken[-1].isalnum())
+    return segment.spoken + "," * (segment.is_short and segment.spoken[-1].isalnum())
 
 
 class PiperAcoustic(ABC):
@@ -132,16 +132,16 @@ class CutAcoustic(PiperAcoustic):
             noise = rng.standard_normal((1, 2, len(given)), np.float32)
             mean, log_scale, lengths, *speakers = self._run(given, noise, inputs)
             speaker, lengths = speakers[0] if speakers else None, lengths.reshape(-1)
+            own = lengths
             if carried := len(given) - len(ids):
-                lengths[carried] = PAUSE_FRAMES
-            first, count = starts[-1], lengths[carried:].sum()
+                lengths, own = cut_carrier(lengths, carried)
+            first, count = starts[-1], own.sum()
             if not max(lengths.sum(), (first + count) / speed) <= MAX_SEGMENT_FRAMES:
                 raise SegmentError(
                     f"the segment would last over {MAX_SEGMENT_FRAMES:,} frames, about three "
                     "minutes; split its text into sentences, or raise the speed"
                 )
-            repeats = lengths.astype(np.int64)
-            own = repeats[carried:]
+            repeats, own = lengths.astype(np.int64), own.astype(np.int64)
             starts += (first + np.cumsum(own)).tolist()
             pace = pace or _Pace(speed, onset=int(own[: phonemes.word_ids[0][0]].sum()))
             prior = np.repeat(np.exp(log_scale[0].T) * inputs["scales"][0], repeats, axis=0)
@@ -153,12 +153,10 @@ class CutAcoustic(PiperAcoustic):
         words = tuple((starts[first], starts[stop]) for first, stop in phonemes.word_ids)
 
         def run(flow: Stage) -> Array:
-            latents = [
-                np.repeat(
-                    flow.run(prior, len(prior) - len(copies), len(prior), speaker), copies, axis=0
-                )
-                for prior, copies in phrases
-            ]
+            latents = []
+            for prior, copies in phrases:  # The frames that have no copies are the carrier's.
+                kept = flow.run(prior, len(prior) - len(copies), len(prior), speaker)
+                latents.append(np.repeat(kept, copies, axis=0))
             return np.concatenate(latents)
 
         load = self._load_reference
