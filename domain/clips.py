@@ -87,3 +87,5 @@ class Track:
     read: Callable[[], Iterator[tuple[Segment, Clip]]]
     """Each call starts a fresh pass, which holds only a few clips in memory."""
     language: str | None = None
+    packs_sentences: bool = False
+    """A segment may hold several."""

@@ -43,13 +43,22 @@ def cues(track: Track, start_seconds: float = 0) -> Iterator[Cue]:
         before, after = segment.pauses(rate)
         position += before
         words = segment.text.split()
-        if words and clip.word_spans:
+        is_one = clip.word_spans and not track.packs_sentences
+        sentences = [" ".join(words)] if is_one else sentences_of(segment.text, track.language)
+        edges = list(accumulate((len(each.split()) for each in sentences), initial=0))
+        if words and clip.word_spans and edges[-1] == len(words):  # Or a word holds two sentences.
             spans = _word_spans(words, segment.spoken.split(), clip.word_spans)
-            marks = [(n, seconds(at)) for n, _, at in _locate_marks(segment, clip, words, spans)]
-            whole = cue(" ".join(words), (0, clip.samples))
-            yield whole._replace(words=list(map(cue, words, spans)), marks=marks)
+            places = list(_locate_marks(segment, clip, words, spans))
+            for first, stop in pairwise(edges):
+                start = spans[first][0] if first else 0
+                end = spans[stop - 1][1] if stop < len(words) else clip.samples
+                yield cue(" ".join(words[first:stop]), (start, end))._replace(
+                    words=list(map(cue, words[first:stop], spans[first:stop])),
+                    marks=[
+                        (name, seconds(at)) for name, word, at in places if first <= word < stop
+                    ],
+                )
         elif words:
-            sentences = sentences_of(segment.text, track.language)
             spans = _sentence_spans(sentences, clip)
             places = list(_locate_marks(segment, clip, sentences, spans))
             for index, sentence in enumerate(map(cue, sentences, spans)):

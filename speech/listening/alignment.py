@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -107,25 +106,18 @@ def _owner(written: Sequence[Letter], place: int, unspelt: Sequence[int]) -> int
 
 def time_words(pairs: Sequence[Pair], words: Sequence[list[Letter] | None]) -> Iterator[list[int]]:
     """Yield each word's first and past-the-last frame. Unheard ones share their gap."""
-    frames: list[list[int]] = [[] for _ in words]
-    latest = 0
+    onsets, endings = dict[int, int](), dict[int, int]()
     for written, heard, word, _ in pairs:
-        if heard and word >= latest and (written or words[word] is None):
-            frames[word].append(heard.frame - _LEAD_FRAMES)
-            latest = word if written else latest
-    end = next((its[0] for its in frames if its), 0)
-    for is_heard, group in groupby(range(len(words)), lambda word: bool(frames[word])):
-        run = list(group)
-        for word in run:
-            following = max(end, next((its[0] for its in frames[word + 1 :] if its), end))
-            if is_heard:
-                start, stop = (
-                    max(end, frames[word][0]),
-                    frames[word][-1] + _LEAD_FRAMES + _LAST_LETTER_FRAMES,
-                )
-                stop = min(stop, following) if any(frames[word + 1 :]) else stop
-            else:
-                start = end
-                stop = end + (following - end) // (run[-1] - word + 1) * (words[word] != [])
-            end = max(start, stop)
-            yield [start, end]
+        if heard and (written or words[word] is None):
+            onsets.setdefault(word, heard.frame - _LEAD_FRAMES)
+            endings[word] = heard.frame + _LAST_LETTER_FRAMES
+    end = min(onsets.values(), default=0)
+    for word, letters in enumerate(words):
+        following = min((later for later in onsets if later > word), default=None)
+        start = stop = max(end, onsets.get(word, end))
+        if word in onsets:
+            stop = endings[word] if following is None else min(endings[word], onsets[following])
+        elif following is not None and letters != []:
+            stop += (onsets[following] - end) // (following - word)
+        end = max(start, stop)
+        yield [start, end]

@@ -3,7 +3,7 @@
 A recogniser spells names and homophones in its own way, which changes a few letters among many that
 match. A voice that goes wrong loses, adds or garbles several in a row. So each edit has a cost and
 each match a credit, and the stretch with the highest sum decides. The costs are in missing
-consonants, and were fitted by benchmarks/listening.py's method on texts that it does not report on.
+consonants, and were fitted to damaged clips of texts that benchmarks/listening.py leaves out.
 """
 
 from collections import Counter

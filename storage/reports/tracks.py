@@ -21,7 +21,7 @@ from speechqueue.domain.segments import Segment, pause_samples
 from speechqueue.domain.states import OPEN, State
 from speechqueue.storage.db import segment_rows
 from speechqueue.storage.db.database import AnyRow, Database
-from speechqueue.storage.db.schema import clip_audio, clips, jobs, segments
+from speechqueue.storage.db.schema import clip_audio, clips, jobs, lanes, segments, voices
 from speechqueue.storage.queue.batches import batch_id
 
 
@@ -40,6 +40,10 @@ _CLIPS_PER_QUERY = 8
 _JOBS = select(
     *jobs.c["id", "name", "title", "sample_rate", "samples", "audio_digest", "segments"],
     *jobs.c["state", "error", "language"],
+    select(voices.c.packs_sentences)
+    .where(lanes.c.id == jobs.c.lane_id, voices.c.name == lanes.c.voice)
+    .scalar_subquery()
+    .label("packs_sentences"),
 )
 _LENGTHS = (
     select(
@@ -199,6 +203,5 @@ def _track(db: Database, job: AnyRow, start: int = 0, skipped_samples: int = 0) 
         if count < job.segments:
             raise NotReadyError(f"job {job.name!r} was changed or deleted while it was being read")
 
-    return Track(
-        job.name, job.title, job.sample_rate, job.samples, job.audio_digest, read, job.language
-    )
+    audio = job.sample_rate, job.samples, job.audio_digest
+    return Track(job.name, job.title, *audio, read, job.language, bool(job.packs_sentences))

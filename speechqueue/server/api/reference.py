@@ -52,7 +52,8 @@ def _add_examples(schema: dict[str, Any], voice: str) -> None:
         "submit": {**shared, "jobs": [{"id": _JOB, "text": "We open at 9. We close at 5."}]},
         "upload": {**shared, "id": "welcome", "text": "Welcome aboard."},
         "edit_job": {"text": "We open at 9. We close at 6."},
-        "list_rare_words": {"voice": voice, "jobs": ["Dinah lives in Northumbria."]},
+        # Any host can read with this voice, which needs no files for that.
+        "list_rare_words": {"voice": "af_heart", "jobs": ["Dinah lives in Northumbria."]},
         "accept": {"id": _JOB, "segment": 1},
         "retake": {"id": _JOB, "segment": 2},
         "cancel": {"ids": [_JOB]},

@@ -78,11 +78,7 @@ def judge(text, heard):
         ("It was 1984 in [[lˈʌndən]] then.", "it was nineteen eighty four in london then", []),
         ("Up 5% & rising", "up five per cent and rising", []),
         ("She did not go there.", "she did go there", ["not"]),
-        (
-            "It was 1984, and nobody knew why.",
-            "it was nineteen eighty four and nobody",
-            ["knew", "why."],
-        ),
+        ("And then nobody knew why.", "and then nobody", ["knew", "why."]),
         ("Bed", "", ["Bed"]),
     ],
 )

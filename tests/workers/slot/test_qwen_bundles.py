@@ -230,13 +230,15 @@ def test_qwen_a_greedy_runaway_has_one_take_and_its_error_names_the_transcript(c
 
 def test_qwen_listening_times_its_words_and_needs_its_language(client, worker, tmp_path):
     def words(**options):
-        client.submit(LINES[0], voice="anna", batch="b", language="en", max_takes=1, **options)
+        client.submit(
+            "Go on. Stop.", voice="anna", batch="b", language="en", max_takes=1, **options
+        )
         worker.drain()
         client.export("b", tmp_path / "out", subtitles="json")
-        [cue] = json.loads((tmp_path / "out/text-1.json").read_text())
-        return [word["text"] for word in cue["words"]]
+        cues = json.loads((tmp_path / "out/text-1.json").read_text())
+        return [[word["text"] for word in cue.get("words", ())] for cue in cues]
 
-    assert (words(), words(listen=True)) == ([], LINES[0].split())
+    assert (words(), words(listen=True)) == ([[], []], [["Go", "on."], ["Stop."]])
     with pytest.raises(speechqueue.InputError, match="give --language"):
         client.submit("Hi.", voice="anna", listen=True)
 

@@ -82,7 +82,7 @@ def test_a_voice_of_any_language_has_the_carrier_if_its_symbols_can_spell_it(
     spoken = acoustic.speak(saying("Ja"))
 
     assert bool(acoustic._phonemiser.carrier_ids) != bool(lacking)
-    assert len(spoken.frames) < 40
+    assert len(spoken.frames) < 60  # With the carrier's they would be over 100.
     assert spoken.end.word_frames[0][1] <= len(spoken.frames)
 
 
