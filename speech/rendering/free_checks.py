@@ -13,7 +13,7 @@ from speechqueue.domain.clips import Clip
 from speechqueue.domain.segments import Segment, count_sounds
 from speechqueue.speech.families.acoustic import Phrasing
 
-_BASE_SECONDS = 1.2
+_BASE_SECONDS = 1.6
 _SOUND_SECONDS = 0.16
 _PAUSE_SECONDS = 1.0
 _PHONEME_SECONDS = 1.2

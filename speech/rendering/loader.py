@@ -1,5 +1,7 @@
 """A slot's loaded models: what the guard admits is what is loaded, each part once."""
 
+from __future__ import annotations
+
 import logging
 import os
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
@@ -7,20 +9,22 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from speechqueue.speech.decoding.steps import Step
 from speechqueue.speech.engines.fitting import engine_part
 from speechqueue.speech.errors import RefusalError
 from speechqueue.speech.families.acoustic import Acoustic
 from speechqueue.speech.files.cache import Snapshot
-from speechqueue.speech.listening.listener import Listener
 from speechqueue.speech.memory import allocator, usage
 from speechqueue.speech.memory.guard import Guard
 from speechqueue.speech.memory.parts import LoadOptions, Part
 from speechqueue.speech.rendering.decoder import Decoder, state_bytes
 from speechqueue.speech.rendering.pipeline import Pipeline
 from speechqueue.speech.route import OpenRoute
+
+if TYPE_CHECKING:
+    from speechqueue.speech.listening.listener import Listener
 
 log = logging.getLogger(__name__)
 

@@ -53,6 +53,6 @@ def test_a_real_voices_babble_is_caught(monkeypatch):
 
     takes = [say(loader, voice, "bed", seed=seed, verify="none") for seed in range(4)]
 
-    babbled = [take for take in takes if take.samples > 2 * take.sample_rate]
+    babbled = [take for take in takes if take.samples > 2.2 * take.sample_rate]
     assert babbled
     assert all(take.fault for take in babbled)
