@@ -9,8 +9,8 @@ from unicodedata import east_asian_width
 from speechqueue.domain.options import DEFAULTS, ReferenceFunction, Verify
 from speechqueue.domain.voices import Recording
 
-SHORT_SOUNDS = 20
-"""Up to this length a carrier phrase clearly helps; docs/benchmarks.md has the figures."""
+SHORT_SOUNDS = 16
+"""Up to this length a carrier phrase is well worth its time; docs/benchmarks.md has the figures."""
 
 
 class Mark(NamedTuple):
