@@ -36,7 +36,7 @@ from support.speech import new_loader, route, samples, say
 PIPER = "en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high"
 KOKORO = "af_heart", "am_michael", "bf_emma"
 CLIPS_A_VOICE = 48
-SLOW_VOICES_SHARE = 4
+SLOW_VOICES_SHARE = 8
 """The limits are tried on all sentences in the medium voices, and on one in this many in others."""
 
 

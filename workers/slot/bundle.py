@@ -225,7 +225,7 @@ class Bundle:
             self._end(segment.id, Failed(str(result), not isinstance(result, SegmentError)))
             self._save()
         elif taking := self._todo.get(segment.id):
-            taking.takes.add(Take(segment.take, self._with_slot_cost(result), fault=result.fault))
+            taking.takes.add(Take(segment.take, result, fault=result.fault))
             if need := self._advance(segment.id):
                 self._retakes.append(replace(taking.segment, take=need.number))
 
@@ -233,7 +233,7 @@ class Bundle:
         """Bring a segment to its verdict, or return the take that must first be rendered."""
         if isinstance(step := self._todo[segment_id].advance(self._db, self._loader), Need):
             return step
-        self._end(segment_id, step)
+        self._end(segment_id, replace(step, takes=list(map(self._with_slot_cost, step.takes))))
         self._save_if_due()
         return None
 
@@ -248,7 +248,10 @@ class Bundle:
             frames = clips.read_frames(db, lane.batch_id, key)
         return replace(segment, frames=frames)
 
-    def _with_slot_cost(self, clip: Clip) -> Clip:
+    def _with_slot_cost(self, take: Take) -> Take:
+        """Add the slot's loading and memory to a rendered take, once it has been listened to."""
+        if (clip := take.clip) is None:
+            return take
         cost = replace(
             clip.cost,
             load_seconds=self._load_seconds,
@@ -256,7 +259,7 @@ class Bundle:
             peak_rss_bytes=self._loader.peak_rss_bytes,
         )
         self._load_seconds = 0.0
-        return replace(clip, cost=cost)
+        return replace(take, clip=replace(clip, cost=cost))
 
     def _lane(self, segment: Segment) -> Lane:
         return self._claims[segment.id].lane
