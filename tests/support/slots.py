@@ -36,6 +36,12 @@ class HandWorker:
         return self
 
     def __exit__(self, *_):
+        """Give back the slot's memory and its reservation, as a real one does when it ends."""
+        loader = self._slot._loader
+        for route in loader.loaded():
+            loader.unload(route)
+        for listener in list(loader._listeners.values()):
+            loader._unload_listener(listener)
         self._db.close()
 
     def sign_off(self):
