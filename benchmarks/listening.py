@@ -15,23 +15,19 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import jiwer
 import numpy as np
 import soundfile
 from renderers import CORES, ours, piper_tts, speechqueue
 from texts import short_texts
-from word_error import ROOT, as_typed, transcribe, write_rows
+from word_error import ROOT, as_typed, percent_wrong, transcribe, write_rows
 
 sys.path.insert(0, str(ROOT / "tests"))
 
-from speechqueue.domain.takes import DEFAULT_LISTENERS, DEFAULT_THRESHOLD
-from speechqueue.domain.voices import Model
-from speechqueue.speech.listening.weights import open_listener
-from speechqueue.speech.memory.parts import LoadOptions
+from speechqueue.domain.takes import DEFAULT_THRESHOLD
 from speechqueue.speech.rendering import free_checks, pipeline
 from support.kokoro import make_folder
 from support.misreadings import MISREADINGS, misread
-from support.speech import new_loader, route, samples, say
+from support.speech import new_listener, new_loader, route, samples, say
 
 PIPER = "en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high"
 KOKORO = "af_heart", "am_michael", "bf_emma"
@@ -89,8 +85,7 @@ def limits(folder, texts):
 
 
 def _listen_to_damage(folder, texts, weights, voice):
-    model = Model(DEFAULT_LISTENERS["en"], weights)
-    listener, speak = open_listener(model).part().load(LoadOptions()), _speaker(folder, voice)
+    listener, speak = new_listener(weights=weights), _speaker(folder, voice)
     rng, kinds, found = np.random.default_rng(0), list(MISREADINGS), []
     for number, text in enumerate(random.Random(voice).sample(texts, CLIPS_A_VOICE)):
         clip, kind, path = speak(text), kinds[number % len(kinds)], folder / f"{voice}{number}.wav"
@@ -158,13 +153,8 @@ def retakes(folder, manifest):
 
     before, changed = hear("plain", rows), [row for row in rows if differs(row[0])]
     for name, pairs in {"without": before, "with": before | hear("heard", changed)}.items():
-        whole, part = (
-            jiwer.process_words(*map(list, zip(*(pairs[id] for id, _ in its), strict=True)))
-            for its in (rows, changed)
-        )
-        print(
-            f"{name} --listen: {whole.wer:.2%}; in the {len(changed)} that change, {part.wer:.1%}"
-        )
+        whole, part = (percent_wrong(pairs[id] for id, _ in its) for its in (rows, changed))
+        print(f"{name} --listen: {whole:.2f}%; in the {len(changed)} that change, {part:.1f}%")
 
 
 def main(folder, manifest, book, only, weights):

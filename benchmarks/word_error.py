@@ -36,11 +36,14 @@ def transcribe(texts, wav_paths, language="en", whisper=WHISPER):
     return [shares[place % CORES][place // CORES] for place in range(len(clips))]
 
 
+def percent_wrong(pairs):
+    """The words that Whisper got wrong, in percent of the texts' words."""
+    written, heard = zip(*pairs, strict=True)
+    return 100 * jiwer.wer(list(written), list(heard))
+
+
 def word_error(texts, wav_paths, language="en", whisper=WHISPER):
-    """The words that Whisper gets wrong, in percent of the texts' words."""
-    return 100 * jiwer.wer(
-        *map(list, zip(*transcribe(texts, wav_paths, language, whisper), strict=True))
-    )
+    return percent_wrong(transcribe(texts, wav_paths, language, whisper))
 
 
 def write_rows(folder, rows):

@@ -44,6 +44,16 @@ class Cost:
     peak_rss_bytes: int = 0
 
 
+SUMMED_COSTS = (
+    "load_seconds",
+    "acoustic_seconds",
+    "decoder_seconds",
+    "decoder_steps",
+    "wall_seconds",
+)
+"""The fields of `Cost` that add up, over a segment's takes and over a job's segments."""
+
+
 @dataclass(frozen=True)
 class Clip:
     """A segment's audio. One that is read back for export has only the first four fields."""

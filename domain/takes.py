@@ -8,15 +8,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from speechqueue.domain.clips import Clip, Cost
+from speechqueue.domain.clips import SUMMED_COSTS, Clip, Cost
 from speechqueue.domain.segments import Segment
-from speechqueue.domain.wording import count, first_few
+from speechqueue.domain.wording import count, some_of
 
 DEFAULT_LISTENERS = {"en": "facebook/wav2vec2-base-960h"}
 """The recogniser for each language, unless a worker's configuration names another."""
 DEFAULT_THRESHOLD = 0.5
-
-_SUMMED = ("acoustic_seconds", "decoder_seconds", "decoder_steps", "wall_seconds")
 
 
 @dataclass(frozen=True)
@@ -82,7 +80,7 @@ class Verdict:
         """Of all the takes that were rendered, if any was."""
         if not (costs := [clip.cost for clip in self.rendered]):
             return None
-        sums = {name: sum(getattr(c, name) for c in costs) for name in (*_SUMMED, "load_seconds")}
+        sums = {name: sum(getattr(c, name) for c in costs) for name in SUMMED_COSTS}
         earlier_seconds = sums["wall_seconds"] - costs[-1].wall_seconds
         first_audio_seconds = earlier_seconds + costs[-1].first_audio_seconds
         return replace(costs[-1], **sums, first_audio_seconds=first_audio_seconds)
@@ -147,7 +145,7 @@ class Takes:
     ) -> Verdict:
         doubted = [place for place, score in enumerate(scores) if score < threshold]
         words = self.segment.spoken.split()
-        quoted = first_few([repr(bare_word(words[place])) for place in doubted], 5)
+        quoted = some_of([bare_word(words[place]) for place in doubted], 5)
         reason = f"the listener doubts {quoted} (score {min(scores):.2f}, below {threshold:g})"
         return Verdict(judged, chosen, None, min(scores), reason if doubted else None, doubted)
 

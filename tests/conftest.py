@@ -4,6 +4,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
+import speechqueue
 from support.commands import Cli
 from support.kokoro import make_folder
 from support.piper_voice import make_tiny_voice
@@ -53,6 +54,12 @@ def database_url(request, monkeypatch, isolated_queue):
             "SPEECHQUEUE_DATABASE_URL", request.getfixturevalue("postgresql").new_database()
         )
     return os.environ["SPEECHQUEUE_DATABASE_URL"]
+
+
+@pytest.fixture
+def client(database_url):
+    with speechqueue.Client() as client:
+        yield client
 
 
 @pytest.fixture

@@ -59,9 +59,10 @@ class _RecogniserWriter:
             x = self.feature_layer(x, model / "feature_extractor.conv_layers" / index, stride)
         if self.config.get("feat_proj_layer_norm", True):
             x = self.norm(x, model / "feature_projection.layer_norm")
-        x = self.exact_linear(x, model / "feature_projection.projection")
+        projection, head = model / "feature_projection.projection", self.tensors / "lm_head"
+        x = self.exact_linear(x, projection["weight"], projection["bias"])
         x = self.encoder(x, model / "encoder")
-        graph.output(self.exact_linear(x, self.tensors / "lm_head"), "logits")
+        graph.output(self.exact_linear(x, head["weight"], head["bias"]), "logits")
         return graph
 
     def feature_layer(self, x: str, layer: Tensors, stride: int) -> str:
@@ -70,12 +71,13 @@ class _RecogniserWriter:
         matrix = weight.transpose(0, 2, 1).reshape(outputs, -1)
         bias = layer["conv.bias"] if "conv.bias" in layer else np.zeros(outputs, np.float32)
         by_group = self.config.get("feat_extract_norm", "group") == "group"
+        rows = self.patches(x, width, stride)
         if inputs > 1:
-            x = self.linear(self.patches(x, width, stride), matrix, bias)
+            x = self.linear(rows, matrix, bias)
         elif by_group:
-            x = self.normalised_product(self.patches(x, width, stride), matrix.T, layer)
+            x = self.normalised_product(rows, matrix.T, layer)
         else:
-            x = graph.op("Add", graph.op("MatMul", self.patches(x, width, stride), matrix.T), bias)
+            x = self.exact_linear(rows, matrix, bias)
         return graph.op(
             "Gelu", x if by_group else self.norm(x, layer / "layer_norm", _NORM_EPSILON)
         )
@@ -153,16 +155,14 @@ class _RecogniserWriter:
         weights = tensors["weight"], tensors["bias"]
         return self.graph.op("LayerNormalization", x, *weights, axis=-1, epsilon=epsilon)
 
-    def exact_linear(self, x: str, tensors: Tensors) -> str:
-        return self.graph.op(
-            "Add", self.graph.op("MatMul", x, tensors["weight"].T), tensors["bias"]
-        )
+    def exact_linear(self, x: str, weight: Array, bias: Array) -> str:
+        return self.add(self.graph.op("MatMul", x, weight.T), bias)
 
     def linear(self, x: str, weight: Array, bias: Array) -> str:
         """Multiply by a matrix. In int8 each row has its own scale, to keep quiet sounds."""
         graph = self.graph
         if self.is_exact:
-            return self.add(graph.op("MatMul", x, weight.T), bias)
+            return self.exact_linear(x, weight, bias)
         scales = np.maximum(np.abs(weight).max(axis=1) / self.levels, _TINY)
         levels = np.rint(weight.T / scales).astype(np.int8)
         lowest = graph.op("Neg", graph.op("ReduceMin", x, [2]))

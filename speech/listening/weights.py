@@ -1,6 +1,7 @@
 """A recogniser's files, and the listener that a slot can load from them."""
 
 import hashlib
+from functools import cached_property
 from pathlib import Path
 
 from speechqueue.domain.voices import Model
@@ -48,9 +49,12 @@ class ListenerWeights:
         working_bytes = _FIRST_LAYER_COPIES * 4 * rows * fields["conv_dim"][0] + _CLIP_BYTES
         if self._is_export:
             return Part(self.digest, self._load, size + working_bytes, loading_bytes=size)
-        values = Tensors(self._folder / SAFETENSORS, "a CTC model").count()
-        host_bytes = int(values * _WEIGHT_BYTES[self._precision]) + working_bytes
+        host_bytes = int(self._values * _WEIGHT_BYTES[self._precision]) + working_bytes
         return Part(self.digest, self._load, host_bytes, build_bytes=self._graphs.build_bytes)
+
+    @cached_property
+    def _values(self) -> int:
+        return Tensors(self._folder / SAFETENSORS, "a CTC model").count()
 
     def _load(self, slot: LoadOptions) -> Listener:
         def read(folder: Path) -> Session:

@@ -26,11 +26,11 @@ _FIND = (
     .where(clips.c.key.in_(bindparam("keys", expanding=True)))
     .order_by(clips.c.id)
 )
-_READ = (
-    select(clip_audio.c.pcm, *clips.c["sample_rate", "word_spans", "id"])
-    .join_from(clips, clip_audio)
-    .where(clips.c.id == bindparam("id"))
+WITH_AUDIO = select(clip_audio.c.pcm, *clips.c["sample_rate", "word_spans", "id"]).join_from(
+    clips, clip_audio
 )
+"""Its rows are the first four fields of a `Clip`."""
+_READ = WITH_AUDIO.where(clips.c.id == bindparam("id"))
 _INSERT = (
     clips.insert().values(created_at=Clock()).returning(clips.c.id, sort_by_parameter_order=True)
 )

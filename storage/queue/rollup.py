@@ -7,14 +7,13 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
-from speechqueue.domain.clips import Fidelity
+from speechqueue.domain.clips import SUMMED_COSTS, Fidelity
 from speechqueue.domain.segments import pause_samples
 from speechqueue.storage.db.bulk import update_rows
 from speechqueue.storage.db.database import AnyRow
 from speechqueue.storage.db.schema import clips, jobs, segments
 
 _MAX_WARNINGS = 20
-_SUMMED = ("load_seconds", "acoustic_seconds", "decoder_seconds", "decoder_steps", "wall_seconds")
 
 _JOBS = select(jobs.c.id, jobs.c.settings, jobs.c.text_warnings).where(
     jobs.c.id.in_(bindparam("ids", expanding=True))
@@ -23,7 +22,7 @@ _SEGMENTS = (
     select(
         *segments.c["job_id", "position", "state", "error", "reused", "worker", "plan", "clip_id"],
         *segments.c["pause_before_seconds", "pause_after_seconds", "first_audio_seconds"],
-        *segments.c["estimated_bytes", "peak_rss_bytes", *_SUMMED],
+        *segments.c["estimated_bytes", "peak_rss_bytes", *SUMMED_COSTS],
         *clips.c["key", "created_at", "impl", "decode_function", "sample_rate", "samples"],
         *clips.c["warnings", "snr_reference", "signal_energy", "noise_energy", "max_sample_delta"],
         *segments.c["id", "text", "marks", "takes", "listen_score", "listen_seconds", "suspect"],
@@ -140,7 +139,7 @@ def _audio(parts: SegmentRows) -> dict[str, Any]:
 
 
 def _cost(rendered: SegmentRows) -> dict[str, Any]:
-    cost = {name: sum(getattr(part, name) for part in rendered) for name in _SUMMED}
+    cost = {name: sum(getattr(part, name) for part in rendered) for name in SUMMED_COSTS}
     audio_seconds = sum(part.samples / part.sample_rate for part in rendered)
     return cost | {
         "estimated_bytes": max((part.estimated_bytes for part in rendered), default=None),

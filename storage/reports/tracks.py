@@ -23,6 +23,7 @@ from speechqueue.storage.db import segment_rows
 from speechqueue.storage.db.database import AnyRow, Database
 from speechqueue.storage.db.schema import clip_audio, clips, jobs, lanes, segments, voices
 from speechqueue.storage.queue.batches import batch_id
+from speechqueue.storage.queue.clips import WITH_AUDIO
 
 
 @dataclass(frozen=True)
@@ -139,10 +140,8 @@ def _read_take(db: Database, batch: str, name: str, position: int, take: int) ->
     [(segment, used)] = track.read()
     key = select(clips.c.key).where(clips.c.id == used.id).correlate(None).scalar_subquery()
     this = clips.c.key == key, func.coalesce(clips.c.take, 1) == take, clips.c.fault.is_(None)
-    query = select(clip_audio.c.pcm, *clips.c["sample_rate", "word_spans", "id"])
-    query = query.join_from(clips, clip_audio).where(*this)
+    best_first = WITH_AUDIO.where(*this).order_by(clips.c.id != used.id, clips.c.id.desc()).limit(1)
     with db.read() as connection:
-        best_first = query.order_by(clips.c.id != used.id, clips.c.id.desc()).limit(1)
         if (row := connection.execute(best_first).first()) is None:
             raise NotFoundError(f"segment {position + 1} of job {name!r} has no stored take {take}")
     found = [(segment, clip := Clip(*row))]

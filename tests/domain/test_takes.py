@@ -49,6 +49,7 @@ def test_if_all_have_a_fault_the_segment_is_named():
     verdict, _ = settle([FAULT] * 3, standard=None)
 
     assert verdict.error.startswith("no good take of 'Go, now!' in 3 takes: babble; ")
+    assert "transcript" not in verdict.error
 
 
 def test_a_persons_choice_gives_way_to_a_fault_but_not_to_the_listener():

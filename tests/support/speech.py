@@ -5,9 +5,12 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from speechqueue.domain.segments import Segment, SpeechOptions
+from speechqueue.domain.takes import DEFAULT_LISTENERS
 from speechqueue.domain.voices import Model
 from speechqueue.speech.decoding.fidelity import measure
 from speechqueue.speech.errors import SpeechError
+from speechqueue.speech.listening.weights import open_listener
+from speechqueue.speech.memory.parts import LoadOptions
 from speechqueue.speech.plan import Plan, parse_plan
 from speechqueue.speech.rendering.loader import Loader
 from speechqueue.speech.route import open_route
@@ -38,6 +41,10 @@ def on_npu(route, *wrap):
 
 def new_loader(min_free_bytes=0):
     return Loader(0, 1, min_free_bytes, lambda: None)
+
+
+def new_listener(source=DEFAULT_LISTENERS["en"], weights=None):
+    return open_listener(Model(str(source), weights)).part().load(LoadOptions())
 
 
 def saying(text, speed=1.0, recording=None, frames=None, **options):

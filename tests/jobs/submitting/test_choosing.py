@@ -2,7 +2,6 @@
 
 import pytest
 
-import speechqueue
 from speechqueue import InputError
 from speechqueue.domain.voices import Voice
 from speechqueue.storage import voices
@@ -17,12 +16,6 @@ PAGES = {
     },
     "4.xhtml": '<h1>Index</h1><ul role="doc-index"><li>Dawn, 1</li></ul>',
 }
-
-
-@pytest.fixture
-def client(database_url):
-    with speechqueue.Client() as client:
-        yield client
 
 
 @pytest.fixture

@@ -13,12 +13,6 @@ from speechqueue.jobs.submitting import submitter
 from support.files import epub
 
 
-@pytest.fixture
-def client(database_url):
-    with speechqueue.Client() as client:
-        yield client
-
-
 def rows(*ids):
     return [{"id": id, "text": f"This is {id}."} for id in ids]
 

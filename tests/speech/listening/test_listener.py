@@ -7,14 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from speechqueue.domain.takes import DEFAULT_LISTENERS, DEFAULT_THRESHOLD
-from speechqueue.domain.voices import Model
+from speechqueue.domain.takes import DEFAULT_THRESHOLD
 from speechqueue.speech.listening.alignment import Alphabet, align, time_words
 from speechqueue.speech.listening.scoring import score_words
-from speechqueue.speech.listening.weights import open_listener
-from speechqueue.speech.memory.parts import LoadOptions
 from support.misreadings import MISREADINGS, misread
-from support.speech import new_loader, route, say
+from support.speech import new_listener, new_loader, route, say
 
 TEXT = "Seven travellers crossed frozen mountains before winter storms arrived."
 TOKENS = ["<pad>", "|", "'", *"ABCDEFGHIJKLMNOPQRSTUVWXYZ"]
@@ -23,7 +20,7 @@ ALPHABET = Alphabet({token: id for id, token in enumerate(TOKENS)})
 
 @pytest.fixture(scope="module")
 def listener():
-    return open_listener(Model(DEFAULT_LISTENERS["en"])).part().load(LoadOptions())
+    return new_listener()
 
 
 @pytest.fixture(scope="module")

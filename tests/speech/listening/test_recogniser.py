@@ -16,9 +16,8 @@ from speechqueue.speech.errors import ModelError, RefusalError
 from speechqueue.speech.listening import graph
 from speechqueue.speech.listening.weights import open_listener
 from speechqueue.speech.memory import usage
-from speechqueue.speech.memory.parts import LoadOptions
 from support import qwen
-from support.speech import SENTENCE, new_loader, route, samples, say, snr_db
+from support.speech import SENTENCE, new_listener, new_loader, route, samples, say, snr_db
 
 ENGLISH = DEFAULT_LISTENERS["en"]
 
@@ -37,7 +36,7 @@ def tiny(kind):
 
 
 def logits(source, clip, weights="fp32"):
-    recogniser = open_listener(Model(str(source), weights)).part().load(LoadOptions())._recogniser
+    recogniser = new_listener(source, weights)._recogniser
     return recogniser.run(recogniser.prepare(clip))
 
 
@@ -81,7 +80,7 @@ def test_a_clip_of_any_length_has_a_frame_for_each_20_ms(seconds):
 
 
 def test_no_word_is_lost_or_doubled_between_windows(clip):
-    listener = open_listener(Model(ENGLISH)).part().load(LoadOptions())
+    listener = new_listener()
 
     hearing = listener.hear(replace(clip, pcm=clip.pcm * 9), " ".join([SENTENCE] * 9))
 
@@ -102,7 +101,7 @@ def test_a_model_that_cannot_listen_says_why(change, message, tmp_path):
     config.write_text(json.dumps(json.loads(config.read_text()) | change))
 
     with pytest.raises(ModelError, match=message):
-        open_listener(Model(str(config.parent))).part().load(LoadOptions())
+        new_listener(config.parent)
 
 
 def test_the_guard_prices_a_listener_and_frees_an_idle_one(tiny_model, monkeypatch):

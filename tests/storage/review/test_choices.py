@@ -9,12 +9,6 @@ A, B, C, D = "The tide turned.", "Nobody spoke.", "A bell rang out.", "Then it r
 
 
 @pytest.fixture
-def client(database_url):
-    with speechqueue.Client() as client:
-        yield client
-
-
-@pytest.fixture
 def worker(client, tiny_config):
     with HandWorker(tiny_config) as worker:
         yield worker

@@ -17,12 +17,6 @@ BAD = "Nobody can say Xqzwrtkly here."
 
 
 @pytest.fixture
-def client(database_url):
-    with speechqueue.Client() as client:
-        yield client
-
-
-@pytest.fixture
 def worker(client, tiny_config):
     tiny_config.write_text(f'{tiny_config.read_text()}[voices.real]\nmodel = "{VOICE}"\n')
     with HandWorker(tiny_config) as worker:

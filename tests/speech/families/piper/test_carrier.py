@@ -7,12 +7,10 @@ import numpy as np
 import pytest
 
 from speechqueue.domain import segments
-from speechqueue.domain.takes import DEFAULT_LISTENERS, DEFAULT_THRESHOLD
-from speechqueue.domain.voices import Model
-from speechqueue.speech.listening.weights import open_listener
+from speechqueue.domain.takes import DEFAULT_THRESHOLD
 from speechqueue.speech.memory.parts import LoadOptions
 from support.piper_voice import edit_config, make_tiny_voice
-from support.speech import SENTENCE, new_loader, route, samples, say, saying
+from support.speech import SENTENCE, new_listener, new_loader, route, samples, say, saying
 
 VOICES = "en_US-ljspeech-medium", "en_GB-cori-high"
 
@@ -24,7 +22,7 @@ def loader():
 
 @pytest.fixture(scope="module")
 def listener():
-    return open_listener(Model(DEFAULT_LISTENERS["en"])).part().load(LoadOptions())
+    return new_listener()
 
 
 @pytest.mark.parametrize("voice", VOICES)
