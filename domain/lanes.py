@@ -39,11 +39,15 @@ class Lane:
     pace_segments: int
     model_digest: str | None
     """The model that the batch's voice is bound to."""
+    worker: str | None
+    """The name of the only worker that may take it."""
 
-    def is_served(self, voices: Mapping[str, Collection[str]] | None, batch: str | None) -> bool:
-        """Tell whether a worker takes this lane, given its report's `voices` and `batch`."""
-        if batch not in (None, self.batch):
-            return False
+    def is_open_to(self, worker: str, batch: str | None) -> bool:
+        """Tell whether a worker of that name may take it. With a `batch`, it takes no other."""
+        return self.worker in (None, worker) and batch in (None, self.batch)
+
+    def is_served(self, voices: Mapping[str, Collection[str]] | None) -> bool:
+        """Tell whether a worker has its voice and plan. None is the hub's and added voices."""
         if voices is None:
             return self.model is not None and self.plan is None
         return self.voice in voices and self.plan in (None, *voices[self.voice])

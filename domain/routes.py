@@ -12,6 +12,18 @@ DecodeFunction = Literal["offline", "stateful", "window"]
 
 
 @dataclass(frozen=True)
+class ChosenPlan:
+    """The plan that a worker renders a lane with: the one that it names, or the worker's choice."""
+
+    name: str | None = None
+    """None for the built-in decoder."""
+    version: int | None = None
+    """For a published plan. The next two are then from its check on this worker."""
+    check_rtf: float | None = None
+    check_snr_db: float | None = None
+
+
+@dataclass(frozen=True)
 class Route:
     """A model, a plan and a mode, resolved to what determines the sound."""
 

@@ -51,6 +51,7 @@ class Candidate:
 class Scheduler:
     db: Database
     config: WorkerConfig
+    worker: str
     batch: str | None
     """The only batch that the worker takes, if it belongs to a command."""
 
@@ -67,7 +68,7 @@ class Scheduler:
         plans = {name: voice.plans for name, voice in voices.items()}
         found = []
         for lane in open_lanes:
-            if lane.is_served(plans, self.batch):
+            if lane.is_open_to(self.worker, self.batch) and lane.is_served(plans):
                 voice = voices[lane.voice]
                 name = lane.plan or voice.default_plan
                 plan = voice.parsed_plans[name] if name else Plan()

@@ -69,20 +69,20 @@ def register_worker(settings: Settings, config: WorkerConfig, batch: str | None)
     id, process = secrets.token_hex(8), processes.this_process()
     with closing(Database(settings.database_url)) as db:
         register_voices(db, config)
-        slots = config.slots or _default_slots(db, config, batch)
         name = workers.register(
             db, id, pick_name, process, processes.is_gone, settings.lease_seconds, batch
         )
+        slots = config.slots or _default_slots(db, config, name, batch)
     return WorkerSpec(id, name, slots, settings, config, batch)
 
 
-def _default_slots(db: Database, config: WorkerConfig, batch: str | None) -> int:
+def _default_slots(db: Database, config: WorkerConfig, name: str, batch: str | None) -> int:
     """Choose one slot a big core, at most one an NPU core, or just one if a family batches."""
-    *_, waiting = Scheduler(db, config, batch).search()
+    *_, waiting = Scheduler(db, config, name, batch).search()
     needs = [(candidate.lane.family, candidate.plan) for candidate in waiting]
     if batch is None:  # Work that is yet to come counts too.
-        for name, voice in voices.read_some(db, config.voices).items():
-            plans = config.voices[name].parsed_plans.values()
+        for voice in voices.read_some(db, config.voices).values():
+            plans = config.voices[voice.name].parsed_plans.values()
             needs += [(voice.family, plan) for plan in (Plan(), *plans)]
     if any(FAMILIES[family].batched for family, _ in needs):
         return 1

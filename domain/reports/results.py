@@ -23,7 +23,7 @@ class Result:
     voice: str
     """As requested."""
     plan: str | None
-    """The one requested, or else the default plan of the worker that made its clips."""
+    """The one requested, or else the choice of the worker that made its clips."""
     mode: str
     """`offline` or `streaming`, as requested."""
     seed: int
@@ -106,6 +106,12 @@ class Result:
     """Why the listener doubts its worst segment. The job is done, but a person should listen."""
     suspect_segments: int | None
     """How many of its segments are suspect."""
+    plan_version: int | None
+    """The version of the published plan that made its clips, or the newest of them."""
+    plan_check_rtf: float | None
+    """That plan's decoder RTF in its check on the worker, by which the worker chose it."""
+    plan_check_snr_db: float | None
+    """Its SNR in that check."""
 
 
 @dataclass(frozen=True)

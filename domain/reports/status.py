@@ -106,9 +106,6 @@ class WorkerReport:
     broker_error: str | None = None
     """Why it cannot reach the broker, if it cannot."""
 
-    def serves(self, lane: Lane) -> bool:
-        return lane.is_served(self.voices, self.batch)
-
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerStatus(WorkerReport):
@@ -128,6 +125,9 @@ class WorkerStatus(WorkerReport):
     """The engines that failed a check, and have not been replaced."""
     obstacles: Sequence[WorkerObstacle] = ()
     """All that keeps it from queued jobs, in any batch. Only a live worker has these three."""
+
+    def serves(self, lane: Lane) -> bool:
+        return lane.is_open_to(self.name, self.batch) and lane.is_served(self.voices)
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,15 @@ def _take_columns() -> list[Column[Any]]:
     ]
 
 
+def _plan_columns() -> list[Column[Any]]:
+    """Make the columns for the published plan that made a clip, and its check on that worker."""
+    return [
+        Column("plan_version", Integer),
+        Column("plan_check_rtf", Double),
+        Column("plan_check_snr_db", Double),
+    ]
+
+
 metadata = MetaData()
 
 voices = Table(
@@ -201,6 +210,7 @@ lanes = Table(
     _count("pace_segments"),
     # The model that the voice is, in all of the batch's lanes. Null until one has been chosen.
     Column("model_digest", Text),
+    Column("worker", Text),  # The name of the only worker that may take it, as in a comparison.
     Index("ix_lanes_batch", "batch_id"),
     _partial_index("ix_lanes_open", "id", where="segments_left > 0"),
     sqlite_autoincrement=True,
@@ -260,6 +270,7 @@ jobs = Table(
     Column("max_sample_delta", Integer),
     *_take_columns(),
     Column("suspect_segments", Integer),
+    *_plan_columns(),
     _partial_index("ix_jobs_suspect", "batch_id", "listen_score", where="suspect IS NOT NULL"),
     Index("ix_jobs_name", "batch_id", "name", unique=True),
     Index("ix_jobs_name_key", "name_key", "batch_id"),
@@ -391,6 +402,7 @@ clips = Table(
     Column("fault", Text),  # Such a take has no audio. Its row keeps it from being made again.
     Column("listener", Text),  # With the next, the last `Hearing` of it.
     Column("word_scores", Json),
+    *_plan_columns(),
     _partial_index("ix_clips_retaken", "key", where="take > 1"),
     Index("ix_clips_engine", "worker_id", "engine", "engine_checked", "id"),
     sqlite_autoincrement=True,
@@ -401,6 +413,7 @@ clip_audio = Table(
     metadata,
     _owner("clip_id", "clips.id", primary_key=True),
     _required("pcm", LargeBinary),
+    Column("codec", Text),
 )
 
 # What the jobs of a comparison all decode.
@@ -444,6 +457,52 @@ failed_engines = Table(
     _owner("worker_id", "workers.id", primary_key=True),
     Column("engine", Text, primary_key=True),
     _required("reason", Text),
+)
+
+# The files of publications, by their SHA-256. Each is stored once, however many name it.
+files = Table(
+    "files",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    _required("size_bytes", BigInteger),
+    _required("is_whole", Boolean),  # False while it is uploaded, or if that was cut off.
+    _required("touched_at", UtcDateTime),
+)
+
+file_chunks = Table(
+    "file_chunks",
+    metadata,
+    _owner("digest", "files.digest", primary_key=True),
+    Column("start", BigInteger, primary_key=True, autoincrement=False),
+    _required("data", LargeBinary),
+)
+
+# Each version of a model, plan or listener. A withdrawn one stays, so that no number is used twice.
+publications = Table(
+    "publications",
+    metadata,
+    _key(),
+    _required("kind", Text),
+    _required("name", Text),
+    Column("plan", Text),
+    _required("version", Integer),
+    _required("model_digest", Text),
+    _required("files", Json),
+    _required("details", Json),
+    _required("published_at", UtcDateTime),
+    Column("withdrawn_at", UtcDateTime),
+    sqlite_autoincrement=True,
+)
+
+# How published plans did in their check on each worker. One that failed stays out until a restart.
+plan_checks = Table(
+    "plan_checks",
+    metadata,
+    _owner("worker_id", "workers.id", primary_key=True),
+    Column("publication_id", ForeignKey("publications.id"), primary_key=True, autoincrement=False),
+    Column("rtf", Double),
+    Column("snr_db", Double),
+    Column("fault", Text),
 )
 
 # Running totals for metrics and charts, which outlive the jobs that they count.

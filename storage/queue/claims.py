@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Text, bindparam, case, exists, or_, select
 
 from speechqueue.domain.lanes import Lane
-from speechqueue.domain.routes import Route
+from speechqueue.domain.routes import ChosenPlan, Route
 from speechqueue.domain.segments import Choice, Segment, SpeechOptions
 from speechqueue.storage import voices
 from speechqueue.storage.db import segment_rows
@@ -40,8 +40,7 @@ class Claim:
     lane: Lane
     holder: LeaseHolder
     route: Route
-    plan: str | None
-    """The lane's plan, or else the worker's default."""
+    plan: ChosenPlan
     attempt: int
     """Counts from 1."""
     segments: Sequence[Segment]
@@ -109,7 +108,7 @@ def claim(
     lane: Lane,
     holder: LeaseHolder,
     route: Route,
-    plan: str | None,
+    plan: ChosenPlan,
     limit: int,
     *,
     retries: bool = True,

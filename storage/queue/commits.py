@@ -60,7 +60,7 @@ def commit(db: Database, claim: Claim, outcomes: Mapping[int, Outcome]) -> set[i
                     ending = found | _take_columns(claim, segment, end, held[id].takes)
                 else:
                     continue
-                common = {"plan": claim.plan, "finished_at": now, "takes": held[id].takes}
+                common = {"plan": claim.plan.name, "finished_at": now, "takes": held[id].takes}
                 changes[id] = _BLANK | common | ending
         if fenced := [clip_id for (id, _), clip_id in new.items() if id not in changes]:
             connection.execute(schema.clips.delete().where(schema.clips.c.id.in_(fenced)))

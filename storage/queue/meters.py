@@ -26,7 +26,7 @@ def record(
     """Count takes in the transaction that stores them. No other lock may be taken after this."""
     if not (suspects or any(verdict.rendered or verdict.listen_seconds for verdict in verdicts)):
         return
-    key = claim.holder.worker, claim.lane.voice, claim.plan or "", claim.route.decode_function
+    key = claim.holder.worker, claim.lane.voice, claim.plan.name or "", claim.route.decode_function
     named = dict(zip(KEY, key, strict=True))
     this = {f"its_{name}": value for name, value in named.items()}
     if (stored := connection.scalar(_LOCK, this)) is None:

@@ -14,6 +14,7 @@ from speechqueue.storage.db.database import AnyRow
 from speechqueue.storage.db.schema import clips, jobs, segments
 
 _MAX_WARNINGS = 20
+_OF_PLAN = ("plan_version", "plan_check_rtf", "plan_check_snr_db")
 
 _JOBS = select(jobs.c.id, jobs.c.settings, jobs.c.text_warnings).where(
     jobs.c.id.in_(bindparam("ids", expanding=True))
@@ -26,7 +27,7 @@ _SEGMENTS = (
         *clips.c["key", "created_at", "impl", "decode_function", "sample_rate", "samples"],
         *clips.c["warnings", "snr_reference", "signal_energy", "noise_energy", "max_sample_delta"],
         *segments.c["id", "text", "marks", "takes", "listen_score", "listen_seconds", "suspect"],
-        *clips.c["model_digest", "take"],
+        *clips.c["model_digest", "take", *_OF_PLAN],
     )
     .outerjoin_from(segments, clips)
     .where(segments.c.job_id.in_(bindparam("ids", expanding=True)))
@@ -66,11 +67,19 @@ def _totals(job: AnyRow, parts: SegmentRows) -> dict[str, Any]:
         "impl": _join_names(part.impl for part in with_clip),
         "decode_function": _join_names(part.decode_function for part in with_clip),
         "model_digest": _join_names(part.model_digest for part in with_clip),
+        **_published_plan(with_clip),
         **_audio([] if error else parts),
         **_cost(rendered),
         **_takes(parts),
         **_fidelity(with_clip, job.settings.get("reference")),
     }
+
+
+def _published_plan(with_clip: SegmentRows) -> dict[str, Any]:
+    """Describe the published plan that made the newest of the clips that one made."""
+    published = (part for part in with_clip if part.plan_version)
+    newest = max(published, key=lambda part: part.clip_id, default=None)
+    return {name: newest and getattr(newest, name) for name in _OF_PLAN}
 
 
 def _error(parts: SegmentRows) -> str | None:

@@ -2,7 +2,7 @@
 
 from speechqueue.domain.clips import Clip, Cost, Fidelity
 from speechqueue.domain.jobs import Draft, Job, LaneKey
-from speechqueue.domain.routes import Route
+from speechqueue.domain.routes import ChosenPlan, Route
 from speechqueue.domain.segments import Segment, SpeechOptions
 from speechqueue.domain.takes import Take, Verdict
 from speechqueue.domain.voices import Voice
@@ -45,7 +45,7 @@ def claim(db, lane, limit=100, precision="fp32", holder=HOLDER, model="model"):
     """`lane` may be an id. Each precision has a pin of its own."""
     if isinstance(lane, int):
         lane = next((each for each in lanes.open_lanes(db) if each.id == lane), None)
-    return lane and claims.claim(db, lane, holder, route(precision, model), None, limit)
+    return lane and claims.claim(db, lane, holder, route(precision, model), ChosenPlan(), limit)
 
 
 def beat(db, id, name=None, slots=1, lease_seconds=600, **report):

@@ -10,6 +10,7 @@ from dataclasses import replace
 from speechqueue.domain.clips import Clip
 from speechqueue.domain.errors import DatabaseError
 from speechqueue.domain.lanes import Lane
+from speechqueue.domain.routes import ChosenPlan
 from speechqueue.domain.segments import Segment
 from speechqueue.domain.takes import Need, Take, Takes, Verdict
 from speechqueue.speech.errors import (
@@ -78,7 +79,7 @@ class Bundle:
 
     def claim(self, candidate: Candidate, limit: int) -> bool:
         """Take up to `limit` more segments. False if the lane has none for this slot."""
-        lane, plan = candidate.lane, candidate.plan_name
+        lane, plan = candidate.lane, ChosenPlan(candidate.plan_name)
         claim = self._leases.claim(lane, self._route, plan, limit, retries=not self._todo)
         if claim is None:
             return False

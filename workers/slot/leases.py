@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from speechqueue.domain.errors import DatabaseError, DiskFullError
 from speechqueue.domain.lanes import Lane
-from speechqueue.domain.routes import Route
+from speechqueue.domain.routes import ChosenPlan, Route
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue import claims, commits
 from speechqueue.storage.queue.claims import Claim, LeaseHolder
@@ -27,7 +27,7 @@ class Leases:
         """A claim may have been committed, though its answer was lost."""
 
     def claim(
-        self, lane: Lane, route: Route, plan: str | None, limit: int, *, retries: bool
+        self, lane: Lane, route: Route, plan: ChosenPlan, limit: int, *, retries: bool
     ) -> Claim | None:
         try:
             claim = claims.claim(self._db, lane, self.holder, route, plan, limit, retries=retries)

@@ -39,7 +39,7 @@ class Slot:
         self._spec, self._index, self._link = spec, index, link
         spec.keep_to_big_cores()
         self._db = db = spec.open_database()
-        self._scheduler = Scheduler(db, spec.config, spec.batch)
+        self._scheduler = Scheduler(db, spec.config, spec.name, spec.batch)
         holder = LeaseHolder(spec.name, spec.id, this_process(), spec.lease_seconds)
         self._leases = Leases(db, holder, link, self._report)
         self._obstacles = Obstacles(db, spec.id, index)

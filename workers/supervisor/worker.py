@@ -71,7 +71,7 @@ class Worker:
         self._until_empty = until_empty
         self._link = SlotLink()
         self._db = self._spec.open_database()
-        self._scheduler = Scheduler(self._db, config, batch)
+        self._scheduler = Scheduler(self._db, config, self._spec.name, batch)
         self._waker = Waker(self._app, self._spec.id, self._spec.slots, self._link)
         self._rescuer = Rescuer(self._spec, self._waker)
         self._heartbeat = Heartbeat(self._spec, self._db, self._waker)
