@@ -88,7 +88,7 @@ class RequestOptions(TypedDict, total=False):
     no_reuse: Annotated[bool, Option("Render every segment, even where a stored clip would do.")]
     plan: Annotated[
         str | None,
-        Option("One of the voice's plans (default: each worker's default_plan).", "PLAN"),
+        Option("One of the voice's plans (default: each worker chooses).", "PLAN"),
     ]
     mode: Annotated[
         Mode,
@@ -191,6 +191,9 @@ class WorkerValues(TypedDict, total=False):
     ]
     min_free_memory_mb: Annotated[
         int | None, Option("The headroom that the memory guard keeps.", "MB", 512)
+    ]
+    published_cache_mb: Annotated[
+        int | None, Option("The most disk for its copies of published files.", "MB", 8192)
     ]
 
 

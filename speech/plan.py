@@ -1,10 +1,10 @@
 """audio.cpp's execution plans: which runtime decodes, and which engine file takes each role."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Self
 
 from speechqueue.speech.engines import IMPLS
 from speechqueue.speech.errors import PlanError
@@ -25,6 +25,16 @@ class Plan:
     window: str | None = None
     component: str | None = None
     """Which decoder the engines are for; None for the built-in one, which suits any family."""
+
+    @classmethod
+    def of_files(
+        cls,
+        mains: Sequence[str],
+        first: str | None = None,
+        window: str | None = None,
+        impl: str = "default",
+    ) -> Self:
+        return cls(impl, tuple(mains) if len(mains) > 1 else next(iter(mains), None), first, window)
 
     @property
     def artifacts(self) -> dict[str, str]:

@@ -10,6 +10,8 @@ from .domain.errors import NotFoundError as NotFoundError
 from .domain.errors import NotReadyError as NotReadyError
 from .domain.errors import SpeechQueueError as SpeechQueueError
 from .domain.errors import WaitTimeoutError as WaitTimeoutError
+from .domain.publications import Publication as Publication
+from .domain.publications import PublishedFile as PublishedFile
 from .domain.reports.results import Deletion as Deletion
 from .domain.reports.results import Group as Group
 from .domain.reports.results import Result as Result
@@ -17,6 +19,7 @@ from .domain.reports.review import RareWord as RareWord
 from .domain.reports.review import SegmentReview as SegmentReview
 from .domain.reports.review import StoredTake as StoredTake
 from .domain.reports.status import BatchStatus as BatchStatus
+from .domain.reports.status import PlanStatus as PlanStatus
 from .domain.reports.status import SlotStatus as SlotStatus
 from .domain.reports.status import Status as Status
 from .domain.reports.status import Waiting as Waiting

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from speechqueue.domain.takes import DEFAULT_LISTENERS
 from speechqueue.storage.db.bulk import upsert
 from speechqueue.storage.db.database import Database
-from speechqueue.storage.db.schema import listeners
+from speechqueue.storage.db.schema import listeners, publications
 
 
 def offer(db: Database, languages: Iterable[str]) -> None:
@@ -17,5 +17,10 @@ def offer(db: Database, languages: Iterable[str]) -> None:
 
 
 def read_languages(db: Database) -> set[str]:
+    """Read those, and the languages that have a default listener or a published one."""
+    published = select(publications.c.name).where(
+        publications.c.kind == "listener", publications.c.withdrawn_at.is_(None)
+    )
     with db.read() as connection:
-        return {*DEFAULT_LISTENERS, *connection.scalars(select(listeners.c.language))}
+        offered = connection.scalars(select(listeners.c.language).union(published))
+        return {*DEFAULT_LISTENERS, *offered}

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import fields
 from functools import lru_cache
 
-from sqlalchemy import ColumnElement, select, true
+from sqlalchemy import ColumnElement, Connection, select, true
 
 from speechqueue.domain.voices import Recording, Voice
 from speechqueue.storage.db.bulk import chunks, upsert
@@ -45,13 +45,14 @@ def offer(db: Database, offered: Sequence[Voice]) -> None:
     """Record what a worker serves. Plans that other workers offered stay on the list."""
     with db.write() as connection:
         for voice in sorted(offered, key=lambda voice: voice.name):
-            upsert(connection, voices, [vars(voice)], update=_TRAITS)  # This also locks the row.
-            this = voices.c.name == voice.name
-            plans = {
-                *voice.plans,
-                *connection.execute(select(voices.c.plans).where(this)).scalar_one(),
-            }
-            connection.execute(voices.update().where(this).values(plans=sorted(plans)))
+            store_offer(connection, voice)
+
+
+def store_offer(connection: Connection, voice: Voice) -> None:
+    upsert(connection, voices, [vars(voice)], update=_TRAITS)  # This also locks the row.
+    this = voices.c.name == voice.name
+    plans = {*voice.plans, *connection.execute(select(voices.c.plans).where(this)).scalar_one()}
+    connection.execute(voices.update().where(this).values(plans=sorted(plans)))
 
 
 def add(db: Database, voice: Voice, recording: Recording | None) -> None:

@@ -82,10 +82,11 @@ class WorkerConfig(BaseModel):
     threads: int | None = Field(None, ge=1, le=256)
     """For each slot."""
     min_free_memory_mb: int = Field(512, ge=0)
+    published_cache_mb: int = Field(8192, ge=1)
     stall_seconds: float | None = Field(None, gt=0)
     """A slot with no progress for this long is killed; by default two leases, 30 s at least."""
     voices: dict[Name, VoiceConfig] = {}
-    """With none, the worker serves the hub's voices and every added voice."""
+    """With none, the worker serves the published voices, the hub's and every added one."""
     listeners: dict[str, ListenerConfig] = {}
     """By language."""
 
@@ -94,10 +95,7 @@ class WorkerConfig(BaseModel):
     def _check_listeners(cls, given: dict[str, ListenerConfig]) -> dict[str, ListenerConfig]:
         by_code = {}
         for name, listener in given.items():
-            code = parse_language(name).code
-            if not re.fullmatch("[a-z]{2,3}", code):
-                raise ValueError(f"{name!r} is not a language; give its code, such as `de`")
-            if code in by_code:
+            if (code := language_code(name)) in by_code:
                 raise ValueError(f"{code!r} has two listeners; a language takes one")
             if not (model := listener.model or DEFAULT_LISTENERS.get(code)):
                 raise ValueError(f"{code!r} has no default listener, so it needs a model")
@@ -115,6 +113,12 @@ class WorkerConfig(BaseModel):
             return VoiceConfig(model=model) if model else None
         bases = (v for base, v in self.voices.items() if added and model in (base, v.model))
         return self.voices.get(name) or next(bases, None)
+
+
+def language_code(name: str) -> str:
+    if not re.fullmatch("[a-z]{2,3}", code := parse_language(name).code):
+        raise ValueError(f"{name!r} is not a language; give its code, such as `de`")
+    return code
 
 
 def load_config(path: Path | None, **flags: object) -> WorkerConfig:

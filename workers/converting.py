@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from speechqueue.domain.errors import InputError, SpeechQueueError
+from speechqueue.domain.publications import Publication
 from speechqueue.domain.voices import Model
 from speechqueue.speech.conversion import environment
 from speechqueue.speech.conversion.build import BuildResult, BuildSpec, build, open_graph
@@ -83,11 +84,16 @@ class Conversion:
     """Shortest first. There are several only for a vocoder that cannot step."""
     plan: dict[str, Any]
     """In audio.cpp's format, with the new files as `main`."""
+    publication: Publication | None = None
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(str(built.spec.engine or built.spec.graph) for built in self.builds)
 
     def report(self) -> dict[str, Any]:
         """Describe the longest build, and then list all."""
         builds = [built.report() for built in self.builds]
-        return {**builds[-1], "builds": builds, "plan": self.plan}
+        return {**builds[-1], "builds": builds, "plan": self.plan, "publication": self.publication}
 
 
 def set_up_compiler() -> Path:
@@ -101,6 +107,12 @@ def convert_voice(
     """Convert a voice, which is one of the configuration's, a hub name or a path."""
     configured = config.voices.get(voice)
     model = configured.weights_model if configured else Model(locate(voice, Path.cwd()))
+    return convert_model(voice, model, options, on_stage)
+
+
+def convert_model(
+    voice: str, model: Model, options: ConvertOptions, on_stage: Callable[[str], None]
+) -> Conversion:
     with _reraise_as(InputError):
         weights = open_weights(model)
         specs = _plan_builds(Path(voice).name.removesuffix(".onnx"), weights.layout, options)

@@ -20,6 +20,8 @@ class EngineFiles:
     """As they were when a slot found the engine out of service."""
     stamps: tuple[tuple[int, ...], ...]
     """These tell a file from the same one written again, to which it is equal."""
+    is_published: bool = False
+    """Then `status` tells of its plan, for as long as that is the newest version."""
 
     @classmethod
     def of(cls, route: OpenRoute) -> Self:
@@ -32,5 +34,7 @@ def replaced_engines(failed: Iterable[EngineFiles]) -> list[str]:
     """The engines of which no copy that a slot has met is still in place."""
     in_place = defaultdict[str, bool](bool)
     for each in failed:
-        in_place[each.engine] |= all(file.is_current() for file in each.files)
+        in_place[each.engine] |= not each.is_published and all(
+            file.is_current() for file in each.files
+        )
     return sorted(engine for engine, found in in_place.items() if not found)

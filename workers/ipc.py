@@ -3,7 +3,8 @@
 import mmap
 import pickle
 import socket
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from speechqueue.domain.reports.status import SlotStatus
@@ -46,6 +47,8 @@ class SlotReport:
     """Those whose models it has opened."""
     failed_engines: tuple[EngineFiles, ...] = ()
     """Those that it has found out of service."""
+    set_aside: Mapping[int, str] = field(default_factory=dict)
+    """Why each of these publications cannot run just now."""
 
 
 class SlotLink:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from threading import Lock
 
 from speechqueue.domain.errors import InputError
@@ -15,6 +16,7 @@ from speechqueue.speech.families.kokoro.phonemes.english import find_rare_words
 from speechqueue.speech.families.words import PHONEME_BLOCK
 from speechqueue.storage.db.database import Database
 from speechqueue.workers.config import WorkerConfig
+from speechqueue.workers.published.copies import Copies
 from speechqueue.workers.voices import find_models
 
 _WORD = re.compile(r"[^\W\d_]{2,}(?:['’](?![sS]\b)[^\W\d_]+)*")
@@ -38,8 +40,8 @@ def list_rare_words(db: Database, config: WorkerConfig, jobs: Sequence[Job]) -> 
         if voice not in models:
             raise InputError(f"this host has no model for voice {voice!r}; give its --config")
         try:
-            with _PHONEMISER:
-                readings = phonemise(models[voice], list(counts), speaker)
+            with closing(Copies(db, config.published_cache_mb, wait=True)) as copies, _PHONEMISER:
+                readings = phonemise(copies.fetch_model(models[voice]), list(counts), speaker)
         except ModelError as error:
             raise InputError(f"voice {voice!r} cannot read the words: {error}") from None
         pairs = zip(counts.items(), readings, strict=True)

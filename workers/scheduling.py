@@ -2,18 +2,22 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
+from functools import cache, partial
 
 from speechqueue.domain.errors import DatabaseError
 from speechqueue.domain.lanes import Lane
+from speechqueue.domain.publications import Publication
 from speechqueue.domain.voices import Model
 from speechqueue.speech.plan import Plan
 from speechqueue.storage.db.database import Database
+from speechqueue.storage.publishing import publications
 from speechqueue.storage.queue import lanes
+from speechqueue.workers import host
 from speechqueue.workers.config import WorkerConfig
+from speechqueue.workers.offers import Offer, find_offer
 
 URGENT_CHECK_SECONDS = 0.5
 
@@ -23,26 +27,31 @@ _LOADED_HEAD_START_SECONDS = 20
 
 @dataclass(frozen=True)
 class Candidate:
-    """A lane, with the model and plan that this worker would run it on."""
+    """A lane, with the model and the plans that this worker could run it on."""
 
     lane: Lane
-    model: Model
-    plan: Plan
+    model: Model | Publication
+    published_plans: tuple[Publication, ...]
+    """The versions to choose among, newest first."""
+    plan: Plan | None
+    """The configured plan or the built-in decoder. None if the lane names a published plan."""
     plan_name: str | None
     listens: bool
-    """The voice's configuration has every job listened to."""
+    """The voice has every job listened to."""
 
     @property
-    def label(self) -> str:
-        """How `status` names its model when that is loaded."""
-        plan = f", plan {self.plan_name}" if self.plan_name else ""
-        return f"{Path(self.model.source).name} ({self.plan.impl}{plan})"
+    def needs(self) -> Hashable:
+        """Candidates with equal needs are rendered by the same loaded model and engines."""
+        return self.model, self.published_plans, self.plan
+
+    @property
+    def uses_npu(self) -> bool:
+        return any(plan and plan.impl == "rknn" for plan in (self.plan, *self.published_plans))
 
     def can_share_bundle(self, other: "Candidate") -> bool:
         """Whether the other's segments may fill this one's bundle. Each slows the whole bundle."""
         ours, theirs = (
-            (each.model, each.plan, each.lane.mode, each.lane.frames_per_event)
-            for each in (self, other)
+            (each.needs, each.lane.mode, each.lane.frames_per_event) for each in (self, other)
         )
         return ours == theirs and other.lane.priority >= self.lane.priority
 
@@ -54,6 +63,7 @@ class Scheduler:
     worker: str
     batch: str | None
     """The only batch that the worker takes, if it belongs to a command."""
+    chip: str | None = field(default_factory=lambda: host.read_soc())
 
     def search(self) -> Iterator[list[Candidate]]:
         """The candidates among the front lanes; then, if there are more lanes, among all."""
@@ -63,17 +73,21 @@ class Scheduler:
             yield self._candidates(lanes.open_lanes(self.db))
 
     def _candidates(self, open_lanes: Sequence[Lane]) -> list[Candidate]:
-        named = {(lane.voice, lane.model, lane.added) for lane in open_lanes}
-        voices = {key[0]: voice for key in named if (voice := self.config.find_voice(*key))}
-        plans = {name: voice.plans for name, voice in voices.items()}
-        found = []
-        for lane in open_lanes:
-            if lane.is_open_to(self.worker, self.batch) and lane.is_served(plans):
-                voice = voices[lane.voice]
-                name = lane.plan or voice.default_plan
-                plan = voice.parsed_plans[name] if name else Plan()
-                found.append(Candidate(lane, voice.weights_model, plan, name, voice.listen))
-        return found
+        if not (ours := [lane for lane in open_lanes if lane.is_open_to(self.worker, self.batch)]):
+            return []
+        find = cache(partial(find_offer, self.config, publications.read(self.db)))
+        offers = ((n, find(n.voice, n.model, n.added, n.model_digest)) for n in ours)
+        found = (self._candidate(lane, offer) for lane, offer in offers if offer)
+        return list(filter(None, found))
+
+    def _candidate(self, lane: Lane, offer: Offer) -> Candidate | None:
+        name = lane.plan or offer.default_plan
+        if name and (plan := offer.configured_plans.get(name)):
+            return Candidate(lane, offer.model, (), plan, name, offer.listens)
+        versions = tuple(each for each in offer.plans_for(self.chip) if name in (None, each.plan))
+        if name and not versions:
+            return None
+        return Candidate(lane, offer.model, versions, None if name else Plan(), name, offer.listens)
 
 
 def rank(candidates: Sequence[Candidate], loaded: Collection[Candidate]) -> list[Candidate]:
@@ -85,11 +99,11 @@ def rank(candidates: Sequence[Candidate], loaded: Collection[Candidate]) -> list
     for lane in (candidate.lane for candidate in candidates):
         turn = lane.batch_id, lane.priority
         batch_served_at[turn] = max(batch_served_at[turn], _served_at(lane))
-    ready = {(each.model, each.plan) for each in loaded}
+    ready = {each.needs for each in loaded}
 
     def urgency(candidate: Candidate) -> tuple[int, float, float]:
         lane = candidate.lane
-        head_start = _LOADED_HEAD_START_SECONDS * ((candidate.model, candidate.plan) in ready)
+        head_start = _LOADED_HEAD_START_SECONDS * (candidate.needs in ready)
         served_at = batch_served_at[lane.batch_id, lane.priority]
         return -lane.priority, served_at - head_start, _served_at(lane)
 

@@ -11,11 +11,11 @@ from speechqueue.jobs import processes
 from speechqueue.jobs.settings import Settings
 from speechqueue.speech.engines.rknn import count_cores
 from speechqueue.speech.families import FAMILIES
-from speechqueue.speech.plan import Plan
 from speechqueue.storage import voices, workers
 from speechqueue.storage.db.database import Database
 from speechqueue.workers import host
 from speechqueue.workers.config import FEWEST_STALL_SECONDS, WorkerConfig
+from speechqueue.workers.offers import find_offers, published_offers
 from speechqueue.workers.scheduling import Scheduler
 from speechqueue.workers.voices import register_voices
 
@@ -78,14 +78,15 @@ def register_worker(settings: Settings, config: WorkerConfig, batch: str | None)
 
 def _default_slots(db: Database, config: WorkerConfig, name: str, batch: str | None) -> int:
     """Choose one slot a big core, at most one an NPU core, or just one if a family batches."""
-    *_, waiting = Scheduler(db, config, name, batch).search()
-    needs = [(candidate.lane.family, candidate.plan) for candidate in waiting]
+    scheduler = Scheduler(db, config, name, batch)
+    *_, waiting = scheduler.search()
+    families = {candidate.lane.family for candidate in waiting}
+    uses_npu = any(candidate.uses_npu for candidate in waiting)
     if batch is None:  # Work that is yet to come counts too.
-        for voice in voices.read_some(db, config.voices).values():
-            plans = config.voices[voice.name].parsed_plans.values()
-            needs += [(voice.family, plan) for plan in (Plan(), *plans)]
-    if any(FAMILIES[family].batched for family, _ in needs):
+        offers = find_offers(db, config, config.voices) | published_offers(db, config)
+        families |= {voice.family for voice in voices.read_some(db, offers).values()}
+        uses_npu |= any(offer.uses_npu(scheduler.chip) for offer in offers.values())
+    if any(FAMILIES[family].batched for family in families):
         return 1
-    cores, chip = len(host.find_big_cores()), host.read_soc()
-    uses_npu = any(plan.impl == "rknn" for _, plan in needs)
-    return min(cores, count_cores(chip)) if chip and uses_npu else cores
+    cores = len(host.find_big_cores())
+    return min(cores, count_cores(scheduler.chip)) if scheduler.chip and uses_npu else cores

@@ -1,11 +1,13 @@
 """The voices that a worker serves: those that it is configured with, and those that were added."""
 
 import logging
+import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from speechqueue.domain.errors import InputError
+from speechqueue.domain.publications import Publication
 from speechqueue.domain.voices import Model, Voice
 from speechqueue.jobs.cleaning import clean_prose
 from speechqueue.jobs.request import check_name
@@ -16,7 +18,9 @@ from speechqueue.speech.families import check_host, describe_model
 from speechqueue.speech.families.identity import digest_model
 from speechqueue.storage import listeners, voices
 from speechqueue.storage.db.database import Database
+from speechqueue.storage.publishing import publications
 from speechqueue.workers.config import WorkerConfig, locate
+from speechqueue.workers.offers import find_offers
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +33,7 @@ def register_voices(db: Database, config: WorkerConfig) -> None:
             voice = _describe(name, configured.weights_model)
             configured.parse_plans(voice.family)
             if configured.listen and voice.language:
-                require_listener(voice.language, config.all_listeners)
+                require_listener(voice.language, {*config.all_listeners, *_published_listeners(db)})
         except (InputError, ModelError, ValueError) as error:
             raise InputError(f"in the configuration, voice {name!r}: {error}") from None
         hub_name = name if name == configured.model else None
@@ -38,6 +42,10 @@ def register_voices(db: Database, config: WorkerConfig) -> None:
     if offered:
         voices.offer(db, offered)
         served_voices(db, config)
+
+
+def _published_listeners(db: Database) -> list[str]:
+    return [each.name for each in publications.read(db).publications if each.kind == "listener"]
 
 
 def served_voices(db: Database, config: WorkerConfig) -> dict[str, list[str]] | None:
@@ -53,30 +61,34 @@ def served_voices(db: Database, config: WorkerConfig) -> dict[str, list[str]] | 
     return served
 
 
-def find_models(db: Database, config: WorkerConfig, names: Collection[str]) -> dict[str, Model]:
-    """The model that the configuration has for each of those voices, if it has one."""
-    return {
-        name: configured.weights_model
-        for name, voice in voices.read_some(db, names).items()
-        if (configured := config.find_voice(name, voice.model, voice.added))
-    }
+def find_models(
+    db: Database, config: WorkerConfig, names: Collection[str]
+) -> dict[str, Model | Publication]:
+    """The model that a worker would use for each of those voices, if it has one."""
+    return {name: offer.model for name, offer in find_offers(db, config, names).items()}
 
 
-def digest_models(models: Mapping[str, Model]) -> dict[str, str]:
-    """The digest of each whose files are on this host. A slot says what is wrong with the rest."""
+def digest_models(models: Mapping[str, Model | Publication]) -> dict[str, str]:
+    """The digest of each that is published or on this host. A slot says what ails the rest."""
     return {name: digest for name, model in models.items() if (digest := _digest_if_here(model))}
 
 
-def _digest_if_here(model: Model) -> str | None:
+def digest_of(model: Model | Publication, *, download: bool) -> str:
+    if isinstance(model, Publication):
+        return model.model_digest
+    return digest_model(model, download=download)
+
+
+def _digest_if_here(model: Model | Publication) -> str | None:
     try:
-        return digest_model(model, download=False)
+        return digest_of(model, download=False)
     except (ModelError, OSError):
         return None
 
 
-def served_models(db: Database, config: WorkerConfig, tried: Collection[str]) -> dict[str, str]:
-    """Digest the models of the configured and added voices, and of the hub's that were `tried`."""
-    names = {*config.voices, *voices.read_added(db), *tried}
+def served_models(db: Database, config: WorkerConfig, others: Collection[str]) -> dict[str, str]:
+    """Digest the models of the configured and added voices, and of those `others`."""
+    names = {*config.voices, *voices.read_added(db), *others}
     return digest_models(find_models(db, config, names))
 
 
@@ -118,8 +130,22 @@ def add_voice(
     if voice.model:
         _check_packages(db, Model(voice.model))
     voice = replace(voice, added=True, clone_digest=decoded.digest if decoded else None)
+    _require_published_model(db, voice)
     voices.add(db, voice, decoded)
     return voice
+
+
+def _require_published_model(db: Database, voice: Voice) -> None:
+    """Refuse a voice that workers would speak with a published model other than its own."""
+    found = publications.read(db).find_model(voice.name, voice.model, added=True)
+    if not found or voice.model == found.name:
+        return
+    is_changed = Path(voice.model or "").is_absolute() and voice.model_digest != found.model_digest
+    if is_changed or voice.model != found.source:
+        raise InputError(
+            f"workers would speak {voice.name!r} with {found.title}, which is another model; "
+            f"first run `speechqueue publish {shlex.quote(found.name)} --withdraw`"
+        )
 
 
 def _check_packages(db: Database, model: Model) -> None:

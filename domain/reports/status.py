@@ -10,6 +10,7 @@ from speechqueue.domain.states import State
 from speechqueue.domain.wording import first_few
 
 Cause = Literal["busy", "retry", "no_worker", "broker", "obstacle"]
+PlanState = Literal["chosen", "passed", "failed", "skipped", "unchecked"]
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,27 @@ class WorkerObstacle:
 
 
 @dataclass(frozen=True)
+class PlanStatus:
+    """A version of a published plan, on one worker."""
+
+    voice: str
+    """The voice that it was published for."""
+    plan: str
+    """Its name."""
+    version: int
+    """Its version."""
+    state: PlanState
+    """`chosen` for the fastest that `passed`, which takes the jobs that name no plan; `failed`;
+    `skipped`; or `unchecked` until a job has needed it."""
+    rtf: float | None
+    """The decoder's RTF in its check there."""
+    snr_db: float | None
+    """The SNR of its worst engine in that check."""
+    reason: str | None
+    """Why it failed or is skipped."""
+
+
+@dataclass(frozen=True)
 class SlotStatus:
     busy: bool = False
     """Whether it is loading or rendering."""
@@ -93,6 +115,10 @@ class WorkerReport:
     """One for each child process."""
     voices: Mapping[str, Sequence[str]] | None = None
     """The plans of each voice that it serves; None is every hub or added voice, with no plans."""
+    published: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The published voices that it serves, each with the published plans that suit its chip."""
+    chip: str | None = None
+    """Its host's SoC, such as `rk3588`."""
     models: Mapping[str, str] = field(default_factory=dict)
     """The digest of the model that it has for each voice, where it has looked."""
     batch: str | None = None
@@ -125,9 +151,13 @@ class WorkerStatus(WorkerReport):
     """The engines that failed a check, and have not been replaced."""
     obstacles: Sequence[WorkerObstacle] = ()
     """All that keeps it from queued jobs, in any batch. Only a live worker has these three."""
+    plans: Sequence[PlanStatus] = ()
+    """Each published plan of its voices: the newest version, and on down to one that passed."""
 
     def serves(self, lane: Lane) -> bool:
-        return lane.is_open_to(self.name, self.batch) and lane.is_served(self.voices)
+        return lane.is_open_to(self.name, self.batch) and any(
+            map(lane.is_served, (self.voices, self.published))
+        )
 
 
 @dataclass(frozen=True)

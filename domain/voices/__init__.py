@@ -56,7 +56,7 @@ class VoiceInfo:
     speakers: Sequence[str]
     """Their names, by index. Empty if its model has only one."""
     plans: Sequence[str]
-    """Every plan that a worker has offered for it."""
+    """Every plan that is published for it, or that a worker has offered."""
     clone_digest: str | None
     """Identifies the recording of a cloned voice."""
     takes_instructions: bool

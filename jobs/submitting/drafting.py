@@ -200,7 +200,7 @@ def _check_plan(voice: Voice, plan: str | None) -> None:
     known = f"its plans are {', '.join(voice.plans)}" if voice.plans else "it has none"
     raise InputError(
         f"voice {voice.name!r} has no plan {plan!r} ({known}); "
-        "a plan is named in a worker's configuration, and known once that worker has started"
+        "a plan is known once it is published, or a worker that is configured with it has started"
     )
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import fields
+from dataclasses import fields, replace
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
@@ -10,10 +10,12 @@ from typing import Any
 
 from speechqueue.domain.errors import SpeechQueueError
 from speechqueue.domain.hub_cache import find_snapshot
+from speechqueue.domain.publications import Published
 from speechqueue.domain.voices import Voice, VoiceInfo, kokoro
 from speechqueue.jobs.text.language import parse_language
 from speechqueue.storage import listeners, voices
 from speechqueue.storage.db.database import Database
+from speechqueue.storage.publishing import publications
 
 _REPOSITORY, _CATALOGUE = "rhasspy/piper-voices", "voices.json"
 
@@ -28,8 +30,15 @@ def describe_voice(voice: Voice) -> VoiceInfo:
 
 def list_voices(db: Database, language: str | None = None) -> list[VoiceInfo]:
     """List the voices that are known without asking the hub."""
-    known = (voice for _, voice in sorted(_all_voices(db).items()))
+    published = publications.read(db)
+    known = (_with_plans(voice, published) for _, voice in sorted(_all_voices(db).items()))
     return [describe_voice(voice) for voice in known if not language or speaks(voice, language)]
+
+
+def _with_plans(voice: Voice, published: Published) -> Voice:
+    """Add the published plans. They are not stored with the voice, since they can be withdrawn."""
+    names = published.plan_names(voice.name, voice.model, voice.added)
+    return replace(voice, plans=sorted({*voice.plans, *names})) if names else voice
 
 
 def _all_voices(db: Database) -> dict[str, Voice]:
@@ -78,6 +87,10 @@ class KnownVoices:
     def listened_languages(self) -> set[str]:
         return listeners.read_languages(self._db)
 
+    @cached_property
+    def _published(self) -> Published:
+        return publications.read(self._db)
+
     def get(self, name: str) -> Voice | None:
         while name not in self._found:
             voice = voices.read_some(self._db, [name]).get(name)
@@ -85,7 +98,7 @@ class KnownVoices:
                 self._found[name] = self._add_kokoro_voice(name)
             elif voice or not self._load_more():
                 self._found[name] = voice
-        return self._found[name]
+        return (found := self._found[name]) and _with_plans(found, self._published)
 
     def _add_kokoro_voice(self, name: str) -> Voice | None:
         """Store one of Kokoro's speakers, or a blend, under the one spelling of its name."""
@@ -124,7 +137,10 @@ class KnownVoices:
     def explain_unknown(self, name: str) -> str:
         if name in self._refusals:
             return self._refusals[name]
-        hint = nearest(name, _all_voices(self._db)) or "; a worker or `voices add` makes one known"
+        hint = (
+            nearest(name, _all_voices(self._db))
+            or "; a worker, `publish` or `voices add` makes one known"
+        )
         return f"unknown voice {name!r}{self._caveat}{hint} (`speechqueue voices` lists them)"
 
 

@@ -66,8 +66,9 @@ def require_listener(language: str | None, listened: Collection[str]) -> None:
         raise InputError("listening needs to know the language; give --language")
     if code not in listened:
         raise InputError(
-            f"there is no listener for {_in_english(code)}; name a CTC model under "
-            f"[listeners.{code}] in a worker's configuration, or do without listening"
+            f"there is no listener for {_in_english(code)}; publish a CTC model with `speechqueue "
+            f"publish --listener {code} --model MODEL`, name one under [listeners.{code}] in a "
+            "worker's configuration, or do without listening"
         )
 
 

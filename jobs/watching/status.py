@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from speechqueue.domain.lanes import Lane, RecordedObstacle
+from speechqueue.domain.publications import OfferedPlan, PlanCheck, Published
 from speechqueue.domain.reports.status import (
     BatchStatus,
     Cause,
@@ -19,8 +20,10 @@ from speechqueue.domain.reports.status import (
 from speechqueue.domain.states import STATES, State
 from speechqueue.jobs.processes import is_gone
 from speechqueue.jobs.watching.obstacles import merge
+from speechqueue.jobs.watching.plans import describe_plans
 from speechqueue.storage import workers
 from speechqueue.storage.db.database import Database
+from speechqueue.storage.publishing import checks, publications
 from speechqueue.storage.queue import lanes
 
 RECENT_BATCHES = 20
@@ -48,7 +51,12 @@ def read_status(db: Database, batch: str | None = None, own_worker: str | None =
         lanes.recent_lanes(db, RECENT_BATCHES) if batch is None else lanes.batch_lanes(db, batch)
     )
     noted = lanes.read_obstacles(db)
-    fleet = [_worker_view(row, noted) for row in workers.list_workers(db)]
+    published, checked = publications.read(db), defaultdict[str, dict[int, PlanCheck]](dict)
+    if published.publications:
+        checked = checks.read_all(db)
+    fleet = [
+        _worker_view(row, noted, published, checked[row.id]) for row in workers.list_workers(db)
+    ]
     live = [worker for worker in fleet if worker.status.state == "live"]
     own = next((worker for worker in fleet if worker.process == own_worker), None)
     retries = lanes.read_retries(db, [n.id for n in shown if n.queued and n.claimed_at])
@@ -70,19 +78,28 @@ def read_status(db: Database, batch: str | None = None, own_worker: str | None =
 
 
 def read_workers(db: Database) -> list[WorkerStatus]:
-    """Read the workers' statuses without their obstacles, which `read_status` adds."""
-    return [_worker_view(row, ()).status for row in workers.list_workers(db)]
+    """Read the workers' statuses without their obstacles and plans, which `read_status` adds."""
+    return [_worker_view(row, (), Published(), {}).status for row in workers.list_workers(db)]
 
 
-def _worker_view(row: workers.WorkerRow, noted: Iterable[RecordedObstacle]) -> _WorkerView:
+def _worker_view(
+    row: workers.WorkerRow,
+    noted: Iterable[RecordedObstacle],
+    published: Published,
+    checked: dict[int, PlanCheck],
+) -> _WorkerView:
     report = _known_fields(WorkerReport, row.report)
     report["slots"] = [SlotStatus(**_known_fields(SlotStatus, slot)) for slot in report["slots"]]
     is_live = not (row.stopped_at or row.overdue or is_gone(row.process))
+    offered = (OfferedPlan(*each) for each in row.report.get("offered_plans", ()))
+    plans = list(describe_plans(published, offered, checked))
+    failures = (plan.reason for plan in plans if plan.state == "failed" and plan.reason)
+    out_of_service = (*row.out_of_service, *failures)
     met = [
         each
         for each in noted
         # A slot learns that an engine was replaced only when it next tries the lane.
-        if each.worker_id == row.id and (each.kind != "engine" or each.reason in row.out_of_service)
+        if each.worker_id == row.id and (each.kind != "engine" or each.reason in out_of_service)
     ]
     merged = merge(met)
     obstacles = [obstacle for obstacle, _ in merged if is_live]
@@ -93,7 +110,8 @@ def _worker_view(row: workers.WorkerRow, noted: Iterable[RecordedObstacle]) -> _
         started_at=row.started_at,
         heartbeat_at=row.heartbeat_at,
         refusals=[obstacle.reason for obstacle in obstacles if obstacle.kind == "memory"],
-        out_of_service=row.out_of_service if is_live else (),
+        out_of_service=out_of_service if is_live else (),
+        plans=plans,
         obstacles=obstacles,
         **report,
     )

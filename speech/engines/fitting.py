@@ -15,10 +15,13 @@ _REBUILD = "rebuild it from this voice with `speechqueue convert`"
 
 def open_fitting(impl: str, path: Path, layout: Layout, subject: str) -> Engine:
     """Open an engine. If it does not fit the model, raise a `ModelError` that names `subject`."""
-    engine = open_engine(impl, File.open(path))
-    if mismatch := _find_mismatch(engine, layout):
-        raise ModelError(f"{subject} {path} {mismatch}; {_REBUILD}")
+    require_fit(engine := open_engine(impl, File.open(path)), layout, subject)
     return engine
+
+
+def require_fit(engine: Engine, layout: Layout, subject: str) -> None:
+    if mismatch := _find_mismatch(engine, layout):
+        raise ModelError(f"{subject} {engine.file.path} {mismatch}; {_REBUILD}")
 
 
 def require_no_overflow(engine: Engine, layout: Layout, voice: str) -> None:

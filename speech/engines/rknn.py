@@ -7,7 +7,7 @@ error to -1 or None, and swallows the exceptions that signals raise.
 
 import io
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from functools import partial
 from importlib import import_module
@@ -51,8 +51,13 @@ def open_engine(file: File) -> Engine:
         raise ModelError(f"impl rknn needs the package {PACKAGE}: {INSTALL_PACKAGE}")
     if not LIBRARY.exists():
         raise ModelError(f"impl rknn needs the library {LIBRARY.name}: {INSTALL_LIBRARY}")
+    return describe_engine(file, {PACKAGE: version(PACKAGE)})
+
+
+def describe_engine(file: File, installed: Mapping[str, str] | None = None) -> Engine:
+    """Read an engine on any host. Only one that has the runtime can go on to load it."""
     header = read_header(file.path)
-    versions = {PACKAGE: version(PACKAGE), "rknn-toolkit2": header.sdk_version}
+    versions = {**(installed or {}), "rknn-toolkit2": header.sdk_version}
     tensors = (*header.signature.inputs, *header.signature.outputs)
     tensor_bytes = sum(4 * tensor.size for tensor in tensors)
     npu_bytes = file.size_bytes + header.scratch_bytes + tensor_bytes

@@ -57,22 +57,26 @@ def make_label(decoder_digest: str) -> str:
     return f"{_COMPILED_CLEAN} {_DIGEST_PREFIX}{decoder_digest}"
 
 
+def is_compiled(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(len(_MAGIC)) == _MAGIC
+
+
 def read_header(path: Path) -> Header:
     """Read the header. Raises `ModelError` for a damaged file, which the runtime must never get."""
-    with path.open("rb") as stream:
-        if stream.read(len(_MAGIC)) != _MAGIC:
+    if not is_compiled(path):
+        raise ModelError(
+            f"cannot open model {path}: it is not an RKNN engine; "
+            "build one with `speechqueue convert`"
+        )
+    with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        try:
+            return _parse(data)
+        except (struct.error, LookupError, OverflowError, TypeError, ValueError) as error:
             raise ModelError(
-                f"cannot open model {path}: it is not an RKNN engine; "
-                "build one with `speechqueue convert`"
-            )
-        with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            try:
-                return _parse(data)
-            except (struct.error, LookupError, OverflowError, TypeError, ValueError) as error:
-                raise ModelError(
-                    f"cannot open model {path}: the engine is cut short, damaged or from an old "
-                    "SDK; copy it again, or rebuild it with `speechqueue convert`"
-                ) from error
+                f"cannot open model {path}: the engine is cut short, damaged or from an old "
+                "SDK; copy it again, or rebuild it with `speechqueue convert`"
+            ) from error
 
 
 def _parse(data: mmap.mmap) -> Header:

@@ -53,10 +53,18 @@ def stamp(status: os.stat_result) -> tuple[int, ...]:
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def cache_root() -> Path:
+    root = os.environ.get("SPEECHQUEUE_CACHE_DIR") or platformdirs.user_cache_dir("speechqueue")
+    return Path(root).absolute()
+
+
 def cache_entry(kind: str, key: object) -> Path:
     """The path of the entry for `key`, built or not. Keys are told apart by their `repr`."""
-    root = os.environ.get("SPEECHQUEUE_CACHE_DIR") or platformdirs.user_cache_dir("speechqueue")
-    return Path(root, kind, hashlib.sha256(repr(key).encode()).hexdigest()[:32]).absolute()
+    return cache_root() / kind / hashlib.sha256(repr(key).encode()).hexdigest()[:32]
+
+
+def is_cached(kind: str, key: object) -> bool:
+    return cache_entry(kind, key).is_dir()
 
 
 def read_entry(

@@ -6,6 +6,8 @@ from pathlib import Path
 from speechqueue.domain.hub_cache import find_snapshot
 from speechqueue.speech.errors import ModelError
 
+_PUBLISH = "run `speechqueue publish` for it on a host that can reach the hub and the database"
+
 
 def fetch(
     repository: str, names: Sequence[str], download: bool = True, commit: str | None = None
@@ -40,7 +42,7 @@ def _explain(error: BaseException) -> str:
     """Reword the client's error, which starts with a status code or blames the connection."""
     from huggingface_hub import errors
 
-    if isinstance(error, errors.LocalEntryNotFoundError):
+    if gave_no_answer := isinstance(error, errors.LocalEntryNotFoundError):
         error = error.__cause__ or error
     match error:
         case errors.GatedRepoError():
@@ -50,5 +52,8 @@ def _explain(error: BaseException) -> str:
         case errors.RemoteEntryNotFoundError():
             return "it has no such file"
         case errors.OfflineModeIsEnabled():
-            return "HF_HUB_OFFLINE is set, and this host has no copy"
-    return " ".join(str(error).split()) or type(error).__name__
+            return f"HF_HUB_OFFLINE is set, and this host has no copy; {_PUBLISH}"
+    reason = " ".join(str(error).split()) or type(error).__name__
+    if gave_no_answer and not isinstance(error, errors.HfHubHTTPError):
+        return f"the Hugging Face hub is unreachable ({reason}); {_PUBLISH}"
+    return reason

@@ -18,7 +18,7 @@ from speechqueue.speech.families.acoustic import Acoustic
 from speechqueue.speech.files.cache import Snapshot
 from speechqueue.speech.memory import allocator, usage
 from speechqueue.speech.memory.guard import Guard
-from speechqueue.speech.memory.parts import LoadOptions, Part
+from speechqueue.speech.memory.parts import MIB, LoadOptions, Part
 from speechqueue.speech.rendering.decoder import Decoder, state_bytes
 from speechqueue.speech.rendering.pipeline import Pipeline
 from speechqueue.speech.route import OpenRoute
@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     from speechqueue.speech.listening.listener import Listener
 
 log = logging.getLogger(__name__)
+
+_CHILD_BYTES = 128 * MIB
+"""Another Python, with the runtimes imported."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,9 @@ class Loader:
 
     def loaded(self) -> list[OpenRoute]:
         return list(self._pipelines)
+
+    def count_threads(self, route: OpenRoute) -> int:
+        return self._threads or min(route.family.default_threads, len(os.sched_getaffinity(0)))
 
     def load(self, route: OpenRoute, verify: bool) -> Pipeline:
         """Load a route, unloading others for room. Raises `RefusalError` or `ModelError`."""
@@ -136,6 +142,25 @@ class Loader:
         estimated_bytes = self.estimated_bytes
         self._guard.keep_only(*self._price())
         return estimated_bytes
+
+    @contextmanager
+    def reserving_for_child(self, route: OpenRoute) -> Iterator[None]:
+        """Keep room for a child process to load a route, or raise `RefusalError`."""
+        needs = self._choices(route, verify=True)[-1]
+        copies = [replace(part, key=("child", part.key)) for part in needs.parts]
+        extra_bytes = _CHILD_BYTES + needs.state_bytes + max(p.build_bytes for p in copies)
+        while True:
+            parts, state_bytes = self._price()
+            try:
+                self._guard.admit({*parts, *copies}, state_bytes, extra_bytes)
+                break
+            except RefusalError:
+                if not self._unload_idle(route):
+                    raise
+        try:
+            yield
+        finally:
+            self._guard.keep_only(*self._price())
 
     def unload(self, route: OpenRoute) -> None:
         """Release the route's parts, but for those that another loaded route shares."""
@@ -267,8 +292,7 @@ class Loader:
         return self._loaded[part]
 
     def _load_options(self, route: OpenRoute) -> LoadOptions:
-        default = min(route.family.default_threads, len(os.sched_getaffinity(0)))
-        return LoadOptions(self._threads or default, self._on_progress, self._admit_build)
+        return LoadOptions(self.count_threads(route), self._on_progress, self._admit_build)
 
     def _admit_build(self, build_bytes: int) -> None:
         """Reserve room to rebuild a cached graph, whose damage shows only after admission."""

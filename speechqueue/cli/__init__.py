@@ -16,6 +16,7 @@ from speechqueue.cli.commands import (
     doctor,
     manage,
     produce,
+    publish,
     query,
     review,
     serve,
@@ -34,7 +35,7 @@ _SECTIONS = {
     "Check the words": [review.review, review.retake, review.accept],
     "Change a batch": [produce.edit, manage.cancel, manage.retry, manage.delete],
     "Run a host": [worker.worker, serve.serve],
-    "Set up a host": [convert.convert, doctor.doctor, completion],
+    "Set up a host": [convert.convert, publish.publish, doctor.doctor, completion],
 }
 
 EXIT_CODES = {

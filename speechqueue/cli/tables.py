@@ -10,19 +10,26 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from speechqueue import Group, Result, Status, WorkerStatus
+from speechqueue import Group, PlanStatus, Result, Status, WorkerStatus
 from speechqueue.cli.output import duration
 from speechqueue.domain.wording import count
 from speechqueue.jobs.logs import printable
 
 if TYPE_CHECKING:
-    from speechqueue import Preview, RareWord, SegmentReview, VoiceInfo
+    from speechqueue import Preview, Publication, RareWord, SegmentReview, VoiceInfo
 
 _RowT = TypeVar("_RowT")
 
 _BATCHES_SHOWN = 50
 _SPEAKERS_SHOWN = 10
-_STYLES = {"done": "green", "live": "green", "running": "cyan", "failed": "red", "lost": "red"}
+_STYLES = {
+    "done": "green",
+    "live": "green",
+    "chosen": "green",
+    "running": "cyan",
+    "failed": "red",
+    "lost": "red",
+}
 
 
 def _console() -> Console:
@@ -89,6 +96,7 @@ def print_results(rows: Sequence[Result], *, with_batch: bool) -> None:
                     f"{r.segments_reused}/{r.segments}" if r.segments_reused else None
                 ),
                 "plan": lambda r: r.plan,
+                "version:d": lambda r: r.plan_version,
                 "worker": lambda r: r.worker,
                 "note": lambda r: r.error or r.suspect or "; ".join(r.warnings),
             },
@@ -180,6 +188,22 @@ def print_voices(voices: Sequence["VoiceInfo"]) -> None:
     )
 
 
+def print_publications(publications: "Sequence[Publication]") -> None:
+    columns: Mapping[str, Callable[[Publication], Any]] = {
+        "name": lambda p: p.name,
+        "kind": lambda p: p.kind,
+        "plan": lambda p: p.plan,
+        "version:d": lambda p: p.version,
+        "runs on": lambda p: p.target or p.impl,
+        "precision": lambda p: p.precision or p.weights,
+        "roles": lambda p: ", ".join(file.name for file in p.files if p.plan),
+        "MiB:,.1f": lambda p: _mebibytes(p.size_bytes),
+        "model": lambda p: p.model_digest[:12],
+        "published": lambda p: f"{p.published_at.astimezone():%Y-%m-%d %H:%M}",
+    }
+    _print(_table(publications, columns) if publications else Text("nothing is published"))
+
+
 def _abridged(text: str) -> str:
     line = " ".join(text.split())
     return line if len(line) <= 40 else f"{line[:39]}…"
@@ -252,6 +276,7 @@ def _status(status: Status) -> Stack:
         if worker.state == "live"
         for problem in _problems(worker)
     ]
+    plans = [(w.name, plan) for w in status.workers if w.state == "live" for plan in w.plans]
     return Stack(
         Text(f"jobs: {totals}"),
         *((Text(""), batches) if status.batches else ()),
@@ -259,7 +284,24 @@ def _status(status: Status) -> Stack:
         *(Text(printable(line), "yellow") for line in reasons),
         Text(""),
         workers if status.workers else Text("no workers"),
+        *((Text(""), _plans(plans)) if plans else ()),
         *(Text(printable(line), "red") for line in problems),
+    )
+
+
+def _plans(plans: Sequence[tuple[str, PlanStatus]]) -> Table:
+    return _table(
+        plans,
+        {
+            "worker": lambda row: row[0],
+            "voice": lambda row: row[1].voice,
+            "plan": lambda row: row[1].plan,
+            "version:d": lambda row: row[1].version,
+            "state": lambda row: row[1].state,
+            "decoder RTF:.3f": lambda row: row[1].rtf,
+            "SNR dB:.1f": lambda row: row[1].snr_db,
+            "note": lambda row: row[1].reason if row[1].state == "skipped" else None,
+        },
     )
 
 

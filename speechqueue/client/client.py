@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
+from speechqueue.client.publishing import Publishing
 from speechqueue.client.rendering import Renderer, Report
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.options import (
@@ -51,7 +52,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-class Client:
+class Client(Publishing):
     """Submits texts, waits for them, and fetches results and audio.
 
     URLs that are not given come from the environment. Threads may share one client.

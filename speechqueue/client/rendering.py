@@ -139,13 +139,12 @@ class Renderer:
     def _require_models(self, config: WorkerConfig, voices: Collection[str]) -> dict[str, str]:
         """Digest the configured models, so that no worker with another model takes the jobs."""
         from speechqueue.speech.errors import ModelError
-        from speechqueue.speech.families.identity import digest_model
-        from speechqueue.workers.voices import find_models
+        from speechqueue.workers.voices import digest_of, find_models
 
         digests = {}
         for name, model in find_models(self.db, config, voices).items():
             try:
-                digests[name] = digest_model(model, download=True)
+                digests[name] = digest_of(model, download=True)
             except ModelError as error:
                 raise SpeechQueueError(f"voice {name!r} cannot run: {error}") from None
         return digests

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, exists, select
 
 from speechqueue.domain.clips import Clip
 from speechqueue.domain.routes import Route
@@ -13,7 +13,7 @@ from speechqueue.domain.segments import SpeechOptions
 from speechqueue.domain.takes import Hearing, Take
 from speechqueue.storage.db.bulk import upsert
 from speechqueue.storage.db.database import AnyRow, Clock, Database
-from speechqueue.storage.db.schema import clip_audio, clips, frames, lanes
+from speechqueue.storage.db.schema import clip_audio, clips, frames, lanes, publications
 from speechqueue.storage.queue.claims import Claim
 from speechqueue.storage.queue.states import lock_lane
 
@@ -21,9 +21,16 @@ _OF_ROUTE = ("impl", "decode_function", "precision", "model_digest", "engine_dig
 _OF_CLIP = ("sample_rate", "samples", "word_spans", "seed", "warnings", "runtime_versions")
 _OF_HEARING = ("listener", "word_scores")
 _OF_FIDELITY = ("snr_db", "signal_energy", "noise_energy", "max_sample_delta")
+# Whoever rolls a plan back may have heard something wrong that no check did.
+_OF_WITHDRAWN_PLAN = exists().where(
+    publications.c.withdrawn_at.is_not(None),
+    publications.c.model_digest == clips.c.model_digest,
+    publications.c.plan == clips.c.plan,
+    publications.c.version == clips.c.plan_version,
+)
 _FIND = (
     select(*clips.c["key", "id", "snr_db", "snr_reference", "take", "fault", *_OF_HEARING])
-    .where(clips.c.key.in_(bindparam("keys", expanding=True)))
+    .where(clips.c.key.in_(bindparam("keys", expanding=True)), ~_OF_WITHDRAWN_PLAN)
     .order_by(clips.c.id)
 )
 WITH_AUDIO = select(clip_audio.c.pcm, *clips.c["sample_rate", "word_spans", "id"]).join_from(

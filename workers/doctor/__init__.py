@@ -7,30 +7,39 @@ from importlib.metadata import version
 from pathlib import Path
 
 from speechqueue.domain.errors import InputError, SpeechQueueError
+from speechqueue.domain.publications import Published
 from speechqueue.jobs.broker import make_app, ping
 from speechqueue.jobs.settings import Settings
 from speechqueue.speech.memory import usage
 from speechqueue.speech.memory.parts import MIB
 from speechqueue.storage.db.database import Database
+from speechqueue.storage.publishing import publications
 from speechqueue.workers import host
 from speechqueue.workers.config import WorkerConfig, load_config
 from speechqueue.workers.doctor.board import check_board
 from speechqueue.workers.doctor.checks import Check
+from speechqueue.workers.doctor.published import check_published
 from speechqueue.workers.doctor.voices import check_listeners, check_voice
+from speechqueue.workers.offers import Offer, published_offers
 
 
 def examine(settings: Settings) -> Iterator[Check]:
     """Run every check, whatever failed before it. None shows a password."""
     config, config_check = _check_config(settings.config)
-    plans = [plan for voice in config.voices.values() for plan in voice.parsed_plans.values()]
     yield config_check
-    yield from check_board(npu_needed=any(plan.impl == "rknn" for plan in plans))
+    database_check, published, offers = _check_database(settings.database_url, config)
+    chip = host.read_soc()
+    impls = {plan.impl for voice in config.voices.values() for plan in voice.parsed_plans.values()}
+    yield from check_board("rknn" in impls or any(offer.uses_npu(chip) for offer in offers))
     yield _check_memory(config.min_free_memory_mb)
-    yield _check_database(settings.database_url)
+    yield database_check
     yield _check_broker(settings.broker_url)
     for name in config.voices:
         yield from check_voice(name, config)
-    yield from check_listeners(config)
+    yield from check_listeners(config, published)
+    if offers:
+        with closing(Database(settings.database_url)) as db:
+            yield from check_published(db, config, offers, chip)
 
 
 def describe_host() -> dict[str, object]:
@@ -50,7 +59,7 @@ def _check_config(path: Path | None) -> tuple[WorkerConfig, Check]:
     except InputError as error:
         fix = "correct the file, or the path in --config or SPEECHQUEUE_CONFIG"
         return WorkerConfig(), Check("configuration", "failed", str(error), fix)
-    serves = ", ".join(config.voices) or "the hub's voices, on the CPU"
+    serves = ", ".join(config.voices) or "the published voices, and the hub's"
     return config, Check("configuration", "ok", f"{path or 'none'}; a worker serves {serves}")
 
 
@@ -63,13 +72,16 @@ def _check_memory(min_free_memory_mb: int) -> Check:
     return Check("memory", "failed", detail, fix)
 
 
-def _check_database(url: str) -> Check:
+def _check_database(url: str, config: WorkerConfig) -> tuple[Check, Published, list[Offer]]:
+    """Check that it can be written, and read what it has for this host."""
     try:
-        with closing(Database(url)) as db, db.write():
-            return Check("database", "ok", str(db))
+        with closing(Database(url)) as db:
+            with db.write():
+                check = Check("database", "ok", str(db))
+            return check, publications.read(db), list(published_offers(db, config).values())
     except SpeechQueueError as error:
         fix = "start the server or free the file, or correct SPEECHQUEUE_DATABASE_URL"
-        return Check("database", "failed", str(error), fix)
+        return Check("database", "failed", str(error), fix), Published(), []
 
 
 def _check_broker(url: str | None) -> Check:

@@ -1,8 +1,10 @@
 """Checks of each configured voice: its plans fit it, and its engines give the reference's audio."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 from speechqueue.domain.options import DEFAULTS
+from speechqueue.domain.publications import Published
+from speechqueue.domain.voices import Model
 from speechqueue.speech.errors import MissingPackageError, ModelError, RefusalError, SpeechError
 from speechqueue.speech.families import open_weights
 from speechqueue.speech.files.file import File
@@ -20,9 +22,9 @@ _MORE_MEMORY = "stop other programs, lower min_free_memory_mb or choose a smalle
 
 
 def check_voice(name: str, config: WorkerConfig) -> Iterator[Check]:
-    """Check a voice, its plans and its engines. An engine that is named several times runs once."""
+    """Check a configured voice, its plans and its engines."""
     voice = config.voices[name]
-    model, tried = voice.weights_model, set[tuple[str, File]]()
+    model = voice.weights_model
     try:
         open_weights(model)
     except MissingPackageError as error:
@@ -35,12 +37,26 @@ def check_voice(name: str, config: WorkerConfig) -> Iterator[Check]:
         listeners = _find_listeners(voice, config)
     except SpeechError:  # `check_listeners` says why.
         listeners = []
-    for plan_name, plan in (voice.parsed_plans or {"default": Plan()}).items():
+    yield from check_plans(
+        name, model, voice.parsed_plans or {"default": Plan()}, config, listeners
+    )
+
+
+def check_plans(
+    name: str,
+    model: Model,
+    plans: Mapping[str, Plan],
+    config: WorkerConfig,
+    listeners: Sequence[Part[Listener]] = (),
+) -> Iterator[Check]:
+    """Check plans and their engines. An engine that is named several times runs once."""
+    tried = set[tuple[str, File]]()
+    for plan_name, plan in plans.items():
         label = f"{name}/{plan_name}"
         try:
             route = open_route(model, plan, "streaming", DEFAULTS["stream_frames_per_event"])
         except SpeechError as error:
-            fix = "install or rebuild what is named, or correct the plan in the configuration"
+            fix = "install or rebuild what is named, or correct the plan"
             yield Check(f"plan {label}", "failed", str(error), fix)
             continue
         yield (priced := _check_price(f"plan {label}", route, listeners, config.min_free_memory_mb))
@@ -51,10 +67,12 @@ def check_voice(name: str, config: WorkerConfig) -> Iterator[Check]:
                 yield check_engine(f"engine {label}/{role}", model, engine, stall_seconds)
 
 
-def check_listeners(config: WorkerConfig) -> Iterator[Check]:
+def check_listeners(config: WorkerConfig, published: Published) -> Iterator[Check]:
     """Check the listeners that the configuration names, or that one of its voices turns on."""
     listens = any(voice.listen for voice in config.voices.values())
     for code, listener in (config.all_listeners if listens else config.listeners).items():
+        if code not in config.listeners and published.find_listener(code):
+            continue
         try:
             host_bytes = open_listener(listener.weights_model).part().host_bytes
         except SpeechError as error:
@@ -72,7 +90,7 @@ def _find_listeners(voice: VoiceConfig, config: WorkerConfig) -> list[Part[Liste
 
 
 def _check_price(
-    name: str, route: OpenRoute, listeners: list[Part[Listener]], min_free_memory_mb: int
+    name: str, route: OpenRoute, listeners: Sequence[Part[Listener]], min_free_memory_mb: int
 ) -> Check:
     try:
         loader = Loader(0, None, min_free_memory_mb * MIB, lambda: None)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from speechqueue.domain.clips import Clip
 from speechqueue.domain.errors import DatabaseError
 from speechqueue.domain.lanes import Lane
+from speechqueue.domain.publications import Publication
 from speechqueue.domain.routes import ChosenPlan
 from speechqueue.domain.segments import Segment
 from speechqueue.domain.takes import Need, Take, Takes, Verdict
@@ -25,12 +26,15 @@ from speechqueue.speech.rendering.loader import Loader
 from speechqueue.speech.rendering.pipeline import Pipeline
 from speechqueue.speech.route import OpenRoute
 from speechqueue.storage.db.database import Database
+from speechqueue.storage.publishing import publications
 from speechqueue.storage.queue import clips, failed_engines
 from speechqueue.storage.queue.claims import Claim
 from speechqueue.storage.queue.clips import StoredClip
 from speechqueue.storage.queue.commits import Failed, Outcome
 from speechqueue.workers.ipc import SlotLink
+from speechqueue.workers.published.copies import NotYetError
 from speechqueue.workers.scheduling import Candidate, UrgentWork
+from speechqueue.workers.slot.choosing import Choice
 from speechqueue.workers.slot.leases import Leases
 from speechqueue.workers.slot.listeners import Listeners
 from speechqueue.workers.slot.obstacles import ObstacleError, OutOfServiceError
@@ -57,11 +61,13 @@ class Bundle:
         loader: Loader,
         link: SlotLink,
         route: OpenRoute,
+        choice: Choice,
         urgent_work: UrgentWork,
         listeners: Listeners,
     ) -> None:
         self._db, self._leases, self._loader, self._link = db, leases, loader, link
         self._route, self._urgent_work, self._listeners = route, urgent_work, listeners
+        self._choice = choice
         self._todo: dict[int, Taking] = {}
         """The segments that are still held and have no outcome yet."""
         self._claims: dict[int, Claim] = {}
@@ -79,10 +85,15 @@ class Bundle:
 
     def claim(self, candidate: Candidate, limit: int) -> bool:
         """Take up to `limit` more segments. False if the lane has none for this slot."""
-        lane, plan = candidate.lane, ChosenPlan(candidate.plan_name)
+        lane, published = candidate.lane, self._choice.publication
+        plan = self._choice.chosen if published else ChosenPlan(candidate.plan_name)
         claim = self._leases.claim(lane, self._route, plan, limit, retries=not self._todo)
         if claim is None:
             return False
+        # A withdrawal starts again the jobs that it finds begun. It may have missed this claim.
+        used = (each for each in (candidate.model, published) if isinstance(each, Publication))
+        if not all(publications.stands(self._db, each.id) for each in used):
+            raise NotYetError
         self._is_retry = claim.attempt > 1
         stored = clips.find_takes(self._db, claim)
         for segment in claim.segments:
@@ -108,7 +119,7 @@ class Bundle:
                     self._fill(pipeline, companions)
                     pipeline = self._load()  # The companions may want other parts.
                 self._run(pipeline, deadline=time.monotonic() + for_seconds)
-        except (DatabaseError, ModelError, ObstacleError, RefusalError):
+        except (DatabaseError, ModelError, NotYetError, ObstacleError, RefusalError):
             raise
         except Exception as error:
             log.exception("a segment of batch %s raised an error", batch)

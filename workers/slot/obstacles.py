@@ -22,6 +22,17 @@ class ObstacleError(Exception):
         self.kind = kind
 
 
+class OtherPinError(ObstacleError):
+    """All that is left of the lane is pinned to another sound."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "pin",
+            "its jobs were begun with another decode function or precision; "
+            "bring that worker back, or cancel and retry them",
+        )
+
+
 class OutOfServiceError(ObstacleError):
     """The route's engine has failed a check."""
 

@@ -3,9 +3,13 @@
 import logging
 import time
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 from speechqueue.domain.errors import DatabaseError
-from speechqueue.domain.lanes import Lane
+from speechqueue.domain.publications import Publication
 from speechqueue.domain.reports.status import SlotStatus
 from speechqueue.jobs.processes import this_process
 from speechqueue.speech.errors import ModelError, RefusalError
@@ -15,11 +19,19 @@ from speechqueue.storage.queue import claims, failed_engines
 from speechqueue.storage.queue.claims import LeaseHolder
 from speechqueue.workers.engine_files import EngineFiles
 from speechqueue.workers.ipc import Activity, SlotLink, SlotReport
+from speechqueue.workers.published.checker import Checker
+from speechqueue.workers.published.copies import Copies
 from speechqueue.workers.scheduling import Candidate, Scheduler, UrgentWork, rank
 from speechqueue.workers.slot.bundle import Bundle, fewest_segments
+from speechqueue.workers.slot.choosing import Choice, Chooser
 from speechqueue.workers.slot.leases import Leases
 from speechqueue.workers.slot.listeners import Listeners
-from speechqueue.workers.slot.obstacles import ObstacleError, Obstacles, OutOfServiceError
+from speechqueue.workers.slot.obstacles import (
+    ObstacleError,
+    Obstacles,
+    OtherPinError,
+    OutOfServiceError,
+)
 from speechqueue.workers.spec import WorkerSpec
 
 log = logging.getLogger(__name__)
@@ -29,6 +41,22 @@ BUNDLE_SECONDS = 2
 MAX_BUNDLE_SEGMENTS = 256
 _STOP_WAIT_SECONDS = 5
 """How long in all the database may keep a slot waiting once its worker is asked to stop."""
+
+
+class _LastRun(NamedTuple):
+    """What a loaded route last served."""
+
+    candidate: Candidate
+    choice: Choice
+
+    @property
+    def label(self) -> str:
+        """How `status` names the route."""
+        model, chosen = self.candidate.model, self.choice.chosen
+        name = model.name if isinstance(model, Publication) else Path(model.source).name
+        plan = f", plan {chosen.name}" if chosen.name else ""
+        version = f" version {chosen.version}" if chosen.version else ""
+        return f"{name} ({self.choice.plan.impl}{plan}{version})"
 
 
 class Slot:
@@ -46,7 +74,11 @@ class Slot:
         self._failed_engines: set[EngineFiles] = set()
         min_free_bytes = spec.config.min_free_memory_mb * 2**20
         self._loader = Loader(index, spec.config.threads, min_free_bytes, self._note_progress)
-        self._last_run_on: dict[OpenRoute, Candidate] = {}
+        self._copies = Copies(db, spec.config.published_cache_mb)
+        checker = Checker(db, spec, index, self._copies, self._loader)
+        self._chooser = Chooser(self._copies, checker, self._report)
+        self._last_runs: dict[OpenRoute, _LastRun] = {}
+        self._activity = Activity.WAITING
         self._voices: set[str] = set()
         self._reported_at = self._stop_waited_seconds = 0.0
         db.on_wait = self._note_wait
@@ -67,7 +99,7 @@ class Slot:
     def _work(self) -> Activity:
         more_to_come = False
         for candidates in self._scheduler.search():
-            ranked = rank(candidates, self._loaded())
+            ranked = rank(candidates, [run.candidate for run in self._loaded()])
             for candidate in ranked:
                 if not self._obstacles.blocks(candidate.lane):
                     outcome = self._try(candidate, ranked)
@@ -84,14 +116,11 @@ class Slot:
         """Render a bundle of the lane, or note what stands in the way."""
         lane = candidate.lane
         try:
-            route = self._open_route(candidate)
-            worked = self._render_bundle(route, candidate, ranked)
-            if worked or self._has_work_ahead(lane, route):
+            outcome = self._chooser.work(candidate, partial(self._render, candidate, ranked))
+            if outcome is not Activity.EXHAUSTED:
                 self._obstacles.clear(lane.id)
-                return Activity.WORKED if worked else Activity.WAITING
+            return outcome
         except ObstacleError as error:
-            if isinstance(error, OutOfServiceError):
-                self._failed_engines.add(error.files)
             self._obstacles.meet(lane, error.kind, str(error))
         except RefusalError as error:
             self._obstacles.meet(lane, "memory", str(error))
@@ -104,11 +133,28 @@ class Slot:
             self._obstacles.meet(lane, "model", f"{type(error).__name__}: {error}")
         return Activity.EXHAUSTED
 
-    def _open_route(self, candidate: Candidate) -> OpenRoute:
-        self._report(Activity.FETCHING)
-        model, lane = candidate.model, candidate.lane
+    def _render(
+        self, candidate: Candidate, ranked: Sequence[Candidate], choice: Choice
+    ) -> Activity:
         try:
-            route = open_route(model, candidate.plan, lane.mode, lane.frames_per_event)
+            route = self._open_route(candidate, choice)
+            if self._render_bundle(route, choice, candidate, ranked):
+                return Activity.WORKED
+        except OutOfServiceError as error:
+            self._failed_engines.add(replace(error.files, is_published=bool(choice.publication)))
+            raise
+        if claims.has_work_ahead(self._db, candidate.lane.id, route.pin):
+            return Activity.WAITING
+        if claims.has_work_ahead(self._db, candidate.lane.id, None):
+            raise OtherPinError
+        return Activity.EXHAUSTED
+
+    def _open_route(self, candidate: Candidate, choice: Choice) -> OpenRoute:
+        if self._activity is not Activity.FETCHING:
+            self._report(Activity.FETCHING)
+        model, lane = choice.model, candidate.lane
+        try:
+            route = open_route(model, choice.plan, lane.mode, lane.frames_per_event)
         except OSError as error:
             raise ModelError(f"cannot open model {model.source}: {error}") from error
         else:
@@ -125,17 +171,17 @@ class Slot:
         if reason := failed_engines.out_of_service(self._db, self._spec.id).get(route.engine_key):
             self._loader.unload(route)
             raise OutOfServiceError(route, reason)
-        self._last_run_on[route] = candidate
+        self._last_runs[route] = _LastRun(candidate, choice)
         return route
 
     def _render_bundle(
-        self, route: OpenRoute, candidate: Candidate, ranked: Sequence[Candidate]
+        self, route: OpenRoute, choice: Choice, candidate: Candidate, ranked: Sequence[Candidate]
     ) -> bool:
         """Claim and render one bundle. False if the lane had nothing for this slot just now."""
         urgent_work = UrgentWork(self._scheduler, candidate.lane.priority, ranked)
-        listeners = Listeners(self._spec.config, self._report)
+        listeners = Listeners(self._db, self._spec.config, self._copies, self._report)
         bundle = Bundle(
-            self._db, self._leases, self._loader, self._link, route, urgent_work, listeners
+            self._db, self._leases, self._loader, self._link, route, choice, urgent_work, listeners
         )
         # Near its end a lane is taken in smaller bundles, so that the slots finish together.
         share = 1 + candidate.lane.segments_left // (2 * self._spec.slots)
@@ -153,23 +199,14 @@ class Slot:
         self.segments_per_bundle = max(1, round(fitting))
         return True
 
-    def _has_work_ahead(self, lane: Lane, route: OpenRoute) -> bool:
-        if claims.has_work_ahead(self._db, lane.id, route.pin):
-            return True
-        if claims.has_work_ahead(self._db, lane.id, None):
-            raise ObstacleError(
-                "pin",
-                "its jobs were begun with another decode function or precision; "
-                "bring that worker back, or cancel and retry them",
-            )
-        return False
-
-    def _loaded(self) -> list[Candidate]:
-        return [self._last_run_on[route] for route in self._loader.loaded()]
+    def _loaded(self) -> list[_LastRun]:
+        return [self._last_runs[route] for route in self._loader.loaded()]
 
     def _note_progress(self) -> None:
         if time.monotonic() - self._reported_at > 0.5:
-            self._report(Activity.WORKING)
+            self._report(
+                Activity.FETCHING if self._activity is Activity.FETCHING else Activity.WORKING
+            )
 
     def _note_wait(self, seconds: float) -> None:
         """Report a wait for the database as progress, unless it has held up a stop for too long."""
@@ -182,7 +219,7 @@ class Slot:
 
     def _report(self, activity: Activity) -> None:
         loader, leases = self._loader, self._leases
-        loaded = sorted({candidate.label for candidate in self._loaded()})
+        loaded = sorted({run.label for run in self._loaded()})
         status = SlotStatus(activity.busy, loaded, loader.estimated_bytes, loader.peak_rss_bytes)
         self._link.send(
             SlotReport(
@@ -193,6 +230,7 @@ class Slot:
                 status,
                 frozenset(self._voices),
                 tuple(self._failed_engines),
+                self._chooser.set_aside,
             )
         )
-        self._reported_at = time.monotonic()
+        self._activity, self._reported_at = activity, time.monotonic()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from speechqueue.cli import options
+from speechqueue.cli.commands.publish import describe
 from speechqueue.cli.completion import voice_names
 from speechqueue.cli.options import PATH, option, switch
 from speechqueue.cli.output import print_json, say, warn
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 )
 @option("--onnx", "FILE", "Compile this step graph, not a new one.", type=PATH)
 @switch("--skip-rknn", "Write and check the step graph, and stop.")
+@option("--publish", "NAME", "Publish the engine as this plan, for every worker.", "plan")
 @switch("--setup", "Install Rockchip's compiler, and stop. It needs no VOICE.")
 @options.config
 @options.json
@@ -51,13 +53,15 @@ def convert(
     output: Path | None,
     onnx: Path | None,
     skip_rknn: bool,
+    plan: str | None,
     setup: bool,
     config: Path | None,
     as_json: bool,
 ) -> None:
     """Build a voice's decoder into an engine for the NPU.
 
-    It checks the engine against a whole decode, and prints a plan to paste into the configuration.
+    It checks the engine against a whole decode, and publishes it or prints a plan to paste into a
+    configuration.
 
     Kokoro gets an engine for each length, from 32 to 400 frames: by default 96, 176, 272 and 400.
     With several, each file's name gains its length, as in X-b96.rknn.
@@ -66,6 +70,8 @@ def convert(
     from speechqueue.workers.config import load_config
     from speechqueue.workers.converting import ConvertOptions, convert_voice, set_up_compiler
 
+    if setup and plan is not None:
+        raise click.UsageError("--setup only installs the compiler; run it first, by itself.")
     if setup:
         python = set_up_compiler()
         print_json({"python": python}) if as_json else say(f"the compiler is ready: {python}")
@@ -74,7 +80,13 @@ def convert(
         raise click.UsageError("Name a VOICE, or give --setup.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that temporary files go.
     asked = ConvertOptions(codes_length, target.lower(), output, onnx, skip_rknn)
-    conversion = convert_voice(voice, load_config(Settings.load(config=config).config), asked, warn)
+    settings = Settings.load(config=config)
+    if plan is None:
+        conversion = convert_voice(voice, load_config(settings.config), asked, warn)
+    else:
+        from speechqueue.workers.published.converting import convert_and_publish
+
+        conversion = convert_and_publish(voice, plan, settings, asked, warn)
     print_json(conversion.report()) if as_json else _show(conversion)
 
 
@@ -85,6 +97,9 @@ def _show(conversion: "Conversion") -> None:
     longest = conversion.builds[-1]
     if longest.cpu_warning:
         warn(f"warning: {longest.cpu_warning}")
+    if conversion.publication:
+        say(describe(conversion.publication))
+        return
     say("Paste this among the voice's plans, with each file's path on the worker:")
     name = "npu" if longest.spec.engine else "onnx"
     # Inside a TOML literal string, only JSON's own escape can stand for an apostrophe.

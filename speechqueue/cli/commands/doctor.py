@@ -13,7 +13,7 @@ from speechqueue.cli.sections import SectionCommand
 @options.config
 @options.json
 def doctor(config: Path | None, as_json: bool) -> None:
-    """Check this host, and each configured engine.
+    """Check this host, and each configured or published engine.
 
     Each engine is run against its reference. The exit code is 1 if a check fails.
     """

@@ -13,6 +13,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 from speechqueue.client.server import ServerClient
 from speechqueue.domain.errors import no_such_job
 from speechqueue.domain.job_ids import check_id
+from speechqueue.domain.publications import Publication
 from speechqueue.domain.reports.results import Deletion, Result
 from speechqueue.domain.reports.status import BatchCounts, BatchStatus, Status, WorkerStatus
 from speechqueue.domain.states import State
@@ -268,6 +269,12 @@ def list_voices(
 ) -> list[VoiceInfo]:
     """The hub's voices, those that workers have offered, and those that were added."""
     return queue.voices(language)
+
+
+@router.get("/publications", tags=["Fleet"])
+def list_publications(queue: Queue) -> list[Publication]:
+    """Each published version of a model, plan or listener. No request can publish or withdraw."""
+    return queue.publications()
 
 
 @router.get("/workers", tags=["Fleet"])

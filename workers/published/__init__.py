@@ -1,0 +1,1 @@
+"""Published models and plans: storing them, and how a worker fetches, checks and chooses them."""

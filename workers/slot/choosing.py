@@ -1,0 +1,172 @@
+"""Choosing what a slot renders a lane with: the best published plan that can, or else its own."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from speechqueue.domain.publications import PlanCheck, Publication, by_plan, rank_plans
+from speechqueue.domain.routes import ChosenPlan
+from speechqueue.domain.voices import Model
+from speechqueue.speech.errors import ModelError, RefusalError
+from speechqueue.speech.families.identity import digest_model
+from speechqueue.speech.plan import Plan
+from speechqueue.workers.ipc import Activity
+from speechqueue.workers.published.checker import Checker
+from speechqueue.workers.published.copies import Copies, NotYetError
+from speechqueue.workers.scheduling import Candidate
+from speechqueue.workers.slot.obstacles import ObstacleError, OtherPinError, OutOfServiceError
+
+log = logging.getLogger(__name__)
+
+FETCH_SECONDS = 3
+"""How long a new version is fetched for between two bundles, while another one serves."""
+_SHORTEST_ASIDE_SECONDS, _LONGEST_ASIDE_SECONDS = 30, 3600
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A model and a plan whose files are on this host."""
+
+    model: Model
+    plan: Plan
+    chosen: ChosenPlan
+    publication: Publication | None = None
+
+
+Render = Callable[[Choice], Activity]
+
+
+class _Aside(NamedTuple):
+    error: ModelError | RefusalError
+    tries: int
+    until: float
+
+
+class Chooser:
+    """A plan that cannot run just now is set aside while another can, twice as long each time."""
+
+    def __init__(self, copies: Copies, checker: Checker, report: Callable[[Activity], None]):
+        self._copies, self._checker, self._report = copies, checker, report
+        self._aside: dict[int, _Aside] = {}
+        self._used: set[int] = set()
+
+    @property
+    def set_aside(self) -> dict[int, str]:
+        """The reason for each publication that is set aside."""
+        return {id: str(aside.error) for id, aside in self._aside.items()}
+
+    def work(self, candidate: Candidate, render: Render) -> Activity:
+        """Call `render` with each choice in turn until one can run, or raise why none can."""
+        try:
+            self._report(Activity.FETCHING)
+            return self._work(candidate, self._copies.fetch_model(candidate.model), render)
+        except NotYetError:
+            return Activity.WAITING
+        except (ModelError, RefusalError, ObstacleError):
+            for each in candidate.published_plans:  # The lane now backs off as a whole.
+                self._aside.pop(each.id, None)
+            raise
+        finally:
+            self._copies.close()
+
+    def _work(self, candidate: Candidate, model: Model, render: Render) -> Activity:
+        versions = candidate.published_plans
+        if versions and not isinstance(candidate.model, Publication):
+            versions = _built_for(model, versions, required=candidate.plan is None)
+        checks = self._check_newest(versions, model) if versions else {}
+        ranked = rank_plans(versions, checks)
+        problems: list[Exception] = []
+        spent = set()  # The sounds that can take none of the jobs that are left.
+        for each in [*ranked, *(older for older in versions if older not in ranked)]:
+            if (sound := _sound_of(each)) not in spent:
+                try:
+                    return self._work_with(each, checks.get(each.id), model, render)
+                except OtherPinError as error:
+                    spent.add(sound)
+                    problems.append(error)
+                except (ModelError, RefusalError, _FaultError) as error:
+                    problems.append(error)
+        if candidate.plan is None:
+            raise problems[0]
+        return render(Choice(model, candidate.plan, ChosenPlan(candidate.plan_name)))
+
+    def _check_newest(self, versions: Sequence[Publication], model: Model) -> dict[int, PlanCheck]:
+        """Check each plan's versions, from the newest to one that passes.
+
+        Once this slot serves with one of them, it does so a little at a time.
+        """
+        checks = self._checker.read()
+        is_serving = any(each.id in self._used for each in rank_plans(versions, checks))
+        fetch_by = time.monotonic() + FETCH_SECONDS if is_serving else math.inf
+        for group in by_plan(versions):
+            for each in group:
+                if each.id not in checks and not self._why_aside(each):
+                    try:
+                        checks[each.id] = self._checker.check(each, model, fetch_by)
+                        self._aside.pop(each.id, None)
+                    except NotYetError:
+                        if is_serving:
+                            break
+                        raise
+                    except (ModelError, RefusalError) as error:
+                        self._put_aside(each, error)
+                if each.id in checks and not checks[each.id].fault:
+                    break
+        return checks
+
+    def _work_with(
+        self, plan: Publication, check: PlanCheck | None, model: Model, render: Render
+    ) -> Activity:
+        if error := self._why_aside(plan):
+            raise error.with_traceback(None)
+        try:
+            self._report(Activity.FETCHING)
+            if (check := check or self._checker.check(plan, model, math.inf)).fault:
+                raise _FaultError(check)
+            chosen = ChosenPlan(plan.plan, plan.version, check.rtf, check.snr_db)
+            with self._copies.briefly():
+                outcome = render(Choice(model, self._copies.fetch_plan(plan), chosen, plan))
+        except OutOfServiceError as error:
+            raise _FaultError(self._checker.fail(plan, f"is {error}")) from error
+        except (ModelError, RefusalError) as error:
+            self._put_aside(plan, error)
+            raise
+        self._aside.pop(plan.id, None)
+        self._used.add(plan.id)
+        return outcome
+
+    def _why_aside(self, plan: Publication) -> Exception | None:
+        aside = self._aside.get(plan.id)
+        return aside.error if aside and time.monotonic() < aside.until else None
+
+    def _put_aside(self, plan: Publication, error: ModelError | RefusalError) -> None:
+        tries = self._aside[plan.id].tries if plan.id in self._aside else 0
+        seconds = min(_SHORTEST_ASIDE_SECONDS * 2 ** min(tries, 10), _LONGEST_ASIDE_SECONDS)
+        self._aside[plan.id] = _Aside(error, tries + 1, time.monotonic() + seconds)
+
+
+class _FaultError(ObstacleError):
+    def __init__(self, check: PlanCheck) -> None:
+        super().__init__("engine", str(check.fault))
+
+
+def _built_for(
+    model: Model, versions: Sequence[Publication], required: bool
+) -> tuple[Publication, ...]:
+    """Keep the plans that were published for a configured model."""
+    digest = digest_model(model, download=True)
+    fitting = tuple(each for each in versions if each.model_digest == digest)
+    if required and not fitting:
+        raise ModelError(
+            f"{versions[0].title} is for another model than this worker's configuration gives "
+            f"that voice, {model.source}"
+        )
+    return fitting
+
+
+def _sound_of(plan: Publication) -> object:
+    """All that a plan adds to a job's pin: its precision, and what decides how it streams."""
+    return plan.precision, bool(plan.files), any(file.name == "window" for file in plan.files)
