@@ -117,13 +117,13 @@ def _choose_function(
     if mode == "offline":
         return "offline", ("main",), lambda steps: Stateful(layout, steps["main"])
     if "window" in engines:
-        _check_window(engines["window"], layout, event_frames)
+        check_window(engines["window"], layout, event_frames)
     if "window" in engines or (not engines and family.streams_with == "window"):
         return "window", ("window",), window
     return "stateful", ("first", "main"), stateful
 
 
-def _check_window(engine: Engine, layout: StepLayout, frames_per_event: int) -> None:
+def check_window(engine: Engine, layout: StepLayout, frames_per_event: int) -> None:
     size, needed = group_frames(engine, layout), layout.context_frames + frames_per_event
     if size < needed:
         raise ModelError(

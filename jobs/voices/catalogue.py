@@ -18,6 +18,7 @@ from speechqueue.storage.db.database import Database
 from speechqueue.storage.publishing import publications
 
 _REPOSITORY, _CATALOGUE = "rhasspy/piper-voices", "voices.json"
+_IF_UNREACHABLE = "if the hub is unreachable, run `speechqueue publish` on a host that reaches it"
 
 
 class CatalogueError(SpeechQueueError):
@@ -131,7 +132,7 @@ class KnownVoices:
         try:
             self._loaders.pop(0)(self._db)
         except CatalogueError as error:
-            self._caveat = f" ({error})"
+            self._caveat = f" ({error}; {_IF_UNREACHABLE})"
         return True
 
     def explain_unknown(self, name: str) -> str:

@@ -47,7 +47,8 @@ class Publishing:
         """
         from speechqueue.speech.plan import Plan
 
-        mains = tuple(map(os.fspath, [main] if isinstance(main, str | os.PathLike) else main or ()))
+        listed = [main] if isinstance(main, str | os.PathLike) else main or ()
+        mains = [os.fspath(path) for path in listed]
         if plan is None and (mains or first or window or built_in):
             raise InputError("engines belong to a plan; name it with --plan")
         if plan is not None and (bool(mains) == built_in or (built_in and (first or window))):

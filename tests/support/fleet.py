@@ -18,6 +18,7 @@ def rigged(**stand_ins):
 
     folder    segments may crash, hang, glitch or hold their slot; `begun` there lists them all
     seconds   each segment takes that much longer
+    slow_until  each takes half a second longer, until that file is there
     bundle    a slot claims that many segments at once, whatever its pace
     host      the worker takes all others for other hosts', so only a lease tells that they died
     board     its sensors are read under that folder

@@ -1,6 +1,7 @@
 """A worker with one slot and no Celery, which a test wakes by hand."""
 
 import secrets
+from types import SimpleNamespace
 
 from speechqueue.jobs import processes
 from speechqueue.jobs.settings import Settings
@@ -9,6 +10,7 @@ from speechqueue.workers.config import load_config
 from speechqueue.workers.ipc import Activity
 from speechqueue.workers.slot.slot import Slot
 from speechqueue.workers.spec import WorkerSpec
+from speechqueue.workers.supervisor.heartbeat import Heartbeat
 from speechqueue.workers.voices import register_voices, served_voices
 
 
@@ -22,7 +24,7 @@ class _Link:
 
 
 class HandWorker:
-    def __init__(self, config_path, name="hand", id=None, **flags):
+    def __init__(self, config_path=None, name="hand", id=None, **flags):
         """With the `id` of an earlier one, it is a new slot of that worker."""
         config = load_config(config_path, **flags)
         spec = WorkerSpec(id or secrets.token_hex(4), name, 1, Settings.load(), config, None)
@@ -31,6 +33,8 @@ class HandWorker:
         report = {"slots": [{}], "voices": served_voices(self._db, config)}
         workers.beat(self._db, spec.id, name, processes.this_process(), report, 600)
         self._slot = Slot(spec, 0, self._link)
+        waker = SimpleNamespace(reports=lambda: [(self._link.last, 0)], broker_error=None)
+        self.beat = Heartbeat(spec, self._db, waker).beat
 
     def __enter__(self):
         return self

@@ -10,20 +10,24 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from speechqueue.domain.errors import InputError
+from speechqueue.domain.options import DEFAULTS
 from speechqueue.domain.publications import Contents, Publication, PublishedFile
 from speechqueue.domain.takes import DEFAULT_LISTENERS
-from speechqueue.domain.voices import Model, Voice
+from speechqueue.domain.voices import Model, Voice, kokoro
 from speechqueue.jobs.request import check_name
 from speechqueue.jobs.text.language import parse_language
+from speechqueue.speech.decoding.steps import WholeLayout
 from speechqueue.speech.engines import Engine, open_engine, rknn
 from speechqueue.speech.engines.fitting import require_fit, require_no_overflow
 from speechqueue.speech.engines.rknn_file import is_compiled
 from speechqueue.speech.errors import SpeechError
 from speechqueue.speech.families import describe_model, family_of, open_weights
 from speechqueue.speech.families.identity import digest_model
+from speechqueue.speech.families.piper.config import is_hub_name
 from speechqueue.speech.files.file import File, expand_user
 from speechqueue.speech.listening.weights import open_listener
 from speechqueue.speech.plan import Plan
+from speechqueue.speech.route import check_window
 from speechqueue.storage import voices
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.publishing import files, publications
@@ -58,7 +62,8 @@ class Publisher:
         name = check_name("voice", voice).strip() if model else voice.strip()
         known = voices.read_some(self._db, [name]).get(name)
         if model is not None:
-            if known and (known.added or (known.model == name != model)):
+            is_hubs = kokoro.names_hub_speaker(name) or is_hub_name(name)
+            if (known and known.added) or (is_hubs and model != name):
                 raise InputError(
                     f"a hub voice or an added one is named {name!r}; choose another name"
                 )
@@ -207,6 +212,8 @@ def _open_engines(subject: Subject, plan: Plan) -> dict[str, Engine]:
         engine = rknn.describe_engine(file) if is_compiled(file.path) else open_engine("onnx", file)
         require_fit(engine, layout, f"the {role} engine")
         require_no_overflow(engine, layout, subject.name)
+        if role == "window" and not isinstance(layout, WholeLayout):
+            check_window(engine, layout, DEFAULTS["stream_frames_per_event"])
         engines[role] = engine
     return engines
 

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -45,74 +46,101 @@ class _Aside(NamedTuple):
     until: float
 
 
-class Chooser:
-    """A plan that cannot run just now is set aside while another can, twice as long each time."""
+class _SetAside(dict[int, _Aside]):
+    """The plans that cannot run just now, by publication. Each waits twice as long as before."""
 
+    def put(self, plan: Publication, error: ModelError | RefusalError) -> None:
+        tries = self[plan.id].tries if plan.id in self else 0
+        seconds = min(_SHORTEST_ASIDE_SECONDS * 2 ** min(tries, 10), _LONGEST_ASIDE_SECONDS)
+        self[plan.id] = _Aside(error, tries + 1, time.monotonic() + seconds)
+
+    def why(self, plan: Publication) -> Exception | None:
+        aside = self.get(plan.id)
+        return aside.error if aside and time.monotonic() < aside.until else None
+
+
+class Chooser:
     def __init__(self, copies: Copies, checker: Checker, report: Callable[[Activity], None]):
         self._copies, self._checker, self._report = copies, checker, report
-        self._aside: dict[int, _Aside] = {}
+        self._aside_by_mode = defaultdict[tuple[str, int], _SetAside](_SetAside)
+        """By a lane's mode and event size, since a window engine may fit only some."""
         self._used: set[int] = set()
 
     @property
     def set_aside(self) -> dict[int, str]:
         """The reason for each publication that is set aside."""
-        return {id: str(aside.error) for id, aside in self._aside.items()}
+        modes = self._aside_by_mode.values()
+        return {id: str(each.error) for aside in modes for id, each in aside.items()}
 
     def work(self, candidate: Candidate, render: Render) -> Activity:
         """Call `render` with each choice in turn until one can run, or raise why none can."""
+        aside = self._aside_by_mode[candidate.lane.mode, candidate.lane.frames_per_event]
         try:
             self._report(Activity.FETCHING)
-            return self._work(candidate, self._copies.fetch_model(candidate.model), render)
+            return self._work(candidate, self._copies.fetch_model(candidate.model), aside, render)
         except NotYetError:
             return Activity.WAITING
         except (ModelError, RefusalError, ObstacleError):
             for each in candidate.published_plans:  # The lane now backs off as a whole.
-                self._aside.pop(each.id, None)
+                aside.pop(each.id, None)
             raise
         finally:
             self._copies.close()
 
-    def _work(self, candidate: Candidate, model: Model, render: Render) -> Activity:
+    def _work(
+        self, candidate: Candidate, model: Model, aside: _SetAside, render: Render
+    ) -> Activity:
+        """Try the plans by speed, and then older versions, which may have begun some jobs."""
         versions = candidate.published_plans
         if versions and not isinstance(candidate.model, Publication):
             versions = _built_for(model, versions, required=candidate.plan is None)
-        checks = self._check_newest(versions, model) if versions else {}
+        checks = self._check_newest(versions, model, aside) if versions else {}
         ranked = rank_plans(versions, checks)
         problems: list[Exception] = []
         spent = set()  # The sounds that can take none of the jobs that are left.
         for each in [*ranked, *(older for older in versions if older not in ranked)]:
-            if (sound := _sound_of(each)) not in spent:
+            if problem := aside.why(each):
+                problems.append(problem.with_traceback(None))
+            elif (sound := _sound_of(each)) not in spent:
                 try:
-                    return self._work_with(each, checks.get(each.id), model, render)
+                    outcome = self._work_with(each, checks.get(each.id), model, render)
+                except (ModelError, RefusalError) as error:
+                    aside.put(each, error)
+                    problems.append(error)
                 except OtherPinError as error:
                     spent.add(sound)
                     problems.append(error)
-                except (ModelError, RefusalError, _FaultError) as error:
+                except _FaultError as error:
                     problems.append(error)
+                else:
+                    aside.pop(each.id, None)
+                    return outcome
         if candidate.plan is None:
             raise problems[0]
         return render(Choice(model, candidate.plan, ChosenPlan(candidate.plan_name)))
 
-    def _check_newest(self, versions: Sequence[Publication], model: Model) -> dict[int, PlanCheck]:
+    def _check_newest(
+        self, versions: Sequence[Publication], model: Model, aside: _SetAside
+    ) -> dict[int, PlanCheck]:
         """Check each plan's versions, from the newest to one that passes.
 
-        Once this slot serves with one of them, it does so a little at a time.
+        Once this slot serves with one of them, it fetches the others a little at a time.
         """
         checks = self._checker.read()
         is_serving = any(each.id in self._used for each in rank_plans(versions, checks))
         fetch_by = time.monotonic() + FETCH_SECONDS if is_serving else math.inf
         for group in by_plan(versions):
             for each in group:
-                if each.id not in checks and not self._why_aside(each):
+                if each.id not in checks and not aside.why(each):
                     try:
                         checks[each.id] = self._checker.check(each, model, fetch_by)
-                        self._aside.pop(each.id, None)
+                        aside.pop(each.id, None)
                     except NotYetError:
                         if is_serving:
                             break
                         raise
                     except (ModelError, RefusalError) as error:
-                        self._put_aside(each, error)
+                        aside.put(each, error)
                 if each.id in checks and not checks[each.id].fault:
                     break
         return checks
@@ -120,32 +148,17 @@ class Chooser:
     def _work_with(
         self, plan: Publication, check: PlanCheck | None, model: Model, render: Render
     ) -> Activity:
-        if error := self._why_aside(plan):
-            raise error.with_traceback(None)
+        self._report(Activity.FETCHING)
+        if (check := check or self._checker.check(plan, model, math.inf)).fault:
+            raise _FaultError(check)
+        chosen = ChosenPlan(plan.plan, plan.version, check.rtf, check.snr_db)
         try:
-            self._report(Activity.FETCHING)
-            if (check := check or self._checker.check(plan, model, math.inf)).fault:
-                raise _FaultError(check)
-            chosen = ChosenPlan(plan.plan, plan.version, check.rtf, check.snr_db)
             with self._copies.briefly():
                 outcome = render(Choice(model, self._copies.fetch_plan(plan), chosen, plan))
         except OutOfServiceError as error:
             raise _FaultError(self._checker.fail(plan, f"is {error}")) from error
-        except (ModelError, RefusalError) as error:
-            self._put_aside(plan, error)
-            raise
-        self._aside.pop(plan.id, None)
         self._used.add(plan.id)
         return outcome
-
-    def _why_aside(self, plan: Publication) -> Exception | None:
-        aside = self._aside.get(plan.id)
-        return aside.error if aside and time.monotonic() < aside.until else None
-
-    def _put_aside(self, plan: Publication, error: ModelError | RefusalError) -> None:
-        tries = self._aside[plan.id].tries if plan.id in self._aside else 0
-        seconds = min(_SHORTEST_ASIDE_SECONDS * 2 ** min(tries, 10), _LONGEST_ASIDE_SECONDS)
-        self._aside[plan.id] = _Aside(error, tries + 1, time.monotonic() + seconds)
 
 
 class _FaultError(ObstacleError):

@@ -78,6 +78,10 @@ def _espeak_language(voice: str) -> str | None:
     return f"{found[1]}_{found[2].upper()}" if found[2] else found[1]
 
 
+def is_hub_name(name: str) -> bool:
+    return bool(_HUB_NAME.fullmatch(name))
+
+
 def locate_files(source: str, download: bool = True) -> list[Path]:
     """The voice's graph and its config, in the order in which they make the model's digest."""
     graph = locate(source, ".onnx", download)

@@ -9,6 +9,7 @@ from speechqueue.domain.lanes import Obstacle
 from speechqueue.storage import workers
 from speechqueue.storage.queue import failed_engines, lanes
 from speechqueue.storage.queue.commits import Failed
+from support.publishing import make_engine, own_host, stand_in_for_trials
 from support.queue import beat, claim, finish, job, queue
 from support.slots import HandWorker
 
@@ -96,3 +97,32 @@ def test_a_stopped_workers_troubles_are_not_shown(site, printed):
     failed_engines.take_out(site.db, "board", "npu", "trouble with the NPU")
     workers.sign_off(site.db, "board")
     assert "trouble" not in printed()
+
+
+def test_a_workers_choice_of_plan_shows_everywhere_and_no_request_publishes(
+    site, printed, tiny_model, tmp_path, monkeypatch
+):
+    own_host(monkeypatch, tmp_path)
+    stand_in_for_trials(monkeypatch)
+    for name, size in {"<b>fast": 40, "slow": 8}.items():
+        site.service.publish(
+            tiny_model, plan=name, main=make_engine(tiny_model, tmp_path / "e.onnx", size)
+        )
+    site.service.submit("Hello.", voice="tiny", batch="b")
+    with HandWorker() as worker:
+        worker.drain()
+        worker.beat()
+
+    assert "hand tiny <b>fast 1 chosen 0.025 99.0" in " ".join(printed().split())
+    page = " ".join(re.sub("<[^>]*>", " ", site.get("/workers").text).split())
+    assert "chosen &lt;b&gt;fast version 1 of tiny 0.025 99.0 dB passed slow" in page
+    assert "&lt;b&gt;fast, version 1" in site.get("/batches/b/jobs/text-1").text
+    assert site.get("/v1/workers").json()[0]["plans"][0]["state"] == "chosen"
+    assert site.get("/v1/results").json()["results"][0]["plan_check_rtf"] == 0.025
+    assert [each["plan"] for each in site.get("/v1/publications").json()] == [
+        None,
+        "<b>fast",
+        "slow",
+    ]
+    paths = site.get("/openapi.json").json()["paths"]
+    assert [list(methods) for path, methods in paths.items() if "publi" in path] == [["get"]]

@@ -1,11 +1,16 @@
 """The real client of the Hugging Face hub, against a server of the test's own."""
 
+import itertools
+import time
+from types import SimpleNamespace
+
 import huggingface_hub.constants
 import pytest
 
 from speechqueue.domain.voices import Model
 from speechqueue.speech.errors import ModelError
 from speechqueue.speech.families import describe_model, open_weights
+from speechqueue.speech.files import hub as files_hub
 from speechqueue.speech.files.hub import fetch
 from speechqueue.speech.memory.parts import LoadOptions
 from support import qwen
@@ -70,3 +75,26 @@ def test_offline_mode_is_not_blamed_on_the_connection(hub, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(ModelError, match="HF_HUB_OFFLINE is set"):
         fetch("some/model", ["a"])
+
+
+def test_an_unreachable_hub_is_named_with_the_way_round_and_is_then_left_alone(hub, monkeypatch):
+    clock, asked = itertools.count(1000), []
+
+    def hang_up(name):
+        asked.append(name)
+        raise ConnectionAbortedError
+
+    hub.commit({"a": b"a"})
+    hub.on_request, hub.handle_error = hang_up, lambda *_: None
+    monkeypatch.setattr(files_hub, "_outage", files_hub._outage)
+    monkeypatch.setattr(files_hub, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
+
+    for _ in range(3):
+        asked.clear()
+        with pytest.raises(ModelError, match=r"hub is unreachable .* `speechqueue publish`"):
+            fetch("some/model", ["a"])
+    assert asked == []
+
+    clock, hub.on_request = itertools.count(2000), asked.append
+    assert (fetch("some/model", ["a"]) / "a").read_bytes() == b"a"

@@ -111,6 +111,8 @@ if "RIG_FOLDER" in os.environ:
     before_each_segment(obey)
 if "RIG_SECONDS" in os.environ:
     before_each_segment(lambda _: time.sleep(float(os.environ["RIG_SECONDS"])))
+if "RIG_SLOW_UNTIL" in os.environ:
+    before_each_segment(lambda _: Path(os.environ["RIG_SLOW_UNTIL"]).exists() or time.sleep(0.5))
 if "RIG_BUNDLE" in os.environ:
     rig(
         Slot,
