@@ -62,8 +62,8 @@ class Publisher:
         name = check_name("voice", voice).strip() if model else voice.strip()
         known = voices.read_some(self._db, [name]).get(name)
         if model is not None:
-            is_hubs = kokoro.names_hub_speaker(name) or is_hub_name(name)
-            if (known and known.added) or (is_hubs and model != name):
+            is_namesake = Path(model).name in (name, f"{name}.onnx")  # As if downloaded by hand.
+            if (known and known.added) or (_is_hub_voice(name) and not is_namesake):
                 raise InputError(
                     f"a hub voice or an added one is named {name!r}; choose another name"
                 )
@@ -93,7 +93,7 @@ class Publisher:
         with _as_input_errors():
             contents, own_files = _read_model(subject)
             voice = describe_model(subject.model)
-        is_hubs = subject.name == voice.name
+        is_hubs = subject.name == subject.model.source or _is_hub_voice(subject.name)
         voice = replace(voice, name=subject.name, model_digest=contents.model_digest)
         if subject.listen and voice.language:
             self.publish_listener(parse_language(voice.language).code)
@@ -175,6 +175,10 @@ class Publisher:
                 with _as_input_errors(), file.path.open("rb") as stream:
                     files.upload(self._db, listed, partial(_read_chunk, file, stream.fileno()))
         return added
+
+
+def _is_hub_voice(name: str) -> bool:
+    return kokoro.names_hub_speaker(name) or is_hub_name(name)
 
 
 def _read_chunk(file: File, descriptor: int, start: int, size_bytes: int) -> bytes:

@@ -136,6 +136,13 @@ def test_a_hub_voices_name_cannot_be_given_another_model(client, tiny_model):
             client.publish(name, model=tiny_model)
 
 
+def test_a_hub_voices_own_file_is_published_under_its_name(client, tmp_path, no_hub):
+    no_hub()
+    client.publish(make_tiny_voice(tmp_path, name="en_US-ljspeech-medium"))
+
+    assert client.render("Hello.").status.done == 1
+
+
 def test_a_cut_off_upload_is_not_listed_and_goes_on(client, tiny_model, engines, monkeypatch):
     client.publish(tiny_model)
     starts, pread = [], os.pread
