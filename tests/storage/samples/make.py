@@ -22,7 +22,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import speechqueue
-from speechqueue.domain.routes import Route
+from speechqueue.domain.routes import ChosenPlan, Route
 from speechqueue.domain.voices import Recording, Voice
 from speechqueue.storage import listeners, sessions, voices, workers
 from speechqueue.storage.db import schema
@@ -30,6 +30,7 @@ from speechqueue.storage.db.database import Database
 from speechqueue.storage.migrations import VERSION
 from speechqueue.storage.queue import claims, failed_engines, lanes
 from speechqueue.storage.queue.claims import LeaseHolder
+from speechqueue.workers.config import load_config
 from support.files import epub, picture
 from support.piper_voice import make_tiny_voice
 from support.samples import VIEWS, connect, read_as_a_user, read_rows
@@ -78,6 +79,7 @@ def fill(url, config, scratch):
         board.drain()
 
         review(client, board, db)
+        publish(client, config)
 
         with HandWorker(config, "fresh") as fresh:  # A new slot's first bundle is one segment.
             client.submit("One. Two.", voice="tiny", batch="begun")
@@ -106,6 +108,18 @@ def review(client, board, db):
     client.accept("listened", "text-1", 2)
 
 
+def publish(client, config):
+    """A voice with a plan that a worker has checked and used, and a plan that was withdrawn."""
+    model = load_config(config).voices["tiny"].model
+    for plan in ("plain", "withdrawn"):
+        client.publish("published", model=model, plan=plan, built_in=True)
+    client.withdraw("published", "withdrawn")
+    client.submit("Yo.", voice="published", batch="fetched")
+    with HandWorker(name="bare") as bare:
+        bare.drain()
+        bare.sign_off()
+
+
 def leave_leases(client, db):
     """One segment is held by a board that has gone, and one has lost an attempt."""
     client.submit(["Held.", "Lost."], voice="tiny", batch="leased")
@@ -116,7 +130,7 @@ def leave_leases(client, db):
             connection.exec_driver_sql(again).scalar_one(), "offline", "fp32", "default", (), 12
         )
     holder = LeaseHolder("gone", "gone-id", PROCESS, lease_seconds=60)
-    _, lost = (claims.claim(db, lane, holder, route, None, 1) for _ in range(2))
+    _, lost = (claims.claim(db, lane, holder, route, ChosenPlan(), 1) for _ in range(2))
     claims.revoke(db, lost.token, "its slot on gone crashed or was killed")
 
 
