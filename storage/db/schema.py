@@ -412,8 +412,8 @@ clip_audio = Table(
     "clip_audio",
     metadata,
     _owner("clip_id", "clips.id", primary_key=True),
-    _required("pcm", LargeBinary),
-    Column("codec", Text),
+    _required("data", LargeBinary),
+    Column("codec", Text),  # `flac`, or null for the plain PCM that formats up to 0005 stored.
 )
 
 # What the jobs of a comparison all decode.

@@ -1,21 +1,26 @@
 """Clips: storing them, and finding them again."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
-from speechqueue.domain.clips import Clip
+from speechqueue.domain.clips import SAMPLE_BYTES, Clip
+from speechqueue.domain.errors import SpeechQueueError
 from speechqueue.domain.routes import Route
 from speechqueue.domain.segments import SpeechOptions
 from speechqueue.domain.takes import Hearing, Take
+from speechqueue.storage.db import flac
 from speechqueue.storage.db.bulk import upsert
 from speechqueue.storage.db.database import AnyRow, Clock, Database
 from speechqueue.storage.db.schema import clip_audio, clips, frames, lanes
 from speechqueue.storage.queue.claims import Claim
 from speechqueue.storage.queue.states import lock_lane
+
+log = logging.getLogger(__name__)
 
 _OF_ROUTE = ("impl", "decode_function", "precision", "model_digest", "engine_digests")
 _OF_CLIP = ("sample_rate", "samples", "word_spans", "seed", "warnings", "runtime_versions")
@@ -26,15 +31,26 @@ _FIND = (
     .where(clips.c.key.in_(bindparam("keys", expanding=True)))
     .order_by(clips.c.id)
 )
-WITH_AUDIO = select(clip_audio.c.pcm, *clips.c["sample_rate", "word_spans", "id"]).join_from(
-    clips, clip_audio
+AUDIO_COLUMNS = (
+    *clip_audio.c["data", "codec"],
+    *clips.c["samples", "sample_rate", "word_spans", "id"],
 )
-"""Its rows are the first four fields of a `Clip`."""
+"""What `from_row` needs."""
+WITH_AUDIO = select(*AUDIO_COLUMNS).join_from(clips, clip_audio)
 _READ = WITH_AUDIO.where(clips.c.id == bindparam("id"))
 _INSERT = (
     clips.insert().values(created_at=Clock()).returning(clips.c.id, sort_by_parameter_order=True)
 )
 _INSERT_AUDIO = clip_audio.insert()
+
+
+class DamagedClipError(SpeechQueueError):
+    """A clip's stored audio is not what was rendered."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _CompressedClip(Clip):
+    data: bytes
 
 
 class StoredClip(NamedTuple):
@@ -66,10 +82,25 @@ def _stored_clip(row: AnyRow) -> StoredClip:
 
 
 def read(db: Database, id: int | None) -> Clip | None:
-    """Read a clip's audio and word timings, unless it has been freed."""
+    """Read a clip's audio and word timings, unless it has been freed or is damaged."""
     with db.read() as connection:
         row = connection.execute(_READ, {"id": id}).first()
-    return Clip(*row) if row else None
+    try:
+        return from_row(row) if row else None
+    except DamagedClipError:
+        log.warning("clip %d is damaged in the database, so it is not reused", id)
+        return None
+
+
+def from_row(row: AnyRow) -> Clip:
+    """Decode a row of `AUDIO_COLUMNS`, or raise `DamagedClipError`."""
+    pcm = row.data if row.codec is None else flac.decode(row.data, row.samples)
+    if pcm is None or len(pcm) != row.samples * SAMPLE_BYTES:
+        raise DamagedClipError(
+            f"clip {row.id} is damaged in the database; restore a backup, "
+            "or submit its text again with --no-reuse"
+        )
+    return Clip(pcm, row.sample_rate, row.word_spans, row.id)
 
 
 def _is_good_enough(clip: AnyRow, options: SpeechOptions, route: Route) -> bool:
@@ -80,13 +111,26 @@ def _is_good_enough(clip: AnyRow, options: SpeechOptions, route: Route) -> bool:
     return not options.explain_low_snr(clip.snr_db)
 
 
+def compress(take: Take) -> Take:
+    """Compress a rendered take ahead of `insert`, which would do it inside its transaction."""
+    return replace(take, clip=_compressed(take.clip, take.fault)) if take.clip else take
+
+
+def _compressed(clip: Clip, fault: str | None) -> _CompressedClip:
+    """Return the clip as it is stored, which is with no audio if it has a fault."""
+    if isinstance(clip, _CompressedClip):
+        return clip
+    pcm = b"" if fault else clip.pcm
+    return _CompressedClip(**vars(clip) | {"pcm": pcm}, data=flac.encode(pcm, clip.sample_rate))
+
+
 def insert(
     connection: Connection, claim: Claim, new: Mapping[int, Sequence[Take]]
 ) -> dict[tuple[int, int], int]:
     """Store these segments' rendered takes, and return the clips' ids by segment id and take."""
     keys = {segment.id: claim.clip_key(segment) for segment in claim.segments if segment.id in new}
     kept = {
-        (id, take.number): (take, replace(take.clip, pcm=b"") if take.fault else take.clip)
+        (id, take.number): (take, _compressed(take.clip, take.fault))
         for id, takes in new.items()
         for take in takes
         if take.clip
@@ -96,7 +140,10 @@ def insert(
         for (id, number), (take, clip) in kept.items()
     ]
     ids = dict(zip(kept, connection.scalars(_INSERT, rows), strict=True))
-    audio = [{"clip_id": ids[which], "pcm": clip.pcm} for which, (_, clip) in kept.items()]
+    audio = [
+        {"clip_id": ids[which], "data": clip.data, "codec": flac.CODEC}
+        for which, (_, clip) in kept.items()
+    ]
     connection.execute(_INSERT_AUDIO, audio)
     return ids
 

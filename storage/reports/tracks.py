@@ -23,7 +23,7 @@ from speechqueue.storage.db import segment_rows
 from speechqueue.storage.db.database import AnyRow, Database
 from speechqueue.storage.db.schema import clip_audio, clips, jobs, lanes, segments, voices
 from speechqueue.storage.queue.batches import batch_id
-from speechqueue.storage.queue.clips import WITH_AUDIO
+from speechqueue.storage.queue.clips import AUDIO_COLUMNS, WITH_AUDIO, DamagedClipError, from_row
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,7 @@ _LENGTHS = (
     .order_by(segments.c.position)
 )
 _CLIPS = (
-    select(
-        *segment_rows.COLUMNS,
-        segments.c.position,
-        *clips.c["sample_rate", "word_spans", "id"],
-        clip_audio.c.pcm,
-    )
+    select(*segment_rows.COLUMNS, segments.c.position, *AUDIO_COLUMNS)
     .join_from(segments, clips)
     .join(clip_audio)
     .where(segments.c.job_id == bindparam("job"), segments.c.state == "done")
@@ -144,7 +139,7 @@ def _read_take(db: Database, batch: str, name: str, position: int, take: int) ->
     with db.read() as connection:
         if (row := connection.execute(best_first).first()) is None:
             raise NotFoundError(f"segment {position + 1} of job {name!r} has no stored take {take}")
-    found = [(segment, clip := Clip(*row))]
+    found = [(segment, clip := from_row(row))]
     samples = track.samples - used.samples + clip.samples
     return replace(track, samples=samples, digest=f"{track.digest}-{clip.id}", read=found.__iter__)
 
@@ -170,7 +165,7 @@ def read_clips(db: Database, job_id: int, start: int, stop: int) -> Iterator[tup
         for position in range(first, span["stop"]):
             if (row := rows.get(position)) is None:
                 return
-            yield segment_rows.from_row(row), Clip(row.pcm, row.sample_rate, row.word_spans, row.id)
+            yield segment_rows.from_row(row), from_row(row)
 
 
 def _find(connection: Connection, batch: str, name: str) -> AnyRow:
@@ -196,9 +191,12 @@ def _track(db: Database, job: AnyRow, start: int = 0, skipped_samples: int = 0) 
             pause_seconds = skipped_samples / job.sample_rate
             yield Segment("", "", pause_before_seconds=pause_seconds), Clip(b"", job.sample_rate)
         count = start
-        for segment_and_clip in read_clips(db, job.id, start, job.segments):
-            count += 1
-            yield segment_and_clip
+        try:
+            for segment_and_clip in read_clips(db, job.id, start, job.segments):
+                count += 1
+                yield segment_and_clip
+        except DamagedClipError as error:
+            raise DamagedClipError(f"segment {count + 1} of job {job.name!r}: {error}") from None
         if count < job.segments:
             raise NotReadyError(f"job {job.name!r} was changed or deleted while it was being read")
 

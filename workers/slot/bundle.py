@@ -234,7 +234,8 @@ class Bundle:
         """Bring a segment to its verdict, or return the take that must first be rendered."""
         if isinstance(step := self._todo[segment_id].advance(self._db, self._loader), Need):
             return step
-        self._end(segment_id, replace(step, takes=list(map(self._with_slot_cost, step.takes))))
+        takes = [clips.compress(self._with_slot_cost(take)) for take in step.takes]
+        self._end(segment_id, replace(step, takes=takes))
         self._save_if_due()
         return None
 

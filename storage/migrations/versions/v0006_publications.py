@@ -27,6 +27,7 @@ def upgrade() -> None:
     for table, columns in _COLUMNS.items():
         for name, kind in columns.items():
             op.add_column(table, sa.Column(name, kind))
+    op.execute("ALTER TABLE clip_audio RENAME COLUMN pcm TO data")  # No row is rewritten.
     _create_tables()
     if dialect == "postgresql":  # Weights hardly compress, and trying costs more than storing them.
         op.execute("ALTER TABLE file_chunks ALTER COLUMN data SET STORAGE EXTERNAL")

@@ -75,9 +75,9 @@ def test_a_clip_from_before_the_free_checks_must_pass_them(samples, reused, rend
     render(GOOD, "old")
     with connect(database_url) as connection:
         mark = "?" if database_url.startswith("sqlite") else "%s"
-        connection.execute("UPDATE clips SET take = NULL")
+        connection.execute(f"UPDATE clips SET take = NULL, samples = {samples}")
         connection.execute(
-            f"UPDATE clip_audio SET pcm = {mark}", [b"\0\x10\0\xf0" * (samples // 2)]
+            f"UPDATE clip_audio SET codec = NULL, data = {mark}", [b"\0\x10\0\xf0" * (samples // 2)]
         )
 
     assert render(GOOD, "new").segments_reused == reused
