@@ -138,6 +138,8 @@ class Database:
         if self._is_full(error.orig):
             return DiskFullError(f"the disk of the database at {self} is full; free some space")
         cause = str(error.orig).strip().partition("\n")[0]
+        if "root certificate file" in cause:
+            cause += "; name the CA's file with sslrootcert in the URL, or give sslrootcert=system"
         return DatabaseError(f"cannot use the database at {self}: {cause}")
 
     def _is_full(self, cause: BaseException | None) -> bool:

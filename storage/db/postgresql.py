@@ -7,14 +7,16 @@ whether its session is at work. If twice in a row the server does not say so, it
 
 import fcntl
 import logging
+import os
 import termios
 import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent import futures
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import Enum, auto
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import psycopg
@@ -31,11 +33,16 @@ ABANDONED_SECONDS = 60
 """How long a session may keep others waiting for a lock while it hears nothing from its client."""
 _REFUSED_SECONDS = 600
 """How long a statement may run unconfirmed on a server that admits no second connection."""
+_POOLER_SECONDS = 1
+"""How long the check of a pooler's mode waits for a second session from a pool that is full."""
+_SYSTEM_CA_FILES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 
 _IDENTIFY = "SELECT pg_backend_pid(), now()"
 _SESSION = "FROM pg_stat_activity WHERE pid = %s AND backend_start <= %s"
 _IS_WORKING = f"SELECT 1 {_SESSION} AND wait_event_type IS DISTINCT FROM 'Client'"
 _END = f"SELECT pg_terminate_backend(pid) {_SESSION}"
+# Behind a pooler, a session that has begun a statement since we lost it serves another client.
+_END_LOST = f"{_END} AND query_start < now() - %s"
 _LOCK_HOLDERS_AWAITING_CLIENTS = """
     SELECT pid, state_change, bytes_processed
     FROM pg_stat_activity AS session LEFT JOIN pg_stat_progress_copy USING (pid)
@@ -70,13 +77,17 @@ class Connector:
 
     def __init__(self, silence_seconds: float, on_wait: Callable[[float], None]) -> None:
         self.silence_seconds, self.on_wait = silence_seconds, on_wait
-        self.lost: set[_Backend] = set()
+        self.lost: dict[_Backend, float] = {}
+        """When each was given up."""
+        self._is_pooler_checked = False
 
     def connect(self, params: Mapping[str, Any]) -> "WatchedConnection":
-        connection = self.open(params)
+        connection = self.open({**params, **_find_system_cas(params)})
         try:
-            [session] = connection.execute(_IDENTIFY)
-            connection.session = _Backend(*session)
+            connection.session = _identify(connection)
+            # A pooler announces a process id of its own making.
+            if connection.session.pid != connection.info.backend_pid:
+                self._require_session_mode(connection, connection.session.pid)
             self.end_lost_sessions(connection)
         except BaseException:
             connection.close()
@@ -90,11 +101,30 @@ class Connector:
         return connection
 
     def end_lost_sessions(self, connection: "WatchedConnection") -> None:
-        for session in self.lost.copy():
+        for session, lost_at in self.lost.copy().items():
+            ago = timedelta(seconds=time.monotonic() - lost_at)
             # Under a role that is not the user's own it is left to the server's idle timeout.
             with suppress(psycopg.errors.InsufficientPrivilege):
-                connection.execute(_END, session)
-            self.lost.discard(session)
+                connection.execute(_END_LOST, (*session, ago))
+            self.lost.pop(session, None)
+
+    def _require_session_mode(self, connection: "WatchedConnection", pid: int) -> None:
+        """Refuse a pooler that is seen to move connections between sessions.
+
+        Our settings would land on others' sessions, and a watch would judge and end the wrong one.
+        """
+        if self._is_pooler_checked:
+            return
+        others = []
+        impatient = Connector(_POOLER_SECONDS, self.on_wait)
+        with suppress(psycopg.OperationalError), impatient.open(connection.params) as second:
+            others = [_identify(second).pid for _ in range(2)]
+        if pid in others or len(set(others)) > 1 or _identify(connection).pid != pid:
+            raise psycopg.OperationalError(
+                "its pooler shares sessions between connections; "
+                "set PgBouncer's pool_mode to session, or connect to PostgreSQL itself"
+            )
+        self._is_pooler_checked = True
 
     def run(self, call: Callable[[], _ResultT]) -> _ResultT:
         """Make a blocking call that has its own time limit, and keep `on_wait` told meanwhile."""
@@ -112,6 +142,25 @@ class Connector:
             if not thread.is_alive():
                 return result.result()
             self.on_wait(_REPORT_SECONDS)
+
+
+def _identify(connection: "WatchedConnection") -> _Backend:
+    [session] = connection.execute(_IDENTIFY, prepare=False)
+    return _Backend(*session)
+
+
+def _find_system_cas(params: Mapping[str, Any]) -> dict[str, str]:
+    """Return the parameters that `sslrootcert=system` stands for, if that is asked for.
+
+    The OpenSSL in psycopg's wheel looks for the system's CAs in a folder that no system has.
+    """
+    root, mode = (params.get(n) or os.getenv(f"PG{n.upper()}") for n in ("sslrootcert", "sslmode"))
+    is_redirected = os.getenv("SSL_CERT_FILE") or os.getenv("SSL_CERT_DIR")
+    if root == "system" and mode in (None, "verify-full") and not is_redirected:
+        for file in _SYSTEM_CA_FILES:
+            if Path(file).is_file():
+                return {"sslrootcert": file, "sslmode": "verify-full"}
+    return {}
 
 
 class WatchedConnection(psycopg.Connection[Any]):
@@ -220,7 +269,7 @@ class _Watch:
             # Logged here, since the pool reconnects without a word when its own ping fails.
             where = f"{connection.info.host}:{connection.info.port}"
             log.warning("dropped a connection to the database at %s: %s", where, cause)
-            self._connector.lost.add(connection.session)
+            self._connector.lost[connection.session] = time.monotonic()
         if self._misses[-1] is _Verdict.NOT_WORKING:  # Otherwise the next connection does this.
             with suppress(psycopg.Error), self._connector.open(self._same_server()) as second:
                 self._connector.end_lost_sessions(second)
