@@ -12,6 +12,7 @@ from typing import cast
 import click
 
 from speechqueue.cli.commands import (
+    compact,
     convert,
     doctor,
     manage,
@@ -33,7 +34,7 @@ _SECTIONS = {
     "Watch and fetch": [query.status, query.results, query.export],
     "Check the words": [review.review, review.retake, review.accept],
     "Change a batch": [produce.edit, manage.cancel, manage.retry, manage.delete],
-    "Run a host": [worker.worker, serve.serve],
+    "Run a host": [worker.worker, serve.serve, compact.compact],
     "Set up a host": [convert.convert, doctor.doctor, completion],
 }
 

@@ -222,13 +222,11 @@ def _sqlite_engine(url: URL, create: bool, on_wait: Callable[[float], None]) -> 
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite.SteppingConnection, _: Any) -> None:
-        connection.on_wait = on_wait
+        connection.path, connection.on_wait = path, on_wait
         connection.execute("PRAGMA foreign_keys = ON")
         if connection.execute("PRAGMA journal_mode").fetchone() != ("wal",):
-            from filelock import FileLock
-
             # Two processes that switch at once would deadlock, and SQLite fails one outright.
-            with FileLock(f"{path}.lock"):
+            with sqlite.rewriting_lock(path):
                 connection.execute("PRAGMA journal_mode = WAL")
 
     return engine

@@ -88,7 +88,7 @@ def read(db: Database, id: int | None) -> Clip | None:
     try:
         return from_row(row) if row else None
     except DamagedClipError:
-        log.warning("clip %d is damaged in the database, so it is not reused", id)
+        log.warning("clip %d is damaged in the database, and is passed over", id)
         return None
 
 
@@ -120,8 +120,8 @@ def _compressed(clip: Clip, fault: str | None) -> _CompressedClip:
     """Return the clip as it is stored, which is with no audio if it has a fault."""
     if isinstance(clip, _CompressedClip):
         return clip
-    pcm = b"" if fault else clip.pcm
-    return _CompressedClip(**vars(clip) | {"pcm": pcm}, data=flac.encode(pcm, clip.sample_rate))
+    kept = replace(clip, pcm=b"") if fault else clip
+    return _CompressedClip(**vars(kept), data=flac.encode(kept.pcm, kept.sample_rate))
 
 
 def insert(

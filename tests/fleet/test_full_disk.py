@@ -8,8 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
+import pytest
 
 import speechqueue
+from speechqueue.domain.errors import DiskFullError
 from support.fleet import ask, rows
 from support.services import PostgreSQL, eventually
 
@@ -84,3 +86,22 @@ def test_on_sqlite_commands_and_the_worker_name_it_and_nothing_is_lost(
 
         cli(*submit, "--wait", "--timeout", 60, **inside)
         assert [row["state"] for row in cli.json("results", **inside)] == ["done"] * len(ROWS)
+
+
+def test_on_postgresql_compacting_without_room_loses_nothing(tiny_config):
+    with PostgreSQL() as server:
+        (server.folder / "disk").mkdir()
+        with small_disk(server.folder / "disk", **server.user) as (_, disk):
+            client = speechqueue.Client(url := server.new_database())
+            client.render("Hello.", voice="tiny", batch="b", slots=1)
+            audio = client.audio("b", "text-1")
+            ask(url, f"CREATE TABLESPACE small LOCATION '{disk}'")
+            ask(url, "ALTER TABLE clip_audio SET TABLESPACE small")
+            fill(filler := disk / "filler", **server.user)
+
+            with pytest.raises(DiskFullError, match="no room for a copy of table clip_audio"):
+                client.compact()
+
+            assert client.audio("b", "text-1") == audio
+            filler.unlink()
+            client.compact()
