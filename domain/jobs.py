@@ -3,9 +3,9 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from speechqueue.domain.job_ids import Numbering
 from speechqueue.domain.segments import Segment, SpeechOptions
@@ -20,6 +20,13 @@ class LaneKey(NamedTuple):
     mode: str
     frames_per_event: int
     priority: int
+    worker: str | None = None
+    """The name of the only worker that may take them."""
+
+    def __repr__(self) -> str:
+        """Leave out a worker that is None, as the digests that are already stored do."""
+        shown = {k: v for k, v in self._asdict().items() if (k, v) != ("worker", None)}
+        return f"LaneKey({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +56,13 @@ class Job:
     def is_unnamed(self) -> bool:
         """Whether its id is yet to be chosen. If so, `name` is right only in an empty batch."""
         return self.numbering is not None and self.numbering.by_text
+
+    def on_worker(self, worker: str | None) -> Self:
+        """Return the job for that worker alone. On another worker, it is a changed job."""
+        if worker == self.lane.worker:
+            return self
+        digest = hashlib.sha256(repr((self.request_digest, worker)).encode()).hexdigest()[:32]
+        return replace(self, lane=self.lane._replace(worker=worker), request_digest=digest)
 
 
 def job_warnings(jobs: Iterable[Job]) -> list[str]:

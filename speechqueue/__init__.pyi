@@ -10,6 +10,10 @@ from .domain.errors import NotFoundError as NotFoundError
 from .domain.errors import NotReadyError as NotReadyError
 from .domain.errors import SpeechQueueError as SpeechQueueError
 from .domain.errors import WaitTimeoutError as WaitTimeoutError
+from .domain.reports.compaction import Compaction as Compaction
+from .domain.reports.comparison import BestPlan as BestPlan
+from .domain.reports.comparison import Comparison as Comparison
+from .domain.reports.comparison import TimedResult as TimedResult
 from .domain.reports.results import Deletion as Deletion
 from .domain.reports.results import Group as Group
 from .domain.reports.results import Result as Result

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import get_args
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.jobs import Draft
 from speechqueue.domain.options import DEFAULTS, Mode, SubmitValues
 from speechqueue.jobs.inputs.reader import Input, read_inputs
+from speechqueue.jobs.output.names import safe_name
 from speechqueue.jobs.request import Request
 from speechqueue.jobs.submitting.drafting import draft, split_values
 from speechqueue.jobs.voices.catalogue import KnownVoices
@@ -22,8 +24,12 @@ def draft_comparison(
     plans: Sequence[str] | None,
     modes: Sequence[str] | None,
     values: SubmitValues,
+    workers: Sequence[str] = (),
 ) -> Draft:
-    """Draft a job for each plan and mode. A voice with no plans uses the workers' default."""
+    """Draft a job for each plan and mode, on each of the `workers` or else on any.
+
+    A voice with no plans uses the workers' default.
+    """
     for option in ("plan", "mode", "verify", "no_reuse"):
         if values.get(option) is not None:
             raise InputError(f"a comparison sets {option} itself; choose with plans and modes")
@@ -36,19 +42,29 @@ def draft_comparison(
     voice = known.get((DEFAULTS | defaults)["voice"])
     compared: Sequence[str | None] = plans or (voice and voice.plans) or [None]
     fresh_and_measured = {"text": manifest.requests[0].text, "no_reuse": True, "verify": "all"}
+    runners: Sequence[str | None] = workers or [None]
+    cases = list(product(*map(dict.fromkeys, (runners, compared, modes or get_args(Mode)))))
     requests = [
         Request.parse(
             {
-                "id": f"{(plan or 'default').strip()}-{mode}",
+                "id": _job_id(worker, plan, mode),
                 "plan": plan,
                 "mode": mode,
                 **fresh_and_measured,
             }
         )
-        for plan in dict.fromkeys(compared)
-        for mode in dict.fromkeys(modes or get_args(Mode))
+        for worker, plan, mode in cases
     ]
     checked = draft(db, requests, values)
     # The first worker then stores each segment's frames, and every job decodes those.
-    jobs = [replace(job, options=replace(job.options, shared_frames=True)) for job in checked.jobs]
+    jobs = [
+        replace(job.on_worker(worker), options=replace(job.options, shared_frames=True))
+        for job, (worker, *_) in zip(checked.jobs, cases, strict=True)
+    ]
     return replace(checked, jobs=jobs)
+
+
+def _job_id(worker: str | None, plan: str | None, mode: str | None) -> str:
+    """Name a job, so that a named worker's files get a folder of their own."""
+    folder = f"{safe_name(worker)}/" if worker else ""
+    return f"{folder}{(plan or 'default').strip()}-{mode}"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 from xml.sax.saxutils import escape
 
@@ -71,4 +72,5 @@ def _draft(db: Database, id: str, stored: StoredRequest, text: str) -> Draft:
     }
     digest = fields.pop("lexicon", None)
     lexicon = requests.read_lexicon(db, stored.batch_id, digest) if digest else None
-    return draft(db, Request.parse(fields), {"lexicon": lexicon})
+    checked = draft(db, Request.parse(fields), {"lexicon": lexicon})
+    return replace(checked, jobs=[job.on_worker(stored.worker) for job in checked.jobs])

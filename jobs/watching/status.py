@@ -173,11 +173,18 @@ def _find_blocker(
     met = (f"on {w.status.name}: {w.reasons[lane.id]}" for w in asked if lane.id in w.reasons)
     if reasons := "; ".join(dict.fromkeys(met)):
         return "obstacle", reasons
+    plan = f" with plan {lane.plan!r}" if lane.plan else ""
+    if lane.worker and not any(worker.status.serves(lane) for worker in live):
+        named = [w.status for w in asked if lane.is_open_to(w.status.name, w.status.batch)]
+        reason = "no worker of that name is running, and no other may take these jobs"
+        if named and not any(worker.serves(lane) for worker in named):
+            reason = f"it does not serve voice {lane.voice!r}{plan}"
+        return "no_worker", f"on {lane.worker}: {reason}"
     if not live and (own is None or own.status.serves(lane)):
         return "no_worker", "no worker is running; start one with `speechqueue worker`"
     if not any(worker.status.serves(lane) for worker in live):
-        plan = f" with plan {lane.plan!r}" if lane.plan else ""
         return "no_worker", f"no running worker serves voice {lane.voice!r}{plan}"
     if able and all(worker.broker_error for worker in able):
-        return "broker", str(able[0].broker_error)
+        where = f"on {lane.worker}: " if lane.worker else ""
+        return "broker", f"{where}{able[0].broker_error}"
     return None

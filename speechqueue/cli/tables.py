@@ -12,11 +12,12 @@ from rich.text import Text
 
 from speechqueue import Group, Result, Status, WorkerStatus
 from speechqueue.cli.output import duration
+from speechqueue.domain.states import OPEN
 from speechqueue.domain.wording import count
 from speechqueue.jobs.logs import printable
 
 if TYPE_CHECKING:
-    from speechqueue import Preview, RareWord, SegmentReview, VoiceInfo
+    from speechqueue import BestPlan, Comparison, Preview, RareWord, SegmentReview, VoiceInfo
 
 _RowT = TypeVar("_RowT")
 
@@ -140,26 +141,39 @@ def print_groups(by: str, groups: Sequence[Group]) -> None:
     )
 
 
-def print_comparison(rows: Sequence[Result]) -> None:
+def print_comparison(comparison: "Comparison") -> None:
     _print(
         _table(
-            rows,
+            comparison.rows,
             {
                 "plan": lambda r: r.plan or "(default)",
                 "impl": lambda r: r.impl,
                 "function": lambda r: r.decode_function or f"({r.mode}: {r.state})",
-                "wall s:.3f": lambda r: r.wall_seconds,
-                "decoder s:.3f": lambda r: r.decoder_seconds,
+                "median wall s:.3f": lambda r: r.median_wall_seconds,
+                "spread s:.3f": lambda r: r.spread_seconds,
+                "decoder s:.3f": lambda r: r.median_decoder_seconds,
                 "steps:,": lambda r: r.decoder_steps,
-                "first audio s:.3f": lambda r: r.first_audio_seconds,
+                "first audio s:.3f": lambda r: r.median_first_audio_seconds,
                 "SNR dB:.1f": lambda r: r.snr_db,
                 "against": lambda r: r.snr_reference,
                 "max delta:,": lambda r: r.max_sample_delta,
                 "estimated MiB:,.0f": lambda r: _mebibytes(r.estimated_bytes),
-                "worker": lambda r: r.worker,
+                "worker": lambda r: r.timed_on or r.worker,
+                "note": lambda r: r.problem and ("cannot run" if r.state in OPEN else "failed"),
             },
         )
     )
+    _print(Stack(Text(""), *(Text(printable(_describe_best(best))) for best in comparison.best)))
+
+
+def _describe_best(best: "BestPlan") -> str:
+    where = f" on {best.worker}" if best.worker else ""
+    if (row := best.row) is None:
+        return f"no best {best.mode} plan{where}: {best.note}"
+    line = (
+        f"best {best.mode} plan{where}: {row.plan or '(default)'}, {row.median_wall_seconds:.3f} s"
+    )
+    return f"{line}; {best.note}" if best.note else line
 
 
 def print_voices(voices: Sequence["VoiceInfo"]) -> None:

@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from speechqueue.domain.jobs import Draft
+    from speechqueue.domain.reports.compaction import Compaction
     from speechqueue.domain.voices import VoiceInfo
     from speechqueue.jobs.inputs.reader import Input
     from speechqueue.jobs.output.exporter import Exported
@@ -225,6 +226,8 @@ class Client:
         *,
         plans: Sequence[str] | None = None,
         modes: Sequence[str] | None = None,
+        workers: Sequence[str] | None = None,
+        repeat: int = 3,
         batch: str | None = None,
         add: bool = False,
         replace: bool = False,
@@ -232,14 +235,31 @@ class Client:
         on_progress: OnProgress | None = None,
         **options: Unpack[RenderValues],
     ) -> Report:
-        """Decode one text's frames with each plan (by default all the voice's) in each mode."""
+        """Decode one text's frames with each plan (by default all the voice's) in each mode.
+
+        Each of the named `workers` does so. Then each job is timed `repeat` times, one run at a
+        time, and the report's `comparison` has the figures and the best plans.
+        """
+        from speechqueue.client.comparing import compare
         from speechqueue.jobs.submitting.comparison import draft_comparison
 
         draft, policy = (
             partial(draft_comparison, self._db, inputs, plans, modes),
             SubmitPolicy(add, replace),
         )
-        return self._renderer.run(draft, out, overwrite, batch, policy, on_progress, options)
+        names = [workers] if isinstance(workers, str) else list(workers or ())
+        return compare(
+            self._renderer,
+            draft,
+            names,
+            repeat,
+            out,
+            overwrite,
+            batch,
+            policy,
+            on_progress,
+            options,
+        )
 
     def status(self, batch: str | None = None) -> Status:
         """Return counts, ETAs and workers, for one batch or for the unfinished and recent ones."""
@@ -370,6 +390,15 @@ class Client:
             if not dry_run:
                 voices.free_unused_recordings(self._db)
         return deleter.deletion
+
+    def compact(self) -> Compaction:
+        """Compress old clips, and give the database's free space back to the disk.
+
+        It needs spare disk for a copy of what is kept. Workers wait meanwhile, and lose nothing.
+        """
+        from speechqueue.storage.compaction import compact
+
+        return compact(self._db)
 
     def voices(self, language: str | None = None) -> list[VoiceInfo]:
         """List the hub's voices, those that workers have offered, and those that were added."""

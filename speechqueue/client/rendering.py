@@ -6,7 +6,7 @@ What is slow to import is imported only after that worker has started, so that t
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,8 +22,9 @@ from speechqueue.domain.options import (
     SubmitValues,
     WorkerValues,
 )
+from speechqueue.domain.reports.comparison import Comparison
 from speechqueue.domain.reports.review import SegmentReview
-from speechqueue.domain.reports.status import BatchStatus
+from speechqueue.domain.reports.status import BatchStatus, Cause
 from speechqueue.domain.states import OPEN
 from speechqueue.jobs.settings import Settings
 from speechqueue.jobs.submitting.submitter import Submission, SubmitPolicy, Submitter
@@ -39,6 +40,9 @@ if TYPE_CHECKING:
     from speechqueue.jobs.output.exporter import Exported
     from speechqueue.workers.config import WorkerConfig
 
+# A worker that was named was live a moment ago, so one that lacks the plan is not waited for long.
+_NAMED_WAIT_SECONDS: Mapping[Cause, float] = {**BATCH_WAIT_SECONDS, "no_worker": 5}
+
 
 @dataclass(frozen=True)
 class Report:
@@ -51,11 +55,13 @@ class Report:
     """None if there was no folder to export to."""
     suspect_segments: int
     """How many of the batch's segments a listener doubts. `Client.review` lists them."""
+    comparison: Comparison | None = None
+    """The timings and the best plans. None unless it comes from `Client.compare`."""
 
 
 @dataclass(frozen=True)
 class Renderer:
-    """Does the work of `Client.render`, `compare` and `retake`."""
+    """Does the work of `Client.render` and `retake`, and renders a comparison's jobs."""
 
     settings: Settings
     db: Database
@@ -77,8 +83,8 @@ class Renderer:
             from speechqueue.jobs.output.batch import BatchExport, check_before_render
 
             values: Any = dict(options)
-            export_options = ExportOptions.parse(_pop_options(values, ExportValues))
-            config = self._load_config(_pop_options(values, WorkerValues))
+            export_options = ExportOptions.parse(pop_options(values, ExportValues))
+            config = self.load_config(pop_options(values, WorkerValues))
             draft = make_draft(values)
             if worker or config.voices:
                 policy = replace(policy, models=self._require_models(config, draft.voices))
@@ -96,7 +102,11 @@ class Renderer:
             if out is not None:
                 export = BatchExport(self.db, batch, Path(out), export_options, overwrite)
                 stack.enter_context(closing(export))
-            status = self._wait_and_export(batch, worker, export, on_progress)
+            named = {job.lane.worker for job in draft.jobs if job.lane.worker}
+            if not named or (worker and named == {config.name}):
+                status = self._wait_and_export(batch, worker, export, on_progress)
+            else:
+                status = self._wait_for_named(batch, worker, on_progress)
             exported = export.finish() if export else None
             return Report(batch, submission, status, exported, count_suspects(self.db, batch))
 
@@ -105,7 +115,7 @@ class Renderer:
         batch, id = segment.batch, segment.id
         with ExitStack() as stack:
             worker = None if self.settings.broker_url else stack.enter_context(LocalWorker())
-            config = self._load_config(options)
+            config = self.load_config(options)
             self.submitter.retake(batch, id, segment.segment, take)
             timer = GiveUpTimer(BATCH_WAIT_SECONDS)
 
@@ -124,7 +134,23 @@ class Renderer:
                 reasons = "; ".join(dict.fromkeys(wait.reason for wait in status.waiting))
                 raise UnavailableError(f"the take is queued, but cannot run: {reasons}")
 
-    def _load_config(self, options: WorkerValues) -> WorkerConfig:
+    def wait_for_jobs(
+        self,
+        batch: str,
+        ids: Sequence[str],
+        worker: LocalWorker | None,
+        on_progress: OnProgress | None,
+    ) -> BatchStatus:
+        """Wait until these jobs, all for `worker` or for named others, have ended or cannot run."""
+        if worker:
+            return self._wait_and_export(batch, worker, None, on_progress)
+
+        def have_ended() -> bool:
+            return all(tracks.read_progress(self.db, batch, id).state not in OPEN for id in ids)
+
+        return self._wait_for_named(batch, None, on_progress, have_ended)
+
+    def load_config(self, options: WorkerValues) -> WorkerConfig:
         """Load the worker's configuration. With no broker, its voices are made known too."""
         from speechqueue.workers.config import load_config
         from speechqueue.workers.voices import register_voices
@@ -178,6 +204,25 @@ class Renderer:
             raise DatabaseError(f"the worker gave up on the database at {self.db}")
         return read_status(self.db, batch, own_worker=worker.process_name).batches[0]
 
+    def _wait_for_named(
+        self,
+        batch: str,
+        worker: LocalWorker | None,
+        on_progress: OnProgress | None,
+        is_done: Callable[[], bool] = lambda: False,
+    ) -> BatchStatus:
+        """Wait for jobs that name their workers, which may outlast the command's own."""
+        timer = GiveUpTimer(_NAMED_WAIT_SECONDS)
 
-def _pop_options(values: dict[str, Any], kind: type) -> Any:
+        def give_up(status: BatchStatus) -> bool:
+            if worker:
+                worker.wait(0)
+            return is_done() or ((not worker or worker.ended) and timer.has_run_out_for(status))
+
+        wait_for(self.db, batch, on_progress=on_progress, give_up=give_up)
+        return read_status(self.db, batch, worker.process_name if worker else None).batches[0]
+
+
+def pop_options(values: dict[str, Any], kind: type) -> Any:
+    """Take the options that the `TypedDict` `kind` declares out of `values`, and return them."""
     return {name: values.pop(name) for name in kind.__annotations__ if name in values}

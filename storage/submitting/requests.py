@@ -32,6 +32,7 @@ class StoredRequest:
     mode: str
     frames_per_event: int
     priority: int
+    worker: str | None
 
 
 _REQUEST = select(
@@ -39,7 +40,7 @@ _REQUEST = select(
     texts.c.text,
     *jobs.c["batch_id", "title", "extra", "seed", "speed", "speaker", "instructions"],
     *jobs.c["settings", "text_options"],
-    *lanes.c["voice", "plan", "mode", "frames_per_event", "priority"],
+    *lanes.c["voice", "plan", "mode", "frames_per_event", "priority", "worker"],
 ).select_from(jobs.join(texts).join(lanes, lanes.c.id == jobs.c.lane_id))
 
 

@@ -132,6 +132,10 @@ def submit(
 @option(
     "--mode", "MODE", "offline or streaming (default: both).", "modes", type=MODE, multiple=True
 )
+@option(
+    "--worker", "NAME", "Run each plan on this worker. May be repeated.", "workers", multiple=True
+)
+@option("--repeat", "N", "The timed runs of each plan and mode (default: 3).", type=int)
 @option("--out", "DIR", "Also write the audio here.", type=FOLDER)
 @options.overwrite
 @options.new_batch
@@ -152,7 +156,8 @@ def compare(
 ) -> None:
     """Compare a voice's plans on one text.
 
-    Each plan decodes the same frames in each mode, and one table shows their timings and SNR.
+    Each plan decodes the same frames in each mode, and is then timed, one run at a time. One table
+    shows their timings and SNR, and ends with the best plan for each worker and mode.
     """
     from speechqueue.workers.local import head_start
 
@@ -171,9 +176,13 @@ def compare(
         from speechqueue.cli.tables import print_comparison
 
         warn(_describe(report.submission))
-        rows = list(client.results(report.batch))
-        print_json(rows) if as_json else print_comparison(rows)
+        assert report.comparison
+        print_json(report.comparison.rows) if as_json else print_comparison(report.comparison)
         _report_unfinished(client, report)
+        for row in (troubled := [row for row in report.comparison.rows if row.problem]):
+            warn(f"error: job {row.id} could not be timed: {row.problem}")
+        if troubled:
+            raise click.exceptions.Exit(1)
 
 
 @click.command(cls=SectionCommand)
