@@ -138,6 +138,8 @@ class Database:
         if self._is_full(error.orig):
             return DiskFullError(f"the disk of the database at {self} is full; free some space")
         cause = str(error.orig).strip().partition("\n")[0]
+        if "root certificate file" in cause:
+            cause += "; name the CA's file with sslrootcert in the URL, or give sslrootcert=system"
         return DatabaseError(f"cannot use the database at {self}: {cause}")
 
     def _is_full(self, cause: BaseException | None) -> bool:
@@ -220,13 +222,11 @@ def _sqlite_engine(url: URL, create: bool, on_wait: Callable[[float], None]) -> 
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite.SteppingConnection, _: Any) -> None:
-        connection.on_wait = on_wait
+        connection.path, connection.on_wait = path, on_wait
         connection.execute("PRAGMA foreign_keys = ON")
         if connection.execute("PRAGMA journal_mode").fetchone() != ("wal",):
-            from filelock import FileLock
-
             # Two processes that switch at once would deadlock, and SQLite fails one outright.
-            with FileLock(f"{path}.lock"):
+            with sqlite.rewriting_lock(path):
                 connection.execute("PRAGMA journal_mode = WAL")
 
     return engine
