@@ -16,7 +16,7 @@ from speechqueue.storage.db import segment_rows
 from speechqueue.storage.db.bulk import update_rows
 from speechqueue.storage.db.database import AnyRow, Clock, Database, now
 from speechqueue.storage.db.schema import QUEUE_ORDER, jobs, lanes, leases, queued_in, segments
-from speechqueue.storage.queue import bindings, states
+from speechqueue.storage.queue import bindings, settling, states
 
 MAX_ATTEMPTS = 5
 _PACE_RESETS_AFTER = timedelta(minutes=5)
@@ -64,11 +64,12 @@ _LANE_MODEL = select(lanes.c.model_digest).where(lanes.c.id == bindparam("lane")
 _MODEL_MATCHES = case((bindparam("model", type_=Text) != _LANE_MODEL, False), else_=True)
 _NEXT = (
     select(*segments.c["id", "job_id", "attempts", "chosen_take", "accepted_key"])
-    .add_columns(*segment_rows.COLUMNS)
+    .add_columns(*segment_rows.COLUMNS, _LANE_MODEL.label("lane_model"))
     .where(_QUEUED, _PIN_MATCHES, _MODEL_MATCHES)
     .where(or_(segments.c.not_before.is_(None), segments.c.not_before <= bindparam("now")))
     .order_by(*QUEUE_ORDER)
     .limit(bindparam("limit"))
+    .with_for_update(key_share=True, skip_locked=True)
 )
 _NEXT_ID = (
     select(segments.c.id)
@@ -82,12 +83,17 @@ _TAKE = (
     .where(segments.c.id.in_(bindparam("ids", expanding=True)))
     .values(state="running", attempts=segments.c.attempts + 1)
 )
-_JOBS = select(
-    *jobs.c["id", "seed", "settings", "language", "attempts", "submitted_at", "started_at"]
-).where(jobs.c.id.in_(bindparam("ids", expanding=True)))
+_LOCK_JOBS = settling.LOCK_JOBS.add_columns(
+    *jobs.c["seed", "settings", "language", "state", "pin", "attempts"],
+    *jobs.c["submitted_at", "started_at"],
+)
 _OPEN_LEASE = leases.insert().returning(leases.c.id)
-HELD_SEGMENTS = select(*segments.c["id", "job_id", "attempts", "takes"]).where(
-    segments.c.token == bindparam("token")
+# Locked, because a slot may ask again while the server still runs a commit whose reply was lost.
+HELD_SEGMENTS = (
+    select(*segments.c["id", "job_id", "attempts", "takes"])
+    .where(segments.c.token == bindparam("token"))
+    .order_by(segments.c.id)
+    .with_for_update(key_share=True)
 )
 DROP_LEASE = leases.delete().where(leases.c.id == bindparam("token"))
 _STILL_PACED = lanes.c.claimed_at > bindparam("stale")
@@ -95,11 +101,12 @@ _MARK_CLAIMED = (
     lanes.update()
     .where(lanes.c.id == bindparam("lane"))
     .values(
+        queued=lanes.c.queued - bindparam("started"),
+        running=lanes.c.running + bindparam("started"),
         claimed_at=bindparam("now"),
         pace_since=case((_STILL_PACED, lanes.c.pace_since), else_=bindparam("now")),
         pace_segments=case((_STILL_PACED, lanes.c.pace_segments), else_=0),
     )
-    .returning(lanes.c.model_digest)
 )
 
 
@@ -118,25 +125,12 @@ def claim(
     A lane that is bound to another model gives none, and one that is unbound is bound to this.
     The attempt is counted now, because a segment that kills its slot never reports back. A segment
     on a later attempt goes alone (or not at all, without `retries`), so it takes no others with it.
+    Segments that another slot is just claiming are passed over, but `has_work_ahead` sees them.
     """
-    lane_id, model_digest, pin = lane.id, route.model_digest, route.pin
-    with db.write() as connection:
-        if (moment := states.lock_lane(connection, lane_id)) is None:
-            return None
-        wanted = {"lane": lane_id, "pin": pin, "model": model_digest, "now": moment, "limit": limit}
-        found = connection.execute(_NEXT, wanted).all()
-        rows = list(takewhile(lambda row: row.attempts == 0, found)) or list(found[:retries])
-        if not rows:
-            return None
-        token = _open_lease(connection, lane_id, holder, moment)
-        taken = {"token": token, "worker": holder.worker, "started_at": moment}
-        connection.execute(_TAKE, {"ids": [row.id for row in rows], **taken})
-        owners = _start_jobs(connection, rows, pin, moment)
-        mark = {"lane": lane_id, "now": moment, "stale": moment - _PACE_RESETS_AFTER}
-        if connection.execute(_MARK_CLAIMED, mark).scalar_one() is None:
-            its_lanes = lanes.update().where(bindings.lanes_of(lane.batch_id, lane.voice))
-            connection.execute(its_lanes.values(model_digest=model_digest))
-        states.settle(connection, lane_id, owners, 0, moment)
+    taken = settling.write(db, lambda c: _take(c, lane, holder, route, limit, retries))
+    if taken is None:
+        return None
+    token, rows, owners = taken
     recording = voices.read_recording(db, lane.clone_digest) if lane.clone_digest else None
     options = {id: SpeechOptions.pick({**j.settings, "seed": j.seed}) for id, j in owners.items()}
     claimed = [
@@ -153,6 +147,34 @@ def claim(
     return Claim(token, lane, holder, route, plan, rows[0].attempts + 1, claimed)
 
 
+def _take(
+    connection: Connection, lane: Lane, holder: LeaseHolder, route: Route, limit: int, retries: bool
+) -> tuple[int, list[AnyRow], dict[int, AnyRow]] | None:
+    """Lease segments. Returns the token, their rows, and their jobs' rows by id."""
+    may_bind = lane.model_digest is None
+    lock = states.lock_lane if may_bind else states.share_lane
+    if (moment := lock(connection, lane.id)) is None:
+        return None
+    wanted = {"lane": lane.id, "pin": route.pin, "model": route.model_digest, "limit": limit}
+    found = connection.execute(_NEXT, {**wanted, "now": moment}).all()
+    rows = list(takewhile(lambda row: row.attempts == 0, found)) or list(found[:retries])
+    if not rows:
+        return None
+    if rows[0].lane_model is None:
+        if not may_bind:  # It has been unbound since the caller read it, as its next look shows.
+            return None
+        its_lanes = lanes.update().where(bindings.lanes_of(lane.batch_id, lane.voice))
+        connection.execute(its_lanes.values(model_digest=route.model_digest))
+    token = _open_lease(connection, lane.id, holder, moment)
+    taken = {"token": token, "worker": holder.worker, "started_at": moment}
+    connection.execute(_TAKE, {"ids": [row.id for row in rows], **taken})
+    owners = _start_jobs(connection, rows, route.pin, moment)
+    started = sum(job.state == "queued" for job in owners.values())
+    mark = {"lane": lane.id, "now": moment, "stale": moment - _PACE_RESETS_AFTER}
+    connection.execute(_MARK_CLAIMED, {**mark, "started": started})
+    return token, rows, owners
+
+
 def _open_lease(connection: Connection, lane_id: int, holder: LeaseHolder, moment: datetime) -> int:
     lease = {
         "lane_id": lane_id,
@@ -167,19 +189,24 @@ def _open_lease(connection: Connection, lane_id: int, holder: LeaseHolder, momen
 def _start_jobs(
     connection: Connection, rows: Sequence[AnyRow], pin: str, moment: datetime
 ) -> dict[int, AnyRow]:
-    owners = {job.id: job for job in connection.execute(_JOBS, {"ids": [r.job_id for r in rows]})}
+    """Lock and pin the segments' jobs, and set them running. Returns their rows as they were."""
+    ids = list({row.job_id for row in rows})
+    owners = {job.id: job for job in connection.execute(_LOCK_JOBS, {"ids": ids})}
+    if any(job.pin not in (None, pin) for job in owners.values()):
+        raise settling.OvertakenError
     attempt = rows[0].attempts + 1
     changes = {
         job.id: {
+            "state": "running",
             "pin": pin,
-            "attempts": attempt,
+            "attempts": max(job.attempts, attempt),
             "started_at": job.started_at or moment,
             "queue_seconds": max(
                 0, ((job.started_at or moment) - job.submitted_at).total_seconds()
             ),
         }
         for job in owners.values()
-        if job.attempts < attempt
+        if job.state == "queued" or job.attempts < attempt
     }
     update_rows(connection, jobs, changes)
     return owners
@@ -212,7 +239,8 @@ def list_leases(db: Database) -> list[Lease]:
 
 def release(db: Database, token: int) -> None:
     """End a lease. What it still holds goes back to the queue, and the attempt is refunded."""
-    _end_lease(db, token, None)
+    with db.write() as connection:
+        _end_lease(connection, token, None)
 
 
 def revoke(db: Database, token: int, reason: str) -> None:
@@ -220,30 +248,28 @@ def revoke(db: Database, token: int, reason: str) -> None:
 
     It raises `DatabaseError` rather than wait long for the batch: its caller has leases to renew.
     """
-    _end_lease(db, token, reason)
-
-
-def _end_lease(db: Database, token: int, reason: str | None) -> None:
     with db.write() as connection:
-        if reason and not db.is_local:
+        if not db.is_local:
             connection.exec_driver_sql("SET LOCAL lock_timeout = '500ms'")
-        lane_id = connection.scalar(select(leases.c.lane_id).where(leases.c.id == token))
-        if lane_id is None or (moment := states.lock_lane(connection, lane_id)) is None:
-            return
-        connection.execute(DROP_LEASE, {"token": token})
-        rows = connection.execute(HELD_SEGMENTS, {"token": token}).all()
-        changes = {
-            row.id: after_lost_attempt(row.attempts, reason, moment)
-            if reason
-            else _refund_attempt(row.attempts)
-            for row in rows
-        }
-        update_rows(connection, segments, changes)
-        job_ids = {row.job_id for row in rows}
-        if job_ids and not reason:
-            _reset_untried_jobs(connection, job_ids)
-        ended = sum(change["state"] == "failed" for change in changes.values())
-        states.settle(connection, lane_id, job_ids, ended, moment)
+        _end_lease(connection, token, reason)
+
+
+def _end_lease(connection: Connection, token: int, reason: str | None) -> None:
+    lock = states.lock_lane if reason else states.share_lane  # A lost attempt may fail a job.
+    lane_id = connection.scalar(select(leases.c.lane_id).where(leases.c.id == token))
+    if lane_id is None or (moment := lock(connection, lane_id)) is None:
+        return
+    rows = connection.execute(HELD_SEGMENTS, {"token": token}).all()
+    changes = {
+        row.id: after_lost_attempt(row.attempts, reason, moment)
+        if reason
+        else _refund_attempt(row.attempts)
+        for row in rows
+    }
+    update_rows(connection, segments, changes)
+    connection.execute(DROP_LEASE, {"token": token})
+    ended = sum(change["state"] == "failed" for change in changes.values())
+    settling.settle(connection, lane_id, {row.job_id for row in rows}, ended)
 
 
 def _refund_attempt(attempts: int) -> dict[str, Any]:
@@ -254,16 +280,6 @@ def _refund_attempt(attempts: int) -> dict[str, Any]:
         "worker": None,
         "started_at": None,
     }
-
-
-def _reset_untried_jobs(connection: Connection, job_ids: Collection[int]) -> None:
-    """Clear the pin and start of jobs that were never tried, so that any worker can take them."""
-    tried = exists().where(segments.c.job_id == jobs.c.id, segments.c.attempts > 0)
-    connection.execute(
-        jobs.update()
-        .where(jobs.c.id.in_(job_ids), ~tried)
-        .values(pin=None, attempts=0, started_at=None, queue_seconds=None)
-    )
 
 
 def after_lost_attempt(attempts: int, reason: str, moment: datetime) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from speechqueue.storage.db import schema
 from speechqueue.storage.db.bulk import update_rows
 from speechqueue.storage.db.database import AnyRow, Database
 from speechqueue.storage.db.schema import segments
-from speechqueue.storage.queue import clips, failed_engines, meters, states
+from speechqueue.storage.queue import clips, failed_engines, meters, settling, states
 from speechqueue.storage.queue.claims import DROP_LEASE, HELD_SEGMENTS, Claim, after_lost_attempt
 
 
@@ -42,41 +42,54 @@ def commit(db: Database, claim: Claim, outcomes: Mapping[int, Outcome]) -> set[i
     also dropped, and its segment stays held, if its clip was freed or its engine is out of service.
     A lease that is left with no segment ends here.
     """
+    return settling.write(db, lambda connection: _commit(connection, claim, outcomes))
+
+
+def _commit(connection: Connection, claim: Claim, outcomes: Mapping[int, Outcome]) -> set[int]:
     verdicts = {id: end for id, end in outcomes.items() if isinstance(end, Verdict)}
-    with db.write() as connection:
-        # The audio goes in before the batch is locked, so that a slow link holds nobody up.
-        new = _insert_clips(connection, claim, verdicts)
-        old_plans = _hold_clips(connection, verdicts.values())
-        if (now := states.lock_lane(connection, claim.lane.id)) is None:
-            connection.rollback()
-            return set()
-        held = read_held(connection, claim)
-        changes = {}
-        for segment in claim.segments:
-            if (id := segment.id) in outcomes and id in held:
-                if isinstance(end := outcomes[id], Failed):
-                    ending = _failure(end, held[id].attempts, now)
-                elif found := _clip_columns(segment, end, new, old_plans):
-                    ending = found | _take_columns(claim, segment, end, held[id].takes)
-                else:
-                    continue
-                common = {"plan": claim.plan.name, "finished_at": now, "takes": held[id].takes}
-                changes[id] = _BLANK | common | ending
-        if fenced := [clip_id for (id, _), clip_id in new.items() if id not in changes]:
-            connection.execute(schema.clips.delete().where(schema.clips.c.id.in_(fenced)))
-        update_rows(connection, segments, changes)
-        ended = sum(change["state"] != "queued" for change in changes.values())
-        states.settle(connection, claim.lane.id, {held[id].job_id for id in changes}, ended, now)
-        if not (still_held := set(read_held(connection, claim))):
-            connection.execute(DROP_LEASE, {"token": claim.token})
-        suspects = sum(change["suspect"] is not None for change in changes.values())
-        counted = [verdicts[id] for id in changes if id in verdicts]
-        meters.record(connection, claim, counted, suspects, now)
-    return still_held
+    # The audio goes in before the batch is locked, so that a slow link holds nobody up.
+    new = _insert_clips(connection, claim, verdicts)
+    old_plans = _hold_clips(connection, verdicts.values())
+    # A job that fails cancels its other segments, which no slot may be changing just then.
+    may_fail = any(_may_fail(s, outcomes[s.id]) for s in claim.segments if s.id in outcomes)
+    lock = states.lock_lane if may_fail else states.share_lane
+    if (now := lock(connection, claim.lane.id)) is None:
+        connection.rollback()
+        return set()
+    held = read_held(connection, claim)
+    changes = {}
+    for segment in claim.segments:
+        if (id := segment.id) in outcomes and id in held:
+            if isinstance(end := outcomes[id], Failed):
+                ending = _failure(end, held[id].attempts, now)
+            elif found := _clip_columns(segment, end, new, old_plans):
+                ending = found | _take_columns(claim, segment, end, held[id].takes)
+            else:
+                continue
+            common = {"plan": claim.plan.name, "finished_at": now, "takes": held[id].takes}
+            changes[id] = _BLANK | common | ending
+    if fenced := [clip_id for (id, _), clip_id in new.items() if id not in changes]:
+        connection.execute(schema.clips.delete().where(schema.clips.c.id.in_(fenced)))
+    update_rows(connection, segments, changes)
+    failed = {held[id].job_id for id, change in changes.items() if change["state"] == "failed"}
+    kept = {
+        id: row.job_id for id, row in held.items() if not (id in changes or row.job_id in failed)
+    }
+    if not kept:
+        connection.execute(DROP_LEASE, {"token": claim.token})
+    suspects = sum(change["suspect"] is not None for change in changes.values())
+    meters.record(
+        connection, claim, [verdicts[id] for id in changes if id in verdicts], suspects, now
+    )
+    # A job of which the claim keeps a segment goes on running, whatever other slots do.
+    unsettled = {held[id].job_id for id in changes} - set(kept.values())
+    ended = sum(change["state"] != "queued" for change in changes.values())
+    settling.settle(connection, claim.lane.id, unsettled, ended)
+    return set(kept)
 
 
 def read_held(connection: Connection, claim: Claim) -> dict[int, AnyRow]:
-    """Read the segments that still carry the claim's token, which are the only ones it may end."""
+    """Lock the segments that still carry the claim's token, which are the only ones it may end."""
     return {row.id: row for row in connection.execute(HELD_SEGMENTS, {"token": claim.token})}
 
 
@@ -97,6 +110,13 @@ def _hold_clips(connection: Connection, verdicts: Iterable[Verdict]) -> dict[int
     hearings = ((id, stored[id].hearing) for id in plans)
     clips.store_hearings(connection, {id: h for id, h in hearings if h and h.seconds is not None})
     return plans
+
+
+def _may_fail(segment: Segment, outcome: Outcome) -> bool:
+    if isinstance(outcome, Failed) or outcome.chosen is None:
+        return True
+    clip = outcome.chosen.clip
+    return bool(clip and segment.options.explain_low_snr(clip.snr_db))
 
 
 def _failure(failed: Failed, attempts: int, now: datetime) -> dict[str, Any]:

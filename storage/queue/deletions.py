@@ -60,7 +60,7 @@ class Deleter:
             with self._db.read() if self._dry_run else self._db.write() as connection:
                 this = batches.c.id == id
                 if not self._dry_run:
-                    connection.execute(select(batches.c.id).where(this).with_for_update())
+                    states.lock_batches(connection, this)
                 if connection.scalar(query.where(this)):  # It may have new jobs by now.
                     self._delete_batch(connection, id)
 

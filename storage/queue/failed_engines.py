@@ -44,10 +44,7 @@ def take_out(db: Database, worker_id: str, engine: str, reason: str) -> int:
 
         users = segments.c.clip_id.in_(suspects)
         tainted = jobs.c.id.in_(select(segments.c.job_id).where(users))
-        touched = select(batches.c.id).where(
-            batches.c.id.in_(select(jobs.c.batch_id).where(tainted))
-        )
-        connection.execute(touched.order_by(batches.c.id).with_for_update(key_share=True))
+        states.lock_batches(connection, batches.c.id.in_(select(jobs.c.batch_id).where(tainted)))
         open_or_done = jobs.c.state.in_((*OPEN, "done"))
         reopened = connection.scalars(select(jobs.c.id).where(tainted, open_or_done)).all()
         states.reopen(connection, reopened)

@@ -23,7 +23,7 @@ _UPDATE = meters.update().where(*_THIS)
 def record(
     connection: Connection, claim: Claim, verdicts: Sequence[Verdict], suspects: int, now: datetime
 ) -> None:
-    """Count takes in the transaction that stores them. No other lock may be taken after this."""
+    """Count takes in the transaction that stores them. Only the worker's own slots wait for it."""
     if not (suspects or any(verdict.rendered or verdict.listen_seconds for verdict in verdicts)):
         return
     key = claim.holder.worker, claim.lane.voice, claim.plan.name or "", claim.route.decode_function

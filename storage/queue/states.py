@@ -1,31 +1,29 @@
-"""The shared state transitions: a job follows its segments, and a lane counts its jobs.
+"""A batch's lock, and the state transitions of whole jobs, which their lanes count.
 
-Everything here runs under the batch's lock. With one writer at a time, as SQLite has anyway, no
-two changes to a batch can interleave or deadlock. docs/architecture.md draws the states.
+Every change to a batch first takes its lock. The transitions here need it alone, so they interleave
+with nothing. Slots share it, as settling.py explains. docs/architecture.md draws the states.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, exists, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, case, exists, func, select
 
 from speechqueue.domain.errors import no_such_batch
 from speechqueue.domain.states import OPEN, STATES, State
-from speechqueue.storage.db.bulk import chunks, update_rows, upsert
+from speechqueue.storage.db.advisory import AdvisoryLock
+from speechqueue.storage.db.bulk import chunks, update_rows
 from speechqueue.storage.db.database import Clock
 from speechqueue.storage.db.schema import (
     JOB_PROGRESS,
     SEGMENT_PROGRESS,
     batches,
-    counters,
     jobs,
     lanes,
     segments,
 )
-from speechqueue.storage.queue import rollup
 
 JOB_FAILURES = "job_failures"
 # A name that was typed with a stray space finds its batch, unless one has that very name.
@@ -42,42 +40,60 @@ def spellings(name: str) -> dict[str, str]:
     return {"name": name, "stripped": name.strip()}
 
 
-def _lock(which: ColumnElement[bool]) -> Select[int, datetime]:
-    # In a subquery, or PostgreSQL would read the clock before it waits for the lock.
-    locked = select(batches.c.id).where(which).with_for_update(key_share=True).subquery()
-    return select(locked.c.id, Clock())
+_FIRST_LOCK_KEY = 0x73706565_63680000
+_LOCK_KEYS = 1024
+"""Batches whose ids differ by this have one lock, since PostgreSQL has room for a few thousand."""
 
 
-_LOCK_BY_NAME = _lock(batches.c.id == BATCH_NAMED.correlate(None).scalar_subquery())
-_LOCK_BY_LANE = _lock(
-    batches.c.id
-    == select(lanes.c.batch_id).where(lanes.c.id == bindparam("lane")).scalar_subquery()
+def _lock_key(batch_id: ColumnElement[int]) -> ColumnElement[int]:
+    return batch_id % _LOCK_KEYS + _FIRST_LOCK_KEY
+
+
+_LOCK_BY_NAME = select(batches.c.id, AdvisoryLock(_lock_key(batches.c.id))).where(
+    batches.c.id == BATCH_NAMED.correlate(None).scalar_subquery()
 )
+_THIS_LANE = lanes.c.id == bindparam("lane")
+_LOCK_BY_LANE = select(lanes.c.batch_id, AdvisoryLock(_lock_key(lanes.c.batch_id))).where(
+    _THIS_LANE
+)
+# In a subquery, so that the clock is read after the wait.
+_SHARE_BY_LANE = select(Clock()).select_from(
+    select(AdvisoryLock(_lock_key(lanes.c.batch_id), shared=True)).where(_THIS_LANE).subquery()
+)
+_NOW_IF_KEPT = select(Clock()).where(batches.c.id == bindparam("batch"))
 
 
 def lock_batch(connection: Connection, name: str) -> tuple[int, datetime]:
-    """Wait for the batch's lock. Returns its id and the time."""
-    row = connection.execute(_LOCK_BY_NAME, spellings(name)).first()
-    if row is None:
+    """Wait to hold the batch's lock alone. Returns its id and the time."""
+    id = connection.scalar(_LOCK_BY_NAME, spellings(name))
+    if id is None or (now := connection.scalar(_NOW_IF_KEPT, {"batch": id})) is None:
         raise no_such_batch(name)
-    return row[0], row[1]
+    return id, now
+
+
+def lock_batches(connection: Connection, which: ColumnElement[bool]) -> None:
+    """Wait to hold alone the lock of each batch that matches. They go in order, to not deadlock."""
+    keys = select(_lock_key(batches.c.id).label("key")).where(which).distinct().subquery()
+    connection.execute(select(AdvisoryLock(keys.c.key)).order_by(keys.c.key))
 
 
 def lock_lane(connection: Connection, lane_id: int) -> datetime | None:
-    """Wait for the lock of the lane's batch. Returns the time, or None if it was deleted."""
-    row = connection.execute(_LOCK_BY_LANE, {"lane": lane_id}).first()
-    return row[1] if row else None
+    """Wait to hold the lock of the lane's batch alone. Returns the time, or None if it is gone."""
+    id = connection.scalar(_LOCK_BY_LANE, {"lane": lane_id})
+    return connection.scalar(_NOW_IF_KEPT, {"batch": id})
+
+
+def share_lane(connection: Connection, lane_id: int) -> datetime | None:
+    """Like `lock_lane`, but beside other slots. A batch that goes meanwhile only looks empty."""
+    return connection.scalar(_SHARE_BY_LANE, {"lane": lane_id})
 
 
 def _has_segment(state: State) -> ColumnElement[bool]:
     return exists().where(segments.c.job_id == jobs.c.id, segments.c.state == state)
 
 
-_DUE_STATES = select(
-    jobs.c.id,
-    jobs.c.state,
-    case(*((_has_segment(s), s) for s in ("failed", "running", "queued")), else_="done"),
-).where(jobs.c.id.in_(bindparam("ids", expanding=True)))
+DUE_STATE = case(*((_has_segment(s), s) for s in ("failed", "running", "queued")), else_="done")
+"""The state that a job's segments give it, unless it is cancelled."""
 
 _FRESH = {"state": "queued", "attempts": 0}
 _FRESH_SEGMENT = dict.fromkeys(SEGMENT_PROGRESS) | _FRESH
@@ -96,40 +112,16 @@ _TALLY = (
 )
 _ADD_TO_TALLIES = (
     lanes.update()
-    .where(lanes.c.id == bindparam("lane"))
+    .where(_THIS_LANE)
     .values({name: lanes.c[name] + bindparam(f"more_{name}") for name in _TALLIES})
 )
-
-
-def settle(
-    connection: Connection, lane_id: int, job_ids: Collection[int], ended: int, now: datetime
-) -> None:
-    """Bring open jobs, and their lane, in line with their segments, of which `ended` just ended."""
-    if not job_ids:
-        return
-    rows = connection.execute(_DUE_STATES, {"ids": list(job_ids)})
-    moves = {id: (old, new) for id, old, new in rows if old != new}
-    more = Counter(new for _, new in moves.values())
-    more.subtract(old for old, _ in moves.values())
-    more.update(segments_left=-ended, pace_segments=ended)
-    if failed := [id for id, (_, new) in moves.items() if new == "failed"]:
-        more["segments_left"] -= _cancel_segments(connection, failed)
-        _count_failures(connection, len(failed))
-
-    changes: dict[int, dict[str, Any]] = {id: {"state": new} for id, (_, new) in moves.items()}
-    over = {id: changes.pop(id) for id, (_, new) in moves.items() if new not in OPEN}
-    for id, totals in rollup.roll_up(connection, over).items():
-        over[id] |= totals | {"finished_at": now}
-    update_rows(connection, jobs, changes)
-    update_rows(connection, jobs, over)
-    _add_to_lanes(connection, {lane_id: more})
 
 
 def cancel(connection: Connection, job_ids: Sequence[int], now: datetime) -> None:
     """Cancel jobs that are open."""
     with recounting(connection, job_ids):
         for chunk in chunks(job_ids):
-            _cancel_segments(connection, chunk)
+            cancel_segments(connection, chunk)
             ending = jobs.update().where(jobs.c.id.in_(chunk))
             connection.execute(ending.values(state="cancelled", finished_at=now))
 
@@ -154,7 +146,7 @@ def requeue_segment(connection: Connection, job_id: int, segment_id: int) -> Non
         update_rows(connection, segments, {segment_id: fresh})
         its = segments.update().where(segments.c.job_id == job_id)
         connection.execute(its.values(start_seconds=None))
-        [(_, _, state)] = connection.execute(_DUE_STATES, {"ids": [job_id]})
+        state = connection.scalar(select(DUE_STATE).where(jobs.c.id == job_id))
         rolled_up = JOB_PROGRESS[JOB_PROGRESS.index("finished_at") :]
         blank = {name: _FRESH_JOB[name] for name in rolled_up}
         update_rows(connection, jobs, {job_id: blank | {"state": state}})
@@ -174,7 +166,7 @@ def recounting(connection: Connection, job_ids: Sequence[int]) -> Iterator[None]
     more = _tally(connection, job_ids)
     for lane_id, tallies in before.items():
         more[lane_id].subtract(tallies)
-    _add_to_lanes(connection, more)
+    add_to_lanes(connection, more)
 
 
 def count_queued(connection: Connection, new: Iterable[tuple[int, int]]) -> None:
@@ -182,7 +174,7 @@ def count_queued(connection: Connection, new: Iterable[tuple[int, int]]) -> None
     more: Tallies = defaultdict(Counter)
     for lane_id, count in new:
         more[lane_id].update(queued=1, segments=count, segments_left=count)
-    _add_to_lanes(connection, more)
+    add_to_lanes(connection, more)
 
 
 def _tally(connection: Connection, job_ids: Sequence[int]) -> Tallies:
@@ -193,21 +185,15 @@ def _tally(connection: Connection, job_ids: Sequence[int]) -> Tallies:
     return tallies
 
 
-def _add_to_lanes(connection: Connection, more: Mapping[int, Counter[str]]) -> None:
+def add_to_lanes(connection: Connection, more: Mapping[int, Counter[str]]) -> None:
     if rows := [{"lane": id} | {f"more_{n}": more[id][n] for n in _TALLIES} for id in more]:
         connection.execute(_ADD_TO_TALLIES, rows)
 
 
-def _cancel_segments(connection: Connection, job_ids: Sequence[int]) -> int:
-    # Dropping the token fences off the slot that holds it.
+def cancel_segments(connection: Connection, job_ids: Sequence[int]) -> int:
+    """Cancel and count the jobs' open segments. Dropping a token fences off its slot."""
     return connection.execute(
         segments.update()
         .where(segments.c.job_id.in_(job_ids), segments.c.state.in_(OPEN))
         .values(state="cancelled", token=None)
     ).rowcount
-
-
-def _count_failures(connection: Connection, jobs: int) -> None:
-    upsert(connection, counters, [{"name": JOB_FAILURES, "value": 0}], update=())
-    this = counters.update().where(counters.c.name == JOB_FAILURES)
-    connection.execute(this.values(value=counters.c.value + jobs))
