@@ -1,6 +1,7 @@
 """Leases: how a slot takes segments, keeps them, and loses them or hands them back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import takewhile
@@ -96,6 +97,9 @@ HELD_SEGMENTS = (
     .with_for_update(key_share=True)
 )
 DROP_LEASE = leases.delete().where(leases.c.id == bindparam("token"))
+_TOUCH_LEASE = (
+    leases.update().where(leases.c.id == bindparam("token")).values(expires_at=leases.c.expires_at)
+)
 _STILL_PACED = lanes.c.claimed_at > bindparam("stale")
 _MARK_CLAIMED = (
     lanes.update()
@@ -168,11 +172,28 @@ def _take(
     token = _open_lease(connection, lane.id, holder, moment)
     taken = {"token": token, "worker": holder.worker, "started_at": moment}
     connection.execute(_TAKE, {"ids": [row.id for row in rows], **taken})
-    owners = _start_jobs(connection, rows, route.pin, moment)
-    started = sum(job.state == "queued" for job in owners.values())
-    mark = {"lane": lane.id, "now": moment, "stale": moment - _PACE_RESETS_AFTER}
-    connection.execute(_MARK_CLAIMED, {**mark, "started": started})
+    with _committing(connection, token):
+        owners = _start_jobs(connection, rows, route.pin, moment)
+        started = sum(job.state == "queued" for job in owners.values())
+        mark = {"lane": lane.id, "now": moment, "stale": moment - _PACE_RESETS_AFTER}
+        connection.execute(_MARK_CLAIMED, {**mark, "started": started})
     return token, rows, owners
+
+
+@contextmanager
+def _committing(connection: Connection, token: int) -> Iterator[None]:
+    """Commit a claim after the block, and let go of its locks before waiting for the disk.
+
+    Others may see the claim just before it is durable. Its slot may not, or a crash could have its
+    token given out twice. So it makes one more change, which is logged later and is waited for.
+    """
+    if connection.dialect.name == "sqlite":
+        yield
+        return
+    connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
+    yield
+    connection.commit()
+    connection.execute(_TOUCH_LEASE, {"token": token})
 
 
 def _open_lease(connection: Connection, lane_id: int, holder: LeaseHolder, moment: datetime) -> int:
