@@ -8,14 +8,15 @@ import time
 from contextlib import closing, contextmanager
 
 import psutil
-import psycopg
 import pytest
+from sqlalchemy import true
 
 import speechqueue
 from speechqueue.domain.errors import DatabaseError
 from speechqueue.jobs import processes
 from speechqueue.jobs.settings import Settings
-from speechqueue.storage.queue import claims
+from speechqueue.storage.db.database import Database
+from speechqueue.storage.queue import claims, states
 from speechqueue.workers.config import load_config
 from speechqueue.workers.local import LocalWorker
 from support.fleet import Cable, rigged
@@ -31,8 +32,8 @@ def locked(url):
             connection.execute("BEGIN IMMEDIATE")
             yield
     else:
-        with psycopg.connect(url) as connection:
-            connection.execute("SELECT 1 FROM batches FOR UPDATE")
+        with closing(Database(url)) as db, db.write() as connection:
+            states.lock_batches(connection, true())
             yield
 
 

@@ -258,7 +258,7 @@ def _is_frozen(pid):
 
 @contextmanager
 def freeze_slot_with_lock(fleet, board, seconds):
-    """SIGSTOP of some slot in a commit, with the batch's lock or SQLite's. Nothing resumes it."""
+    """SIGSTOP of some slot in a commit, with all of its locks. Nothing resumes it."""
     slot = fleet.trap("slot")
     yield
     eventually(lambda: not _is_frozen(slot), PATIENCE_SECONDS)

@@ -47,8 +47,9 @@ def ask(url, query, *values):
 class Cable:
     """A loopback port that leads to a server's, until it is cut or falls silent."""
 
-    def __init__(self, server, bytes_per_second=None):
+    def __init__(self, server, bytes_per_second=None, reply_seconds=0):
         self._server, self._bytes_per_second = server, bytes_per_second
+        self._reply_seconds = reply_seconds
         self._listener = socket.create_server(("127.0.0.1", 0))
         if bytes_per_second:  # As on a real link, what is not yet sent stays with the sender.
             self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 14)
@@ -103,6 +104,8 @@ class Cable:
                         self._closed.wait()
                     if not data or (self._is_cut and key.fileobj is server):
                         return
+                    if self._reply_seconds and key.fileobj is server:
+                        time.sleep(self._reply_seconds)
                     if not self.is_silent:
                         self._pass_on(data, key.data)
 

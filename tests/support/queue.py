@@ -1,18 +1,32 @@
 """Jobs, claims and outcomes for driving the storage layer with no model."""
 
+from collections import Counter
+
+from sqlalchemy import select
+
 from speechqueue.domain.clips import Clip, Cost, Fidelity
 from speechqueue.domain.jobs import Draft, Job, LaneKey
 from speechqueue.domain.routes import ChosenPlan, Route
 from speechqueue.domain.segments import Segment, SpeechOptions
+from speechqueue.domain.states import STATES
 from speechqueue.domain.takes import Take, Verdict
 from speechqueue.domain.voices import Voice
 from speechqueue.storage import voices, workers
+from speechqueue.storage.db import schema
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue import claims, clips, commits, lanes
 from speechqueue.storage.submitting import submissions
 
 RATE = 1000
 HOLDER = claims.LeaseHolder("board", "board-id", "elsewhere/1/1", lease_seconds=60)
+_ALLOWED = {
+    "queued": {"queued", "done"},
+    "running": {"running", "queued", "done"},
+    "done": {"done"},
+    "failed": {"failed", "cancelled", "done"},
+    "cancelled": {"cancelled", "done"},
+}
+"""The states that a job's segments may have, for each state of the job."""
 
 
 def open_database(url):
@@ -80,3 +94,33 @@ def reused(clip_id):
 def stored_takes(db, claim):
     """The stored first take of each of the claim's segments that has one."""
     return [first.take for first, *_ in clips.find_takes(db, claim).values()]
+
+
+def assert_consistent(db):
+    """At one moment, jobs follow their segments and lanes' counts equal a recount."""
+    with db.write() as connection:
+        if not db.is_local:
+            connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        all_lanes, jobs, segments, leases = (
+            connection.execute(select(table)).all()
+            for table in (schema.lanes, schema.jobs, schema.segments, schema.leases)
+        )
+    tokens = {lease.id: lease.lane_id for lease in leases}
+    for segment in segments:
+        assert (segment.state == "running") == (segment.token is not None)
+        assert segment.token is None or tokens[segment.token] == segment.lane_id
+        assert segment.state != "done" or segment.clip_id is not None
+        assert 0 <= segment.attempts <= claims.MAX_ATTEMPTS
+    for row in jobs:
+        states = {segment.state for segment in segments if segment.job_id == row.id}
+        assert row.state in states
+        assert states <= _ALLOWED[row.state]
+        assert (row.finished_at is None) == (row.state in ("queued", "running"))
+        assert (row.error is not None) == (row.state == "failed")
+        assert row.pin or not states & {"running"}
+    for lane in all_lanes:
+        counts = Counter(row.state for row in jobs if row.lane_id == lane.id)
+        assert all(getattr(lane, state) == counts[state] for state in STATES)
+        own = [segment.state for segment in segments if segment.lane_id == lane.id]
+        left = own.count("queued") + own.count("running")
+        assert (lane.segments, lane.segments_left) == (len(own), left)

@@ -1,6 +1,5 @@
 """Any order of the queue's moves keeps it consistent, and lets it be drained."""
 
-from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
 
@@ -17,12 +16,21 @@ from hypothesis.stateful import (
 from sqlalchemy import select
 
 from speechqueue.domain.errors import NotFoundError
-from speechqueue.domain.states import STATES
 from speechqueue.storage.db import schema
 from speechqueue.storage.queue import batches, claims, failed_engines, lanes
 from speechqueue.storage.queue.commits import Failed
 from speechqueue.storage.queue.deletions import Deleter
-from support.queue import HOLDER, claim, finish, job, rendered, reused, route, submit
+from support.queue import (
+    HOLDER,
+    assert_consistent,
+    claim,
+    finish,
+    job,
+    rendered,
+    reused,
+    route,
+    submit,
+)
 
 batch_names = st.sampled_from(["a", "b"])
 job_names = st.sampled_from(["x", "y", "z"])
@@ -145,31 +153,11 @@ class Queue(RuleBasedStateMachine):
 
     @invariant()
     def all_tables_agree(self):
-        jobs, segments = self.rows(schema.jobs), self.rows(schema.segments)
-        tokens = {lease.id: lease.lane_id for lease in self.rows(schema.leases)}
-        for segment in segments:
-            assert (segment.state == "running") == (segment.token is not None)
-            assert segment.token is None or tokens[segment.token] == segment.lane_id
-            assert segment.state != "done" or segment.clip_id is not None
-            assert 0 <= segment.attempts <= claims.MAX_ATTEMPTS
-        for row in jobs:
-            states = {segment.state for segment in segments if segment.job_id == row.id}
-            assert row.state in states
-            assert states <= ALLOWED[row.state]
-            assert (row.finished_at is None) == (row.state in ("queued", "running"))
-            assert (row.error is not None) == (row.state == "failed")
-            assert row.pin or not states & {"running"}
+        assert_consistent(self.db)
+        for row in self.rows(schema.jobs):
             assert self.done.get(row.id, row.audio_digest) == row.audio_digest
             if row.state == "done":
                 self.done[row.id] = row.audio_digest
-        for lane in self.rows(schema.lanes):
-            counts = Counter(row.state for row in jobs if row.lane_id == lane.id)
-            assert all(getattr(lane, state) == counts[state] for state in STATES)
-            own = [segment.state for segment in segments if segment.lane_id == lane.id]
-            assert (lane.segments, lane.segments_left) == (
-                len(own),
-                own.count("queued") + own.count("running"),
-            )
 
     def teardown(self):
         """Whatever came before, healthy workers bring every job to an end."""
@@ -182,16 +170,6 @@ class Queue(RuleBasedStateMachine):
                     finish(self.db, taken)
         self.all_tables_agree()
         assert {row.state for row in self.rows(schema.jobs)} <= {"done", "failed", "cancelled"}
-
-
-ALLOWED = {
-    "queued": {"queued", "done"},
-    "running": {"running", "queued", "done"},
-    "done": {"done"},
-    "failed": {"failed", "cancelled", "done"},
-    "cancelled": {"cancelled", "done"},
-}
-"""The states that a job's segments may have, for each state of the job."""
 
 
 def test_any_order_of_moves_keeps_the_queue_sound(db):

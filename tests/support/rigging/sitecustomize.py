@@ -84,15 +84,16 @@ def spring(trap):
 
 
 def lay_traps():
-    """`worker` freezes a worker in a segment, and `slot` a slot in a commit, with its lock."""
-    held = commits.read_held
+    """`worker` freezes a worker in a segment, and `slot` a slot just before its COMMIT."""
+    write = commits._commit
 
-    def held_with_trap(connection, claim):
+    def write_with_trap(*arguments):
+        held = write(*arguments)
         if spring("slot"):
             signal.raise_signal(signal.SIGSTOP)
-        return held(connection, claim)
+        return held
 
-    rig(commits, "read_held", held_with_trap)
+    rig(commits, "_commit", write_with_trap)
     before_each_segment(lambda _: spring("worker") and os.killpg(0, signal.SIGSTOP))
 
 
