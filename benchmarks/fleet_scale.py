@@ -11,7 +11,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -19,7 +19,6 @@ from unittest.mock import patch
 
 import psutil
 import psycopg
-from sqlalchemy import Engine, event
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -136,7 +135,6 @@ def boards(bench):
     with (
         patch.object(slot, "MAX_BUNDLE_SEGMENTS", 1),
         HandWorker(bench.folder / "worker.toml") as worker,
-        lock_meter() as locked,
     ):
         before = cpu_seconds(bench.postgresql)
         worker.drain()
@@ -148,10 +146,6 @@ def boards(bench):
     )
     print(f"  {segments:,} segments of {audio:.1f} s, {size / segments / 1000:.0f} kB each")
     print(f"  server CPU {1000 * spent / segments:.1f} ms a segment")
-    print(
-        f"  batch locked for {1000 * locked['seconds'] / segments:.1f} ms and "
-        f"{locked['statements'] / segments:.0f} statements a segment"
-    )
 
     bench.cli.start("worker", "--name", "idle", "--slots", 3)
     eventually(lambda: ask(url, "SELECT count(*) FROM workers WHERE name = 'idle'")[0])
@@ -166,37 +160,6 @@ def cpu_seconds(server):
     """Of the server's processes, also those that have ended."""
     parent = psutil.Process(server.process.pid)
     return sum(sum(process.cpu_times()[:4]) for process in [parent, *parent.children()])
-
-
-@contextmanager
-def lock_meter():
-    """Add up the time and statements from each lock of a batch to its transaction's end."""
-    totals, since = {"seconds": 0, "statements": 0}, []
-    lock, write = states.lock_lane, Database.write
-
-    def metered_lock(*arguments):
-        moment = lock(*arguments)
-        since.append(time.perf_counter())
-        return moment
-
-    @contextmanager
-    def metered_write(db):
-        with write(db) as connection:
-            yield connection
-        if since:
-            totals["seconds"] += time.perf_counter() - since.pop()
-            totals["statements"] += 1  # The COMMIT.
-
-    @event.listens_for(Engine, "before_cursor_execute")
-    def count(*_):
-        totals["statements"] += len(since)
-
-    with (
-        patch.object(states, "lock_lane", metered_lock),
-        patch.object(Database, "write", metered_write),
-    ):
-        yield totals
-    event.remove(Engine, "before_cursor_execute", count)
 
 
 def million(bench):
