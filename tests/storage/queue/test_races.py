@@ -186,19 +186,26 @@ def test_a_job_that_one_slot_leaves_as_another_takes_it_is_running_and_pinned(db
     assert claim(db, lane, precision="fp16") is None
 
 
-@pytest.mark.parametrize("failure", [Failed("no"), rendered(snr_db=3)], ids=["error", "snr"])
-def test_a_job_that_fails_waits_for_the_slot_that_is_storing_another_of_its_segments(
-    db, database_url, race, failure
+@pytest.mark.parametrize(
+    ("first", "second", "ends"),
+    [
+        (rendered(snr_db=40), Failed("no"), ["done", "failed", "cancelled"]),
+        (Failed("no"), Failed("no"), ["failed", "cancelled", "cancelled"]),
+        (rendered(snr_db=3), rendered(snr_db=3), ["failed", "cancelled", "cancelled"]),
+    ],
+    ids=["beside a clip", "twice by an error", "twice by its SNR"],
+)
+def test_a_job_that_fails_takes_turns_with_a_slot_that_ends_another_of_its_segments(
+    db, database_url, race, first, second, ends
 ):
     lane = bound(db, job("j", "abc", min_snr_db=20))
-    storing, failing = claim(db, lane, 1), claim(db, lane, 1, holder=OTHER)
+    ours, theirs = claim(db, lane, 1), claim(db, lane, 1, holder=OTHER)
 
-    with race.stopped(finish, db, storing, rendered(snr_db=40), before="FROM jobs"):
-        late = race.waiting(finish, db, failing, failure)
+    with race.stopped(finish, db, ours, first, before="FROM jobs"):
+        late = race.waiting(finish, db, theirs, second)
 
-    late.result()
-    ends = ask(database_url, "SELECT state FROM segments ORDER BY position")
-    assert ends == [("done",), ("failed",), ("cancelled",)]
+    assert late.result() == set()
+    assert ask(database_url, "SELECT array_agg(state ORDER BY id) FROM segments") == [(ends,)]
 
 
 def test_a_revoke_gives_way_to_a_commit_that_has_begun(db, race):
