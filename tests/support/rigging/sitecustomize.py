@@ -99,13 +99,16 @@ def lay_traps():
 
 def remove_the_fence():
     """A claim may end its segments whoever holds them now."""
+    commit, segments = commits.commit, commits.segments
 
-    def all_claimed(connection, claim):
-        ids = [segment.id for segment in claim.segments]
-        query = commits.segments.select().where(commits.segments.c.id.in_(ids))
-        return {row.id: row for row in connection.execute(query)}
+    def unfenced(db, claim, outcomes):
+        query = segments.select().where(
+            segments.c.id.in_(outcomes) | (segments.c.token == claim.token)
+        )
+        rig(commits, "read_held", lambda c, _: {row.id: row for row in c.execute(query)})
+        return commit(db, claim, outcomes)
 
-    rig(commits, "read_held", all_claimed)
+    rig(commits, "commit", unfenced)
 
 
 if "RIG_FOLDER" in os.environ:
