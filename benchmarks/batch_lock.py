@@ -121,6 +121,7 @@ def measure(server, run, clip):
     with closing(queue.open_database(url)) as db:
         queue.queue(db, *(queue.job(f"job-{n}", texts[n : n + run.job_segments]) for n in starts))
     ask(url, "ANALYZE")
+    ask(url, "CHECKPOINT")  # The last run's log files are then reused, as on a server at work.
     with (
         closing(Cable(server, reply_seconds=run.delay_seconds)) as cable,
         ProcessPoolExecutor(run.boards, get_context("fork")) as pool,
@@ -152,8 +153,8 @@ def main():
                 run = Run(segments, job_segments, claim_segments)
                 paced = replace(run, pause_seconds=1 / BOARD_SEGMENTS_PER_SECOND)
                 far = replace(run, boards=32, delay_seconds=DELAY_SECONDS)
-                lock, _ = measure(server, paced, clip)
                 (_, pace), (_, far_pace) = measure(server, run, clip), measure(server, far, clip)
+                lock, _ = measure(server, paced, clip)
                 print(
                     f"{shape:8} {claim_segments:5} {1000 * lock['held']:8.2f} "
                     f"{lock['statements']:11.1f} {1000 * lock['commit']:10.2f} "
