@@ -84,27 +84,31 @@ def spring(trap):
 
 
 def lay_traps():
-    """`worker` freezes a worker in a segment, and `slot` a slot in a commit, with its lock."""
-    held = commits.read_held
+    """`worker` freezes a worker in a segment, and `slot` a slot just before its COMMIT."""
+    write = commits._commit
 
-    def held_with_trap(connection, claim):
+    def write_with_trap(*arguments):
+        held = write(*arguments)
         if spring("slot"):
             signal.raise_signal(signal.SIGSTOP)
-        return held(connection, claim)
+        return held
 
-    rig(commits, "read_held", held_with_trap)
+    rig(commits, "_commit", write_with_trap)
     before_each_segment(lambda _: spring("worker") and os.killpg(0, signal.SIGSTOP))
 
 
 def remove_the_fence():
     """A claim may end its segments whoever holds them now."""
+    commit, segments = commits.commit, commits.segments
 
-    def all_claimed(connection, claim):
-        ids = [segment.id for segment in claim.segments]
-        query = commits.segments.select().where(commits.segments.c.id.in_(ids))
-        return {row.id: row for row in connection.execute(query)}
+    def unfenced(db, claim, outcomes):
+        query = segments.select().where(
+            segments.c.id.in_(outcomes) | (segments.c.token == claim.token)
+        )
+        rig(commits, "read_held", lambda c, _: {row.id: row for row in c.execute(query)})
+        return commit(db, claim, outcomes)
 
-    rig(commits, "read_held", all_claimed)
+    rig(commits, "commit", unfenced)
 
 
 if "RIG_FOLDER" in os.environ:
