@@ -8,7 +8,8 @@ FROM python:3.11-slim-bookworm
 COPY --from=build /opt/speechqueue /opt/speechqueue
 RUN useradd --uid 10001 --user-group --create-home speechqueue
 RUN install -d -o 10001 -g 10001 /cache
-ENV PATH=/opt/speechqueue/bin:$PATH XDG_CACHE_HOME=/cache
+# `convert --setup` installs the compiler in /cache, where pip would keep its downloads too.
+ENV PATH=/opt/speechqueue/bin:$PATH XDG_CACHE_HOME=/cache PIP_NO_CACHE_DIR=1
 USER 10001
 WORKDIR /home/speechqueue
 CMD ["speechqueue", "worker"]

@@ -1,5 +1,6 @@
 # A fleet's head: PostgreSQL, Redis, the HTTP server and one CPU worker. The profiles `flower` and
-# `board` add Celery's monitor and an NPU worker. docs/fleet.md lists what goes in .env.
+# `board` add Celery's monitor and an NPU worker. deploy/start-head.sh writes .env, and
+# docs/fleet.md lists what else may go in it. Only a worker with a configuration reads ./models.
 
 x-speechqueue: &speechqueue
   build: .
@@ -85,7 +86,7 @@ services:
     command: [speechqueue, worker, --name, "${BOARD_NAME:-board}"]
     environment:
       <<: *queue
-      SPEECHQUEUE_CONFIG: /models/board.toml
+      SPEECHQUEUE_CONFIG: ${BOARD_CONFIG:-}
       SPEECHQUEUE_LEDGER_DIR: /ledger
     stop_grace_period: 5m
     devices: ["/dev/dri:/dev/dri"]

@@ -60,9 +60,16 @@ def test_every_service_is_checked_restarted_and_on_loopback(services):
         assert not service.get("privileged")
 
 
+def test_the_workers_need_no_configuration(services):
+    for name in ("board", "worker"):
+        assert services[name]["environment"]["SPEECHQUEUE_CONFIG"] == ""
+
+
 def test_the_services_commands_make_a_working_fleet_that_shows_no_password(
-    services, passwords, postgresql, tiny_config, tmp_path
+    passwords, postgresql, tiny_config, tmp_path
 ):
+    done = compose(tmp_path, **passwords, BOARD_CONFIG=tiny_config)
+    services = yaml.safe_load(done.stdout)["services"]
     database = postgresql.new_database()
     ports = {"5432": postgresql.port} | {port: free_port() for port in ("6379", "8000", "5555")}
     local = {
@@ -73,7 +80,7 @@ def test_the_services_commands_make_a_working_fleet_that_shows_no_password(
         "5432/speechqueue": f"{postgresql.port}/{database.rpartition('/')[2]}",
         "/ledger": str(tmp_path),
     }
-    text = json.dumps(services).replace("/models/board.toml", str(tiny_config))
+    text = json.dumps(services)
     for there, here in local.items():
         text = text.replace(there, here)
     services = json.loads(re.sub(r"\b(5432|6379|8000|5555)\b", lambda m: str(ports[m[0]]), text))
