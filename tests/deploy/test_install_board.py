@@ -15,7 +15,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from support.fresh_image import REPOSITORY, UNIT, library
-from support.services import eventually, find_program, free_port
+from support.services import eventually, find_program
 
 URLS = {
     "SPEECHQUEUE_DATABASE_URL": "postgresql://speechqueue:sesame$1%40\"'`@head/speechqueue",
@@ -115,10 +115,9 @@ def test_settings_that_do_not_work_leave_the_service_alone(board, postgresql, br
     join(board, settings=good)
     before, pid = board.installed_files(), board.service.pid_file.read_text()
 
-    closed = free_port()
     for name, value, message in [
         ("SPEECHQUEUE_BROKER_URL", f"redis://:sesame@127.0.0.1:{broker.port}/0", "broker"),
-        ("SPEECHQUEUE_DATABASE_URL", f"postgresql://u:sesame@127.0.0.1:{closed}/q", "database"),
+        ("SPEECHQUEUE_DATABASE_URL", good["SPEECHQUEUE_DATABASE_URL"] + "_typo", "does not exist"),
         ("SPEECHQUEUE_CONFIG", board / "missing.toml", "cannot read the configuration"),
     ]:
         output = join(board, settings={name: value}, code=1)
