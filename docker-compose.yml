@@ -83,10 +83,12 @@ services:
   board:
     <<: *speechqueue
     profiles: [board]
-    command: [speechqueue, worker, --name, "${BOARD_NAME:-board}"]
+    # It needs no configuration, but takes ./models/board.toml if that is there.
+    command:
+      [sh, -c, 'test ! -e "$$0" || export SPEECHQUEUE_CONFIG="$$0"; exec "$$@"', /models/board.toml,
+       speechqueue, worker, --name, "${BOARD_NAME:-board}"]
     environment:
       <<: *queue
-      SPEECHQUEUE_CONFIG: ${BOARD_CONFIG:-}
       SPEECHQUEUE_LEDGER_DIR: /ledger
     stop_grace_period: 5m
     devices: ["/dev/dri:/dev/dri"]

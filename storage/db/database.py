@@ -187,6 +187,13 @@ def default_file() -> Path:
     return user_data_path("speechqueue") / "speechqueue.db"
 
 
+def _is_default(path: Path) -> bool:
+    try:
+        return path == default_file()
+    except RuntimeError:  # The user has no home folder, as a service's may not.
+        return False
+
+
 def _make_private(path: Path) -> None:
     """Close the file and its folder to other users. SQLite gives a new log its database's mode."""
     path.parent.chmod(0o700)
@@ -215,7 +222,7 @@ def _sqlite_engine(url: URL, create: bool, on_wait: Callable[[float], None]) -> 
     def make_folder(*_: Any) -> None:
         try:
             path.parent.mkdir(parents=True, exist_ok=True) if create else path.stat()
-            if create and path == default_file():
+            if create and _is_default(path):
                 _make_private(path)
         except OSError as error:
             raise DatabaseError(f"cannot use the database at {path}: {error.strerror}") from None

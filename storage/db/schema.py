@@ -136,7 +136,7 @@ reference_clips = Table(
     _required("pcm", LargeBinary),
 )
 
-# Every change to a batch's jobs, segments or lanes first locks its row here.
+# Every change to a batch's jobs, segments or lanes first takes its lock: see queue/states.py.
 batches = Table(
     "batches",
     metadata,

@@ -42,7 +42,7 @@ def passwords():
 def services(tmp_path_factory, passwords):
     done = compose(tmp_path_factory.mktemp("compose"), **passwords)
     assert done.returncode == 0, done.stderr
-    return yaml.safe_load(done.stdout)["services"]
+    return yaml.safe_load(done.stdout.replace("$$", "$"))["services"]
 
 
 @pytest.mark.parametrize("missing", SECRETS)
@@ -60,16 +60,22 @@ def test_every_service_is_checked_restarted_and_on_loopback(services):
         assert not service.get("privileged")
 
 
-def test_the_workers_need_no_configuration(services):
-    for name in ("board", "worker"):
-        assert services[name]["environment"]["SPEECHQUEUE_CONFIG"] == ""
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_board_takes_a_configuration_only_if_there_is_one(services, tmp_path, exists):
+    config, (*shell, path) = tmp_path / "board.toml", services["board"]["command"][:4]
+    if exists:
+        config.touch()
+
+    done = subprocess.run([*shell, config, "env"], capture_output=True, text=True, check=True)
+
+    assert path == "/models/board.toml"
+    assert "SPEECHQUEUE_CONFIG" not in services["board"]["environment"]
+    assert (f"SPEECHQUEUE_CONFIG={config}" in done.stdout.splitlines()) == exists
 
 
 def test_the_services_commands_make_a_working_fleet_that_shows_no_password(
-    passwords, postgresql, tiny_config, tmp_path
+    services, passwords, postgresql, tiny_config, tmp_path
 ):
-    done = compose(tmp_path, **passwords, BOARD_CONFIG=tiny_config)
-    services = yaml.safe_load(done.stdout)["services"]
     database = postgresql.new_database()
     ports = {"5432": postgresql.port} | {port: free_port() for port in ("6379", "8000", "5555")}
     local = {
@@ -80,7 +86,7 @@ def test_the_services_commands_make_a_working_fleet_that_shows_no_password(
         "5432/speechqueue": f"{postgresql.port}/{database.rpartition('/')[2]}",
         "/ledger": str(tmp_path),
     }
-    text = json.dumps(services)
+    text = json.dumps(services).replace("/models/board.toml", str(tiny_config))
     for there, here in local.items():
         text = text.replace(there, here)
     services = json.loads(re.sub(r"\b(5432|6379|8000|5555)\b", lambda m: str(ports[m[0]]), text))

@@ -58,3 +58,14 @@ def test_a_transaction_sees_others_commits_whatever_the_servers_default(postgres
         assert connection.exec_driver_sql(count).scalar() == 0
         queue(db, job("j"))
         assert connection.exec_driver_sql(count).scalar() == 1
+
+
+def test_a_user_with_no_home_folder_can_name_a_file(monkeypatch, tmp_path):
+    def unknown(uid):
+        raise KeyError(uid)
+
+    for name in ("HOME", "XDG_DATA_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", unknown)
+
+    assert Database(f"sqlite:///{tmp_path}/own.db").now()
