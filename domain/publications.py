@@ -33,7 +33,7 @@ class Contents:
     """The plan's name."""
     model_digest: str
     """Identifies the model, or the one that the plan's engines are for."""
-    files: tuple[PublishedFile, ...]
+    files: Sequence[PublishedFile]
     """What a worker fetches. A plan for the built-in decoder has none."""
     source: str | None = None
     """The hub name or path that a model was read from."""

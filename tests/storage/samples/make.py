@@ -21,6 +21,8 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
+from sqlalchemy import select
+
 import speechqueue
 from speechqueue.domain.routes import ChosenPlan, Route
 from speechqueue.domain.voices import Recording, Voice
@@ -79,7 +81,7 @@ def fill(url, config, scratch):
         board.drain()
 
         review(client, board, db)
-        publish(client, config)
+        publish(client, config, db)
 
         with HandWorker(config, "fresh") as fresh:  # A new slot's first bundle is one segment.
             client.submit("One. Two.", voice="tiny", batch="begun")
@@ -108,7 +110,7 @@ def review(client, board, db):
     client.accept("listened", "text-1", 2)
 
 
-def publish(client, config):
+def publish(client, config, db):
     """A voice with a plan that a worker has checked and used, and a plan that was withdrawn."""
     model = load_config(config).voices["tiny"].model
     for plan in ("plain", "withdrawn"):
@@ -118,6 +120,11 @@ def publish(client, config):
     with HandWorker(name="bare") as bare:
         bare.drain()
         bare.sign_off()
+    with db.write() as connection:  # The model's source is a path on this machine.
+        table = schema.publications
+        details = connection.scalar(select(table.c.details).where(table.c.kind == "model"))
+        details["source"] = "/models/tiny.onnx"
+        connection.execute(table.update().where(table.c.kind == "model").values(details=details))
 
 
 def leave_leases(client, db):
