@@ -71,18 +71,20 @@ class Publisher:
         if configured := self._config.voices.get(name):
             return Subject(name, configured.weights_model, configured.listen)
         base = known.model if known and known.added else None
-        if found := publications.read(self._db).find_model(name, base, bool(base)):
+        is_path = Path(source := locate(name, Path.cwd())).is_absolute()
+        found = publications.read(self._db).find_model(name, base, bool(base))
+        if found and not (is_path and found.source == source):  # That may have new files by now.
             with _as_input_errors():
                 return Subject(found.name, self._copies.fetch_model(found), found.listen, found)
+        if base and Path(base).is_absolute():
+            return Subject(name, Model(base))
         if base:  # Its model is published, so that every voice that was added from it is served.
-            return (
-                Subject(name, Model(base)) if Path(base).is_absolute() else self.find_subject(base)
-            )
-        if known and not known.model:
-            raise InputError(f"only workers know the model of {name!r}; give --model or --config")
-        if Path(source := locate(name, Path.cwd())).is_absolute():
+            return self.find_subject(base)
+        if is_path:
             own_name = Path(os.path.normpath(source)).name.removesuffix(".onnx")
             return self.find_subject(own_name, source)
+        if known and not known.model:
+            raise InputError(f"only workers know the model of {name!r}; give --model or --config")
         with _as_input_errors():
             hub_name = describe_model(Model(source)).name  # A blend has one spelling.
         return Subject(name, Model(name)) if hub_name == name else self.find_subject(hub_name)

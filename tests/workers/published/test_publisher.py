@@ -193,6 +193,13 @@ def test_memory_does_not_grow_with_the_file(client, database_url, tiny_model, tm
     assert peak_bytes < 16 * 2**20
 
 
+def test_a_folder_that_has_changed_is_published_again_under_its_name(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for version, kind in enumerate(("tiny", "custom"), 1):
+        shutil.copytree(qwen.checkpoint(kind), "qwen", dirs_exist_ok=True)
+        assert client.publish("qwen").version == version
+
+
 def test_a_clone_is_served_by_its_published_model(client, tmp_path, no_hub):
     no_hub()
     model = shutil.copytree(qwen.checkpoint("tiny"), tmp_path / "qwen")
