@@ -40,7 +40,8 @@ def test_the_demo_speaks_with_the_default_voice_and_its_rows_are_true(cli, tmp_p
         assert 0 < row["acoustic_seconds"] + row["decoder_seconds"] <= row["wall_seconds"]
         assert row["peak_rss_bytes"] <= row["estimated_bytes"]
         unset = {key for key, value in row.items() if value is None}
-        assert unset == {"plan", "error", "speaker", "instructions", *OF_LISTENING}
+        of_plan = {"plan", "plan_version", "plan_check_rtf", "plan_check_snr_db"}
+        assert unset == {"error", "speaker", "instructions", *of_plan, *OF_LISTENING}
     assert any(row["load_seconds"] > 0 for row in rows)
     assert "menu/hours" in cli("results", "demo").stdout
 
