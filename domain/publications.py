@@ -138,18 +138,20 @@ class Published:
         versions = self.versions("plan", model.name) if model else ()
         return [each for each in versions if model and each.model_digest == model.model_digest]
 
-    def plan_names(self, voice: str, model: str | None, added: bool) -> list[str]:
-        plans = self.plans_of(self.find_model(voice, model, added))
-        return sorted({each.plan for each in plans if each.plan})
+    def names(self, kind: PublicationKind) -> set[str]:
+        return {each.name for each in self.publications if each.kind == kind}
 
     def find_listener(self, language: str) -> Publication | None:
         return next(iter(self.versions("listener", language)), None)
 
 
+def plan_names(versions: Sequence[Publication]) -> list[str]:
+    return sorted({each.plan for each in versions if each.plan})
+
+
 def by_plan(versions: Sequence[Publication]) -> list[list[Publication]]:
     """Group versions by their plan's name, each group in the order given."""
-    names = sorted({each.plan or "" for each in versions})
-    return [[each for each in versions if each.plan == name] for name in names]
+    return [[each for each in versions if each.plan == name] for name in plan_names(versions)]
 
 
 def rank_plans(versions: Sequence[Publication], checks: dict[int, PlanCheck]) -> list[Publication]:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Connection, func, select, text
+from sqlalchemy import Connection, select, text
 
 from speechqueue.storage import migrations
+from speechqueue.storage.db.advisory import AdvisoryLock
 from speechqueue.storage.db.bulk import upsert
 from speechqueue.storage.db.database import AnyRow, Clock, Database, now
 from speechqueue.storage.db.schema import failed_engines, obstacles, workers
@@ -55,8 +56,8 @@ def register(
     unless that was there for the same batch.
     """
     with db.write() as connection:
-        if not db.is_local:  # Or two that start together would pick the same name.
-            connection.execute(select(func.pg_advisory_xact_lock(_NAMING_LOCK)))
+        # Or two that start together would pick the same name.
+        connection.execute(select(AdvisoryLock(_NAMING_LOCK)))
         moment = now(connection)
         kept = [
             row

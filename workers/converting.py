@@ -58,6 +58,11 @@ class Built:
     result: BuildResult
 
     @property
+    def path(self) -> str:
+        """The file that a plan names."""
+        return str((self.spec.engine or self.spec.graph).absolute())
+
+    @property
     def cpu_warning(self) -> str | None:
         """What to tell the user if the compiler could not put every op on this chip's NPU."""
         placement = self.result.placement
@@ -85,10 +90,6 @@ class Conversion:
     plan: dict[str, Any]
     """In audio.cpp's format, with the new files as `main`."""
     publication: Publication | None = None
-
-    @property
-    def paths(self) -> tuple[str, ...]:
-        return tuple(str(built.spec.engine or built.spec.graph) for built in self.builds)
 
     def report(self) -> dict[str, Any]:
         """Describe the longest build, and then list all."""
@@ -122,7 +123,7 @@ def convert_model(
         if options.compiles:
             environment.find_compiler()  # Before minutes of work, not after them.
         builds = [Built(spec, build(weights, spec, on_stage)) for spec in specs]
-    paths = [str((spec.engine or spec.graph).absolute()) for spec in specs]
+    paths = [built.path for built in builds]
     artifacts = {"main": paths if len(paths) > 1 else paths[0]}
     component = {"impl": "rknn" if options.compiles else "onnx", "artifacts": artifacts}
     return Conversion(builds, {family_of(model).decoder: component})

@@ -5,7 +5,10 @@ A reading is None where the host does not expose it, or not to this user. `root`
 
 import os
 import re
+import socket
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 ROOT = Path("/")
@@ -33,6 +36,13 @@ def read_sensors(root: Path = ROOT) -> Sensors:
     degrees = [int(millidegrees) / 1000 for millidegrees in zones if millidegrees]
     load = tuple(int(percent) for percent in re.findall(r"(\d+)%", _read_npu(root, "load")))
     return Sensors(max(degrees, default=None), load or None)
+
+
+def first_free_name(taken: Collection[str]) -> str:
+    """Name a worker after this host, with a number if that is taken."""
+    base = socket.gethostname()
+    names = (f"{base}-{number}" if number > 1 else base for number in count(1))
+    return next(name for name in names if name not in taken)
 
 
 def read_soc(root: Path = ROOT) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from speechqueue.domain.publications import Publication, Published
-from speechqueue.domain.voices import Model
+from speechqueue.domain.voices import Model, Voice
 from speechqueue.speech.plan import Plan
 from speechqueue.storage import voices
 from speechqueue.storage.db.database import Database
@@ -61,22 +61,26 @@ def find_offer(
 
 
 def find_offers(db: Database, config: WorkerConfig, names: Collection[str]) -> dict[str, Offer]:
-    published = publications.read(db)
-    return {
-        name: offer
-        for name, voice in voices.read_some(db, names).items()
-        if (offer := find_offer(config, published, name, voice.model, voice.added))
-    }
+    return _offers(config, publications.read(db), voices.read_some(db, names))
 
 
 def published_offers(db: Database, config: WorkerConfig) -> dict[str, Offer]:
     """Find the worker's voices that are published, or were added from one that is."""
-    if not (
-        names := {each.name for each in publications.read(db).publications if each.kind == "model"}
-    ):
+    published = publications.read(db)
+    if not (names := published.names("model")):
         return {}
-    offers = find_offers(db, config, {*names, *voices.read_added(db)})
-    return {name: offer for name, offer in offers.items() if offer.is_published}
+    offers = _offers(config, published, voices.read_some(db, names) | voices.read_added(db))
+    return {name: offer for name, offer in sorted(offers.items()) if offer.is_published}
+
+
+def _offers(
+    config: WorkerConfig, published: Published, known: dict[str, Voice]
+) -> dict[str, Offer]:
+    return {
+        name: offer
+        for name, voice in known.items()
+        if (offer := find_offer(config, published, name, voice.model, voice.added))
+    }
 
 
 def find_listener(

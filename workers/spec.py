@@ -2,10 +2,8 @@
 
 import os
 import secrets
-import socket
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import count
 
 from speechqueue.jobs import processes
 from speechqueue.jobs.settings import Settings
@@ -62,9 +60,7 @@ def register_worker(settings: Settings, config: WorkerConfig, batch: str | None)
     """Enter this process in the database as a worker, with its voices."""
 
     def pick_name(taken: set[str]) -> str:
-        base = socket.gethostname()
-        names = (f"{base}-{number}" if number > 1 else base for number in count(1))
-        return config.name or next(name for name in names if name not in taken)
+        return config.name or host.first_free_name(taken)
 
     id, process = secrets.token_hex(8), processes.this_process()
     with closing(Database(settings.database_url)) as db:

@@ -33,7 +33,8 @@ def register_voices(db: Database, config: WorkerConfig) -> None:
             voice = _describe(name, configured.weights_model)
             configured.parse_plans(voice.family)
             if configured.listen and voice.language:
-                require_listener(voice.language, {*config.all_listeners, *_published_listeners(db)})
+                published = publications.read(db).names("listener")
+                require_listener(voice.language, {*config.all_listeners, *published})
         except (InputError, ModelError, ValueError) as error:
             raise InputError(f"in the configuration, voice {name!r}: {error}") from None
         hub_name = name if name == configured.model else None
@@ -42,10 +43,6 @@ def register_voices(db: Database, config: WorkerConfig) -> None:
     if offered:
         voices.offer(db, offered)
         served_voices(db, config)
-
-
-def _published_listeners(db: Database) -> list[str]:
-    return [each.name for each in publications.read(db).publications if each.kind == "listener"]
 
 
 def served_voices(db: Database, config: WorkerConfig) -> dict[str, list[str]] | None:

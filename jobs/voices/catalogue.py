@@ -10,7 +10,7 @@ from typing import Any
 
 from speechqueue.domain.errors import SpeechQueueError
 from speechqueue.domain.hub_cache import find_snapshot
-from speechqueue.domain.publications import Published
+from speechqueue.domain.publications import Published, plan_names
 from speechqueue.domain.voices import Voice, VoiceInfo, kokoro
 from speechqueue.jobs.text.language import parse_language
 from speechqueue.storage import listeners, voices
@@ -38,7 +38,9 @@ def list_voices(db: Database, language: str | None = None) -> list[VoiceInfo]:
 
 def _with_plans(voice: Voice, published: Published) -> Voice:
     """Add the published plans. They are not stored with the voice, since they can be withdrawn."""
-    names = published.plan_names(voice.name, voice.model, voice.added)
+    names = plan_names(
+        published.plans_of(published.find_model(voice.name, voice.model, voice.added))
+    )
     return replace(voice, plans=sorted({*voice.plans, *names})) if names else voice
 
 
@@ -93,13 +95,18 @@ class KnownVoices:
         return publications.read(self._db)
 
     def get(self, name: str) -> Voice | None:
-        while name not in self._found:
+        if name not in self._found:
+            voice = self._look_up(name)
+            self._found[name] = voice and _with_plans(voice, self._published)
+        return self._found[name]
+
+    def _look_up(self, name: str) -> Voice | None:
+        while True:
             voice = voices.read_some(self._db, [name]).get(name)
             if not voice and kokoro.names_hub_speaker(name):
-                self._found[name] = self._add_kokoro_voice(name)
-            elif voice or not self._load_more():
-                self._found[name] = voice
-        return (found := self._found[name]) and _with_plans(found, self._published)
+                return self._add_kokoro_voice(name)
+            if voice or not self._load_more():
+                return voice
 
     def _add_kokoro_voice(self, name: str) -> Voice | None:
         """Store one of Kokoro's speakers, or a blend, under the one spelling of its name."""

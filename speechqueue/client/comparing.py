@@ -7,9 +7,7 @@ disturb each other, as do workers that share a host.
 
 from __future__ import annotations
 
-import itertools
 import re
-import socket
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -37,6 +35,7 @@ from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue.deletions import Deleter
 from speechqueue.storage.reports import results
 from speechqueue.workers.config import WorkerConfig
+from speechqueue.workers.host import first_free_name
 from speechqueue.workers.local import LocalWorker
 
 _MAX_REPEAT = 100
@@ -62,7 +61,8 @@ def compare(
     flags, export = pop_options(values, WorkerValues), pop_options(values, ExportValues)
     config, own_name = renderer.load_config(flags), None
     if not renderer.settings.broker_url:  # Its name must be known before it starts.
-        own_name = flags["name"] = config.name or _free_name(db)
+        taken = {worker.name for worker in read_workers(db) if worker.state != "stopped"}
+        own_name = flags["name"] = config.name or first_free_name(taken)
     _require_live(workers, _live_workers(db), own_name)
     submit_values: Any = values
     draft = make_draft(submit_values, workers)
@@ -79,13 +79,6 @@ def compare(
 def _live_workers(db: Database) -> dict[str, WorkerStatus]:
     """Read those that take any batch, which another command's own worker does not."""
     return {w.name: w for w in read_workers(db) if w.state == "live" and w.batch is None}
-
-
-def _free_name(db: Database) -> str:
-    """Choose the name that a worker would: the host's, with a number if that is taken."""
-    host, taken = socket.gethostname(), {w.name for w in read_workers(db) if w.state != "stopped"}
-    names = itertools.chain([host], (f"{host}-{number}" for number in itertools.count(2)))
-    return next(name for name in names if name not in taken)
 
 
 def _require_live(names: Iterable[str], live: Collection[str], own_name: str | None) -> None:

@@ -1,6 +1,7 @@
 """Statements over many rows, each in the quickest form that the database has."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from itertools import chain, islice
 from typing import Any
@@ -31,12 +32,21 @@ def insert_rows(connection: Connection, table: Table, rows: Iterable[Values]) ->
     binders = {n: table.c[n].type.dialect_impl(dialect).bind_processor(dialect) for n in first}
     names = ", ".join(map(dialect.identifier_preparer.quote, binders))
     statement = f"COPY {table.name} ({names}) FROM STDIN"
-    driver: Any = connection.connection.driver_connection
+    with (
+        raw_driver(connection, statement) as driver,
+        driver.cursor() as cursor,
+        cursor.copy(statement) as copy,
+    ):
+        for row in chain([first], rows):
+            copy.write_row([bind(row[n]) if bind else row[n] for n, bind in binders.items()])
+
+
+@contextmanager
+def raw_driver(connection: Connection, statement: str) -> Iterator[Any]:
+    """Yield the driver's own connection for a statement, whose errors come as SQLAlchemy's."""
     try:
-        with driver.cursor() as cursor, cursor.copy(statement) as copy:
-            for row in chain([first], rows):
-                copy.write_row([bind(row[n]) if bind else row[n] for n, bind in binders.items()])
-    except dialect.loaded_dbapi.Error as error:
+        yield connection.connection.driver_connection
+    except connection.dialect.loaded_dbapi.Error as error:
         raise DBAPIError(statement, None, error) from error
 
 

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Collection
 from datetime import timedelta
-from typing import Any
 
 from sqlalchemy import Connection, select
-from sqlalchemy.exc import DBAPIError
 
 from speechqueue.domain.publications import PublishedFile
-from speechqueue.storage.db.bulk import upsert
+from speechqueue.storage.db.bulk import raw_driver, upsert
 from speechqueue.storage.db.database import Database, now
 from speechqueue.storage.db.schema import file_chunks, files
 
@@ -47,11 +45,8 @@ def read_chunk(db: Database, digest: str, start: int) -> bytes | None:
             data: bytes | None = connection.scalar(select(file_chunks.c.data).where(*this))
             return data
         # Through SQLAlchemy it would come in hex, at twice the size.
-        driver: Any = connection.connection.driver_connection
-        try:
+        with raw_driver(connection, _READ_CHUNK) as driver:
             row = driver.execute(_READ_CHUNK, (digest, start), binary=True).fetchone()
-        except connection.dialect.loaded_dbapi.Error as error:
-            raise DBAPIError(_READ_CHUNK, None, error) from error
         return row[0] if row else None
 
 

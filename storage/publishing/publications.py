@@ -10,11 +10,12 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 from speechqueue.domain.publications import Contents, Publication, Published, PublishedFile
 from speechqueue.domain.voices import Voice
 from speechqueue.storage import voices
+from speechqueue.storage.db.advisory import AdvisoryLock
 from speechqueue.storage.db.database import AnyRow, Clock, Database
 from speechqueue.storage.db.schema import publications
 from speechqueue.storage.publishing import files
 
-_LOCK = 0x73706565_63687170
+_LOCK = select(AdvisoryLock(0x73706565_63687170))
 _COLUMNS = ("kind", "name", "plan", "model_digest")
 _DETAILS = [f.name for f in fields(Contents) if f.name not in (*_COLUMNS, "files")]
 _STANDS = publications.c.withdrawn_at.is_(None)
@@ -59,7 +60,7 @@ def add(db: Database, contents: Contents, voice: Voice | None = None) -> Publica
     Returns None if one of its files is not whole, as when a withdrawal has just freed it.
     """
     with db.write() as connection:
-        _lock(connection)
+        connection.execute(_LOCK)
         published = _read(connection, _STANDS)
         versions = published.versions(contents.kind, contents.name, contents.plan)
         if versions and all(getattr(versions[0], k) == v for k, v in vars(contents).items()):
@@ -87,7 +88,7 @@ def withdraw(
 ) -> list[Publication]:
     """Withdraw the versions chosen, and the plans that are left with no model. Free their files."""
     with db.write() as connection:
-        _lock(connection)
+        connection.execute(_LOCK)
         before = _read(connection, _STANDS)
         chosen = choose(before)
         rest = [each for each in before.publications if each not in chosen]
@@ -109,8 +110,3 @@ def withdraw(
 
 def _digests(published: Iterable[Contents]) -> set[str]:
     return {file.digest for each in published for file in each.files}
-
-
-def _lock(connection: Connection) -> None:
-    if connection.dialect.name == "postgresql":  # On SQLite the transaction is the lock.
-        connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))

@@ -29,5 +29,6 @@ def convert_and_publish(
         subject = publisher.find_subject(voice)
         conversion = convert_model(subject.name, subject.model, options, on_stage)
         on_stage("publishing")
-        publication = publisher.publish_plan(subject, plan, Plan.of_files(conversion.paths))
+        engines = Plan.of_files([built.path for built in conversion.builds])
+        publication = publisher.publish_plan(subject, plan, engines)
     return replace(conversion, publication=publication)

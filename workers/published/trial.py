@@ -58,9 +58,10 @@ def try_plan(model: Model, plan: Plan, threads: int, slot: int, stall_seconds: f
             raise ModelError(found["load_error"])
         return found
 
-    snrs_db = []
-    roles = {path: role for role, path in reversed(plan.artifacts.items())}
-    for role in reversed(roles.values()):
+    snrs_db, first_roles = [], dict[str, str]()
+    for role, path in plan.artifacts.items():
+        if first_roles.setdefault(path, role) != role:
+            continue
         score = run("score_engine", role)
         snrs_db += [score["snr_db"]] if "snr_db" in score else []
         if score["fault"]:
@@ -106,7 +107,7 @@ def time_plan(model: Any, plan: Any, threads: int, slot: int) -> dict[str, Any]:
         parts = {
             role: engine_part(engine, layout, slot % (engine.npu_cores or 1))
             for role, engine in route.engines.items()
-            if engine in route.engines_used and role.startswith("main")
+            if role.startswith("main")
         }
         steps: dict[str, Step] = {
             role: loaded.enter_context(closing(part.load(options)))

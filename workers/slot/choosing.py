@@ -1,6 +1,5 @@
 """Choosing what a slot renders a lane with: the best published plan that can, or else its own."""
 
-import logging
 import math
 import time
 from collections import defaultdict
@@ -19,8 +18,6 @@ from speechqueue.workers.published.checker import Checker
 from speechqueue.workers.published.copies import Copies, NotYetError
 from speechqueue.workers.scheduling import Candidate
 from speechqueue.workers.slot.obstacles import ObstacleError, OtherPinError, OutOfServiceError
-
-log = logging.getLogger(__name__)
 
 FETCH_SECONDS = 3
 """How long a new version is fetched for between two bundles, while another one serves."""

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 
-from speechqueue.domain.publications import OfferedPlan
+from speechqueue.domain.publications import OfferedPlan, plan_names
 from speechqueue.domain.reports.status import SlotStatus, WorkerReport
 from speechqueue.jobs import processes
 from speechqueue.speech.memory.usage import pools
@@ -47,7 +47,7 @@ class Heartbeat:
             slots=[statuses.get(index, SlotStatus()) for index in range(spec.slots)],
             voices=served_voices(self._db, spec.config),
             models=served_models(self._db, spec.config, {*tried, *offers}),
-            published={name: _plan_names(offer, chip) for name, offer in offers.items()},
+            published={name: plan_names(offer.plans_for(chip)) for name, offer in offers.items()},
             chip=chip,
             batch=spec.batch,
             available_bytes=min(pool.available_bytes for pool in pools()),
@@ -66,10 +66,6 @@ class Heartbeat:
             },
             spec.lease_seconds,
         )
-
-
-def _plan_names(offer: Offer, chip: str | None) -> list[str]:
-    return sorted({each.plan for each in offer.plans_for(chip) if each.plan})
 
 
 def _offered_plans(

@@ -68,9 +68,8 @@ def publish(
         else:
             from speechqueue.cli.tables import print_publications
 
-            print_json(client.publications()) if as_json else print_publications(
-                client.publications()
-            )
+            listed = client.publications()
+            print_json(listed) if as_json else print_publications(listed)
 
 
 def describe(publication: "speechqueue.Publication") -> str:
