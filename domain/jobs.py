@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -86,6 +87,17 @@ class StoredLexicon:
 
 
 @dataclass(frozen=True)
+class Ending:
+    """What a submission asks for when its batch ends. What it leaves unsaid stays as it was."""
+
+    notify: str | None = None
+    """A webhook's name."""
+    expire_after: timedelta | None = None
+    never_expires: bool = False
+    """It undoes an earlier submission's `expire_after`."""
+
+
+@dataclass(frozen=True)
 class Draft:
     """A submission that has passed every check, and is ready to be stored."""
 
@@ -97,6 +109,7 @@ class Draft:
     """Its jobs were chosen from among those of its inputs, so it drops none from its batch."""
     passed_over: Mapping[str, int] = field(default_factory=dict)
     """The ids that were not chosen, in order, each with how many of `jobs` come before it."""
+    ending: Ending = Ending()
 
     @property
     def voices(self) -> set[str]:

@@ -7,6 +7,7 @@ field and `Request` field are made from it too. `--help` reads this, so it impor
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Annotated, Any, Literal, TypedDict, cast, get_args
 
 from speechqueue.domain.limits import MAX_PAUSE_SECONDS
@@ -143,6 +144,18 @@ class ReadValues(TypedDict, total=False):
     ]
 
 
+class EndingValues(TypedDict, total=False):
+    """What follows when the batch ends. `EndingOptions` checks them."""
+
+    notify: Annotated[
+        str | None, Option("Tell this webhook of the server's each time that it ends.", "NAME")
+    ]
+    expire: Annotated[
+        str | timedelta | None,
+        Option("Delete it and its audio this long after, such as 7d; or never.", "AGE"),
+    ]
+
+
 _FORMATS = ("wav", "flac", "mp3", "opus", "ulaw", "alaw", "m4b")
 
 
@@ -197,7 +210,7 @@ class WorkerValues(TypedDict, total=False):
     ]
 
 
-class SubmitValues(RequestOptions, ReadValues, total=False):
+class SubmitValues(RequestOptions, ReadValues, EndingValues, total=False):
     pass
 
 

@@ -12,7 +12,8 @@ from speechqueue.domain.options import DEFAULTS, Mode, SubmitValues
 from speechqueue.jobs.inputs.reader import Input, read_inputs
 from speechqueue.jobs.output.names import safe_name
 from speechqueue.jobs.request import Request
-from speechqueue.jobs.submitting.drafting import draft, split_values
+from speechqueue.jobs.submitting.drafting import draft
+from speechqueue.jobs.submitting.options import check_options
 from speechqueue.jobs.voices.catalogue import KnownVoices
 from speechqueue.jobs.voices.languages import find_language
 from speechqueue.storage.db.database import Database
@@ -33,7 +34,7 @@ def draft_comparison(
     for option in ("plan", "mode", "verify", "no_reuse"):
         if values.get(option) is not None:
             raise InputError(f"a comparison sets {option} itself; choose with plans and modes")
-    (defaults, reading), known = split_values(values), KnownVoices(db)
+    (defaults, reading, _), known = check_options(values), KnownVoices(db)
     if reading.chooses:
         raise InputError("a comparison takes exactly one text, so it has none to choose among")
     manifest = read_inputs(inputs, reading, partial(find_language, known, defaults))

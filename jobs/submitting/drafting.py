@@ -4,6 +4,7 @@ import hashlib
 import heapq
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
@@ -24,6 +25,7 @@ from speechqueue.jobs.inputs.reader import Input, read_inputs
 from speechqueue.jobs.output.audio.formats import FORMATS
 from speechqueue.jobs.output.names import find_collisions
 from speechqueue.jobs.request import Options, ReadRequest, Request
+from speechqueue.jobs.submitting.options import check_options
 from speechqueue.jobs.text.language import parse_language
 from speechqueue.jobs.text.lexicon import Lexicon
 from speechqueue.jobs.text.script import prepare
@@ -38,22 +40,16 @@ _FOR_TEXT = ("no_normalize", "sentence_pause", "paragraph_pause", "language")
 _NOT_READ = ReadRequest(id="-", text="")
 
 
-def split_values(values: SubmitValues) -> tuple[RequestOptions, ReadOptions]:
-    """Split `values` into request options and reading options, leaving out the lexicon."""
-    options: dict[str, Any] = {name: value for name, value in values.items() if name != "lexicon"}
-    reading = {name: options.pop(name, None) for name in ReadOptions.model_fields}
-    return Options.parse(options).given, ReadOptions.parse(reading)
-
-
 def draft(db: Database, inputs: Input | Iterable[Input], values: SubmitValues) -> Draft:
     """Read and split every input, or raise one `InputError` that lists all that is wrong."""
-    defaults, reading = split_values(values)
+    defaults, reading, ending = check_options(values)
     known = KnownVoices(db)
     language_of = partial(find_language, known, defaults)
     entries = values.get("lexicon") or {}
     if isinstance(entries, str | os.PathLike):
         entries = read_lexicon(Path(entries), language_of(None))
-    return _split(read_inputs(inputs, reading, language_of), reading, defaults, known, entries)
+    checked = _split(read_inputs(inputs, reading, language_of), reading, defaults, known, entries)
+    return replace(checked, ending=ending.ending)
 
 
 def _split(

@@ -15,6 +15,7 @@ from speechqueue.cli.completion import batch_names, voice_names
 from speechqueue.cli.sections import SectionOption
 from speechqueue.domain.options import (
     REQUEST_OPTIONS,
+    EndingValues,
     ExportValues,
     Mode,
     Option,
@@ -125,6 +126,7 @@ def _click_type(each: Option) -> Any:
 
 request = section("Request options", REQUEST_OPTIONS)
 reading = section("Reading options", declared(ReadValues))
+ending = section("When the batch ends", declared(EndingValues))
 export = section("Export options", declared(ExportValues))
 worker = section("Worker options", declared(WorkerValues))
 config = section("Options", {"config": declared(WorkerValues)["config"]})

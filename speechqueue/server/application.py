@@ -7,7 +7,18 @@ from fastapi.staticfiles import StaticFiles
 
 from speechqueue.client.server import ServerClient
 from speechqueue.server.access import Access, Gate
-from speechqueue.server.api import audio, batches, health, metrics, openai, reference, review
+from speechqueue.server.api import (
+    audio,
+    changing,
+    fleet,
+    health,
+    metrics,
+    openai,
+    reference,
+    review,
+    submitting,
+    watching,
+)
 from speechqueue.server.errors import ERROR_RESPONSES, handle_errors
 from speechqueue.server.monitor import forms, pages, review_page, sign_in
 from speechqueue.server.sessions import Sessions
@@ -25,7 +36,7 @@ def make_app(client: ServerClient, access: Access) -> FastAPI:
     )
     sessions = Sessions(client, access.token or "")
     app.state.client, app.state.access, app.state.sessions = client, access, sessions
-    for routes in (batches, review, audio, openai, metrics, health):
+    for routes in (submitting, watching, changing, fleet, review, audio, openai, metrics, health):
         app.include_router(routes.router, responses=ERROR_RESPONSES)
     for routes in (pages, review_page, forms, sign_in, reference):
         app.include_router(routes.router, include_in_schema=False)

@@ -20,6 +20,7 @@ from speechqueue.domain.reports.review import RareWord
 from speechqueue.jobs.inputs.options import ReadOptions
 from speechqueue.jobs.inputs.reader import Input, Upload
 from speechqueue.jobs.request import Options, Request
+from speechqueue.jobs.submitting.options import EndingOptions
 from speechqueue.jobs.submitting.submitter import Submission
 from speechqueue.server.errors import explain_findings
 from speechqueue.server.field_names import Naming, by_key, name_fields
@@ -35,7 +36,7 @@ _ANY_KEYS = {"required": ["text"], "additionalProperties": True}
 _JobJson = Annotated[Any, WithJsonSchema({"anyOf": [{"type": "string"}, _ROW | _ANY_KEYS]})]
 
 
-class _Shared(Options, ReadOptions):
+class _Shared(Options, ReadOptions, EndingOptions):
     batch: str | None = None
     """Submitting to the same name again renders only what has changed. Without it, a new batch."""
     add: bool = False

@@ -522,6 +522,16 @@ sessions = Table(
     _required("expires_at", UtcDateTime),
 )
 
+# What requests with an idempotency key came to. storage/receipts.py explains them.
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _required("request_digest", Text),
+    _required("outcome", Text),
+    Column("made_at", UtcDateTime, nullable=False, index=True),
+)
+
 counters = Table(
     "counters",
     metadata,

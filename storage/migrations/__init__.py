@@ -12,7 +12,7 @@ from sqlalchemy import Connection, func, inspect, select, text
 
 from speechqueue.domain.errors import DatabaseError, SchemaError
 
-VERSION = "0006"
+VERSION = "0007"
 
 _ADVISORY_LOCK = 0x73706565_63687175  # Any number that other programs are unlikely to take.
 

@@ -10,7 +10,7 @@ from speechqueue.cli import options
 from speechqueue.cli.options import name_to_find, option, switch
 from speechqueue.cli.output import print_json, say
 from speechqueue.cli.sections import SectionCommand
-from speechqueue.cli.times import parse_age
+from speechqueue.domain.times import parse_age
 from speechqueue.domain.wording import count
 
 _ids = click.argument(

@@ -35,6 +35,7 @@ _BOOK_SECONDS = 300
 @options.json
 @options.request
 @options.reading
+@options.ending
 @options.export
 @options.worker
 def render(
@@ -82,6 +83,7 @@ def render(
 @options.json
 @options.request
 @options.reading
+@options.ending
 def submit(
     inputs: Sequence[Path],
     texts: Sequence[str],
@@ -143,6 +145,7 @@ def submit(
 @options.replace
 @options.json
 @options.section("Request options", REQUEST_OPTIONS, without=("plan", "mode", "verify", "no_reuse"))
+@options.ending
 @options.worker
 def compare(
     input: Path | None,

@@ -15,9 +15,9 @@ from speechqueue.cli.options import given, name_to_find, option, switch
 from speechqueue.cli.output import print_json, print_json_list, say, warn
 from speechqueue.cli.progress import export_progress
 from speechqueue.cli.sections import SectionCommand
-from speechqueue.cli.times import parse_moment
 from speechqueue.domain.options import Option
 from speechqueue.domain.states import State
+from speechqueue.domain.times import parse_moment
 from speechqueue.domain.wording import count
 
 _TABLE_ROWS = 100

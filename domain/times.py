@@ -1,0 +1,41 @@
+"""Times and ages as users type them."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+_UNITS = {
+    unit[0]: timedelta(**{unit: 1}) for unit in ("seconds", "minutes", "hours", "days", "weeks")
+}
+_AGE = re.compile(r"(\d{1,10}(?:\.\d+)?) ?([smhdw])|0", re.IGNORECASE | re.ASCII)
+_MAX_AGE = timedelta(weeks=10_000)
+
+
+def parse_age(text: str) -> timedelta:
+    if not (match := _AGE.fullmatch(text.strip())):
+        raise ValueError(f"{text!r} is not an age such as 90s, 45m, 12h, 30d or 2w.")
+    if not match[1]:
+        return timedelta()
+    number, unit = float(match[1]), _UNITS[match[2].lower()]
+    if number >= _MAX_AGE / unit:
+        raise ValueError(f"{text!r} is too long an age; it must be under 10000w.")
+    return number * unit
+
+
+def spell_age(age: timedelta) -> str:
+    """Write an age as `parse_age` reads it, in the largest unit that divides it."""
+    for letter in "dhm":
+        if age and not age % _UNITS[letter]:
+            return f"{age // _UNITS[letter]}{letter}"
+    return f"{age.total_seconds():f}".rstrip("0").removesuffix(".") + "s"
+
+
+def parse_moment(text: str) -> datetime:
+    """Parse an age, or an ISO time, which is local unless it names a zone."""
+    if _AGE.fullmatch(text.strip()):
+        return datetime.now(UTC) - parse_age(text)
+    try:
+        return datetime.fromisoformat(text).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(
+            f"{text!r} is neither a time such as 2026-03-04T09:00 nor an age such as 2h."
+        ) from None
