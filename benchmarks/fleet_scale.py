@@ -231,7 +231,7 @@ def speaker(bench, url, size):
     worker, client = HandWorker(bench.folder / "worker.toml"), speechqueue.Client()
 
     def speak(text):
-        job = LiveJob(client._submitter, client._db, text, {"voice": "tiny"})
+        job = LiveJob(client._backend.submitter, client._db, text, {"voice": "tiny"})
         worker.drain()
         assert b"".join(job.audio("wav"))
         return job.batch

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from speechqueue.domain.routes import DecodeFunction
 from speechqueue.domain.segments import Segment
+from speechqueue.domain.states import State
 
 SAMPLE_BYTES = 2
 MAX_SNR_DB = 150.0
@@ -99,3 +100,28 @@ class Track:
     language: str | None = None
     packs_sentences: bool = False
     """A segment may hold several."""
+
+
+@dataclass(frozen=True)
+class StoredTrack:
+    """A `Track` before it is opened: where its audio is, in place of a way to read that."""
+
+    job_key: int
+    segments: int
+    id: str
+    title: str | None
+    sample_rate: int
+    samples: int
+    digest: str
+    language: str | None
+    packs_sentences: bool
+
+
+@dataclass(frozen=True)
+class JobProgress:
+    """The state of a job that may still be rendering."""
+
+    job_key: int
+    state: State
+    error: str | None
+    segments: int

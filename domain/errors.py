@@ -1,6 +1,20 @@
 """The errors that callers catch. Each message is written for the user and needs no traceback."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One thing that is wrong with a submission."""
+
+    origin: str | None
+    """Where, such as `prompts.csv, row 7` or `request 2`. None if it is in no one place."""
+    message: str
+    """What is wrong, and how to mend it."""
+
+    def __str__(self) -> str:
+        return f"{self.origin}: {self.message}" if self.origin else self.message
 
 
 class SpeechQueueError(Exception):
@@ -9,6 +23,9 @@ class SpeechQueueError(Exception):
 
 class InputError(SpeechQueueError):
     """A request, file or option is wrong. Nothing was changed."""
+
+    problems: Sequence[Problem] = ()
+    """From a submission with bad rows: the first 1,000 of them."""
 
 
 class NotFoundError(InputError):
@@ -23,6 +40,10 @@ class LeftoversError(InputError):
         self.batch, self.ids = batch, ids
 
 
+class KeyReusedError(InputError):
+    """An idempotency key came with another request than the one that it first came with."""
+
+
 class NotReadyError(SpeechQueueError):
     """A job's audio was asked for, but the job is not done."""
 
@@ -31,12 +52,20 @@ class DatabaseError(SpeechQueueError):
     """The database cannot be used just now. The transaction was rolled back."""
 
 
+class ServerError(DatabaseError):
+    """The server cannot be reached, refuses the token, or gives an answer that is not ours."""
+
+
 class DiskFullError(DatabaseError):
     """The database's disk is full. Nothing is lost, and work goes on once there is room."""
 
 
 class SchemaError(DatabaseError):
     """The database was written by a newer speechqueue."""
+
+
+class DamagedClipError(SpeechQueueError):
+    """A clip's stored audio is not what was rendered."""
 
 
 class ExportError(SpeechQueueError):

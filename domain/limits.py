@@ -25,3 +25,5 @@ MAX_PAGE_TAGS = 1_000_000
 
 MAX_TAKE = 1000
 """The highest number that a person may give a take."""
+MAX_PROBLEMS = 1000
+"""How many of a submission's bad rows its error lists."""

@@ -15,13 +15,15 @@ from speechqueue.domain.options import DEFAULT_VOICE, RequestOptions
 from speechqueue.domain.reports.status import Waiting, WorkerStatus
 from speechqueue.domain.segments import Segment
 from speechqueue.domain.states import OPEN
+from speechqueue.domain.submissions import SubmitPolicy
+from speechqueue.jobs.database_library import DatabaseLibrary
 from speechqueue.jobs.output.audio.encoding import encode, encode_stream
 from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.audio.pcm import joined
 from speechqueue.jobs.output.growing import GrowingTrack
 from speechqueue.jobs.request import Request
 from speechqueue.jobs.submitting.drafting import draft
-from speechqueue.jobs.submitting.submitter import SubmitPolicy, Submitter, VoiceChangedError
+from speechqueue.jobs.submitting.submitter import Submitter, VoiceChangedError
 from speechqueue.jobs.watching.status import read_status
 from speechqueue.jobs.watching.waiting import LIVE_WAIT_SECONDS, GiveUpTimer
 from speechqueue.storage.db.database import Database
@@ -69,7 +71,7 @@ class LiveJob:
 
     def audio(self, format: str) -> Iterator[bytes]:
         """Yield encoded audio as it renders, or at the end if the header must hold the length."""
-        clips = self._read(GrowingTrack(self._db, self.batch, self.id))
+        clips = self._read(GrowingTrack(DatabaseLibrary(self._db), self.batch, self.id))
         if format in _HEADER_HOLDS_LENGTH:
             deque(clips, maxlen=0)
             track = tracks.read_track(self._db, self.batch, self.id)

@@ -30,6 +30,10 @@ def this_process() -> str:
     return str(name_of(os.getpid()))
 
 
+def host_of(process: str) -> str:
+    return process.partition("/")[0]
+
+
 def pid_of(process: str) -> int:
     return int(process.split("/")[1])
 

@@ -8,6 +8,8 @@ from .domain.errors import InputError as InputError
 from .domain.errors import LeftoversError as LeftoversError
 from .domain.errors import NotFoundError as NotFoundError
 from .domain.errors import NotReadyError as NotReadyError
+from .domain.errors import Problem as Problem
+from .domain.errors import ServerError as ServerError
 from .domain.errors import SpeechQueueError as SpeechQueueError
 from .domain.errors import WaitTimeoutError as WaitTimeoutError
 from .domain.publications import Publication as Publication
@@ -29,8 +31,8 @@ from .domain.reports.status import Status as Status
 from .domain.reports.status import Waiting as Waiting
 from .domain.reports.status import WorkerObstacle as WorkerObstacle
 from .domain.reports.status import WorkerStatus as WorkerStatus
+from .domain.submissions import Submission as Submission
 from .domain.voices import VoiceInfo as VoiceInfo
 from .jobs.output.exporter import Exported as Exported
 from .jobs.request import Request as Request
 from .jobs.submitting.previews import Preview as Preview
-from .jobs.submitting.submitter import Submission as Submission

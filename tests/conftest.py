@@ -35,7 +35,7 @@ def isolated_host(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def isolated_queue(monkeypatch, tmp_path):
     """No test sees the user's own queue, broker or configuration."""
-    for name in ("BROKER_URL", "CONFIG", "LEASE_SECONDS", "TOKEN"):
+    for name in ("BROKER_URL", "CONFIG", "LEASE_SECONDS", "RETRY_SECONDS", "TOKEN", "URL"):
         monkeypatch.delenv(f"SPEECHQUEUE_{name}", raising=False)
     monkeypatch.setenv("SPEECHQUEUE_DATABASE_URL", f"sqlite:///{tmp_path}/queue.db")
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import IO, TYPE_CHECKING, Self, cast
 
 from speechqueue.jobs import processes
+from speechqueue.jobs.remote import url_in_environment
 
 if TYPE_CHECKING:
     from speechqueue.jobs.settings import Settings
@@ -23,9 +24,9 @@ _started_early: list["subprocess.Popen[str]"] = []
 def head_start() -> Iterator[None]:
     """Start the next `LocalWorker`'s process now, so that its imports run beside the caller's.
 
-    With a broker, the fleet does the work and nothing is started.
+    With a broker or a server, other workers do the work and nothing is started.
     """
-    if not os.environ.get("SPEECHQUEUE_BROKER_URL"):
+    if not (os.environ.get("SPEECHQUEUE_BROKER_URL") or url_in_environment()):
         _started_early.append(_spawn())
     try:
         yield

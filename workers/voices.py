@@ -9,10 +9,13 @@ from pathlib import Path
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.publications import Publication
 from speechqueue.domain.voices import Model, Voice
+from speechqueue.domain.wording import some_of
 from speechqueue.jobs.cleaning import clean_prose
 from speechqueue.jobs.request import check_name
+from speechqueue.jobs.voices.catalogue import KnownVoices
 from speechqueue.jobs.voices.languages import require_listener
 from speechqueue.jobs.voices.styles import make_style_prompt
+from speechqueue.jobs.watching.status import read_workers
 from speechqueue.speech.errors import MissingPackageError, ModelError
 from speechqueue.speech.families import check_host, describe_model
 from speechqueue.speech.families.identity import digest_model
@@ -96,11 +99,18 @@ def add_voice(
     recording: Path | bytes | None,
     transcript: str | None,
     description: str | None,
+    *,
+    offered_only: bool = False,
 ) -> Voice:
-    """Give a model a name, with a recording or a description. `model` may be a known voice."""
+    """Give a model a name, with a recording or a description. `model` may be a known voice.
+
+    With `offered_only` it must be one that workers offer, and no file is opened to learn of it.
+    """
     from speechqueue.jobs.voices.cloning import read_recording
 
     name = check_name("voice", name).strip()
+    if offered_only:
+        model = _require_offered(db, model)
     known = voices.read_some(db, {name, model})
     if name in known and not known[name].added:
         raise InputError(f"a hub voice or a worker's voice is named {name!r}; choose another name")
@@ -124,12 +134,29 @@ def add_voice(
                 f"{model} cannot design a voice; --description needs a Qwen3-TTS VoiceDesign model"
             )
         make_style_prompt(voice, None)  # It refuses one that no job could use.
-    if voice.model:
+    if voice.model and not offered_only:
         _check_packages(db, Model(voice.model))
     voice = replace(voice, added=True, clone_digest=decoded.digest if decoded else None)
     _require_published_model(db, voice)
     voices.add(db, voice, decoded)
     return voice
+
+
+def _require_offered(db: Database, model: str) -> str:
+    """Refuse all but a published or configured voice, and those that a live worker takes on."""
+    live = [w for w in read_workers(db) if w.state == "live" and w.batch is None]
+    offered = {name for worker in live for name in worker.voices or ()}
+    offered.update(publications.read(db).names("model"))
+    # Only a worker's configuration says what model such a voice is. Its worker may be restarting.
+    offered.update(name for name, voice in voices.read_all(db).items() if voice.model is None)
+    takes_any = any(worker.voices is None for worker in live)
+    if (model in offered or takes_any) and (voice := KnownVoices(db).get(model)):
+        return voice.name
+    names = some_of(sorted(offered)) or "none"
+    raise InputError(
+        f"over HTTP, a voice's model must be a voice that workers offer, and {model!r:.200} is "
+        f"not; they offer {names}{', and those that `speechqueue voices` lists' * takes_any}"
+    )
 
 
 def _require_published_model(db: Database, voice: Voice) -> None:

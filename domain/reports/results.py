@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, TypedDict
 
-from speechqueue.domain.states import State
+from speechqueue.domain.errors import InputError
+from speechqueue.domain.states import STATES, State
 
 GroupBy = Literal["plan", "worker", "voice", "function"]
 
@@ -145,6 +146,15 @@ class Filter(TypedDict, total=False):
     """True for only the jobs with a suspect segment, which then come worst first."""
     search: str | None
     """Part of its id, text or error, in any letter case."""
+
+
+def check_filter(which: Filter) -> Filter:
+    for name in which:
+        if name not in (known := Filter.__annotations__):
+            raise InputError(f"cannot filter by {name!r}; choose from {', '.join(known)}")
+    if (state := which.get("state")) not in (None, *STATES):
+        raise InputError(f"there is no state {state!r}; choose from {', '.join(STATES)}")
+    return which
 
 
 def p95(ascending: Sequence[float]) -> float | None:

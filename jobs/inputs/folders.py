@@ -7,12 +7,11 @@ from pathlib import Path
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.wording import first_few, natural_key
 from speechqueue.jobs.inputs.formats import FORMATS, FORMATS_HINT
-from speechqueue.jobs.inputs.manifest import Manifest
 from speechqueue.jobs.inputs.source import refuse_file, stem_of
 
 
-def files_of(name: str, manifest: Manifest) -> list[tuple[str, str]]:
-    """The path and stem of each file that `name` stands for."""
+def files_of(name: str, warnings: list[str]) -> list[tuple[str, str]]:
+    """The path and stem of each file that `name` stands for. Those passed over get a warning."""
     if name == "-":
         return [(name, "stdin")]
     if not os.path.isdir(name):  # noqa: PTH112  Path's own raises on a name that is too long.
@@ -24,7 +23,7 @@ def files_of(name: str, manifest: Manifest) -> list[tuple[str, str]]:
     if not any(wanted.values()):
         raise InputError(f"{name}: holds no file to read; {FORMATS_HINT}")
     if skipped := [str(path.relative_to(name)) for path in paths if not wanted[path]]:
-        manifest.warnings.append(f"{name}: skipped {first_few(skipped, 5)}")
+        warnings.append(f"{name}: skipped {first_few(skipped, 5)}")
     return [(str(p), p.relative_to(name).with_suffix("").as_posix()) for p in paths if wanted[p]]
 
 

@@ -1,12 +1,15 @@
 """A lexicon as users save it: a table of words, and how to say them."""
 
 import logging
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
-from speechqueue.domain.errors import InputError
+from speechqueue.domain.errors import InputError, Problem
+from speechqueue.domain.limits import MAX_PROBLEMS
+from speechqueue.domain.options import PathLike
 from speechqueue.jobs.inputs.encodings import code_page_of
-from speechqueue.jobs.inputs.source import Row, load, prefix_errors
+from speechqueue.jobs.inputs.source import Row, Source, load_lexicon, prefix_errors
 from speechqueue.jobs.inputs.tables import delimited
 from speechqueue.jobs.inputs.tables.columns import HEADER_ROWS
 from speechqueue.jobs.inputs.tables.workbooks import sheets
@@ -41,44 +44,51 @@ class _LexiconColumns(NamedTuple):
         return checked_entry(cells[self.word], cells[self.spoken])
 
 
-def read_lexicon(path: str | Path, language: str | None = None) -> dict[str, str]:
+def read_lexicon(
+    file: PathLike | Source, language: str | None = None, warn: Callable[[str], None] = log.warning
+) -> dict[str, str]:
     """The entries of a CSV file or workbook. Raises one `InputError` for all of its bad rows.
 
     A header is optional. It allows a title above it, and other columns. `# ` starts a comment.
     """
+    source = load_lexicon(file)
     tables = {
         origin: [row for row in rows if not row.cells[0].startswith("# ")]
-        for origin, rows in read_sheets(path, language).items()
+        for origin, rows in read_sheets(source, language).items()
     }
     layouts = {origin: found for origin, rows in tables.items() if (found := _find_header(rows))}
     layouts = layouts or dict.fromkeys(list(tables)[:1], _LexiconColumns())
     entries: dict[str, str] = {}
-    problems: list[str] = []
+    problems: list[Problem] = []
     for origin, rows in tables.items():
         if layout := layouts.get(origin):
-            problems += (f"{origin}, {problem}" for problem in _add_entries(entries, rows, layout))
+            problems += _add_entries(entries, origin, rows, layout)
         else:
-            log.warning("%s: skipped; it has no header such as word,respelling", origin)
-    if hidden := len(problems[_MAX_PROBLEMS_SHOWN:]):
-        problems[_MAX_PROBLEMS_SHOWN:] = [f"and {hidden:,} more bad rows"]
+            warn(f"{origin}: skipped; it has no header such as word,respelling")
     if problems or not entries:
-        raise InputError("\n".join(problems) or f"{path}: the lexicon has no entries")
+        lines = list(map(str, problems[:_MAX_PROBLEMS_SHOWN]))
+        if hidden := len(problems) - len(lines):
+            lines.append(f"and {hidden:,} more bad rows")
+        error = InputError("\n".join(lines) or f"{source.name}: the lexicon has no entries")
+        error.problems = problems[:MAX_PROBLEMS]
+        raise error
     return entries
 
 
-def read_sheets(path: str | Path, language: str | None = None) -> dict[str, list[Row]]:
+def read_sheets(file: PathLike | Source, language: str | None = None) -> dict[str, list[Row]]:
     """The rows of a CSV file in any dialect, or of each sheet, by what messages call it.
 
     Empty rows are left out, and so are the empty cells to the left and right of the table.
     """
-    source = load(str(path), "", code_page_of(language))
+    source = replace(load_lexicon(file), code_page=code_page_of(language))
+    path = source.name
     with prefix_errors(source.name):
         if source.is_zip:
             with source.archive() as archive:
                 tables = {f"{path}, sheet {name!r}": list(rows) for name, rows in sheets(archive)}
         else:
             delimiter = delimited.guess_delimiter(source.text)
-            tables = {str(path): list(delimited.split_rows(source.text, delimiter))}
+            tables = {path: list(delimited.split_rows(source.text, delimiter))}
     return {origin: _trimmed(origin, rows) for origin, rows in tables.items() if rows}
 
 
@@ -103,7 +113,9 @@ def _find_header(rows: list[Row]) -> _LexiconColumns | None:
     return None
 
 
-def _add_entries(entries: dict[str, str], rows: list[Row], layout: _LexiconColumns) -> list[str]:
+def _add_entries(
+    entries: dict[str, str], origin: str, rows: list[Row], layout: _LexiconColumns
+) -> list[Problem]:
     """Add the rows below the header, and return what is wrong with the bad ones."""
     problems = []
     for number, cells in (row for row in rows if row.number > layout.header_number):
@@ -112,5 +124,5 @@ def _add_entries(entries: dict[str, str], rows: list[Row], layout: _LexiconColum
             if (listed := entries.setdefault(word, spoken)) != spoken:
                 raise InputError(f"{word!r:.60} is listed already, as {listed!r:.60}; keep one")
         except InputError as error:
-            problems.append(f"row {number}: {error}")
+            problems.append(Problem(f"{origin}, row {number}", str(error)))
     return problems

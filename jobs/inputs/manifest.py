@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from speechqueue.domain.errors import InputError
+from speechqueue.domain.errors import InputError, Problem
 from speechqueue.domain.job_ids import Numbering
 from speechqueue.domain.limits import MAX_SUBMISSION_BYTES, MAX_SUBMISSION_JOBS
 from speechqueue.jobs.inputs.source import Source, limit_error
@@ -17,7 +17,7 @@ class Manifest:
 
     requests: list[Request] = field(default_factory=list)
     """Only the options that a row sets are in its request's `model_fields_set`."""
-    problems: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
     """One for each bad row, with the file, the row and the fix."""
     warnings: list[str] = field(default_factory=list)
     title: str | None = None
@@ -37,7 +37,7 @@ class Manifest:
         try:
             self.requests.append(ReadRequest.parse(fields))
         except InputError as error:
-            self.problems.append(str(error))
+            self.problems.append(Problem(origin, str(error).removeprefix(f"{origin}: ")))
 
     def add_whole(self, source: Source, fields: Mapping[str, Any]) -> None:
         """Add one job for all of the source."""
@@ -50,7 +50,7 @@ class Manifest:
 
     def refuse(self, origin: str, problem: str) -> None:
         self._count(origin, 0)
-        self.problems.append(f"{origin}: {problem}")
+        self.problems.append(Problem(origin, problem))
 
     def _count(self, origin: str, size_bytes: int) -> None:
         """Count a row, and raise at the first past a limit, so that the rest is never parsed."""

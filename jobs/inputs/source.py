@@ -14,6 +14,7 @@ from typing import NamedTuple, NoReturn
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.job_ids import Numbering
 from speechqueue.domain.limits import MAX_SUBMISSION_BYTES
+from speechqueue.domain.options import PathLike
 from speechqueue.jobs.inputs.encodings import DEFAULT_CODE_PAGE, decode, detect
 
 MAX_UNPACKED_BYTES = 256 * 1024 * 1024
@@ -113,7 +114,7 @@ def stem_of(path: PurePath) -> str:
     return path.stem if path.suffix[1:].isalnum() else path.name
 
 
-def load(name: str, stem: str, code_page: str, bytes_left: int = MAX_SUBMISSION_BYTES) -> Source:
+def load(name: str, stem: str, bytes_left: int = MAX_SUBMISSION_BYTES) -> Source:
     """Read a file, or standard input for `-`."""
     is_named = name != "-" and not name.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/fd/"))
     try:
@@ -128,7 +129,11 @@ def load(name: str, stem: str, code_page: str, bytes_left: int = MAX_SUBMISSION_
         refuse_file(name, error)
     if len(data) > bytes_left:
         refuse_size(name)
-    return Source(name, stem, data, is_named, code_page)
+    return Source(name, stem, data, is_named)
+
+
+def load_lexicon(file: PathLike | Source) -> Source:
+    return file if isinstance(file, Source) else load(str(Path(file)), "")
 
 
 def refuse_file(name: str, error: OSError) -> NoReturn:

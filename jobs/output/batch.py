@@ -13,13 +13,11 @@ from speechqueue.domain.jobs import Book
 from speechqueue.domain.reports.results import Filter
 from speechqueue.domain.reports.status import BatchStatus
 from speechqueue.domain.segments import Segment
+from speechqueue.domain.submissions import Outline
+from speechqueue.jobs.library import Library, track_opener
 from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.exporter import Exported, Exporter
 from speechqueue.jobs.output.growing import GrowingTrack
-from speechqueue.storage.db.database import Database
-from speechqueue.storage.queue import batches
-from speechqueue.storage.reports import results, tracks
-from speechqueue.storage.submitting.revisions import Revision
 
 _LONG_JOB_SEGMENTS = 20
 _DEFERRED_ERRORS = DatabaseError, JobFailedError, NotFoundError, NotReadyError
@@ -29,11 +27,16 @@ class BatchExport:
     """Exports a batch. Call `catch_up` while it renders, so that little is left for `finish`."""
 
     def __init__(
-        self, db: Database, batch: str, out: Path, options: ExportOptions, overwrite: bool = False
+        self,
+        library: Library,
+        batch: str,
+        out: Path,
+        options: ExportOptions,
+        overwrite: bool = False,
     ) -> None:
-        self._db, self._batch = db, batches.stored_name(db, batch)
-        book = batches.read_book(db, batch)
-        self._exporter = Exporter(out, options, self._batch, book, overwrite)
+        stored = library.read_batch(batch)
+        self._library, self._batch, self._open = library, stored.name, track_opener(library)
+        self._exporter = Exporter(out, options, self._batch, stored.book, overwrite)
         # Loudness needs a whole job before its first sample, and an audiobook the whole batch.
         self._can_start_early = options.loudness is None and options.format != "m4b"
         self._growing: dict[str, Generator[None, None, None]] = {}
@@ -41,7 +44,7 @@ class BatchExport:
 
     def check(self) -> None:
         """Refuse if the done jobs' files would replace any that are not ours."""
-        done = tracks.read_tracks(self._db, self._batch)
+        done = self._read_tracks()
         self._exporter.check([t.id for t in done], lambda ids: (t for t in done if t.id in ids))
 
     def catch_up(self, status: BatchStatus) -> None:
@@ -49,17 +52,17 @@ class BatchExport:
         self._advance_growing()
         with suppress(*_DEFERRED_ERRORS):
             if status.done:
-                now = self._db.now()
-                for track in tracks.read_tracks(self._db, self._batch, self._caught_up_at):
-                    if track.id not in self._growing:
-                        self._exporter.add(track)
-                self._caught_up_at = now
+                lately = self._library.list_tracks(self._batch, self._caught_up_at)
+                for stored in lately.tracks:
+                    if stored.id not in self._growing:
+                        self._exporter.add(self._open(stored))
+                self._caught_up_at = lately.as_of
             jobs_are_long = status.segments >= _LONG_JOB_SEGMENTS * status.jobs
             has_audio = status.segments_left < status.segments
             if jobs_are_long and has_audio and self._can_start_early and not self._growing:
                 first: Filter = {"state": "running" if status.running else "queued"}
-                for job in results.read(self._db, self._batch, first, limit=1):
-                    growing = GrowingTrack(self._db, self._batch, job.id)
+                for job in self._library.results(self._batch, first, None, 1, 0):
+                    growing = GrowingTrack(self._library, self._batch, job.id)
                     self._growing[job.id] = self._exporter.add_growing(
                         growing, growing.read_sample_rate()
                     )
@@ -68,9 +71,9 @@ class BatchExport:
         """Write every done job that is not current yet, and `results.csv`."""
         self._advance_growing()
         self.close()
-        done = tracks.read_tracks(self._db, self._batch)
-        rows = map(vars, results.read(self._db, self._batch, {}))
-        dropped = batches.read_dropped(self._db, self._batch)
+        done = self._read_tracks()
+        rows = map(vars, self._library.results(self._batch, {}, None, None, 0))
+        dropped = self._library.read_dropped(self._batch)
         tracked = _with_progress(done, on_progress) if on_progress else done
         return self._exporter.finish(tracked, rows, dropped)
 
@@ -78,6 +81,9 @@ class BatchExport:
         """Remove the partial file of a job that has not finished."""
         while self._growing:
             self._growing.popitem()[1].close()
+
+    def _read_tracks(self) -> list[Track]:
+        return list(map(self._open, self._library.list_tracks(self._batch, None).tracks))
 
     def _advance_growing(self) -> None:
         for id, writing in list(self._growing.items()):
@@ -88,29 +94,29 @@ class BatchExport:
 
 
 def check_before_render(
-    db: Database, out: Path, options: ExportOptions, overwrite: bool, batch: str, revision: Revision
+    library: Library, outline: Outline, out: Path, options: ExportOptions, overwrite: bool
 ) -> None:
     """Refuse a folder that cannot be written, or where the batch would replace others' files."""
 
-    def stored(ids: set[str]) -> list[Track]:
+    def stored(ids: set[str]) -> Iterator[Track]:
         """The batch's audio so far; or else that of the same job in another batch."""
         done = []
         with suppress(NotFoundError):
-            done = tracks.read_tracks(db, batch)
-        if options.format == "m4b":
-            return done
-        own = [track for track in done if track.id in ids]
-        missing = ids - {track.id for track in own}
-        return own + tracks.read_same_jobs(
-            db, [job for job in revision.jobs if job.name in missing]
-        )
+            done = list(library.list_tracks(outline.batch, None).tracks)
+        if options.format != "m4b":
+            done = [track for track in done if track.id in ids]
+            missing = ids - {track.id for track in done}
+            done += library.find_twins(
+                {job.id: job.request_digest for job in outline.jobs if job.id in missing}
+            )
+        return map(track_opener(library), done)
 
     try:
-        book = batches.read_book(db, batch)
+        book = library.read_batch(outline.batch).book
     except NotFoundError:
         book = Book()
-    ids = [job.name for job in revision.jobs] + (revision.list_kept() if revision.kept else [])
-    Exporter(out, options, batch, book, overwrite).check(ids, stored)
+    ids = [*(job.id for job in outline.jobs), *outline.kept]
+    Exporter(out, options, outline.batch, book, overwrite).check(ids, stored)
 
 
 def _with_progress(done: list[Track], report: Callable[[float, float], None]) -> Iterator[Track]:

@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 
 from speechqueue.domain.clips import Clip, Track
-from speechqueue.domain.errors import JobFailedError, NotReadyError
+from speechqueue.domain.errors import JobFailedError, NotReadyError, UnfinishedError
 from speechqueue.domain.segments import Segment
+from speechqueue.jobs.library import Library, track_opener
 from speechqueue.jobs.output.audio.pcm import joined
-from speechqueue.storage.db.database import Database
-from speechqueue.storage.reports import tracks
+from speechqueue.storage.db.clip_rows import from_row
 
 
 class GrowingTrack:
     """Reads a job as it renders. A bad end raises `JobFailedError`, a change `NotReadyError`."""
 
-    def __init__(self, db: Database, batch: str, id: str) -> None:
-        self.id, self._db, self._batch = id, db, batch
-        self._job = tracks.read_progress(db, batch, id)
+    def __init__(self, library: Library, batch: str, id: str) -> None:
+        self.id, self._library, self._batch = id, library, batch
+        self._job = library.read_progress(batch, id)
         self.state = self._job.state
         self.clip_ids: list[int | None] = []
         """Of the clips that have been read."""
@@ -28,20 +28,22 @@ class GrowingTrack:
 
     def read_sample_rate(self) -> int:
         """Read the first segment's rate, or raise `NotReadyError` if that is not done."""
-        return tracks.read_segment(self._db, self._batch, self.id, 0).sample_rate
+        for _, row in self._library.read_rows(self._job.job_key, 0, 1):
+            return row.sample_rate
+        raise UnfinishedError(f"job {self.id!r} has no audio yet")
 
     def read_new(self) -> Iterator[tuple[Segment, Clip]]:
         """Read the segments that have been done since the last call, without waiting for more."""
         job, self.caught_up = self._job, False
         start = len(self.clip_ids)
-        for segment, clip in tracks.read_clips(self._db, job.job_id, start, job.segments):
-            self.clip_ids.append(clip.id)
-            yield segment, clip
+        for segment, row in self._library.read_rows(job.job_key, start, job.segments):
+            self.clip_ids.append(row.id)
+            yield segment, from_row(row)
         if not self.is_complete:
-            now = tracks.read_progress(self._db, self._batch, self.id)
+            now = self._library.read_progress(self._batch, self.id)
             if now.state in ("failed", "cancelled"):
                 raise JobFailedError(now.error or "the job was cancelled")
-            if (now.job_id, now.segments) != (job.job_id, job.segments):
+            if (now.job_key, now.segments) != (job.job_key, job.segments):
                 raise self._changed()
             self.state, self.caught_up = now.state, now.state != "done"
 
@@ -53,10 +55,10 @@ class GrowingTrack:
 
     def finished(self) -> Track:
         """Read the done job, unless a segment has been rendered again since it was read."""
-        track = tracks.read_track(self._db, self._batch, self.id)
-        if tracks.read_clip_ids(self._db, self._job.job_id) != self.clip_ids:
+        track = self._library.find_track(self._batch, self.id)
+        if self._library.read_clip_ids(self._job.job_key) != self.clip_ids:
             raise self._changed()
-        return track
+        return track_opener(self._library)(track)
 
     def _changed(self) -> NotReadyError:
         return NotReadyError(f"job {self.id!r} was changed while it was being read")

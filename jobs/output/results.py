@@ -5,14 +5,16 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import fields
 from datetime import datetime
 from itertools import chain, takewhile
 from pathlib import Path
 from typing import IO
 
-from speechqueue.storage.reports.results import COLUMNS
+from speechqueue.domain.reports.results import Result
 
-_FIRST_COLUMNS = list(takewhile("extra".__ne__, COLUMNS))  # Every version has written these.
+# Every version has written these.
+_FIRST_COLUMNS = list(takewhile("extra".__ne__, (field.name for field in fields(Result))))
 _MAX_CELL_UNITS = 32_767  # UTF-16 units. Excel spills a longer cell into the rows below.
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 

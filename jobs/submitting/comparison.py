@@ -7,9 +7,12 @@ from itertools import product
 from typing import get_args
 
 from speechqueue.domain.errors import InputError
+from speechqueue.domain.job_ids import check_id
 from speechqueue.domain.jobs import Draft
 from speechqueue.domain.options import DEFAULTS, Mode, SubmitValues
-from speechqueue.jobs.inputs.reader import Input, read_inputs
+from speechqueue.domain.submissions import Cases, Run
+from speechqueue.jobs.inputs.files import Input
+from speechqueue.jobs.inputs.reader import read_inputs
 from speechqueue.jobs.output.names import safe_name
 from speechqueue.jobs.request import Request
 from speechqueue.jobs.submitting.drafting import draft
@@ -22,29 +25,31 @@ from speechqueue.storage.db.database import Database
 def draft_comparison(
     db: Database,
     inputs: Input | Iterable[Input],
-    plans: Sequence[str] | None,
-    modes: Sequence[str] | None,
     values: SubmitValues,
-    workers: Sequence[str] = (),
+    cases: Cases,
 ) -> Draft:
-    """Draft a job for each plan and mode, on each of the `workers` or else on any.
+    """Draft a job for each plan and mode, on each of the named workers or else on any.
 
     A voice with no plans uses the workers' default.
     """
     for option in ("plan", "mode", "verify", "no_reuse"):
         if values.get(option) is not None:
             raise InputError(f"a comparison sets {option} itself; choose with plans and modes")
+    if values.get("notify") is not None:
+        raise InputError("a comparison's batch ends with each timed run, so it takes no notify")
     (defaults, reading, _), known = check_options(values), KnownVoices(db)
     if reading.chooses:
         raise InputError("a comparison takes exactly one text, so it has none to choose among")
     manifest = read_inputs(inputs, reading, partial(find_language, known, defaults))
     if manifest.problems or len(manifest.requests) != 1:
-        raise InputError("; ".join(manifest.problems) or "a comparison takes exactly one text")
+        raise InputError(
+            "; ".join(map(str, manifest.problems)) or "a comparison takes exactly one text"
+        )
     voice = known.get((DEFAULTS | defaults)["voice"])
-    compared: Sequence[str | None] = plans or (voice and voice.plans) or [None]
+    compared: Sequence[str | None] = cases.plans or (voice and voice.plans) or [None]
     fresh_and_measured = {"text": manifest.requests[0].text, "no_reuse": True, "verify": "all"}
-    runners: Sequence[str | None] = workers or [None]
-    cases = list(product(*map(dict.fromkeys, (runners, compared, modes or get_args(Mode)))))
+    runners: Sequence[str | None] = cases.workers or [None]
+    tried = list(product(*map(dict.fromkeys, (runners, compared, cases.modes or get_args(Mode)))))
     requests = [
         Request.parse(
             {
@@ -54,15 +59,25 @@ def draft_comparison(
                 **fresh_and_measured,
             }
         )
-        for worker, plan, mode in cases
+        for worker, plan, mode in tried
     ]
     checked = draft(db, requests, values)
     # The first worker then stores each segment's frames, and every job decodes those.
     jobs = [
         replace(job.on_worker(worker), options=replace(job.options, shared_frames=True))
-        for job, (worker, *_) in zip(checked.jobs, cases, strict=True)
+        for job, (worker, *_) in zip(checked.jobs, tried, strict=True)
     ]
     return replace(checked, jobs=jobs)
+
+
+def draft_runs(comparison: Draft, runs: Sequence[Run]) -> Draft:
+    """Draft the copies of a comparison's jobs, which decode the same stored frames."""
+    originals, copies = {job.name: job for job in comparison.jobs}, []
+    for run in runs:
+        job = originals[run.of_job].on_worker(run.worker)
+        lane = job.lane if run.priority is None else job.lane._replace(priority=run.priority)
+        copies.append(replace(job, name=check_id(run.id), lane=lane, warnings=()))
+    return Draft(copies, lexicon=comparison.lexicon)
 
 
 def _job_id(worker: str | None, plan: str | None, mode: str | None) -> str:

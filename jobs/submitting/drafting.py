@@ -7,21 +7,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
-from pathlib import Path
 from typing import Any, cast
 
-from speechqueue.domain.errors import InputError
+from speechqueue.domain.errors import InputError, Problem
 from speechqueue.domain.jobs import Book, Draft, Job, LaneKey, StoredLexicon
+from speechqueue.domain.limits import MAX_PROBLEMS
 from speechqueue.domain.options import DEFAULTS, RequestOptions, SubmitValues
 from speechqueue.domain.segments import SpeechOptions, sound_of
 from speechqueue.domain.voices import Voice
 from speechqueue.domain.wording import natural_key
 from speechqueue.jobs.cleaning import clean
 from speechqueue.jobs.inputs.choosing import choose
+from speechqueue.jobs.inputs.files import Input
 from speechqueue.jobs.inputs.lexicons import read_lexicon
 from speechqueue.jobs.inputs.manifest import Manifest
 from speechqueue.jobs.inputs.options import ReadOptions
-from speechqueue.jobs.inputs.reader import Input, read_inputs
+from speechqueue.jobs.inputs.reader import read_inputs
+from speechqueue.jobs.inputs.source import Source
 from speechqueue.jobs.output.audio.formats import FORMATS
 from speechqueue.jobs.output.names import find_collisions
 from speechqueue.jobs.request import Options, ReadRequest, Request
@@ -45,11 +47,11 @@ def draft(db: Database, inputs: Input | Iterable[Input], values: SubmitValues) -
     defaults, reading, ending = check_options(values)
     known = KnownVoices(db)
     language_of = partial(find_language, known, defaults)
-    entries = values.get("lexicon") or {}
-    if isinstance(entries, str | os.PathLike):
-        entries = read_lexicon(Path(entries), language_of(None))
+    entries, warnings = values.get("lexicon") or {}, list[str]()
+    if isinstance(entries, str | os.PathLike | Source):
+        entries = read_lexicon(entries, language_of(None), warnings.append)
     checked = _split(read_inputs(inputs, reading, language_of), reading, defaults, known, entries)
-    return replace(checked, ending=ending.ending)
+    return replace(checked, ending=ending.ending, warnings=[*warnings, *checked.warnings])
 
 
 def _split(
@@ -61,7 +63,7 @@ def _split(
 ) -> Draft:
     lexicon, stored = (Lexicon(entries), StoredLexicon(dict(entries))) if entries else (None, None)
     if manifest.problems and reading.chooses:  # A bad row may be the one that was asked for.
-        raise InputError(_format_problems(manifest.problems))
+        raise _refusal(manifest.problems)
     wanted, warnings = choose(manifest.requests, reading)
     requests = [request for index, request in enumerate(manifest.requests) if index in wanted]
 
@@ -85,17 +87,17 @@ def _split(
             try:
                 jobs.append(maker.make_job(request, lexicon))
             except InputError as error:
-                problems.append(f"{where}: {error}")
+                problems.append(Problem(where, str(error)))
             if maker.language_warning:
                 language_warnings.add(f"{book}: {maker.language_warning}")
         elif maker == maker_or_problem(()):  # It is in the submission's options, not in the row.
-            shared_problems.add(maker)
+            shared_problems.add(Problem(None, maker))
         elif declared:
-            shared_problems.add(f"{book}: {maker}")
+            shared_problems.add(Problem(book, maker))
         else:
-            problems.append(f"{where}: {maker}")
+            problems.append(Problem(where, maker))
     if problems or shared_problems or not jobs:
-        raise InputError(_format_problems([*problems, *sorted(shared_problems)]))
+        raise _refusal([*problems, *sorted(shared_problems, key=str)])
     title, author = (text and clean(text) for text in (manifest.title, manifest.author))
     return Draft(
         jobs,
@@ -210,20 +212,18 @@ def _check_voice(voice: Voice, speed: float) -> None:
         raise InputError(f"voice {voice.name!r} keeps its own pace; leave out speed")
 
 
-def _naming_problems(requests: Sequence[Request]) -> list[str]:
+def _naming_problems(requests: Sequence[Request]) -> list[Problem]:
     first: dict[str, Request] = {}
     problems = []
     for request in requests:
         if (numbering := _as_read(request).numbering) and numbering.by_text:
             continue  # It gets an id that is free.
         if request.id in first:
-            where = f"{request.origin}: " if request.origin else ""
             other = first[request.id].origin or "an earlier request"
-            problems.append(
-                f"{where}duplicate id {request.id!r}, as in {other}; rename one of them"
-            )
+            message = f"duplicate id {request.id!r}, as in {other}; rename one of them"
+            problems.append(Problem(request.origin or None, message))
         first.setdefault(request.id, request)
-    return problems + find_collisions(first)
+    return problems + [Problem(None, message) for message in find_collisions(first)]
 
 
 def _extension_warnings(jobs: Sequence[Job]) -> list[str]:
@@ -236,11 +236,17 @@ def _extension_warnings(jobs: Sequence[Job]) -> list[str]:
     ]
 
 
-def _format_problems(problems: Sequence[str]) -> str:
-    if len(problems) <= 1:
-        return problems[0] if problems else "there is no text to speak; give a file or --text"
-    first = heapq.nsmallest(_PROBLEMS_SHOWN, problems, key=lambda p: natural_key(p.split(": ")[0]))
-    lines = [f"{len(problems):,} problems, so nothing was queued:", *first]
+def _refusal(problems: Sequence[Problem]) -> InputError:
+    if not problems:
+        return InputError("there is no text to speak; give a file or --text")
+    first = heapq.nsmallest(
+        MAX_PROBLEMS, problems, key=lambda each: natural_key(each.origin or each.message)
+    )
+    lines = list(map(str, first[:_PROBLEMS_SHOWN]))
+    if len(problems) > 1:
+        lines.insert(0, f"{len(problems):,} problems, so nothing was queued:")
     if len(problems) > _PROBLEMS_SHOWN:
         lines.append(f"and {len(problems) - _PROBLEMS_SHOWN:,} more")
-    return "\n  ".join(lines)
+    error = InputError("\n  ".join(lines))
+    error.problems = first
+    return error

@@ -43,6 +43,12 @@ class CheckedOptions(NamedTuple):
     reading: ReadOptions
     ending: EndingOptions
 
+    def as_json(self) -> dict[str, Any]:
+        """Return the options that were given, in a form that checks to the same."""
+        _, *models = self
+        given = (model.model_dump(mode="json", exclude_unset=True) for model in models)
+        return {**self.request, **{name: value for each in given for name, value in each.items()}}
+
 
 def check_options(values: SubmitValues) -> CheckedOptions:
     """Check all of `values` but the lexicon."""

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
 
-from speechqueue.domain.jobs import Job
 from speechqueue.domain.reports.comparison import BestPlan, Comparison, TimedResult
 from speechqueue.domain.reports.results import Result
+from speechqueue.domain.submissions import OutlinedJob
 
 
 @dataclass
 class Trial:
     """A comparison's job, and the runs that time it on one worker."""
 
-    job: Job
+    job: OutlinedJob
     worker: str | None
     repeat: int
     slots: int = 1
@@ -42,12 +42,12 @@ class Trial:
 
 def rank(results: Iterable[Result], trials: Iterable[Trial]) -> Comparison:
     """Give a batch's results their timings, and find the best. Its other jobs take no part."""
-    by_id = {trial.job.name: trial for trial in trials}
+    by_id = {trial.job.id: trial for trial in trials}
     rows = [_timed(result, by_id.get(result.id)) for result in results]
     rivals = defaultdict(list)
     for row in rows:
         if trial := by_id.get(row.id):
-            rivals[trial.job.lane.worker, row.mode].append(row)
+            rivals[trial.job.worker, row.mode].append(row)
     best = [_find_best(worker, mode, some) for (worker, mode), some in rivals.items()]
     winners = {each.row.id: each.row for each in best if each.row}
     return Comparison([winners.get(row.id, row) for row in rows], best)

@@ -1,35 +1,26 @@
 """Letting a command that was cut off go on with its batch, even one that was given no name."""
 
 import hashlib
-import socket
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 
-from speechqueue.domain.errors import SpeechQueueError
 from speechqueue.domain.jobs import Job
-from speechqueue.jobs import processes
+from speechqueue.domain.submissions import Waiter
+from speechqueue.jobs.processes import host_of
 from speechqueue.storage.db.database import Database
-from speechqueue.storage.queue import batches, lanes
+from speechqueue.storage.queue import waiters
 
 
-def resume_key(new: Sequence[Job]) -> str:
+def resume_key(new: Sequence[Job], waiter: Waiter) -> str:
     """Digest the jobs and the host's name, so that the same command finds its batch again."""
     jobs = [(job.name, job.request_digest) for job in new]
-    return hashlib.sha256(repr((socket.gethostname(), jobs)).encode()).hexdigest()
+    return hashlib.sha256(repr((waiter.host_name, jobs)).encode()).hexdigest()
 
 
-def adopt_abandoned(db: Database, key: str) -> str | None:
+def adopt_abandoned(db: Database, key: str, waiter: Waiter) -> str | None:
     """Take over the batch that an earlier run of this command left, and return its name."""
-    return batches.adopt_abandoned(db, key, processes.this_process(), processes.is_alive)
 
+    def is_alive(earlier: str) -> bool:
+        """A process from before the host's last boot has another host in its name."""
+        return host_of(earlier) == host_of(waiter.process) and earlier not in waiter.gone
 
-@contextmanager
-def as_waiter(db: Database, batch: str, key: str) -> Iterator[None]:
-    """Keep other runs from resuming the batch during the block, and afterwards if it finished."""
-    batches.set_waiter(db, batch, key, processes.this_process())
-    try:
-        yield
-    finally:
-        with suppress(SpeechQueueError):
-            unfinished = any(lane.segments_left for lane in lanes.batch_lanes(db, batch))
-            batches.set_waiter(db, batch, key if unfinished else None, None)
+    return waiters.adopt_abandoned(db, key, waiter.process, is_alive)

@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
-import logging
 import secrets
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from speechqueue.domain.errors import DatabaseError, InputError, LeftoversError
+from speechqueue.domain.errors import DatabaseError, InputError, LeftoversError, SpeechQueueError
 from speechqueue.domain.jobs import Draft, job_warnings
+from speechqueue.domain.submissions import (
+    Outline,
+    OutlinedJob,
+    Requeued,
+    Submission,
+    SubmitPolicy,
+    Waiter,
+)
 from speechqueue.domain.wording import count, some_of
 from speechqueue.jobs.submitting import resuming
 from speechqueue.jobs.watching.status import read_workers
 from speechqueue.storage import voices
 from speechqueue.storage.db.database import Database
-from speechqueue.storage.queue import batches, lanes
+from speechqueue.storage.queue import batches, lanes, waiters
 from speechqueue.storage.queue.bindings import Models
+from speechqueue.storage.receipts import Keep, keeping
 from speechqueue.storage.review import decisions
 from speechqueue.storage.submitting import submissions
 from speechqueue.storage.submitting.revisions import Revision
@@ -27,68 +35,9 @@ from speechqueue.storage.submitting.revisions import Revision
 if TYPE_CHECKING:
     from celery import Celery
 
-log = logging.getLogger(__name__)
-
-_WARNINGS_LOGGED = 10
-
-
-@dataclass(frozen=True)
-class Submission:
-    """What a submission did to its batch."""
-
-    batch: str
-    """The batch's name."""
-    jobs: int
-    """The submission's jobs: those added, changed and unchanged."""
-    added: int
-    """Jobs that are new to the batch."""
-    changed: int
-    """Jobs that the batch had, and that are queued again: they differ, had failed or were
-    cancelled, or their voice is now another model."""
-    unchanged: int
-    """Jobs that the batch had, and that are left alone."""
-    segments: int
-    """The segments of the submission's jobs."""
-    warnings: Sequence[str]
-    """What may not be as the producer meant it."""
-    kept: int
-    """Jobs that the submission lacks, and that stay in the batch."""
-    dropped: int
-    """Jobs that the submission lacks, and that have left the batch."""
-
-
-@dataclass(frozen=True)
-class SubmitPolicy:
-    """How a submission treats what its batch already holds."""
-
-    add: bool = False
-    replace: bool = False
-    ask: bool = False
-    """Raise `LeftoversError` if jobs would be left over, and neither `add` nor `replace` is set."""
-    keep_voices: bool = False
-    """Raise `VoiceChangedError` rather than render the batch's other jobs again."""
-    models: Mapping[str, str] = field(default_factory=dict)
-    """The digest of the model that each of these voices must be."""
-
-    def __post_init__(self) -> None:
-        if self.add and self.replace:
-            raise InputError("--add keeps a batch's other jobs, and --replace drops them; give one")
-
-    def for_draft(self, draft: Draft) -> SubmitPolicy:
-        if draft.is_partial and self.replace:
-            raise InputError(
-                "--only and --skip keep a batch's other jobs, and --replace drops them; "
-                "leave it out, and delete the jobs that you do not want"
-            )
-        return replace(self, add=True) if draft.is_partial else self
-
 
 class VoiceChangedError(Exception):
     """The batch was begun with another model or recording for one of the voices."""
-
-
-Precheck = Callable[[str, Revision], None]
-"""Gets the batch's name and what would become of it, and may raise to refuse. No lock is held."""
 
 
 class Submitter:
@@ -120,20 +69,23 @@ class Submitter:
             _check(name, policy, revision)
             yield revision
 
+    def outline(self, draft: Draft, batch: str | None, policy: SubmitPolicy) -> Outline:
+        name = self._name(batch)
+        with self.preview(draft, name, policy) as revision:
+            jobs = [
+                OutlinedJob(j.name, j.request_digest, j.lane.voice, j.lane.plan, j.lane.worker)
+                for j in revision.jobs
+            ]
+            return Outline(name, jobs, revision.list_kept() if revision.kept else [])
+
     def submit(
-        self,
-        draft: Draft,
-        batch: str | None,
-        policy: SubmitPolicy,
-        precheck: Precheck | None = None,
+        self, draft: Draft, batch: str | None, policy: SubmitPolicy, keep: Keep | None = None
     ) -> Submission:
         _ = self.celery  # A malformed URL is refused before anything is stored.
         name, policy = self._name(batch), policy.for_draft(draft)
-        if precheck:
-            with self.preview(draft, name, policy) as revision:
-                precheck(name, revision)
+        describe = partial(_describe, name, draft)
         try:
-            revision, reopened = submissions.submit(
+            stored = submissions.submit(
                 self._db,
                 name,
                 draft,
@@ -142,59 +94,47 @@ class Submitter:
                 must_be_new=batch is None,
                 add=policy.add,
                 replace=policy.replace,
+                keep=keeping(keep, describe),
             )
         except submissions.NameTakenError:
-            return self.submit(draft, None, policy, precheck)
-        warnings = [*self._wake(name), *_explain_reopened(reopened), *draft.warnings]
-        warnings += job_warnings(revision.jobs)
-        log_warnings(warnings)
-        jobs, known, unchanged = map(len, (revision.jobs, revision.known, revision.unchanged))
-        return Submission(
-            batch=name,
-            jobs=jobs,
-            added=jobs - known,
-            changed=known - unchanged,
-            unchanged=unchanged,
-            segments=sum(len(job.segments) for job in revision.jobs),
-            warnings=warnings,
-            kept=revision.kept,
-            dropped=len(revision.dropped),
-        )
+            return self.submit(draft, None, policy, keep)
+        warnings, submission = self._wake(name), describe(*stored)
+        return replace(submission, warnings=[*warnings, *submission.warnings])
 
-    @contextmanager
     def submit_resumably(
-        self,
-        draft: Draft,
-        batch: str | None,
-        policy: SubmitPolicy,
-        precheck: Precheck | None = None,
-    ) -> Iterator[Submission]:
-        """Submit, so that if the block is cut off, a repeat resumes the batch, named or not."""
-        if batch is not None:
-            yield self.submit(draft, batch, policy, precheck)
-            return
-        key = resuming.resume_key(draft.jobs)
-        if abandoned := resuming.adopt_abandoned(self._db, key):
-            with resuming.as_waiter(self._db, abandoned, key):
+        self, draft: Draft, policy: SubmitPolicy, waiter: Waiter, keep: Keep | None = None
+    ) -> Submission:
+        """Submit to the unnamed batch that the same command left, or else to a new one.
+
+        No other run takes it over until the waiter has released it, or has ended.
+        """
+        key = resuming.resume_key(draft.jobs, waiter)
+        if abandoned := resuming.adopt_abandoned(self._db, key, waiter):
+            try:
                 # Someone may have added to it by its name since.
-                yield self.submit(
-                    draft, abandoned, replace(policy, add=True, replace=False), precheck
-                )
-            return
-        submission = self.submit(draft, None, policy, precheck)
-        with resuming.as_waiter(self._db, submission.batch, key):
-            yield submission
+                return self.submit(draft, abandoned, replace(policy, add=True, replace=False), keep)
+            except BaseException:
+                with suppress(SpeechQueueError):
+                    waiters.release(self._db, abandoned, waiter.process)
+                raise
+        submission = self.submit(draft, None, policy, keep)
+        waiters.hold(self._db, submission.batch, key, waiter.process)
+        return submission
 
-    def retry(self, batch: str, ids: Sequence[str] | None) -> int:
+    def retry(self, batch: str, ids: Sequence[str] | None, keep: Keep | None = None) -> Requeued:
+        def describe(retried: int, reopened: int) -> Requeued:
+            return Requeued(retried, _explain_reopened(reopened))
+
         models = self._find_models({lane.voice for lane in lanes.batch_lanes(self._db, batch)}, {})
-        retried, reopened = batches.retry(self._db, batch, ids, models)
-        log_warnings([*self._wake(batch), *_explain_reopened(reopened)])
-        return retried
+        done = describe(*batches.retry(self._db, batch, ids, models, keeping(keep, describe)))
+        return replace(done, warnings=[*self._wake(batch), *done.warnings])
 
-    def retake(self, batch: str, id: str, segment: int, take: int | None) -> None:
+    def retake(
+        self, batch: str, id: str, segment: int, take: int | None, keep: Keep | None = None
+    ) -> Requeued:
         _ = self.celery
-        decisions.retake(self._db, batch, id, segment, take)
-        log_warnings(self._wake(batch))
+        decisions.retake(self._db, batch, id, segment, take, keeping(keep, lambda: Requeued(1, [])))
+        return Requeued(1, self._wake(batch))
 
     def _name(self, batch: str | None) -> str:
         from speechqueue.jobs.request import check_name
@@ -263,10 +203,16 @@ def _explain_reopened(jobs: int) -> list[str]:
     return [f"{others} queued again, since a voice has changed its model or recording"] * (jobs > 0)
 
 
-def log_warnings(warnings: Sequence[str]) -> None:
-    for warning in warnings[:_WARNINGS_LOGGED]:
-        log.warning("%s", warning)
-    if len(warnings) > _WARNINGS_LOGGED:
-        log.warning(
-            "and %d more warnings, which the results hold", len(warnings) - _WARNINGS_LOGGED
-        )
+def _describe(batch: str, draft: Draft, revision: Revision, reopened: int) -> Submission:
+    jobs, known, unchanged = map(len, (revision.jobs, revision.known, revision.unchanged))
+    return Submission(
+        batch=batch,
+        jobs=jobs,
+        added=jobs - known,
+        changed=known - unchanged,
+        unchanged=unchanged,
+        segments=sum(len(job.segments) for job in revision.jobs),
+        warnings=[*_explain_reopened(reopened), *draft.warnings, *job_warnings(revision.jobs)],
+        kept=revision.kept,
+        dropped=len(revision.dropped),
+    )

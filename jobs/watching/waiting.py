@@ -1,13 +1,12 @@
-"""Waiting for a batch, through short outages of the database, and knowing when to give up."""
+"""Waiting for a batch, through short outages, and knowing when to give up."""
 
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
 
 from speechqueue.domain.errors import DatabaseError, WaitTimeoutError
-from speechqueue.domain.reports.status import BatchStatus, Cause, Waiting
-from speechqueue.jobs.watching.status import read_status
-from speechqueue.storage.db.database import Database
+from speechqueue.domain.reports.status import BatchStatus, Cause, Status, Waiting
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +23,17 @@ LIVE_WAIT_SECONDS: Mapping[Cause, float] = {"obstacle": 3, "no_worker": 0, "brok
 _MIN_POLL_SECONDS, _MAX_POLL_SECONDS = 0.1, 1.0
 
 OnProgress = Callable[[BatchStatus], None]
+
+
+class Watched(Protocol):
+    outage_seconds: float
+    """How long it may be out of reach before a wait gives up."""
+
+    def status(self, batch: str | None, own_worker: str | None) -> Status:
+        """Read the status, as `read_status` does."""
+
+    def poll(self, batch: str) -> BatchStatus:
+        """Read one batch's status, with no second try if that fails."""
 
 
 class GiveUpTimer:
@@ -47,7 +57,7 @@ class GiveUpTimer:
 
 
 def wait_for(
-    db: Database,
+    queue: Watched,
     batch: str,
     *,
     timeout: float | None = None,
@@ -56,8 +66,9 @@ def wait_for(
     pause: Callable[[float], object] = time.sleep,
 ) -> BatchStatus:
     """Poll until the batch has finished or `give_up` says so, and return its last status."""
-    started = answered = time.monotonic()
-    status = read_status(db, batch).batches[0]
+    started = time.monotonic()
+    [status] = queue.status(batch, None).batches
+    answered = time.monotonic()
     while True:
         if on_progress:
             on_progress(status)
@@ -73,10 +84,10 @@ def wait_for(
         seconds = _poll_seconds(waited, status.eta_seconds)
         pause(seconds if timeout is None else min(seconds, timeout - waited))
         try:
-            status = read_status(db, batch).batches[0]
+            status = queue.poll(batch)
             answered = time.monotonic()
         except DatabaseError as error:
-            if time.monotonic() - answered > OUTAGE_WAIT_SECONDS:
+            if time.monotonic() - answered > queue.outage_seconds:
                 raise
             log.info("%s", error)
 

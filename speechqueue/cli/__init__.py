@@ -42,8 +42,8 @@ _SECTIONS = {
 EXIT_CODES = {
     0: "All is done. With only the broker down, `submit` stores the batch, warns and exits 0.",
     1: "A job failed or cannot run, a check failed, or a wait timed out.",
-    2: "The input is wrong. Nothing was queued.",
-    3: "The database cannot be used. Nothing was queued.",
+    2: "The input is wrong, or the command cannot go through a server. Nothing was queued.",
+    3: "The database or the server cannot be used. Nothing was queued, unless the error doubts it.",
     130: "It was interrupted with Ctrl-C.",
 }
 

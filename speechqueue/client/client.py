@@ -8,14 +8,17 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from speechqueue.client.backends import Purge
 from speechqueue.client.publishing import Publishing
 from speechqueue.client.rendering import Renderer, Report
+from speechqueue.client.submitting import log_warnings, logged, submit_resumably
+from speechqueue.domain.clips import Track
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.options import (
     ExportValues,
@@ -24,30 +27,30 @@ from speechqueue.domain.options import (
     SubmitValues,
     WorkerValues,
 )
-from speechqueue.domain.reports.results import Deletion, Filter, Group, GroupBy, Result
+from speechqueue.domain.reports.results import (
+    Deletion,
+    Filter,
+    Group,
+    GroupBy,
+    Result,
+    check_filter,
+)
 from speechqueue.domain.reports.review import RareWord, SegmentReview
 from speechqueue.domain.reports.status import BatchStatus, Status
+from speechqueue.domain.submissions import Cases, Submission, SubmitPolicy
 from speechqueue.domain.wording import count, some_of
-from speechqueue.jobs.settings import Settings
-from speechqueue.jobs.submitting.previews import Preview, preview_job
-from speechqueue.jobs.submitting.submitter import Submission, SubmitPolicy, Submitter, log_warnings
-from speechqueue.jobs.watching.status import read_status
+from speechqueue.jobs.library import track_opener
+from speechqueue.jobs.remote import find_remote
+from speechqueue.jobs.submitting.previews import Preview
 from speechqueue.jobs.watching.waiting import OnProgress, wait_for
-from speechqueue.storage import voices
-from speechqueue.storage.db.database import Database
-from speechqueue.storage.queue import batches
-from speechqueue.storage.queue.deletions import Deleter
-from speechqueue.storage.reports import results, tracks
-from speechqueue.storage.review import decisions, listing
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from speechqueue.domain.jobs import Draft
     from speechqueue.domain.reports.compaction import Compaction
     from speechqueue.domain.voices import VoiceInfo
-    from speechqueue.jobs.inputs.reader import Input
+    from speechqueue.jobs.inputs.files import Input
     from speechqueue.jobs.output.exporter import Exported
 
 log = logging.getLogger(__name__)
@@ -56,14 +59,28 @@ log = logging.getLogger(__name__)
 class Client(Publishing):
     """Submits texts, waits for them, and fetches results and audio.
 
-    URLs that are not given come from the environment. Threads may share one client.
+    It works on a database, or through the server at `url`. What is not given comes from the
+    environment, where a database wins over a server. Threads may share one client.
     """
 
-    def __init__(self, database_url: str | None = None, broker_url: str | None = None) -> None:
-        self._settings = Settings.load(database_url=database_url, broker_url=broker_url)
-        self._db = Database(self._settings.database_url)
-        self._submitter = Submitter(self._db, self._settings.broker_url, self._find_local_models)
-        self._renderer = Renderer(self._settings, self._db, self._submitter)
+    def __init__(
+        self,
+        database_url: str | None = None,
+        broker_url: str | None = None,
+        *,
+        url: str | None = None,
+        token: str | None = None,
+    ) -> None:
+        if remote := find_remote(url, token, names_queue=bool(database_url or broker_url)):
+            from speechqueue.client.backends.http.backend import HttpBackend
+
+            self._backend, self._local = HttpBackend(remote), None
+        else:
+            from speechqueue.client.backends.local import LocalBackend
+            from speechqueue.jobs.settings import Settings
+
+            settings = Settings.load(database_url=database_url, broker_url=broker_url)
+            self._backend = self._local = LocalBackend(settings)
 
     def __enter__(self) -> Self:
         return self
@@ -73,7 +90,7 @@ class Client(Publishing):
 
     def close(self) -> None:
         """Close the connections. The client can still be used, and then opens new ones."""
-        self._db.close()
+        self._backend.close()
 
     def submit(
         self,
@@ -92,7 +109,7 @@ class Client(Publishing):
         are kept, or with `ask` raise `LeftoversError`, but a file that we number replaces its own.
         """
         policy = SubmitPolicy(add, replace, ask)
-        return self._submitter.submit(self._draft(inputs, options), batch, policy)
+        return logged(self._backend.submit(self._draft(inputs, options), batch, policy))
 
     def dry_run(
         self,
@@ -104,12 +121,12 @@ class Client(Publishing):
         **options: Unpack[SubmitValues],
     ) -> list[Preview]:
         """Check a submission and show its segments as they would be spoken. Nothing is queued."""
-        checked = self._draft(inputs, options)
-        with self._submitter.preview(checked, batch, SubmitPolicy(add, replace)) as revision:
-            if dropped := list(revision.dropped):
-                log.warning("%s would be dropped: %s", count(len(dropped), "job"), some_of(dropped))
-        log_warnings(checked.warnings)
-        return list(map(preview_job, revision.jobs))
+        policy = SubmitPolicy(add, replace)
+        found = self._backend.dry_run(self._draft(inputs, options), batch, policy)
+        if dropped := found.dropped:
+            log.warning("%s would be dropped: %s", count(len(dropped), "job"), some_of(dropped))
+        log_warnings(found.warnings)
+        return list(found.jobs)
 
     def rare_words(
         self,
@@ -122,32 +139,24 @@ class Client(Publishing):
 
         This loads the voice's phonemiser, so a configured voice needs its `config` here.
         """
-        from speechqueue.workers.config import load_config
-        from speechqueue.workers.rare_words import list_rare_words
-
-        path = config or self._settings.config
-        worker_config = load_config(Path(path) if path else None)
-        return list_rare_words(self._db, worker_config, self._draft(inputs, options).jobs)
+        return self._backend.rare_words(self._draft(inputs, options), config)
 
     def edit(self, batch: str, id: str, text: str, *, segment: int | None = None) -> Submission:
         """Submit a job's corrected text, with the options, lexicon, title and place that it had.
 
         With `segment`, the text takes the place of that one's alone.
         """
-        from speechqueue.jobs.submitting.editing import draft_edit
-
-        edited = draft_edit(self._db, batch, id, text, segment)
-        return self._submitter.submit(edited, batch, SubmitPolicy(add=True))
+        return logged(self._backend.edit(batch, id, text, segment))
 
     def review(
         self, batch: str | None = None, *, limit: int | None = None, offset: int = 0
     ) -> list[SegmentReview]:
         """List the segments that were taken again and not yet accepted, then suspects by score."""
-        return listing.list_segments(self._db, batch, limit, offset)
+        return self._backend.review(batch, limit, offset)
 
     def segment(self, batch: str, id: str, segment: int | None = None) -> SegmentReview:
         """Return a segment with its takes. They count from 1, and a job of one needs no number."""
-        return listing.read_segment(self._db, batch, id, segment)
+        return self._backend.segment(batch, id, segment)
 
     def retake(
         self,
@@ -167,19 +176,19 @@ class Client(Publishing):
         if wait:
             self._renderer.retake(found, take, options)
         else:
-            self._submitter.retake(batch, id, found.segment, take)
+            log_warnings(self._backend.retake(batch, id, found.segment, take).warnings)
         return self.segment(batch, id, segment)
 
     def accept(self, batch: str, id: str, segment: int | None = None) -> SegmentReview:
         """Keep a segment's take, so that it is not suspect, now or when it is submitted again."""
-        decisions.accept(self._db, batch, id, self.segment(batch, id, segment).segment)
+        self._backend.accept(batch, id, self.segment(batch, id, segment).segment)
         return self.segment(batch, id, segment)
 
     def wait(
         self, batch: str, timeout: float | None = None, *, on_progress: OnProgress | None = None
     ) -> BatchStatus:
         """Wait until no job of the batch is queued or running, or raise `WaitTimeoutError`."""
-        return wait_for(self._db, batch, timeout=timeout, on_progress=on_progress)
+        return wait_for(self._backend, batch, timeout=timeout, on_progress=on_progress)
 
     def submit_and_wait(
         self,
@@ -194,9 +203,9 @@ class Client(Publishing):
     ) -> Report:
         """Submit, and wait for the batch. If it is cut off, the same call waits for that batch."""
         policy, checked = SubmitPolicy(add, replace), self._draft(inputs, options)
-        with self._submitter.submit_resumably(checked, batch, policy) as submission:
+        with submit_resumably(self._backend, checked, batch, policy) as submission:
             status = self.wait(submission.batch, timeout, on_progress=on_progress)
-        suspects = listing.count_suspects(self._db, submission.batch)
+        suspects = self._backend.count_suspects(submission.batch)
         return Report(submission.batch, submission, status, None, suspects)
 
     def render(
@@ -216,9 +225,10 @@ class Client(Publishing):
         If it is cut off, the same call goes on where it stopped. Jobs of the batch that the inputs
         lack need `add` or `replace`, and files in `out` that are not ours need `overwrite`.
         """
-
         draft, policy = partial(self._draft, inputs), SubmitPolicy(add, replace, ask=True)
-        return self._renderer.run(draft, out, overwrite, batch, policy, on_progress, options)
+        return self._renderer.run(
+            draft, batch, on_progress, options, out=out, overwrite=overwrite, policy=policy
+        )
 
     def compare(
         self,
@@ -242,29 +252,21 @@ class Client(Publishing):
         time, and the report's `comparison` has the figures and the best plans.
         """
         from speechqueue.client.comparing import compare
-        from speechqueue.jobs.submitting.comparison import draft_comparison
 
-        draft, policy = (
-            partial(draft_comparison, self._db, inputs, plans, modes),
-            SubmitPolicy(add, replace),
+        cases = Cases(
+            *(
+                [names] if isinstance(names, str) else list(names or ())
+                for names in (plans, modes, workers)
+            )
         )
-        names = [workers] if isinstance(workers, str) else list(workers or ())
-        return compare(
-            self._renderer,
-            draft,
-            names,
-            repeat,
-            out,
-            overwrite,
-            batch,
-            policy,
-            on_progress,
-            options,
-        )
+        draft = partial(self._backend.draft, inputs, cases=cases)
+        policy = SubmitPolicy(add, replace)
+        render = partial(self._renderer.run, out=out, overwrite=overwrite, policy=policy)
+        return compare(self._renderer, render, draft, cases, repeat, batch, on_progress, options)
 
     def status(self, batch: str | None = None) -> Status:
         """Return counts, ETAs and workers, for one batch or for the unfinished and recent ones."""
-        return read_status(self._db, batch)
+        return self._backend.status(batch, None)
 
     def results(
         self,
@@ -276,11 +278,11 @@ class Client(Publishing):
         **which: Unpack[Filter],
     ) -> Iterator[Result]:
         """Yield one row a job, as submitted or by the column `sort` (`-rtf`: slowest first)."""
-        return results.read(self._db, batch, which, sort, limit, offset)
+        return self._backend.results(batch, check_filter(which), sort, limit, offset)
 
     def groups(self, by: GroupBy, batch: str | None = None, **which: Unpack[Filter]) -> list[Group]:
         """Return counts, RTF and the lowest SNR for each plan, worker, voice or decode function."""
-        return results.group(self._db, batch, which, by)
+        return self._backend.groups(by, batch, check_filter(which))
 
     def audio(
         self,
@@ -300,7 +302,7 @@ class Client(Publishing):
         options = ExportOptions.parse(
             {"format": format, "sample_rate": sample_rate, "loudness": loudness}
         )
-        return b"".join(encode(tracks.read_part(self._db, batch, id, segment, take), options))
+        return b"".join(encode(self._open_track(batch, id, segment, take), options))
 
     def samples(self, batch: str, id: str) -> NDArray[np.int16]:
         """Return a done job's samples, pauses included, at the `sample_rate` of its result."""
@@ -309,7 +311,7 @@ class Client(Publishing):
         from speechqueue.jobs.output.audio.pcm import track_pcm
 
         pcm = bytearray()
-        for chunk in track_pcm(tracks.read_track(self._db, batch, id)):
+        for chunk in track_pcm(self._open_track(batch, id)):
             pcm += chunk
         return np.frombuffer(pcm, "<i2")
 
@@ -330,17 +332,21 @@ class Client(Publishing):
         from speechqueue.jobs.output.audio.formats import ExportOptions
         from speechqueue.jobs.output.batch import BatchExport
 
-        export = BatchExport(self._db, batch, Path(out), ExportOptions.parse(options), overwrite)
+        export = BatchExport(
+            self._backend, batch, Path(out), ExportOptions.parse(options), overwrite
+        )
         export.check()
         return export.finish(on_progress)
 
     def cancel(self, batch: str, ids: Sequence[str] | None = None) -> int:
         """Cancel the batch's unfinished jobs, or those among `ids`. Returns how many."""
-        return batches.cancel(self._db, batch, ids)
+        return self._backend.cancel(batch, _listed(ids))
 
     def retry(self, batch: str, ids: Sequence[str] | None = None) -> int:
         """Queue failed and cancelled jobs again. Returns how many."""
-        return self._submitter.retry(batch, ids)
+        retried = self._backend.retry(batch, _listed(ids))
+        log_warnings(retried.warnings)
+        return retried.jobs
 
     def delete(self, batch: str, ids: Sequence[str] | None = None) -> int:
         """Delete the batch or some of its jobs. Returns how many. Clips stay until `prune`."""
@@ -351,9 +357,8 @@ class Client(Publishing):
 
         With the glob `match`, only those whose names fit it. Clips stay until `prune`.
         """
-        deleter = Deleter(self._db)
-        deleter.delete_batches(match, older_than)
-        return deleter.deletion.deleted
+        what = Purge(match=match, finished=True, older_than=older_than, frees_old_clips=False)
+        return self._backend.purge(what).deleted
 
     def prune(self, older_than: timedelta) -> int:
         """Free the clips of that age or more that no job uses. Returns how many."""
@@ -381,16 +386,7 @@ class Client(Publishing):
             raise InputError("--finished needs --older-than")
         if batch is None and (ids is not None or (match is None and older_than is None)):
             raise InputError("name a batch, or give --match or --older-than")
-        deleter = Deleter(self._db, dry_run)
-        if batch is not None:
-            deleter.delete(batch, ids)
-        elif finished or match is not None:
-            deleter.delete_batches(match, older_than)
-        if older_than is not None:
-            deleter.free_clips(older_than)
-            if not dry_run:
-                voices.free_unused_recordings(self._db)
-        return deleter.deletion
+        return self._backend.purge(Purge(batch, _listed(ids), match, finished, older_than, dry_run))
 
     def compact(self) -> Compaction:
         """Compress old clips, and give the database's free space back to the disk.
@@ -403,13 +399,9 @@ class Client(Publishing):
 
     def voices(self, language: str | None = None) -> list[VoiceInfo]:
         """List the hub's voices, those that workers have offered, and those that were added."""
-        from speechqueue.jobs.voices.catalogue import CatalogueError, list_voices, load_catalogue
-
-        try:
-            load_catalogue(self._db)
-        except CatalogueError as error:
-            log.warning("%s, so its voices may be missing", error)
-        return list_voices(self._db, language)
+        found = self._backend.voices(language)
+        log_warnings(found.warnings)
+        return list(found.voices)
 
     def add_voice(
         self,
@@ -420,28 +412,34 @@ class Client(Publishing):
         *,
         description: str | None = None,
     ) -> VoiceInfo:
-        """Name a model (hub name, path or known voice), with a recording or a description."""
-        from speechqueue.jobs.voices.catalogue import describe_voice
-        from speechqueue.workers.voices import add_voice
+        """Name a model (hub name, path or known voice), with a recording or a description.
 
+        Through a server, the model must be a voice that workers already offer.
+        """
         recording = (
             reference if reference is None or isinstance(reference, bytes) else Path(reference)
         )
-        voice = add_voice(self._db, name, os.fspath(model), recording, transcript, description)
-        return describe_voice(voice)
+        return self._backend.add_voice(name, os.fspath(model), recording, transcript, description)
 
-    def _draft(self, inputs: Input | Iterable[Input], values: SubmitValues) -> Draft:
-        from speechqueue.jobs.submitting.drafting import draft
+    @property
+    def _renderer(self) -> Renderer:
+        return Renderer(self._backend, self._local)
 
-        return draft(self._db, inputs, values)
+    def _draft(self, inputs: Input | Iterable[Input], values: SubmitValues) -> Any:
+        return self._backend.draft(inputs, values, None)
 
-    def _find_local_models(self, voices: Collection[str]) -> Mapping[str, str]:
-        from speechqueue.workers.config import load_config
-        from speechqueue.workers.voices import digest_models, find_models
+    def _open_track(
+        self, batch: str, id: str, segment: int | None = None, take: int | None = None
+    ) -> Track:
+        if segment is None:
+            if take is not None:
+                raise InputError("a take belongs to one segment; say which")
+            return track_opener(self._backend)(self._backend.find_track(batch, id))
+        found = self._backend.segment_audio(batch, id, segment, take)
+        clip, only = found.clip, [(found.segment, found.clip)]
+        samples = clip.samples + sum(found.segment.pauses(clip.sample_rate))
+        return Track(id, found.title, clip.sample_rate, samples, str(clip.id), only.__iter__)
 
-        try:
-            config = load_config(self._settings.config)
-        except InputError as error:  # It is the workers' file, which a producer need not have.
-            log.info("%s", error)
-            return {}
-        return digest_models(find_models(self._db, config, voices))
+
+def _listed(ids: Sequence[str] | None) -> list[str] | None:
+    return None if ids is None else [ids] if isinstance(ids, str) else list(ids)

@@ -5,27 +5,37 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.options import PathLike
 from speechqueue.domain.publications import Publication
-from speechqueue.jobs.settings import Settings
-from speechqueue.storage.db.database import Database
-from speechqueue.storage.publishing import publications
+from speechqueue.jobs.remote import needs_database
 
 if TYPE_CHECKING:
+    from speechqueue.client.backends import Backend
+    from speechqueue.client.backends.local import LocalBackend
+    from speechqueue.storage.db.database import Database
     from speechqueue.workers.published.publisher import Publisher
 
 
 class Publishing:
-    _settings: Settings
-    _db: Database
+    _backend: Backend[Any]
+    _local: LocalBackend | None
+    """The back end again, unless that is a server."""
+
+    @property
+    def _db(self) -> Database:
+        return self._require_local().db
+
+    def _require_local(self) -> LocalBackend:
+        if self._local is None:
+            raise needs_database()
+        return self._local
 
     def publications(self) -> list[Publication]:
         """List every version that is published, by voice and plan, the newest of each first."""
-        listed = publications.read(self._db).publications
+        listed = self._backend.publications()
         return sorted(listed, key=lambda p: (p.kind == "listener", p.name, p.plan or ""))
 
     def publish(
@@ -90,11 +100,10 @@ class Publishing:
 
     @contextmanager
     def _publisher(self, config: PathLike | None) -> Iterator[Publisher]:
-        from speechqueue.workers.config import load_config
+        local = self._require_local()
         from speechqueue.workers.published.publisher import Publisher
 
-        path = config or self._settings.config
-        with closing(Publisher(self._db, load_config(Path(path) if path else None))) as publisher:
+        with closing(Publisher(local.db, local.load_config(config))) as publisher:
             yield publisher
 
 

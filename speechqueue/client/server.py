@@ -1,22 +1,24 @@
 """The server's client: the public one, and the few things that only a server asks for."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from datetime import datetime
-from typing import Unpack
+from typing import Self, Unpack
 
+from speechqueue.client.backends.served import ServedBackend
 from speechqueue.client.client import Client
 from speechqueue.domain.clips import Track
 from speechqueue.domain.errors import SpeechQueueError
 from speechqueue.domain.jobs import job_warnings
 from speechqueue.domain.options import RequestOptions, SubmitValues
+from speechqueue.domain.submissions import Submission
 from speechqueue.domain.voices import VoiceInfo
 from speechqueue.jobs.broker import ping
-from speechqueue.jobs.inputs.reader import Input
+from speechqueue.jobs.inputs.files import Input
 from speechqueue.jobs.live import LiveJob, usual_voice
 from speechqueue.jobs.output.archive import zip_batch
 from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.settings import Settings
-from speechqueue.jobs.submitting.submitter import Submission
 from speechqueue.jobs.voices.catalogue import list_voices
 from speechqueue.jobs.watching.status import read_workers
 from speechqueue.storage.reports import tracks
@@ -32,12 +34,17 @@ from speechqueue.workers.voices import register_voices
 class ServerClient(Client):
     def __init__(self, settings: Settings, aliases: Mapping[str, str]) -> None:
         """Make the client. `aliases` maps each name on OpenAI's route to a voice."""
-        super().__init__(settings.database_url, settings.broker_url)
-        self._settings = settings
+        self._backend = self._local = self.backend = ServedBackend(settings)
+        self._submitter = self.backend.submitter
         self.monitor, self.sessions = Monitor(self._db), SessionStore(self._db)
         self.has_broker = self._submitter.celery is not None
         self._aliases = {name.strip(): voice.strip() for name, voice in aliases.items()}
-        self._asked_the_hub = False
+
+    def under_key(self, idempotency_key: str) -> Self:
+        """Return a client for one change, which takes effect once however often it is made."""
+        keyed = copy(self)
+        keyed._backend = keyed._local = keyed.backend = self.backend.under_key(idempotency_key)
+        return keyed
 
     def now(self) -> datetime:
         """Read the database's clock."""
@@ -92,12 +99,6 @@ class ServerClient(Client):
     def zip(self, batch: str, options: ExportOptions) -> Iterator[bytes]:
         return zip_batch(self._db, batch, options)
 
-    def voices(self, language: str | None = None) -> list[VoiceInfo]:
-        """List the voices. Only the first call waits for the hub's catalogue."""
-        known = self.known_voices(language) if self._asked_the_hub else super().voices(language)
-        self._asked_the_hub = True
-        return known
-
     def submit_once(
         self, inputs: Sequence[Input], *, batch: str, **options: Unpack[SubmitValues]
     ) -> Submission:
@@ -119,7 +120,3 @@ class ServerClient(Client):
             kept=0,
             dropped=0,
         )
-
-    def _find_local_models(self, voices: Collection[str]) -> Mapping[str, str]:
-        """Return no models, since a request goes by the workers' and not by this host's files."""
-        return {}

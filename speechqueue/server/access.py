@@ -14,6 +14,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from speechqueue.client.backends.http import protocol
 from speechqueue.domain.errors import DatabaseError, InputError
 from speechqueue.domain.limits import MAX_SUBMISSION_BYTES
 from speechqueue.server.errors import error_response, wants_page
@@ -107,6 +108,8 @@ class Gate:
         request = Request(scope)
         request.state.admitted = False
         limit = _BODY_BYTES_BY_PATH.get(scope["path"], _BODY_BYTES)
+        if scope["path"].startswith(f"{protocol.PREFIX}/"):
+            limit = protocol.MAX_BODY_BYTES
         app = await self._refusal(request, limit) or self._app
         await app(scope, _limit_body(receive, limit), send_with_headers)
 

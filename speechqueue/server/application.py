@@ -9,6 +9,7 @@ from speechqueue.client.server import ServerClient
 from speechqueue.server.access import Access, Gate
 from speechqueue.server.api import (
     audio,
+    calls,
     changing,
     fleet,
     health,
@@ -38,7 +39,7 @@ def make_app(client: ServerClient, access: Access) -> FastAPI:
     app.state.client, app.state.access, app.state.sessions = client, access, sessions
     for routes in (submitting, watching, changing, fleet, review, audio, openai, metrics, health):
         app.include_router(routes.router, responses=ERROR_RESPONSES)
-    for routes in (pages, review_page, forms, sign_in, reference):
+    for routes in (pages, review_page, forms, sign_in, reference, calls):
         app.include_router(routes.router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("speechqueue.server", "static")]))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))

@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 from speechqueue.domain.errors import (
     DatabaseError,
     InputError,
+    KeyReusedError,
     NotFoundError,
     NotReadyError,
     SpeechQueueError,
@@ -25,14 +26,15 @@ from speechqueue.server.templating import render_page
 
 _STATUSES = {
     NotFoundError: 404,
+    KeyReusedError: 422,
     InputError: 400,
     NotReadyError: 409,
     DatabaseError: 503,
     UnavailableError: 503,
     SpeechQueueError: 500,
 }
-# An error's code is its status's name, but Python 3.13 renames these two.
-_CODES = {413: "content_too_large", 416: "range_not_satisfiable"}
+# An error's code is its status's name, but Python 3.13 renames these.
+_CODES = {413: "content_too_large", 416: "range_not_satisfiable", 422: "unprocessable_content"}
 
 
 class ErrorDetail(BaseModel):

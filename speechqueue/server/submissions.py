@@ -17,11 +17,11 @@ from speechqueue.domain.errors import InputError
 from speechqueue.domain.job_ids import check_id
 from speechqueue.domain.limits import MAX_JOB_CHARACTERS, MAX_SUBMISSION_JOBS
 from speechqueue.domain.reports.review import RareWord
+from speechqueue.domain.submissions import Submission
+from speechqueue.jobs.inputs.files import Input, Upload
 from speechqueue.jobs.inputs.options import ReadOptions
-from speechqueue.jobs.inputs.reader import Input, Upload
 from speechqueue.jobs.request import Options, Request
 from speechqueue.jobs.submitting.options import EndingOptions
-from speechqueue.jobs.submitting.submitter import Submission
 from speechqueue.server.errors import explain_findings
 from speechqueue.server.field_names import Naming, by_key, name_fields
 

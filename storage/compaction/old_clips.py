@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from sqlalchemy import bindparam, select
 
+from speechqueue.domain.errors import DamagedClipError
 from speechqueue.storage.db import flac
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.db.schema import clip_audio
@@ -41,7 +42,7 @@ def _compress(db: Database, id: int) -> bool:
         return False
     data = flac.encode(clip.pcm, clip.sample_rate)
     if flac.decode(data, clip.samples) != clip.pcm:  # The only copy is about to go.
-        raise clips.DamagedClipError(f"clip {id} would not survive compression, so it is left")
+        raise DamagedClipError(f"clip {id} would not survive compression, so it is left")
     with db.write() as connection:
         return bool(
             connection.execute(_REPLACE, {"id": id, "data": data, "codec": flac.CODEC}).rowcount

@@ -63,8 +63,11 @@ def _update(table: Table) -> Update:
 
 def upsert(
     connection: Connection, table: Table, rows: Sequence[Values], update: Iterable[str]
-) -> None:
-    """Insert rows; where the primary key is taken, set only the columns in `update`."""
+) -> bool:
+    """Insert rows; where the primary key is taken, set only the columns in `update`.
+
+    For a single row, it tells whether that was inserted or updated.
+    """
     statement: Any
     if connection.dialect.name == "sqlite":
         from sqlalchemy.dialects import sqlite
@@ -78,5 +81,7 @@ def upsert(
         statement = statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes)
     else:
         statement = statement.on_conflict_do_nothing()
-    if rows:
-        connection.execute(statement, rows)
+    counting = {"preserve_rowcount": True}
+    return (
+        bool(rows) and connection.execute(statement, rows, execution_options=counting).rowcount > 0
+    )

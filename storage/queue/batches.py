@@ -1,6 +1,6 @@
-"""Finding a batch and its jobs, and what users do to them: cancel, retry and resume."""
+"""Finding a batch and its jobs, and what users do to them: cancel and retry."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import Connection, select
 
@@ -12,6 +12,7 @@ from speechqueue.storage.db.database import AnyRow, Database
 from speechqueue.storage.db.schema import batches, books, dropped_jobs, jobs, lanes
 from speechqueue.storage.queue import bindings, states
 from speechqueue.storage.queue.bindings import Models
+from speechqueue.storage.receipts import Keep, keep_nothing
 
 Names = Sequence[str] | None
 """Chosen jobs of a batch, or None for all."""
@@ -47,16 +48,19 @@ def choose_jobs(connection: Connection, batch: str, id: int, names: Names) -> li
     return chosen
 
 
-def cancel(db: Database, batch: str, names: Names) -> int:
+def cancel(db: Database, batch: str, names: Names, keep: Keep = keep_nothing) -> int:
     with db.write() as connection:
         id, moment = states.lock_batch(connection, batch)
         chosen = choose_jobs(connection, batch, id, names)
         unfinished = [job.id for job in chosen if job.state in OPEN]
         states.cancel(connection, unfinished, moment)
+        keep(connection, len(unfinished))
     return len(unfinished)
 
 
-def retry(db: Database, batch: str, names: Names, models: Mapping[str, Models]) -> tuple[int, int]:
+def retry(
+    db: Database, batch: str, names: Names, models: Mapping[str, Models], keep: Keep = keep_nothing
+) -> tuple[int, int]:
     """Retry failed and cancelled jobs. Count them, and the others that a changed voice requeues."""
     with db.write() as connection:
         id, _ = states.lock_batch(connection, batch)
@@ -71,6 +75,7 @@ def retry(db: Database, batch: str, names: Names, models: Mapping[str, Models]) 
         }
         others = bindings.apply(connection, id, bindings.choose(connection, id, models, clones))
         states.reopen(connection, [job.id for job in ended])
+        keep(connection, len(ended), others)
     return len(ended), others
 
 
@@ -88,28 +93,3 @@ def read_dropped(db: Database, batch: str) -> set[str]:
     with db.read() as connection:
         its = dropped_jobs.c.batch_id == batch_id(connection, batch)
         return set(connection.scalars(select(dropped_jobs.c.name).where(its)))
-
-
-def set_waiter(db: Database, batch: str, resume_key: str | None, waiter: str | None) -> None:
-    """Note which process waits for a batch, so that the same command can resume it."""
-    with db.write() as connection:
-        this = batches.update().where(batches.c.name == batch)
-        connection.execute(this.values(resume_key=resume_key, waiter=waiter))
-
-
-def adopt_abandoned(
-    db: Database, resume_key: str, waiter: str, is_alive: Callable[[str], bool]
-) -> str | None:
-    """Become the waiter of a batch that the same submission left unfinished, if there is one.
-
-    Of several that try at once, one gets it. A batch that was cancelled since is over.
-    """
-    cancelled = select(lanes.c.id).where(lanes.c.batch_id == batches.c.id, lanes.c.cancelled > 0)
-    left = select(*batches.c["id", "name", "waiter"]).where(batches.c.resume_key == resume_key)
-    newest_first = left.where(~cancelled.exists()).order_by(batches.c.id.desc())
-    with db.write() as connection:
-        for id, name, earlier in connection.execute(newest_first.with_for_update()).all():
-            if earlier is None or not is_alive(earlier):
-                connection.execute(batches.update().where(batches.c.id == id).values(waiter=waiter))
-                return str(name)
-    return None

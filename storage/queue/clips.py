@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, exists, select
 
-from speechqueue.domain.clips import SAMPLE_BYTES, Clip
-from speechqueue.domain.errors import SpeechQueueError
+from speechqueue.domain.clips import Clip
+from speechqueue.domain.errors import DamagedClipError
 from speechqueue.domain.routes import Route
 from speechqueue.domain.segments import SpeechOptions
 from speechqueue.domain.takes import Hearing, Take
 from speechqueue.storage.db import flac
 from speechqueue.storage.db.bulk import upsert
+from speechqueue.storage.db.clip_rows import from_row
 from speechqueue.storage.db.database import AnyRow, Clock, Database
 from speechqueue.storage.db.schema import clip_audio, clips, frames, lanes, publications
 from speechqueue.storage.queue.claims import Claim
@@ -42,17 +43,13 @@ AUDIO_COLUMNS = (
     *clip_audio.c["data", "codec"],
     *clips.c["samples", "sample_rate", "word_spans", "id"],
 )
-"""What `from_row` needs."""
+"""The fields of a `ClipRow`."""
 WITH_AUDIO = select(*AUDIO_COLUMNS).join_from(clips, clip_audio)
 _READ = WITH_AUDIO.where(clips.c.id == bindparam("id"))
 _INSERT = (
     clips.insert().values(created_at=Clock()).returning(clips.c.id, sort_by_parameter_order=True)
 )
 _INSERT_AUDIO = clip_audio.insert()
-
-
-class DamagedClipError(SpeechQueueError):
-    """A clip's stored audio is not what was rendered."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,17 +94,6 @@ def read(db: Database, id: int | None) -> Clip | None:
     except DamagedClipError:
         log.warning("clip %d is damaged in the database, and is passed over", id)
         return None
-
-
-def from_row(row: AnyRow) -> Clip:
-    """Decode a row of `AUDIO_COLUMNS`, or raise `DamagedClipError`."""
-    pcm = row.data if row.codec is None else flac.decode(row.data, row.samples)
-    if pcm is None or len(pcm) != row.samples * SAMPLE_BYTES:
-        raise DamagedClipError(
-            f"clip {row.id} is damaged in the database; restore a backup, "
-            "or submit its text again with --no-reuse"
-        )
-    return Clip(pcm, row.sample_rate, row.word_spans, row.id)
 
 
 def _is_good_enough(clip: AnyRow, options: SpeechOptions, route: Route) -> bool:

@@ -21,8 +21,7 @@ from sqlalchemy import (
 )
 
 from speechqueue.domain.errors import InputError
-from speechqueue.domain.reports.results import Filter, Group, GroupBy, Result, p95
-from speechqueue.domain.states import STATES
+from speechqueue.domain.reports.results import Filter, Group, Result, check_filter, p95
 from speechqueue.storage.db.bulk import chunks
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.db.schema import (
@@ -174,16 +173,12 @@ def _conditions(
 ) -> Iterator[ColumnElement[bool]]:
     if batch is not None:
         yield jobs.c.batch_id == batch_id(connection, batch)
-    for name, value in which.items():
-        if name not in _CONDITIONS:
-            raise InputError(f"cannot filter by {name!r}; choose from {', '.join(_CONDITIONS)}")
-        if name == "state" and value not in (None, *STATES):
-            raise InputError(f"there is no state {value!r}; choose from {', '.join(STATES)}")
+    for name, value in check_filter(which).items():
         if value is not None:
             yield _CONDITIONS[name](value)
 
 
-def group(db: Database, batch: str | None, which: Filter, by: GroupBy) -> list[Group]:
+def group(db: Database, batch: str | None, which: Filter, by: str) -> list[Group]:
     members = defaultdict(list)
     with db.read() as connection:
         for name, *member in connection.execute(
@@ -195,7 +190,7 @@ def group(db: Database, batch: str | None, which: Filter, by: GroupBy) -> list[G
     ]
 
 
-def _members(by: GroupBy, worker: str | None) -> Select[*tuple[Any, ...]]:
+def _members(by: str, worker: str | None) -> Select[*tuple[Any, ...]]:
     """Build the query for each job's group, state, RTF and SNR."""
     if by in ("plan", "voice", "function"):
         name = COLUMNS["decode_function" if by == "function" else by]

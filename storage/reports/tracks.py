@@ -1,12 +1,15 @@
 """A job's audio, read a segment at a time."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
+from itertools import accumulate
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from speechqueue.domain.clips import Clip, Track
+from speechqueue.domain.clips import JobProgress, StoredTrack, Track
 from speechqueue.domain.errors import (
     InputError,
     NotFoundError,
@@ -16,25 +19,14 @@ from speechqueue.domain.errors import (
     no_such_segment,
 )
 from speechqueue.domain.job_ids import name_key
-from speechqueue.domain.jobs import Job
 from speechqueue.domain.segments import Segment, pause_samples
 from speechqueue.domain.states import OPEN, State
 from speechqueue.storage.db import segment_rows
+from speechqueue.storage.db.clip_rows import ClipRow, SegmentRow, from_row, open_track
 from speechqueue.storage.db.database import AnyRow, Database
 from speechqueue.storage.db.schema import clip_audio, clips, jobs, lanes, segments, voices
 from speechqueue.storage.queue.batches import batch_id
-from speechqueue.storage.queue.clips import AUDIO_COLUMNS, WITH_AUDIO, DamagedClipError, from_row
-
-
-@dataclass(frozen=True)
-class JobProgress:
-    """The state of a job that may still be rendering."""
-
-    job_id: int
-    state: State
-    error: str | None
-    segments: int
-
+from speechqueue.storage.queue.clips import AUDIO_COLUMNS, WITH_AUDIO
 
 _CLIPS_PER_QUERY = 8
 
@@ -65,39 +57,54 @@ _CLIPS = (
 )
 
 
-def read_tracks(db: Database, batch: str, finished_since: datetime | None = None) -> list[Track]:
-    """List the tracks of the batch's done jobs, in order. Audio is read only when asked for."""
+def list_stored(db: Database, batch: str, finished_since: datetime | None) -> list[StoredTrack]:
     with db.read() as connection:
         query = _JOBS.where(jobs.c.batch_id == batch_id(connection, batch), jobs.c.state == "done")
         if finished_since:
             query = query.where(jobs.c.finished_at >= finished_since)
-        return [_track(db, job) for job in connection.execute(query.order_by(jobs.c.position))]
+        return list(map(_stored, connection.execute(query.order_by(jobs.c.position))))
 
 
-def read_same_jobs(db: Database, new: Iterable[Job]) -> list[Track]:
-    """Find, for each job, the latest done one of any batch that has its id, text and options."""
+def read_tracks(db: Database, batch: str) -> list[Track]:
+    """List the tracks of the batch's done jobs, in order. Audio is read only when asked for."""
+    return [_open(db, stored) for stored in list_stored(db, batch, None)]
+
+
+def find_twins(db: Database, request_digests: Mapping[str, str]) -> list[StoredTrack]:
     twins = []
     with db.read() as connection:
-        for job in new:
-            same = _JOBS.where(jobs.c.name_key == name_key(job.name), jobs.c.name == job.name)
-            same = same.where(jobs.c.request_digest == job.request_digest, jobs.c.state == "done")
+        for name, digest in request_digests.items():
+            same = _JOBS.where(jobs.c.name_key == name_key(name), jobs.c.name == name)
+            same = same.where(jobs.c.request_digest == digest, jobs.c.state == "done")
             if twin := connection.execute(same.order_by(jobs.c.id.desc()).limit(1)).first():
-                twins.append(_track(db, twin))
+                twins.append(_stored(twin))
     return twins
+
+
+def find_stored(db: Database, batch: str, name: str) -> StoredTrack:
+    with db.read() as connection:
+        job = _find(connection, batch, name)
+    if job.state != "done":
+        raise _no_audio(f"job {name!r} of batch {batch!r}", job.state)
+    return _stored(job)
 
 
 def read_track(db: Database, batch: str, name: str, from_sample: int = 0) -> Track:
     """Read a done job's track. Segments that end before `from_sample` come as silence, unread."""
+    stored = find_stored(db, batch, name)
+    if from_sample <= 0:
+        return _open(db, stored)
     with db.read() as connection:
-        job = _find(connection, batch, name)
-        if job.state != "done":
-            raise _no_audio(f"job {name!r} of batch {batch!r}", job.state)
-        start = skipped_samples = 0
-        for row in connection.execute(_LENGTHS, {"job": job.id}).all() if from_sample > 0 else ():
-            if (end := skipped_samples + _length(row)) > from_sample:
-                break
-            start, skipped_samples = start + 1, end
-    return _track(db, job, start, skipped_samples)
+        lengths = list(map(_length, connection.execute(_LENGTHS, {"job": stored.job_key})))
+    start = bisect_right(list(accumulate(lengths)), from_sample)
+    no_audio = ClipRow(b"", None, 0, stored.sample_rate, None, 0)
+
+    def read() -> Iterator[SegmentRow]:
+        for samples in lengths[:start]:
+            yield Segment("", "", pause_before_seconds=samples / stored.sample_rate), no_audio
+        yield from read_rows(db, stored.job_key, start, stored.segments)
+
+    return open_track(stored, read)
 
 
 def read_part(db: Database, batch: str, name: str, segment: int | None, take: int | None) -> Track:
@@ -119,7 +126,8 @@ def read_segment(db: Database, batch: str, name: str, position: int) -> Track:
             raise no_such_segment(name, job.segments)
         this = _LENGTHS.where(segments.c.position == position)
         row = connection.execute(this, {"job": job.id}).first()
-    if not (found := list(read_clips(db, job.id, position, position + 1))) or row is None:
+    found = [(s, from_row(c)) for s, c in read_rows(db, job.id, position, position + 1)]
+    if not found or row is None:
         # A job that was done when it was looked up has been queued again since.
         state: State = "queued" if job.state == "done" else job.state
         raise _no_audio(f"job {name!r}", state, f" for segment {position + 1}")
@@ -156,7 +164,7 @@ def read_clip_ids(db: Database, job_id: int) -> list[int]:
         return [row.id for row in connection.execute(_LENGTHS, {"job": job_id})]
 
 
-def read_clips(db: Database, job_id: int, start: int, stop: int) -> Iterator[tuple[Segment, Clip]]:
+def read_rows(db: Database, job_id: int, start: int, stop: int) -> Iterator[SegmentRow]:
     """Yield segments with their clips from `start`, up to `stop` or the first that is not done."""
     for first in range(start, stop, _CLIPS_PER_QUERY):
         span = {"job": job_id, "start": first, "stop": min(first + _CLIPS_PER_QUERY, stop)}
@@ -165,7 +173,7 @@ def read_clips(db: Database, job_id: int, start: int, stop: int) -> Iterator[tup
         for position in range(first, span["stop"]):
             if (row := rows.get(position)) is None:
                 return
-            yield segment_rows.from_row(row), from_row(row)
+            yield segment_rows.from_row(row), ClipRow(*row[-len(AUDIO_COLUMNS) :])
 
 
 def _find(connection: Connection, batch: str, name: str) -> AnyRow:
@@ -185,20 +193,13 @@ def _length(row: AnyRow) -> int:
     return int(row.samples) + sum(pause_samples(seconds, row.sample_rate) for seconds in pauses)
 
 
-def _track(db: Database, job: AnyRow, start: int = 0, skipped_samples: int = 0) -> Track:
-    def read() -> Iterator[tuple[Segment, Clip]]:
-        if start:
-            pause_seconds = skipped_samples / job.sample_rate
-            yield Segment("", "", pause_before_seconds=pause_seconds), Clip(b"", job.sample_rate)
-        count = start
-        try:
-            for segment_and_clip in read_clips(db, job.id, start, job.segments):
-                count += 1
-                yield segment_and_clip
-        except DamagedClipError as error:
-            raise DamagedClipError(f"segment {count + 1} of job {job.name!r}: {error}") from None
-        if count < job.segments:
-            raise NotReadyError(f"job {job.name!r} was changed or deleted while it was being read")
-
+def _stored(job: AnyRow) -> StoredTrack:
     audio = job.sample_rate, job.samples, job.audio_digest
-    return Track(job.name, job.title, *audio, read, job.language, bool(job.packs_sentences))
+    packs_sentences = bool(job.packs_sentences)
+    return StoredTrack(
+        job.id, job.segments, job.name, job.title, *audio, job.language, packs_sentences
+    )
+
+
+def _open(db: Database, stored: StoredTrack) -> Track:
+    return open_track(stored, partial(read_rows, db, stored.job_key, 0, stored.segments))

@@ -13,6 +13,7 @@ from speechqueue.storage.db.bulk import update_rows
 from speechqueue.storage.db.database import AnyRow, Database
 from speechqueue.storage.db.schema import clips, jobs, lanes, segments, voices
 from speechqueue.storage.queue import rollup, states
+from speechqueue.storage.receipts import Keep, keep_nothing
 from speechqueue.storage.review import choices
 
 _JOBS = select(
@@ -27,7 +28,9 @@ _SEGMENTS = select(
 ).outerjoin_from(segments, clips)
 
 
-def retake(db: Database, batch: str, name: str, number: int, take: int | None) -> None:
+def retake(
+    db: Database, batch: str, name: str, number: int, take: int | None, keep: Keep = keep_nothing
+) -> None:
     """Queue a segment for that take, or else for a new one. An ended job is opened again."""
     with db.write() as connection:
         batch_id, now = states.lock_batch(connection, batch)
@@ -42,6 +45,7 @@ def retake(db: Database, batch: str, name: str, number: int, take: int | None) -
             states.reopen(connection, [job.id])
         else:
             states.requeue_segment(connection, job.id, segment.id)
+        keep(connection)
 
 
 def accept(db: Database, batch: str, name: str, number: int) -> None:

@@ -27,6 +27,7 @@ from speechqueue.storage.db.schema import (
 )
 from speechqueue.storage.queue import bindings, states
 from speechqueue.storage.queue.bindings import Models
+from speechqueue.storage.receipts import Keep, keep_nothing
 from speechqueue.storage.review import choices
 from speechqueue.storage.submitting.positions import find_positions
 from speechqueue.storage.submitting.revisions import PLACE, Revision, revise
@@ -58,6 +59,7 @@ def submit(
     must_be_new: bool = False,
     add: bool = False,
     replace: bool = False,
+    keep: Keep = keep_nothing,
 ) -> tuple[Revision, int]:
     """Revise a batch, made if need be. `check` runs under its lock, and may raise to refuse.
 
@@ -69,7 +71,9 @@ def submit(
         check(revision)
         _store_metadata(connection, batch_id, draft, replace)
         _record_dropped(connection, batch_id, revision)
-        return revision, _store_jobs(connection, batch_id, revision, now)
+        reopened = _store_jobs(connection, batch_id, revision, now)
+        keep(connection, revision, reopened)
+    return revision, reopened
 
 
 def _open_batch(connection: Connection, name: str, must_be_new: bool) -> tuple[int, datetime]:

@@ -8,8 +8,8 @@ import pytest
 
 import speechqueue
 from speechqueue.client import comparing
+from speechqueue.domain.submissions import Cases, SubmitPolicy
 from speechqueue.jobs.submitting.comparison import draft_comparison
-from speechqueue.jobs.submitting.submitter import SubmitPolicy
 from support.services import eventually
 from support.slots import HandWorker
 
@@ -132,7 +132,7 @@ def test_no_runs_are_refused(client):
 
 
 def test_the_runs_of_a_killed_comparison_are_cleared_and_json_only_gains_keys(client, cli):
-    with HandWorker(client._settings.config) as worker:
+    with HandWorker(client._backend.settings.config) as worker:
         worker.sign_off()
     client.submit({"id": "cpu-offline.run-7", "text": "Left."}, voice="tiny", batch="b")
 
@@ -148,8 +148,10 @@ def test_a_job_waits_for_its_own_worker_even_when_edited(client, tiny_config):
         return [wait.reason for wait in client.status("b").batches[0].waiting]
 
     with HandWorker(tiny_config, "other") as other:
-        draft = draft_comparison(client._db, TEXT, ["cpu"], ["offline"], {"voice": "tiny"}, ["a"])
-        client._submitter.submit(draft, "b", SubmitPolicy())
+        draft = draft_comparison(
+            client._db, TEXT, {"voice": "tiny"}, Cases(["cpu"], ["offline"], ["a"])
+        )
+        client._backend.submit(draft, "b", SubmitPolicy())
         client.edit("b", "a/cpu-offline", "Goodbye now.")
         other.drain()
 

@@ -12,8 +12,9 @@ import openpyxl
 
 from speechqueue.domain.clips import Clip, Track
 from speechqueue.domain.segments import Segment
+from speechqueue.jobs.inputs.files import Upload
 from speechqueue.jobs.inputs.options import ReadOptions
-from speechqueue.jobs.inputs.reader import Upload, read_inputs
+from speechqueue.jobs.inputs.reader import read_inputs
 
 RATE = 22_050
 

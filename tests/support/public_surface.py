@@ -22,7 +22,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import speechqueue
 from speechqueue.cli import EXIT_CODES
 from speechqueue.client.server import ServerClient
-from speechqueue.jobs.inputs.reader import Upload
+from speechqueue.jobs.inputs.files import Upload
 from speechqueue.jobs.settings import Settings
 from speechqueue.jobs.submitting.drafting import Input
 from speechqueue.server.access import Access

@@ -57,7 +57,7 @@ def cells(record: Record, layout: ColumnMap) -> list[Any]:
     values = list(record.values())
     for index in layout.fields.values():
         values[index] = _cell(values[index])
-    return [_native(value) for value in values]
+    return [native(value) for value in values]
 
 
 def _cell(value: object) -> object:
@@ -74,10 +74,10 @@ def _cell(value: object) -> object:
             return str(value).removesuffix(".0")
         case Real() | Decimal() if value != value:  # NaN, which is how it spells that gap.
             return ""
-    return "" if _native(value) is None else value
+    return "" if native(value) is None else value
 
 
-def _native(value: Any) -> Any:
+def native(value: Any) -> Any:
     """NumPy's values and pandas' missing ones as Python's own, without importing either."""
     if type(value).__name__ in ("NAType", "NaTType"):
         return None

@@ -14,6 +14,7 @@ from speechqueue.cli.options import PATH, option, switch
 from speechqueue.cli.output import print_json, say, warn
 from speechqueue.cli.sections import SectionCommand
 from speechqueue.domain.wording import count
+from speechqueue.jobs.remote import refuse_remote
 
 if TYPE_CHECKING:
     from speechqueue.workers.converting import Built, Conversion
@@ -86,6 +87,7 @@ def convert(
     else:
         from speechqueue.workers.published.converting import convert_and_publish
 
+        refuse_remote()
         conversion = convert_and_publish(voice, plan, settings, asked, warn)
     print_json(conversion.report()) if as_json else _show(conversion)
 

@@ -7,6 +7,7 @@ import click
 from speechqueue.cli import options
 from speechqueue.cli.output import print_json, say
 from speechqueue.cli.sections import SectionCommand
+from speechqueue.jobs.remote import refuse_remote
 
 
 @click.command(cls=SectionCommand)
@@ -20,6 +21,7 @@ def doctor(config: Path | None, as_json: bool) -> None:
     from speechqueue.jobs.settings import Settings
     from speechqueue.workers.doctor import describe_host, examine
 
+    refuse_remote()
     checks = []
     for check in examine(Settings.load(config=config)):
         checks.append(check)

@@ -13,7 +13,7 @@ from speechqueue.cli.options import FOLDER, MODE, PATH, given, option, switch
 from speechqueue.cli.output import print_json, say, warn
 from speechqueue.cli.progress import batch_progress
 from speechqueue.cli.sections import SectionCommand
-from speechqueue.domain.options import REQUEST_OPTIONS
+from speechqueue.domain.options import REQUEST_OPTIONS, EndingValues, declared
 from speechqueue.domain.wording import count
 
 if TYPE_CHECKING:
@@ -145,7 +145,7 @@ def submit(
 @options.replace
 @options.json
 @options.section("Request options", REQUEST_OPTIONS, without=("plan", "mode", "verify", "no_reuse"))
-@options.ending
+@options.section("When the batch ends", declared(EndingValues), without=("notify",))
 @options.worker
 def compare(
     input: Path | None,

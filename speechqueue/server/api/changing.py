@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from speechqueue.client.server import ServerClient
 from speechqueue.domain.job_ids import check_id
 from speechqueue.domain.reports.results import Deletion
-from speechqueue.jobs.submitting.submitter import Submission
+from speechqueue.domain.submissions import Submission
 from speechqueue.server.dependencies import Queue
 from speechqueue.server.urls import Batch, JobId
 

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from speechqueue.jobs.submitting.submitter import Submission
+from speechqueue.domain.submissions import Submission
 from speechqueue.server import submissions
 from speechqueue.server.dependencies import Queue
 from speechqueue.server.urls import batch_path

@@ -13,7 +13,7 @@ from starlette.datastructures import FormData
 from speechqueue.client.server import ServerClient
 from speechqueue.domain.errors import DatabaseError, InputError, LeftoversError, SpeechQueueError
 from speechqueue.domain.job_ids import check_id
-from speechqueue.jobs.submitting.submitter import Submission
+from speechqueue.domain.submissions import Submission
 from speechqueue.server import submissions
 from speechqueue.server.dependencies import Queue
 from speechqueue.server.errors import status_of

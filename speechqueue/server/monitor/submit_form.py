@@ -15,8 +15,8 @@ from starlette.datastructures import FormData
 
 from speechqueue.client.server import ServerClient
 from speechqueue.domain.errors import InputError
-from speechqueue.jobs.inputs.reader import Upload
-from speechqueue.jobs.submitting.submitter import Submission
+from speechqueue.domain.submissions import Submission
+from speechqueue.jobs.inputs.files import Upload
 from speechqueue.server import submissions
 from speechqueue.server.field_names import by_label
 

@@ -1,8 +1,9 @@
 import pytest
 
 from speechqueue.domain.errors import InputError
+from speechqueue.jobs.inputs.files import Upload
 from speechqueue.jobs.inputs.lexicons import read_lexicon
-from speechqueue.jobs.inputs.reader import Upload, read_inputs
+from speechqueue.jobs.inputs.reader import read_inputs
 from support.files import jobs, read
 
 

@@ -64,7 +64,7 @@ def test_an_uploads_name_is_only_a_name(name):
     ("name", "content"), [("a.txt", " \n"), ("a.csv", ""), ("a.csv", "id,text\n"), ("a.md", "***")]
 )
 def test_a_file_with_nothing_in_it_is_a_problem(name, content):
-    (problem,) = read(name, content).problems
+    (problem,) = map(str, read(name, content).problems)
     assert problem.startswith(f"{name}: holds no text")
 
 
@@ -93,12 +93,12 @@ def test_reading_stops_at_the_first_row_past_the_job_limit(monkeypatch):
 
 
 def test_markdown_far_past_a_jobs_limit_is_refused_unparsed():
-    (problem,) = read("a.md", "*a* " * 5_000_000).problems
+    (problem,) = map(str, read("a.md", "*a* " * 5_000_000).problems)
     assert problem.startswith("a.md: past the limit of 2,000,000 characters")
 
 
 def test_a_text_past_a_jobs_limit_is_a_problem_of_its_row():
-    (problem,) = read("p.csv", f"id,text\na,{'word ' * 400_001}\nb,Hi").problems
+    (problem,) = map(str, read("p.csv", f"id,text\na,{'word ' * 400_001}\nb,Hi").problems)
     assert problem.startswith("p.csv, row 2: text: 2,000,004 characters is past the limit")
 
 
@@ -114,7 +114,7 @@ def test_a_stop_in_a_name_is_not_always_an_extension():
 
 def test_an_xml_file_must_be_ssml():
     assert read("a.xml", '<?xml version="1.0"?>\n<!-- Menu -->\n<speak>Hi</speak>').problems == []
-    (problem,) = read("a.xml", "<prompts><p>Hi</p></prompts>").problems
+    (problem,) = map(str, read("a.xml", "<prompts><p>Hi</p></prompts>").problems)
     assert problem.startswith("a.xml: is not SSML")
 
 
@@ -196,7 +196,7 @@ def test_rows_given_as_dicts_take_what_the_same_jsonl_takes():
     ],
 )
 def test_rows_with_no_text_can_be_passed_over_and_keep_their_numbers(name, content):
-    assert "--skip-empty" in read(name, content).problems[0]
+    assert "--skip-empty" in read(name, content).problems[0].message
     manifest = read(name, content, skip_empty=True)
     assert [job["id"] for job in jobs(manifest)] == ["a-000001", "a-000003"]
     assert manifest.warnings == [f"{name}: skipped 1 row with no text"]

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 import speechqueue
+from speechqueue.jobs.database_library import DatabaseLibrary
 from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.batch import BatchExport
 from speechqueue.storage.reports import tracks
@@ -31,7 +32,7 @@ def begin(client, db, tmp_path):
 
     def begin(**options):
         lane = queue(db, job("long", PARTS))
-        export = BatchExport(db, "b", tmp_path / "out", ExportOptions(**options))
+        export = BatchExport(DatabaseLibrary(db), "b", tmp_path / "out", ExportOptions(**options))
         for _ in range(2):
             finish(db, claim(db, lane, 5))
             export.catch_up(client.status("b").batches[0])
@@ -49,13 +50,13 @@ def files(folder):
 def test_a_long_job_is_written_as_it_renders(client, db, begin, tmp_path, monkeypatch, options):
     begun = begin(**options)
     finish(db, claim(db, begun.lane))
-    starts, read_clips = [], tracks.read_clips
+    starts, read_rows = [], tracks.read_rows
 
     def spy(db, job_id, start, stop):
         starts.append(start)
-        return read_clips(db, job_id, start, stop)
+        return read_rows(db, job_id, start, stop)
 
-    monkeypatch.setattr(tracks, "read_clips", spy)
+    monkeypatch.setattr(tracks, "read_rows", spy)
     assert begun.export.finish().written == 1
     assert starts == [10]
     assert files(tmp_path / "out")[0].read_bytes() == client.audio("b", "long", **options)

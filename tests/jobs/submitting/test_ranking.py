@@ -6,6 +6,7 @@ import pytest
 
 from speechqueue import Result
 from speechqueue.domain.jobs import LaneKey
+from speechqueue.domain.submissions import OutlinedJob
 from speechqueue.jobs.submitting.ranking import Trial, rank
 from support.queue import job
 
@@ -14,7 +15,7 @@ BLANK = Result(**dict.fromkeys(field.name for field in fields(Result)))
 
 def trial(plan, *seconds, worker="a", named=True, loaded=(), slots=1, problem=None):
     """`loaded` has the places of the runs that loaded their plan."""
-    its_job = job(f"{worker}/{plan}").on_worker(worker if named else None)
+    its_job = OutlinedJob(f"{worker}/{plan}", "digest", "v", plan, worker if named else None)
     runs = [
         replace(BLANK, wall_seconds=each, load_seconds=float(place in loaded))
         for place, each in enumerate(seconds)
@@ -23,7 +24,7 @@ def trial(plan, *seconds, worker="a", named=True, loaded=(), slots=1, problem=No
 
 
 def compare(*trials):
-    names = (each.job.name for each in trials)
+    names = (each.job.id for each in trials)
     return rank(
         [replace(BLANK, id=id, plan=id.partition("/")[2], mode="offline") for id in names], trials
     )

@@ -111,14 +111,14 @@ def test_long_audio_is_never_whole_in_memory(site, path):
 
 def test_a_download_whose_job_is_deleted_midway_does_not_look_whole(site, monkeypatch):
     store(site, 20, 100_000)
-    read_clips = tracks.read_clips
+    read_rows = tracks.read_rows
 
     def deleting(*where):
-        for segment, clip in read_clips(*where):
+        for segment, clip in read_rows(*where):
             yield segment, clip
             if segment.text == "Part 4.":
                 site.service.delete("b")
 
-    monkeypatch.setattr(tracks, "read_clips", deleting)
+    monkeypatch.setattr(tracks, "read_rows", deleting)
     with pytest.raises(httpx.RemoteProtocolError):
         site.get("/v1/batches/b/zip")

@@ -84,12 +84,12 @@ def test_a_clip_from_before_the_free_checks_must_pass_them(samples, reused, rend
 
 
 def test_a_comparison_shares_the_frames_of_each_take(client, worker, monkeypatch):
+    from speechqueue.domain.submissions import Cases, SubmitPolicy
     from speechqueue.jobs.submitting.comparison import draft_comparison
-    from speechqueue.jobs.submitting.submitter import SubmitPolicy
 
     spoil(monkeypatch, 1)
-    draft = draft_comparison(client._db, GOOD, None, None, {"voice": "tiny"})
-    client._submitter.submit(draft, "b", SubmitPolicy())
+    draft = draft_comparison(client._db, GOOD, {"voice": "tiny"}, Cases([], [], []))
+    client._backend.submit(draft, "b", SubmitPolicy())
 
     worker.drain()
 

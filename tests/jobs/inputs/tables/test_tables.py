@@ -102,7 +102,7 @@ def test_all_bad_rows_are_reported_by_the_number_that_a_spreadsheet_shows():
     assert [request.origin for request in manifest.requests] == ["p.csv, row 2", "p.csv, row 12"]
     causes = {4: "empty", 5: "relative path", 6: "locale", 7: "4 cells", 8: "quotation mark"}
     causes |= {9: "#NAME?", 10: "id: it is empty", 11: "seed", 13: "quotation mark"}
-    for problem, (row, cause) in zip(manifest.problems, causes.items(), strict=True):
+    for problem, (row, cause) in zip(map(str, manifest.problems), causes.items(), strict=True):
         assert problem.startswith(f"p.csv, row {row}: ")
         assert cause in problem
 
@@ -147,7 +147,7 @@ def test_ljspeech_saved_by_a_csv_writer_loses_only_its_quoting(quoting):
 
 
 def test_one_odd_row_does_not_turn_ljspeech_into_prose():
-    (problem,) = read("m.txt", "a|Hi\nb|A wrapped\nline\nc|Bye\n").problems
+    (problem,) = map(str, read("m.txt", "a|Hi\nb|A wrapped\nline\nc|Bye\n").problems)
     assert problem.startswith("m.txt, row 3: has no text")
 
 
@@ -199,7 +199,7 @@ def test_ljspeech_whose_last_column_looks_like_a_label_gets_a_warning():
 
 
 def test_ljspeech_reports_rows_of_another_shape():
-    extra, empty = read("m.csv", "a|Hi\nb|This | that\nc|\nd|Bye\n").problems
+    extra, empty = map(str, read("m.csv", "a|Hi\nb|This | that\nc|\nd|Bye\n").problems)
     assert extra.startswith("m.csv, row 2: has more '|'")
     assert empty.startswith("m.csv, row 3: has no text")
 
@@ -228,7 +228,9 @@ def test_each_bad_json_line_is_reported():
     bad = ['{"id": "a"', "[1]", '{"id": "a"}', '{"text": ["Hi"]}', "[" * 100_000]
     manifest = read("p.jsonl", "\n".join(['{"text": "Hi"}', *bad]))
     causes = ["not JSON", "not an object", "no column is named 'text'", "the text is not", "not JS"]
-    for row, (problem, cause) in enumerate(zip(manifest.problems, causes, strict=True), 2):
+    for row, (problem, cause) in enumerate(
+        zip(map(str, manifest.problems), causes, strict=True), 2
+    ):
         assert problem.startswith(f"p.jsonl, row {row}: {cause}")
 
 

@@ -141,7 +141,7 @@ def test_a_stray_cell_in_the_far_corner_is_one_bad_row():
     def add_stray(workbook):
         workbook["Sheet"]["XFD1048576"] = "x"
 
-    (problem,) = read("p.xlsx", xlsx(add_stray, Sheet=[["text"], ["Hi"]])).problems
+    (problem,) = map(str, read("p.xlsx", xlsx(add_stray, Sheet=[["text"], ["Hi"]])).problems)
     assert "row 1048576: the text is empty" in problem
 
 
