@@ -1,5 +1,6 @@
 """The errors that callers catch. Each message is written for the user and needs no traceback."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,12 @@ class Problem:
     """Where, such as `prompts.csv, row 7` or `request 2`. None if it is in no one place."""
     message: str
     """What is wrong, and how to mend it."""
+
+    @property
+    def row(self) -> int | None:
+        """Its number in its file, or among the texts and requests that were given, from 1."""
+        found = re.search(r"(?:, row|^request|^text) ([0-9]{1,9})$", self.origin or "")
+        return int(found[1]) if found else None
 
     def __str__(self) -> str:
         return f"{self.origin}: {self.message}" if self.origin else self.message

@@ -44,7 +44,7 @@ def read_inputs(
         elif isinstance(item, Mapping):
             loose.read_row(f"request {number}", item)
         else:
-            manifest.refuse(f"request {number}", "it has no text")
+            loose.refuse(f"request {number}", "it has no text")
     loose.finish()
     return manifest
 

@@ -17,10 +17,15 @@ class Preview:
     """A job as it would be spoken."""
 
     id: str
+    """The name that it would have in its batch."""
     text: str
+    """As it was submitted."""
     segments: Sequence[str]
+    """What the voice would be given."""
     warnings: Sequence[str]
+    """Such as of characters that the voice cannot say."""
     title: str | None
+    """Its chapter's name in an audiobook."""
     is_chapter: bool
     """Whether it is one of a book's chapters."""
     estimated_seconds: float

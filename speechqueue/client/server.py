@@ -5,13 +5,14 @@ from copy import copy
 from datetime import datetime
 from typing import Self, Unpack
 
+from speechqueue.client.backends import DryRun
 from speechqueue.client.backends.served import ServedBackend
 from speechqueue.client.client import Client
 from speechqueue.domain.clips import Track
 from speechqueue.domain.errors import SpeechQueueError
 from speechqueue.domain.jobs import job_warnings
 from speechqueue.domain.options import RequestOptions, SubmitValues
-from speechqueue.domain.submissions import Submission
+from speechqueue.domain.submissions import Submission, SubmitPolicy
 from speechqueue.domain.voices import VoiceInfo
 from speechqueue.jobs.broker import ping
 from speechqueue.jobs.inputs.files import Input
@@ -98,6 +99,18 @@ class ServerClient(Client):
 
     def zip(self, batch: str, options: ExportOptions) -> Iterator[bytes]:
         return zip_batch(self._db, batch, options)
+
+    def preview(
+        self,
+        inputs: Sequence[Input],
+        *,
+        batch: str | None = None,
+        add: bool = False,
+        replace: bool = False,
+        **options: Unpack[SubmitValues],
+    ) -> DryRun:
+        """Do a dry run, and return what `dry_run` would only log as well."""
+        return self.backend.dry_run(self._draft(inputs, options), batch, SubmitPolicy(add, replace))
 
     def submit_once(
         self, inputs: Sequence[Input], *, batch: str, **options: Unpack[SubmitValues]

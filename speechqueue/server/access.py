@@ -29,7 +29,9 @@ _MB = 1 << 20
 _BODY_BYTES = 16 * _MB
 _BODY_BYTES_BY_PATH = {
     **dict.fromkeys(_OPEN_PATHS, _MB),
-    **dict.fromkeys(("/submit", "/v1/batches", "/v1/manifests"), MAX_SUBMISSION_BYTES),
+    **dict.fromkeys(
+        ("/submit", "/v1/batches", "/v1/manifests", "/v1/voices"), MAX_SUBMISSION_BYTES
+    ),
 }
 _HEADERS = {
     "Content-Security-Policy": (

@@ -18,6 +18,7 @@ from speechqueue.server.api import (
     reference,
     review,
     submitting,
+    voices,
     watching,
 )
 from speechqueue.server.errors import ERROR_RESPONSES, handle_errors
@@ -37,7 +38,18 @@ def make_app(client: ServerClient, access: Access) -> FastAPI:
     )
     sessions = Sessions(client, access.token or "")
     app.state.client, app.state.access, app.state.sessions = client, access, sessions
-    for routes in (submitting, watching, changing, fleet, review, audio, openai, metrics, health):
+    for routes in (
+        submitting,
+        watching,
+        changing,
+        voices,
+        fleet,
+        review,
+        audio,
+        openai,
+        metrics,
+        health,
+    ):
         app.include_router(routes.router, responses=ERROR_RESPONSES)
     for routes in (pages, review_page, forms, sign_in, reference, calls):
         app.include_router(routes.router, include_in_schema=False)

@@ -16,6 +16,7 @@ from speechqueue.domain.errors import (
     KeyReusedError,
     NotFoundError,
     NotReadyError,
+    Problem,
     SpeechQueueError,
     UnavailableError,
     UnfinishedError,
@@ -37,6 +38,15 @@ _STATUSES = {
 _CODES = {413: "content_too_large", 416: "range_not_satisfiable", 422: "unprocessable_content"}
 
 
+class ErrorRow(BaseModel):
+    origin: str | None
+    """Such as `prompts.csv, row 7` or `request 2`; null for a fault that is in no one place."""
+    row: int | None
+    """Its number in that file or in `jobs`, from 1."""
+    message: str
+    """What is wrong with it."""
+
+
 class ErrorDetail(BaseModel):
     message: str
     """What is wrong, for a person to read."""
@@ -46,6 +56,8 @@ class ErrorDetail(BaseModel):
     """The first field or parameter that is wrong, if that is known."""
     code: str
     """The status's name, such as `not_found`."""
+    rows: list[ErrorRow]
+    """From a submission: its bad rows, up to 1,000. Otherwise it is empty."""
 
 
 class ErrorBody(BaseModel):
@@ -76,9 +88,13 @@ def wants_page(request: Request) -> bool:
 
 
 def error_response(
-    request: Request, status: int, message: str, param: str | None = None
+    request: Request,
+    status: int,
+    message: str,
+    param: str | None = None,
+    problems: Sequence[Problem] = (),
 ) -> Response:
-    known, message = HTTPStatus(status), message.encode(errors="replace").decode()
+    known, message = HTTPStatus(status), _encodable(message)
     if wants_page(request):
         # Only a GET is safe to ask for again.
         retries = status == 503 and request.method == "GET"
@@ -86,16 +102,27 @@ def error_response(
         return render_page(request, "error", status, **values)
     kind = "server_error" if status >= 500 else "invalid_request_error"
     code = _CODES.get(status, known.name.lower())
-    detail = ErrorDetail(message=message, type=kind, param=param, code=code)
+    rows = list(map(_row, problems))
+    detail = ErrorDetail(message=message, type=kind, param=param, code=code, rows=rows)
     return Response(
         ErrorBody(error=detail).model_dump_json(), status, media_type="application/json"
     )
 
 
+def _row(problem: Problem) -> ErrorRow:
+    origin = problem.origin and _encodable(problem.origin)
+    return ErrorRow(origin=origin, row=problem.row, message=_encodable(problem.message))
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(SpeechQueueError)
     async def speechqueue_error(request: Request, error: SpeechQueueError) -> Response:
-        response = error_response(request, status_of(error), str(error))
+        problems = error.problems if isinstance(error, InputError) else ()
+        response = error_response(request, status_of(error), str(error), problems=problems)
         if isinstance(error, UnfinishedError):
             response.headers["Retry-After"] = "1"
         return response

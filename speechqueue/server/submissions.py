@@ -3,15 +3,17 @@
 Only texts, rows and uploaded bytes reach the client, never a path: it would read that from disk.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import replace
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Request as HttpRequest
 from pydantic import AfterValidator, Field, ValidationError, WithJsonSchema
 from starlette.datastructures import FormData
 
+from speechqueue.client.backends import DryRun
 from speechqueue.client.client import Client
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.job_ids import check_id
@@ -27,6 +29,7 @@ from speechqueue.server.field_names import Naming, by_key, name_fields
 
 PART_BYTES = 24 * MAX_JOB_CHARACTERS
 """The most that a form's field may hold: twice the longest text with every byte percent-encoded."""
+_OutcomeT = TypeVar("_OutcomeT", Submission, DryRun)
 _OF_BATCH = ("batch", "add", "replace")
 
 # Rows are checked by the client, which reports all that are wrong in the words of the CLI.
@@ -68,9 +71,10 @@ class FormSubmission(_Shared):
     """The id of the job that `text` makes. Without it, the job is numbered, as in `text-1`."""
 
 
-def submit_json(client: Client, body: JsonSubmission) -> Submission:
+def submit_json(submit: Callable[..., _OutcomeT], body: JsonSubmission) -> _OutcomeT:
+    """Hand the jobs to `submit`, which takes what `Client.submit` does."""
     with _naming_fields(by_key):
-        submission = client.submit(body.jobs, lexicon=body.lexicon, **body.keywords())
+        submission = submit(body.jobs, lexicon=body.lexicon, **body.keywords())
     return _with_fields_named(submission, by_key)
 
 
@@ -87,47 +91,56 @@ def form_schema() -> dict[str, Any]:
         "items": {"type": "string", "format": "binary"},
         "description": "Tables, books, documents or plain text. A file's name gives its format.",
     }
-    return schema | {"properties": {"file": files, **schema["properties"]}}
+    lexicon = {
+        "type": "string",
+        "format": "binary",
+        "description": "A table of words and how to say them.",
+    }
+    return schema | {"properties": {"file": files, "lexicon": lexicon, **schema["properties"]}}
 
 
 def read_form(request: HttpRequest) -> AbstractAsyncContextManager[FormData]:
     return request.form(max_part_size=PART_BYTES)
 
 
-def read_fields(form: FormData) -> dict[str, str]:
-    """Read every field but the files. One that was left blank counts as not given."""
+def read_fields(form: FormData, files: Collection[str] = ("file",)) -> dict[str, str]:
+    """Read every field but those for `files`. One that was left blank counts as not given."""
     fields: dict[str, str] = {}
     for name, value in form.multi_items():
-        if name != "file" and not isinstance(value, str):
-            raise InputError(f"{name}: only `file` takes a file")
-        if name != "file" and isinstance(value, str) and value.strip():
+        if name not in files and not isinstance(value, str):
+            raise InputError(f"{name}: this field takes no file")
+        if name not in files and isinstance(value, str) and value.strip():
             value = value.replace("\r\n", "\n")  # Browsers send every line's end as CRLF.
             is_repeated = name in fields and name in ("only", "skip")
             fields[name] = f"{fields[name]}\n{value}" if is_repeated else value
     return fields
 
 
-def read_uploads(form: FormData) -> list[Upload]:
+def read_uploads(form: FormData, field: str = "file") -> list[Upload]:
     uploads = []
-    for file in form.getlist("file"):
+    for file in form.getlist(field):
         if isinstance(file, str):
             if file:
-                raise InputError("file: send its content, as with `curl -F file=@prompts.csv`")
+                raise InputError(f"{field}: send its content, as with `curl -F {field}=@words.csv`")
         elif file.filename:
             uploads.append(Upload(file.filename, file.file.read()))
     return uploads
 
 
-def submit_form(client: Client, form: FormData) -> Submission:
-    return submit_fields(client.submit, read_fields(form), read_uploads(form), by_key)
+def submit_form(submit: Callable[..., _OutcomeT], form: FormData) -> _OutcomeT:
+    if lexicons := read_uploads(form, "lexicon"):
+        if len(lexicons) > 1:
+            raise InputError("lexicon: a submission takes one; put the words in one table")
+        submit = partial(submit, lexicon=lexicons[0].source)
+    return submit_fields(submit, read_fields(form, ("file", "lexicon")), read_uploads(form), by_key)
 
 
 def submit_fields(
-    submit: Callable[..., Submission],
+    submit: Callable[..., _OutcomeT],
     fields: Mapping[str, str],
     uploads: Sequence[Upload],
     naming: Naming,
-) -> Submission:
+) -> _OutcomeT:
     """Hand a form's text and files to `submit`, which takes what `Client.submit` does."""
     with _naming_fields(naming):
         try:
@@ -143,7 +156,7 @@ def submit_fields(
     return _with_fields_named(submission, naming)
 
 
-def _with_fields_named(submission: Submission, naming: Naming) -> Submission:
+def _with_fields_named(submission: _OutcomeT, naming: Naming) -> _OutcomeT:
     return replace(submission, warnings=[name_fields(w, naming) for w in submission.warnings])
 
 
@@ -153,4 +166,7 @@ def _naming_fields(naming: Naming) -> Iterator[None]:
         yield
     except InputError as error:
         error.args = (name_fields(str(error), naming),)
+        error.problems = [
+            replace(each, message=name_fields(each.message, naming)) for each in error.problems
+        ]
         raise

@@ -122,6 +122,11 @@ class TableReader:
         numbering = self._source.numbering(self._digits, self._rows_seen)
         self._manifest.add(f"text {self._rows_seen}", {"text": text}, numbering)
 
+    def refuse(self, origin: str, problem: str) -> None:
+        """Count a row that cannot be read at all, so that later ones keep their numbers."""
+        self._rows_seen += 1
+        self._manifest.refuse(origin, problem)
+
     def finish(self) -> None:
         if self._empty_rows:
             rows = count(self._empty_rows, "row")
@@ -134,7 +139,7 @@ class TableReader:
             try:
                 self._layouts[names] = self.columns.layout(names, origin)
             except InputError as error:
-                self._manifest.refuse(origin, str(error).removeprefix(f"{origin}: "))
+                self.refuse(origin, str(error).removeprefix(f"{origin}: "))
                 return
             if len(self._layouts) <= _MAX_LAYOUTS_CHECKED:
                 self._warn(self._source.name, self._layouts[names])

@@ -11,7 +11,7 @@ from speechqueue.client.server import ServerClient
 from speechqueue.domain.job_ids import check_id
 from speechqueue.domain.reports.results import Deletion
 from speechqueue.domain.submissions import Submission
-from speechqueue.server.dependencies import Queue
+from speechqueue.server.dependencies import KeyedQueue
 from speechqueue.server.urls import Batch, JobId
 
 router = APIRouter(prefix="/v1")
@@ -77,7 +77,7 @@ class Deleted(Deletion):
 
 
 @router.patch("/batches/{batch}/jobs/{id:path}", status_code=202, tags=["Change"])
-def edit_job(queue: Queue, batch: Batch, id: JobId, body: JobEdit) -> Submission:
+def edit_job(queue: KeyedQueue, batch: Batch, id: JobId, body: JobEdit) -> Submission:
     """Queue a job's corrected text, with the options, lexicon, title and place that it had.
 
     Once it is done, `segments_reused` in its result says how many segments were not rendered again.
@@ -86,33 +86,35 @@ def edit_job(queue: Queue, batch: Batch, id: JobId, body: JobEdit) -> Submission
 
 
 @router.post("/batches/{batch}/cancel", tags=["Change"])
-def cancel(queue: Queue, batch: Batch, body: JobIds | None = None) -> Cancelled:
+def cancel(queue: KeyedQueue, batch: Batch, body: JobIds | None = None) -> Cancelled:
     """Stop unfinished jobs. Running ones stop within a segment."""
     return Cancelled(queue.cancel(batch, body.ids if body else None))
 
 
 @router.post("/batches/{batch}/retry", tags=["Change"])
-def retry(queue: Queue, batch: Batch, body: JobIds | None = None) -> Retried:
+def retry(queue: KeyedQueue, batch: Batch, body: JobIds | None = None) -> Retried:
     """Queue failed and cancelled jobs again."""
     return Retried(queue.retry(batch, body.ids if body else None))
 
 
 @router.delete("/batches", tags=["Change"])
-def delete_batches(queue: Queue, query: Annotated[MatchQuery, Query()]) -> Deleted:
+def delete_batches(queue: KeyedQueue, query: Annotated[MatchQuery, Query()]) -> Deleted:
     """Delete the batches whose names fit a glob."""
     age = None if query.older_than_seconds is None else timedelta(seconds=query.older_than_seconds)
     return _delete(queue, query, match=query.match, older_than=age)
 
 
 @router.delete("/batches/{batch}", tags=["Change"])
-def delete_batch(queue: Queue, batch: Batch, query: Annotated[DeleteQuery, Query()]) -> Deleted:
+def delete_batch(
+    queue: KeyedQueue, batch: Batch, query: Annotated[DeleteQuery, Query()]
+) -> Deleted:
     """Delete a batch and its jobs. Their clips stay, for reuse."""
     return _delete(queue, query, batch=batch)
 
 
 @router.delete("/batches/{batch}/jobs/{id:path}", tags=["Change"])
 def delete_job(
-    queue: Queue, batch: Batch, id: JobId, query: Annotated[DeleteQuery, Query()]
+    queue: KeyedQueue, batch: Batch, id: JobId, query: Annotated[DeleteQuery, Query()]
 ) -> Deleted:
     """Delete one job. Its clips stay, for reuse."""
     return _delete(queue, query, batch=batch, ids=[id])

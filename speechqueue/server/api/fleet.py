@@ -1,23 +1,12 @@
-"""The routes that show voices and workers. Their docstrings are the OpenAPI descriptions."""
+"""The routes that show publications and workers. Their docstrings are the OpenAPI descriptions."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 
 from speechqueue.domain.publications import Publication
 from speechqueue.domain.reports.status import WorkerStatus
-from speechqueue.domain.voices import VoiceInfo
 from speechqueue.server.dependencies import Queue
 
 router = APIRouter(prefix="/v1")
-
-
-@router.get("/voices", tags=["Fleet"])
-def list_voices(
-    queue: Queue, language: Annotated[str | None, Query(description="Such as `de`.")] = None
-) -> list[VoiceInfo]:
-    """The hub's voices, those that workers have offered, and those that were added."""
-    return queue.voices(language)
 
 
 @router.get("/publications", tags=["Fleet"])

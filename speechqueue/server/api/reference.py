@@ -7,6 +7,7 @@ from typing import Any, get_type_hints
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.routing import iter_route_contexts
 
+from speechqueue.client.backends import DryRun
 from speechqueue.domain.errors import DatabaseError
 from speechqueue.domain.options import DEFAULT_VOICE
 from speechqueue.jobs import request as requests
@@ -24,7 +25,7 @@ _BATCH, _JOB = "docs-example", "hours"
 _PATH_EXAMPLES = {"batch": _BATCH, "id": _JOB}
 # A delete is a dry run, so that trying one loses nothing.
 _QUERY_EXAMPLES = {"wait": 60, "match": _BATCH, "dry_run": True}
-_INLINED_RECORDS = ErrorBody, FormSubmission, requests.Request
+_INLINED_RECORDS = DryRun, ErrorBody, FormSubmission, requests.Request
 
 
 @router.get("/openapi.json")
@@ -58,11 +59,14 @@ def _add_examples(schema: dict[str, Any], voice: str) -> None:
         "retake": {"id": _JOB, "segment": 2},
         "cancel": {"ids": [_JOB]},
         "retry": {"ids": [_JOB]},
+        "add_voice": {"name": "docs-example", "model": voice},
         "create_speech": {"input": "Hello.", "voice": voice},
     }
     for operation in (each for methods in schema["paths"].values() for each in methods.values()):
         for parameter in operation.get("parameters", ()):
             examples = _PATH_EXAMPLES if parameter["in"] == "path" else _QUERY_EXAMPLES
+            if parameter["name"] == "dry_run" and "requestBody" in operation:
+                continue  # The later examples need what a submission queues.
             if parameter["name"] in examples:
                 parameter["example"] = examples[parameter["name"]]
         for media_type, body in operation.get("requestBody", {}).get("content", {}).items():
@@ -70,10 +74,15 @@ def _add_examples(schema: dict[str, Any], voice: str) -> None:
             if media_type == "application/json":
                 body["example"] = example
             else:  # Swagger UI makes up a value for each field of a form that has no example.
-                for name, field in body["schema"]["properties"].items():
+                for name, field in _resolve(schema, body["schema"])["properties"].items():
                     field["example"] = example.get(name, [] if _is_list(field) else "")
                     if name in example and field.get("default") != example[name]:
                         field.pop("default", None)  # It would be sent in the example's place.
+
+
+def _resolve(schema: dict[str, Any], part: dict[str, Any]) -> Any:
+    name = part.get("$ref", "").rpartition("/")[2]
+    return schema["components"]["schemas"][name] if name else part
 
 
 def _is_list(field: dict[str, Any]) -> bool:

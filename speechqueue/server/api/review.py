@@ -10,7 +10,7 @@ from speechqueue.domain.job_ids import check_id
 from speechqueue.domain.reports.review import RareWord, SegmentReview
 from speechqueue.server import submissions
 from speechqueue.server.api.watching import Paging
-from speechqueue.server.dependencies import Queue
+from speechqueue.server.dependencies import KeyedQueue, Queue
 from speechqueue.server.urls import Batch
 
 router = APIRouter(prefix="/v1")
@@ -50,13 +50,13 @@ def list_review(queue: Queue, query: Annotated[ReviewQuery, Query()]) -> ReviewP
 
 
 @router.post("/batches/{batch}/accept", tags=["Review"])
-def accept(queue: Queue, batch: Batch, body: WhichSegment) -> SegmentReview:
+def accept(queue: KeyedQueue, batch: Batch, body: WhichSegment) -> SegmentReview:
     """Keep a segment's take, so that it is no longer suspect."""
     return queue.accept(batch, body.id, body.segment)
 
 
 @router.post("/batches/{batch}/retake", status_code=202, tags=["Review"])
-def retake(queue: Queue, batch: Batch, body: WhichTake) -> SegmentReview:
+def retake(queue: KeyedQueue, batch: Batch, body: WhichTake) -> SegmentReview:
     """Queue one segment for another take. The choice holds when its text is submitted again."""
     return queue.retake(batch, body.id, body.segment, take=body.take, wait=False)
 

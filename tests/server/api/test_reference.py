@@ -1,11 +1,10 @@
 """/docs and its schema: every field is described, and every example runs."""
 
-import threading
-from contextlib import contextmanager
 from pathlib import Path
 
 from playwright.sync_api import expect
 
+from support.remote import working
 from support.server import seconds_loaded
 from support.services import eventually
 
@@ -17,23 +16,6 @@ def undescribed(node, place):
     if isinstance(node, dict | list):
         for key, child in node.items() if isinstance(node, dict) else enumerate(node):
             yield from undescribed(child, f"{place}/{key}")
-
-
-@contextmanager
-def working(worker):
-    stop = threading.Event()
-
-    def work():
-        while not stop.wait(0.05):
-            worker.drain()
-
-    thread = threading.Thread(target=work)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
 
 
 def try_out(route):
