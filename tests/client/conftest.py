@@ -18,7 +18,7 @@ def no_hub(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def site(request, isolated_queue):
+def site(request, tiny_config):
     if "database_url" in request.fixturenames:
         request.getfixturevalue("database_url")
     with serving(Access(token=TOKEN)) as site:

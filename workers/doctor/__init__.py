@@ -18,8 +18,9 @@ from speechqueue.workers import host
 from speechqueue.workers.config import WorkerConfig, load_config
 from speechqueue.workers.doctor.board import check_board
 from speechqueue.workers.doctor.checks import Check
+from speechqueue.workers.doctor.listeners import check_listeners
 from speechqueue.workers.doctor.published import check_published
-from speechqueue.workers.doctor.voices import check_listeners, check_voice
+from speechqueue.workers.doctor.voices import check_voice
 from speechqueue.workers.offers import Offer, published_offers
 
 
@@ -34,9 +35,10 @@ def examine(settings: Settings) -> Iterator[Check]:
     yield _check_memory(config.min_free_memory_mb)
     yield database_check
     yield _check_broker(settings.broker_url)
+    listener_checks, listeners = check_listeners(settings.database_url, config, published)
     for name in config.voices:
-        yield from check_voice(name, config)
-    yield from check_listeners(config, published)
+        yield from check_voice(name, config, listeners)
+    yield from listener_checks
     if offers:
         with closing(Database(settings.database_url)) as db:
             yield from check_published(db, config, offers, chip)

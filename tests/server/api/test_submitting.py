@@ -92,6 +92,7 @@ def test_a_server_that_dies_just_after_a_change_has_kept_its_receipt(site, monke
         )
 
     site.submit("One.", "Two.", voice="v")
+    site.headers["Connection"] = "close"  # Uvicorn drops the one that a request failed on.
     with monkeypatch.context() as patch:
         patch.setattr(receipts.Receipt, "_complete", lambda *_: 1 / 0)
         assert send().status_code == 500

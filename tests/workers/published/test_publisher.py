@@ -10,8 +10,10 @@ import soundfile
 
 from speechqueue import InputError, NotFoundError
 from speechqueue.domain.voices import Model, kokoro
+from speechqueue.jobs.settings import Settings
 from speechqueue.speech.families.identity import digest_model
 from speechqueue.storage.publishing import files
+from speechqueue.workers.doctor import examine
 from speechqueue.workers.published.copies import Copies
 from support import qwen
 from support.fleet import ask
@@ -264,6 +266,10 @@ def test_the_listener_travels_too(client, tiny_model, tmp_path, no_hub):
 
     [row] = client.results("b")
     assert (row.state, row.listen_score is not None, row.suspect) == ("done", True, None)
+    (tmp_path / "w.toml").write_text(f'voices.v = {{ model = "{tiny_model}", listen = true }}')
+    checks = {each.name: each for each in examine(Settings.load(config=tmp_path / "w.toml"))}
+    assert checks["listener en"].status == checks["plan v/default"].status == "ok"
+
     assert [each.kind for each in client.withdraw(listener="English")] == ["listener"]
     with pytest.raises(InputError, match="no default listener"):
         client.publish_listener("de")
