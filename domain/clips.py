@@ -125,3 +125,4 @@ class JobProgress:
     state: State
     error: str | None
     segments: int
+    title: str | None = None

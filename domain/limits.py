@@ -22,6 +22,8 @@ MAX_RECORD_BYTES = 16 * 1024 * 1024
 MAX_PAGE_BYTES = 32 * 1024 * 1024
 """An HTML file, or one of the files inside an EPUB or DOCX, unpacked."""
 MAX_PAGE_TAGS = 1_000_000
+MAX_COVER_BYTES = 15 * 1024 * 1024
+"""A FLAC file's picture must fit in 16 MB, with its header."""
 
 MAX_TAKE = 1000
 """The highest number that a person may give a take."""

@@ -11,6 +11,7 @@ from datetime import timedelta
 from typing import Annotated, Any, Literal, TypedDict, cast, get_args
 
 from speechqueue.domain.limits import MAX_PAUSE_SECONDS
+from speechqueue.domain.reports.results import Filter
 
 Mode = Literal["offline", "streaming"]
 Verify = Literal["all", "sample", "none"]
@@ -156,15 +157,18 @@ class EndingValues(TypedDict, total=False):
     ]
 
 
-_FORMATS = ("wav", "flac", "mp3", "opus", "ulaw", "alaw", "m4b")
+_FORMATS = ("wav", "flac", "mp3", "opus", "ulaw", "alaw", "g722", "sln16", "m4b")
 
 
-class ExportValues(TypedDict, total=False):
-    """How stored audio becomes files. `ExportOptions` checks them."""
-
+class _FormatValues(TypedDict, total=False):
     format: Annotated[
-        str | None,
-        Option("wav, flac, mp3, opus, ulaw, alaw or m4b.", "FORMAT", "wav", choices=_FORMATS),
+        str | Sequence[str] | None,
+        Option(
+            "wav, flac, mp3, opus, ulaw, alaw, g722, sln16 or m4b. May be repeated.",
+            "FORMAT",
+            "wav",
+            choices=_FORMATS,
+        ),
     ]
     sample_rate: Annotated[
         int | None, Option("Resample (default: the voice's rate, where the format has it).", "HZ")
@@ -172,6 +176,31 @@ class ExportValues(TypedDict, total=False):
     loudness: Annotated[
         float | None, Option("Bring each job to this loudness, such as -16.", "LUFS")
     ]
+
+
+class SoundValues(TypedDict, total=False):
+    """The further options of one audio file."""
+
+    peak: Annotated[
+        float | None, Option("Limit the true peak to this (default: -1, with --loudness).", "DB")
+    ]
+    bitrate: Annotated[
+        str | int | None, Option("The kbit/s of mp3, opus and m4b (default: 64).", "KBPS")
+    ]
+    head_silence: Annotated[float | None, Option("The silence at a file's start.", "SECONDS", 0)]
+    tail_silence: Annotated[float | None, Option("The silence at a file's end.", "SECONDS", 0)]
+    room_tone: Annotated[
+        float | None, Option("Lay a faint noise of this level under it all, such as -75.", "DB")
+    ]
+    preset: Annotated[
+        str | None,
+        Option("acx: write to ACX's technical rules, and check each.", "PRESET", choices=("acx",)),
+    ]
+
+
+class ExportValues(_FormatValues, SoundValues, total=False):
+    """How stored audio becomes files. `FolderOptions` checks them, with `ExportOptions`."""
+
     subtitles: Annotated[
         str | None,
         Option(
@@ -180,9 +209,29 @@ class ExportValues(TypedDict, total=False):
             choices=("srt", "vtt", "json"),
         ),
     ]
+    join: Annotated[bool, Option("Write all the jobs as one file, named after the batch.")]
     chapter_pause: Annotated[
-        float | None, Option("The silence between an m4b's chapters.", "SECONDS", 0)
+        float | None,
+        Option(
+            "The silence between the jobs of one file (default: 0.5 with --join, else 0).",
+            "SECONDS",
+        ),
     ]
+    title: Annotated[str | None, Option("The book's or programme's title, for its tags.", "TEXT")]
+    author: Annotated[str | None, Option("Its author, for its tags.", "TEXT")]
+    cover: Annotated[PathLike | None, Option("Its cover, a JPEG or PNG picture.", "FILE")]
+    layout: Annotated[
+        str | None,
+        Option(
+            "Write a training set for ljspeech, audiofolder or nemo, without suspect jobs.",
+            "LAYOUT",
+            choices=("ljspeech", "audiofolder", "nemo"),
+        ),
+    ]
+
+
+class ChosenExportValues(ExportValues, Filter, total=False):
+    pass
 
 
 class WorkerValues(TypedDict, total=False):

@@ -18,6 +18,8 @@ from .domain.reports.compaction import Compaction as Compaction
 from .domain.reports.comparison import BestPlan as BestPlan
 from .domain.reports.comparison import Comparison as Comparison
 from .domain.reports.comparison import TimedResult as TimedResult
+from .domain.reports.exports import Exported as Exported
+from .domain.reports.exports import RuleCheck as RuleCheck
 from .domain.reports.results import Deletion as Deletion
 from .domain.reports.results import Group as Group
 from .domain.reports.results import Result as Result
@@ -33,6 +35,5 @@ from .domain.reports.status import WorkerObstacle as WorkerObstacle
 from .domain.reports.status import WorkerStatus as WorkerStatus
 from .domain.submissions import Submission as Submission
 from .domain.voices import VoiceInfo as VoiceInfo
-from .jobs.output.exporter import Exported as Exported
 from .jobs.request import Request as Request
 from .jobs.submitting.previews import Preview as Preview

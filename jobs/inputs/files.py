@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from speechqueue.domain.limits import MAX_SUBMISSION_BYTES
-from speechqueue.jobs.inputs.folders import files_of
+from speechqueue.jobs.inputs.folders import cover_of, files_of
 from speechqueue.jobs.inputs.source import Source, load, refuse_size, stem_of
 from speechqueue.jobs.request import Request
 
@@ -31,6 +31,8 @@ class Files:
 
     sources: Sequence[Source]
     warnings: Sequence[str] = ()
+    cover: Source | None = None
+    """The folder's `cover.jpg`."""
 
 
 Input = str | os.PathLike[str] | Request | Mapping[str, Any] | Upload | Files
@@ -61,4 +63,5 @@ def _load_files(item: os.PathLike[str] | Upload | Files, bytes_left: int) -> Fil
     for name, stem in files_of(os.fspath(item), warnings):
         sources.append(load(name, stem, bytes_left))
         bytes_left -= len(sources[-1].data)
-    return Files(sources, warnings)
+    cover = cover_of(os.fspath(item))
+    return Files(sources, warnings, cover and load(str(cover), cover.stem, bytes_left))

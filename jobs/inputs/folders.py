@@ -9,6 +9,16 @@ from speechqueue.domain.wording import first_few, natural_key
 from speechqueue.jobs.inputs.formats import FORMATS, FORMATS_HINT
 from speechqueue.jobs.inputs.source import refuse_file, stem_of
 
+_COVER_NAMES = ("cover.jpg", "cover.jpeg", "cover.png")
+
+
+def cover_of(name: str) -> Path | None:
+    """The picture that is the cover of the book in a folder, if `name` is one and has one."""
+    if name == "-" or not os.path.isdir(name):  # noqa: PTH112
+        return None
+    found = {path.name.lower(): path for path in Path(name).iterdir() if path.is_file()}
+    return next((found[each] for each in _COVER_NAMES if each in found), None)
+
 
 def files_of(name: str, warnings: list[str]) -> list[tuple[str, str]]:
     """The path and stem of each file that `name` stands for. Those passed over get a warning."""
@@ -22,7 +32,8 @@ def files_of(name: str, warnings: list[str]) -> list[tuple[str, str]]:
     wanted = {p: p.suffix.lower() in suffixes and p.name != "results.csv" for p in paths}
     if not any(wanted.values()):
         raise InputError(f"{name}: holds no file to read; {FORMATS_HINT}")
-    if skipped := [str(path.relative_to(name)) for path in paths if not wanted[path]]:
+    cover = cover_of(name)
+    if skipped := [str(p.relative_to(name)) for p in paths if not wanted[p] and p != cover]:
         warnings.append(f"{name}: skipped {first_few(skipped, 5)}")
     return [(str(p), p.relative_to(name).with_suffix("").as_posix()) for p in paths if wanted[p]]
 

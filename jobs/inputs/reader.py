@@ -33,6 +33,7 @@ def read_inputs(
     for number, item in enumerate(load_inputs(inputs), 1):
         if isinstance(item, Files):
             manifest.warnings += item.warnings
+            manifest.cover = manifest.cover or (item.cover.data if item.cover else None)
             code_page = code_page_of(language_of(None))
             for source in (replace(each, code_page=code_page) for each in item.sources):
                 with prefix_errors(source.name):

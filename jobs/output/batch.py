@@ -1,6 +1,6 @@
 """Exporting a stored batch: at once, or bit by bit while it renders."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -8,16 +8,25 @@ from functools import partial
 from pathlib import Path
 
 from speechqueue.domain.clips import Clip, Track
-from speechqueue.domain.errors import DatabaseError, JobFailedError, NotFoundError, NotReadyError
+from speechqueue.domain.errors import (
+    DatabaseError,
+    JobFailedError,
+    NotFoundError,
+    NotReadyError,
+    no_such_job,
+)
 from speechqueue.domain.jobs import Book
+from speechqueue.domain.reports.exports import Exported
 from speechqueue.domain.reports.results import Filter
 from speechqueue.domain.reports.status import BatchStatus
 from speechqueue.domain.segments import Segment
 from speechqueue.domain.submissions import Outline
 from speechqueue.jobs.library import Library, track_opener
-from speechqueue.jobs.output.audio.formats import ExportOptions
-from speechqueue.jobs.output.exporter import Exported, Exporter
+from speechqueue.jobs.output.audio.mastering import has_target
+from speechqueue.jobs.output.exporter import Exporter
 from speechqueue.jobs.output.growing import GrowingTrack
+from speechqueue.jobs.output.options import FolderOptions
+from speechqueue.jobs.output.outputs import Row
 
 _LONG_JOB_SEGMENTS = 20
 _DEFERRED_ERRORS = DatabaseError, JobFailedError, NotFoundError, NotReadyError
@@ -31,24 +40,32 @@ class BatchExport:
         library: Library,
         batch: str,
         out: Path,
-        options: ExportOptions,
+        options: FolderOptions,
         overwrite: bool = False,
+        chosen: Collection[str] | None = None,
     ) -> None:
         stored = library.read_batch(batch)
         self._library, self._batch, self._open = library, stored.name, track_opener(library)
-        self._exporter = Exporter(out, options, self._batch, stored.book, overwrite)
-        # Loudness needs a whole job before its first sample, and an audiobook the whole batch.
-        self._can_start_early = options.loudness is None and options.format != "m4b"
+        self._read_rows, self._chosen = partial(_read_rows, library, self._batch), chosen
+        self._exporter = Exporter(
+            out, options, self._batch, stored.book, overwrite, self._read_rows, chosen
+        )
+        # A training set waits for the rows that say which jobs are suspect.
+        self._can_add_early = bool(options.per_job) and not options.layout
+        # A target needs a whole job before its first sample.
+        self._can_start_early = not has_target(options.formats[0])
         self._growing: dict[str, Generator[None, None, None]] = {}
         self._caught_up_at: datetime | None = None
 
     def check(self) -> None:
         """Refuse if the done jobs' files would replace any that are not ours."""
-        done = self._read_tracks()
+        done = list(filter(self._is_chosen, self._read_tracks()))
         self._exporter.check([t.id for t in done], lambda ids: (t for t in done if t.id in ids))
 
     def catch_up(self, status: BatchStatus) -> None:
         """Write the jobs that have finished lately, and what there is of one long job."""
+        if not self._can_add_early:
+            return
         self._advance_growing()
         with suppress(*_DEFERRED_ERRORS):
             if status.done:
@@ -72,15 +89,21 @@ class BatchExport:
         self._advance_growing()
         self.close()
         done = self._read_tracks()
-        rows = map(vars, self._library.results(self._batch, {}, None, None, 0))
+        rows = self._read_rows()
         dropped = self._library.read_dropped(self._batch)
-        tracked = _with_progress(done, on_progress) if on_progress else done
-        return self._exporter.finish(tracked, rows, dropped)
+        if on_progress:
+            chosen = list(filter(self._is_chosen, done))
+            watched = {track.id: track for track in _with_progress(chosen, on_progress)}
+            done = [watched.get(track.id, track) for track in done]
+        return self._exporter.finish(done, rows, dropped)
 
     def close(self) -> None:
         """Remove the partial file of a job that has not finished."""
         while self._growing:
             self._growing.popitem()[1].close()
+
+    def _is_chosen(self, track: Track) -> bool:
+        return self._chosen is None or track.id in self._chosen
 
     def _read_tracks(self) -> list[Track]:
         return list(map(self._open, self._library.list_tracks(self._batch, None).tracks))
@@ -93,8 +116,24 @@ class BatchExport:
                 del self._growing[id]
 
 
+def choose(
+    library: Library, batch: str, ids: Sequence[str] | None, which: Filter
+) -> set[str] | None:
+    """Find the jobs among `ids` that pass the filters. None means that they are the whole batch."""
+    is_filtered = any(value is not None for value in which.values())
+    if ids is None and not is_filtered:
+        return None
+    chosen = every_id = {row.id for row in library.results(batch, {}, None, None, 0)}
+    if unknown := [id for id in ids or () if id not in every_id]:
+        raise no_such_job(batch, unknown[0])
+    if is_filtered:
+        chosen = {row.id for row in library.results(batch, which, None, None, 0)}
+    chosen = chosen if ids is None else chosen.intersection(ids)
+    return None if chosen == every_id else chosen
+
+
 def check_before_render(
-    library: Library, outline: Outline, out: Path, options: ExportOptions, overwrite: bool
+    library: Library, outline: Outline, out: Path, options: FolderOptions, overwrite: bool
 ) -> None:
     """Refuse a folder that cannot be written, or where the batch would replace others' files."""
 
@@ -103,7 +142,7 @@ def check_before_render(
         done = []
         with suppress(NotFoundError):
             done = list(library.list_tracks(outline.batch, None).tracks)
-        if options.format != "m4b":
+        if not options.joined:
             done = [track for track in done if track.id in ids]
             missing = ids - {track.id for track in done}
             done += library.find_twins(
@@ -111,12 +150,21 @@ def check_before_render(
             )
         return map(track_opener(library), done)
 
+    def read_rows() -> list[Row]:
+        with suppress(NotFoundError):
+            return list(_read_rows(library, outline.batch))
+        return [{"id": id} for id in ids]
+
     try:
         book = library.read_batch(outline.batch).book
     except NotFoundError:
         book = Book()
     ids = [*(job.id for job in outline.jobs), *outline.kept]
-    Exporter(out, options, outline.batch, book, overwrite).check(ids, stored)
+    Exporter(out, options, outline.batch, book, overwrite, read_rows).check(ids, stored)
+
+
+def _read_rows(library: Library, batch: str) -> Iterator[Row]:
+    return map(vars, library.results(batch, {}, None, None, 0))
 
 
 def _with_progress(done: list[Track], report: Callable[[float, float], None]) -> Iterator[Track]:

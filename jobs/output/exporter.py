@@ -1,65 +1,58 @@
-"""Writes a batch's audio, subtitles and results into a folder."""
+"""Brings a folder up to date with a batch's audio, subtitles, manifest and results."""
 
 import codecs
-import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO
 
 from speechqueue.domain.clips import Track
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.jobs import Book
+from speechqueue.domain.reports.exports import Exported, RuleCheck
 from speechqueue.domain.wording import count, some_of
-from speechqueue.jobs.output.audio.audiobook import chapter_bounds, write_audiobook
-from speechqueue.jobs.output.audio.encoding import write_audio, write_growing
-from speechqueue.jobs.output.audio.formats import ExportOptions
+from speechqueue.jobs.output.audio.encoding import write_growing
+from speechqueue.jobs.output.audio.formats import FORMATS
+from speechqueue.jobs.output.audio.tags import cover_problem
 from speechqueue.jobs.output.folder.files import ExportFolder, ForeignFileError
-from speechqueue.jobs.output.folder.ledger import Origin, Warnings
-from speechqueue.jobs.output.folder.stale import BatchAudio
+from speechqueue.jobs.output.folder.ledger import LedgerEntry, Notes, Origin, fingerprint
+from speechqueue.jobs.output.folder.stale import BatchAudio, find_false_manifests
 from speechqueue.jobs.output.growing import GrowingTrack
-from speechqueue.jobs.output.names import RESULTS_FILE, safe_name
-from speechqueue.jobs.output.results import warnings_of, write_csv
-from speechqueue.jobs.output.subtitles import subtitles
-
-
-@dataclass(frozen=True)
-class Exported:
-    """What an export did."""
-
-    written: int
-    """Audio and subtitle files. `results.csv` is always written, and not counted."""
-    skipped: int
-    """Files that were already current."""
-    warnings: Sequence[str]
-    removed: int
-    """Files of jobs that were dropped, or whose audio has changed or gone."""
-
-
-class _OutputFile(NamedTuple):
-    name: str
-    made_from: object
-    origin: Origin
-    write: Callable[[IO[bytes]], Warnings]
+from speechqueue.jobs.output.layouts import Utterance
+from speechqueue.jobs.output.names import RESULTS_FILE
+from speechqueue.jobs.output.options import FolderOptions
+from speechqueue.jobs.output.outputs import OutputFile, Outputs, Row
+from speechqueue.jobs.output.results import path_columns, warnings_of, write_csv
 
 
 class Exporter:
-    """Runs one export of one batch. A folder that cannot be written is an `InputError` at once."""
+    """Runs one export of one batch. A folder that cannot be written is an `InputError` at once.
+
+    `read_rows` lists the batch's jobs in order, for files that are written before `finish`.
+    `chosen` has the ids to export, if that is not all. The other jobs' files are left alone.
+    """
 
     def __init__(
-        self, out: Path, options: ExportOptions, batch: str, book: Book, overwrite: bool = False
+        self,
+        out: Path,
+        options: FolderOptions,
+        batch: str,
+        book: Book,
+        overwrite: bool = False,
+        read_rows: Callable[[], Iterable[Row]] = list,
+        chosen: Collection[str] | None = None,
     ) -> None:
         self._folder = ExportFolder(out, overwrite)
-        self._options = options
-        self._audio_options = options.model_dump_json(exclude={"subtitles"})
-        self._batch = batch
-        self._book = replace(book, title=book.title or batch)
+        self._options, self._batch, self._chosen = options, batch, chosen
+        self._outputs = Outputs(options, batch, book, read_rows)
         self._digests: dict[str, str] = {}
-        self._warnings: Warnings = {}
-        self._written: set[str] = set()
-        self._skipped: set[str] = set()
+        self._current: dict[str, LedgerEntry] = {}
+        """This export's files, whether it wrote or skipped them."""
+        self._written: dict[str, None] = {}
+        self._warnings: list[str] = []
         self._removed = 0
         self._earlier_files = defaultdict(list)
         for entry in self._folder.ledger.entries.values():
@@ -69,16 +62,15 @@ class Exporter:
     def check(self, ids: Collection[str], stored: Callable[[set[str]], Iterable[Track]]) -> None:
         """Refuse, naming them, if files that are not ours lie where these jobs' files go.
 
-        `stored` gives the audio that there is for some ids, or for a book all of it. A file that
-        has the very bytes that this would become is ours from here on.
+        `stored` gives the audio that there is for some ids. A file that has the very bytes that
+        this would become is ours from here on.
         """
-        is_book = self._options.format == "m4b"
-        stems = [safe_name(self._batch)][: len(ids)] if is_book else ids
-        extensions = [self._options.format, *filter(None, [self._options.subtitles])]
-        names = [RESULTS_FILE, *(f"{stem}.{e}" for stem in stems for e in extensions)]
-        if foreign := dict.fromkeys(filter(self._folder.is_foreign, names)):
-            tracks = list(stored(set(ids) if is_book else {n.rpartition(".")[0] for n in foreign}))
-            for file in self._files(tracks):
+        names = {RESULTS_FILE: None, **self._outputs.all_names(ids, self._is_part)}
+        if foreign := {name: id for name, id in names.items() if self._folder.is_foreign(name)}:
+            owners = set(ids) if self._options.joined else set(filter(None, foreign.values()))
+            tracks = list(stored(owners))
+            joined = self._outputs.of_joined(tracks, self._is_part)
+            for file in chain(*map(self._outputs.of_job, tracks), joined):
                 if file.name in foreign:
                     with suppress(ForeignFileError):
                         self._write(file)
@@ -91,10 +83,10 @@ class Exporter:
             )
 
     def add(self, track: Track) -> None:
-        """Write one job now, rather than in `finish`. An audiobook has to wait for all of them."""
-        if self._options.format == "m4b" or self._digests.get(track.id) == track.digest:
+        """Write a job's own files now, rather than in `finish`."""
+        if self._digests.get(track.id) == track.digest:
             return
-        for file in self._job_files(track):
+        for file in self._outputs.of_job(track):
             self._write(file)
         self._digests[track.id] = track.digest
         entries = self._folder.ledger.entries
@@ -105,126 +97,155 @@ class Exporter:
 
     def add_growing(self, growing: GrowingTrack, rate: int) -> Generator[None, None, None]:
         """Write a job as it renders, pausing each time it has caught up. Closing leaves no file."""
-        with self._folder.draft(f"{growing.id}.{self._options.format}") as draft:
-            for _ in write_growing(growing.pcm(), rate, self._options, draft):
+        options = self._options.per_job[0]
+        tags = self._outputs.tags(growing.id, growing.title, options)
+        with self._folder.draft(self._outputs.job_names(growing.id)[0]) as draft:
+            for _ in write_growing(growing.pcm(), rate, options, tags, draft):
                 if growing.caught_up:
                     yield
             track = growing.finished()
-            self._publish(draft, next(self._job_files(track)), {})
+            if track.title == growing.title:
+                self._publish(draft, next(self._outputs.of_job(track)), Notes({}))
         self.add(track)
 
     def finish(
-        self,
-        tracks: Iterable[Track],
-        rows: Iterable[Mapping[str, Any]],
-        dropped: Collection[str] = (),
+        self, tracks: Iterable[Track], rows: Iterable[Row], dropped: Collection[str] = ()
     ) -> Exported:
-        """Write the finished `tracks` that `add` has not had, and every job's row. Then remove the
-        files that are left from other audio, and those of the `dropped` jobs."""
-        tracks, rows = list(tracks), list(rows)
-        if self._options.format == "m4b":
-            for file in self._files(tracks):
-                self._write(file)
-            if tracks and (missing := len(rows) - len(tracks)) > 0:
-                self._warn(f"the book lacks {missing} of {len(rows)} chapters, which are not done")
-        else:
-            for track in tracks:
-                self.add(track)
+        """Write the chosen jobs that `add` has not had, and every job's row. Then remove the files
+        that are left from other audio, and those of the `dropped` jobs.
+
+        `tracks` are those of all the done jobs, chosen or not.
+        """
+        done, rows = {track.id: track for track in tracks}, list(rows)
+        self._outputs.rows = rows
+        suspects = {row["id"] for row in rows if self._outputs.layout and row.get("suspect")}
+        chosen = [track for id, track in done.items() if self._is_chosen(id)]
+        not_done = sum(self._is_chosen(row["id"]) and row["id"] not in done for row in rows)
+        for track in chosen:
+            self._leave_out(track.id) if track.id in suspects else self.add(track)
+        self._write_joined(chosen, not_done)
+        held = {id: self._files_of(track) for id, track in done.items() if id not in suspects}
+        if self._outputs.layout:
+            self._write_manifest(rows, held)
         with self._folder.draft(RESULTS_FILE) as draft:
             # Without the byte order mark, Excel reads UTF-8 as the local code page.
-            write_csv(map(self._with_warnings, rows), codecs.getwriter("utf-8-sig")(draft))  # type: ignore[arg-type]
+            write_csv(self._with_files(rows, held), codecs.getwriter("utf-8-sig")(draft))  # type: ignore[arg-type]
             self._folder.publish(draft, RESULTS_FILE)
         finished_at = {row["id"]: row.get("finished_at") for row in rows}
-        digests = {track.id: track.digest for track in tracks}
-        self._remove_stale(
-            BatchAudio(self._batch, finished_at, digests, _book_digest(tracks), dropped)
+        digests = {id: track.digest for id, track in done.items()}
+        self._remove_stale(BatchAudio(self._batch, finished_at, digests, dropped, self._chosen))
+        return self._report(not_done, sum(track.id in suspects for track in chosen))
+
+    @property
+    def _is_part(self) -> bool:
+        return self._chosen is not None
+
+    def _is_chosen(self, id: str) -> bool:
+        return self._chosen is None or id in self._chosen
+
+    def _write_joined(self, tracks: Sequence[Track], not_done: int) -> None:
+        for file in self._outputs.of_joined(tracks, self._is_part):
+            self._write(file)
+        if self._options.joined and tracks and not_done:
+            whole, parts = ("programme", "jobs") if self._options.join else ("book", "chapters")
+            lacked = f"{not_done} of {len(tracks) + not_done} {parts}"
+            self._warnings.append(f"the {whole} lacks {lacked}, which are not done")
+
+    def _leave_out(self, id: str) -> None:
+        """Remove a suspect job's files from the training set, in whatever format they are."""
+        stem = self._outputs.job_names(id)[0].rpartition(".")[0]
+        self._remove([name for name in self._earlier_files[id] if name.rpartition(".")[0] == stem])
+
+    def _files_of(self, track: Track) -> list[LedgerEntry]:
+        """Find the job's files in this export's formats. One that is not chosen may have some."""
+        names, origin = (
+            self._outputs.job_names(track.id),
+            Origin(self._batch, track.id, track.digest),
         )
-        warnings = [
-            f"{id or self._batch}: {warning}"
-            for id, its_warnings in self._warnings.items()
-            for warning in its_warnings
-        ]
-        skipped = len(self._skipped - self._written)
-        return Exported(len(self._written), skipped, warnings, self._removed)
+        if self._is_chosen(track.id):
+            return [
+                self._current[name] for name in names + self._outputs.joined_names(self._is_part)
+            ]
+        entries = filter(None, map(self._folder.ledger.unmodified, names))
+        return [entry for entry in entries if entry.origin == origin]
+
+    def _write_manifest(self, rows: Iterable[Row], held: Mapping[str, list[LedgerEntry]]) -> None:
+        clips = [(row, e) for row in rows for e in held.get(row["id"], ()) if e.utterance]
+        self._write(self._outputs.of_manifest(clips))
+        if len(rates := {Utterance(*clip.utterance or ()).sample_rate for _, clip in clips}) > 1:
+            listed = " and ".join(map(str, sorted(rates)))
+            self._warnings.append(f"the set mixes {listed} Hz; --sample-rate gives it one rate")
+
+    def _with_files(self, rows: Iterable[Row], held: Mapping[str, list[LedgerEntry]]) -> list[Row]:
+        """Add to each row the paths of its files, and their warnings."""
+        outputs, annotated = self._outputs, list[Row]()
+        for row in rows:
+            id = row["id"]
+            entries = held.get(id, [])
+            names = outputs.job_names(id) + outputs.joined_names(self._is_part)
+            paths = path_columns(names, {entry.name for entry in entries})
+            found = dict.fromkeys(w for entry in entries for w in _warnings_in(entry).get(id, ()))
+            warnings = {"warnings": [*warnings_of(row), *found]} if found else {}
+            annotated.append({**row, **paths, **warnings})
+        return annotated
 
     def _remove_stale(self, audio: BatchAudio) -> None:
-        stale = list(audio.find_stale(self._folder.ledger.entries.values()))
-        edited = [name for name in stale if not self._folder.remove(name)]
-        self._removed += len(stale) - len(edited)
+        entries = self._folder.ledger.entries
+        self._remove(list(audio.find_stale(entries.values())))
+        self._remove(list(find_false_manifests(entries)))
+
+    def _remove(self, names: Sequence[str]) -> None:
+        edited = [name for name in names if not self._folder.remove(name)]
+        self._removed += len(names) - len(edited)
         if edited:
-            self._warn(f"from earlier audio, but kept as they were changed: {some_of(edited)}")
+            kept = f"from earlier audio, but kept as they were changed: {some_of(edited)}"
+            self._warnings.append(kept)
 
-    def _files(self, tracks: Sequence[Track]) -> Iterator[_OutputFile]:
-        if self._options.format != "m4b":
-            for track in tracks:
-                yield from self._job_files(track)
-        elif tracks:
-            yield from self._book_files(tracks)
-
-    def _job_files(self, track: Track) -> Iterator[_OutputFile]:
-        origin = Origin(self._batch, track.id, track.digest)
-        yield _OutputFile(
-            f"{track.id}.{self._options.format}",
-            (track.digest, self._audio_options),
-            origin,
-            lambda file: {track.id: write_audio(track, self._options, file)},
-        )
-        yield from self._subtitle_files(track.id, origin, [(0, track)])
-
-    def _book_files(self, tracks: Sequence[Track]) -> Iterator[_OutputFile]:
-        book, stem = self._book, safe_name(self._batch)
-        origin = Origin(self._batch, None, _book_digest(tracks))
-        chapters = [(track.id, track.title, track.digest) for track in tracks]
-        yield _OutputFile(
-            f"{stem}.m4b",
-            (chapters, self._audio_options, book, book.cover),
-            origin,
-            lambda file: write_audiobook(tracks, self._options, book, file),
-        )
-        rate, bounds = chapter_bounds(tracks, self._options)
-        timeline = [(bounds[index] / rate, track) for index, track in enumerate(tracks)]
-        yield from self._subtitle_files(stem, origin, timeline)
-
-    def _subtitle_files(
-        self, stem: str, origin: Origin, timeline: Sequence[tuple[float, Track]]
-    ) -> Iterator[_OutputFile]:
-        if not (format := self._options.subtitles):
-            return
-
-        def write(file: IO[bytes]) -> Warnings:
-            file.writelines(text.encode() for text in subtitles(timeline, format))
-            return {}
-
-        yield _OutputFile(
-            f"{stem}.{format}", [(start, t.digest) for start, t in timeline], origin, write
-        )
-
-    def _write(self, file: _OutputFile) -> None:
+    def _write(self, file: OutputFile) -> None:
         """Write it, unless the file there was made from the same things and is untouched."""
-        warnings = self._folder.current(file.name, _fingerprint(file.made_from), file.origin)
-        if warnings is None:
-            with self._folder.draft(file.name) as draft:
-                warnings = {id: found for id, found in file.write(draft).items() if found}
-                self._publish(draft, file, warnings)
-        else:
-            self._skipped.add(file.name)
-        self._warnings.update(warnings)
+        if entry := self._folder.current(file.name, fingerprint(file.made_from), file.origin):
+            self._current[file.name] = entry
+            return
+        with self._folder.draft(file.name) as draft:
+            self._publish(draft, file, file.write(draft))
 
-    def _publish(self, draft: IO[bytes], file: _OutputFile, warnings: Warnings) -> None:
-        self._folder.publish(draft, file.name, _fingerprint(file.made_from), file.origin, warnings)
-        self._written.add(file.name)
+    def _publish(self, draft: IO[bytes], file: OutputFile, notes: Notes) -> None:
+        self._folder.publish(draft, file.name, fingerprint(file.made_from), file.origin, notes)
+        self._current[file.name] = self._folder.ledger.entries[file.name]
+        self._written[file.name] = None
 
-    def _warn(self, warning: str) -> None:
-        self._warnings[""] = [*self._warnings.get("", ()), warning]
+    def _report(self, not_done: int, suspects: int) -> Exported:
+        entries = [e for name, e in self._current.items() if name in self._folder.ledger.entries]
+        warnings = [
+            (id, w) for e in entries for id, found in _warnings_in(e).items() for w in found
+        ]
+        cover = self._outputs.book.cover
+        is_tagged = any(FORMATS[each.format].has_tags for each in self._options.formats)
+        if entries and cover and is_tagged and (problem := cover_problem(cover)):
+            warnings.append(("", f"the cover is left out, because {problem}"))
+        if self._is_part and not self._chosen:
+            warnings.append(("", "no job is among those chosen"))
+        warnings += [("", warning) for warning in self._warnings]
+        files = [entry.name for entry in entries if entry.name in self._written]
+        return Exported(
+            written=len(files),
+            skipped=len(entries) - len(files),
+            warnings=[f"{id or self._batch}: {text}" for id, text in dict.fromkeys(warnings)],
+            removed=self._removed,
+            files=files,
+            checks=[check for entry in entries for check in _checks_in(entry)],
+            not_done=not_done,
+            suspects_left_out=suspects,
+        )
 
-    def _with_warnings(self, row: Mapping[str, object]) -> Mapping[str, object]:
-        own = self._warnings.get(str(row["id"]))
-        return {**row, "warnings": warnings_of(row) + own} if own else row
+
+def _checks_in(entry: LedgerEntry) -> list[RuleCheck]:
+    return [replace(RuleCheck(*check), file=entry.name) for check in entry.checks]
 
 
-def _book_digest(tracks: Sequence[Track]) -> str:
-    return _fingerprint([track.digest for track in tracks])
-
-
-def _fingerprint(made_from: object) -> str:
-    return hashlib.blake2b(ascii(made_from).encode(), digest_size=16).hexdigest()
+def _warnings_in(entry: LedgerEntry) -> Mapping[str, list[str]]:
+    """A file's warnings by job id, with one for each check that it failed."""
+    if not (failed := [check.describe() for check in _checks_in(entry) if not check.passed]):
+        return entry.warnings
+    id = (entry.origin and entry.origin.job) or ""
+    return {**entry.warnings, id: [*entry.warnings.get(id, ()), *failed]}

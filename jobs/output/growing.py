@@ -16,7 +16,7 @@ class GrowingTrack:
     def __init__(self, library: Library, batch: str, id: str) -> None:
         self.id, self._library, self._batch = id, library, batch
         self._job = library.read_progress(batch, id)
-        self.state = self._job.state
+        self.state, self.title = self._job.state, self._job.title
         self.clip_ids: list[int | None] = []
         """Of the clips that have been read."""
         self.caught_up = False

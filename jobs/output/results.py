@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import fields
 from datetime import datetime
@@ -41,6 +41,16 @@ def write_csv(
     for row in rows:
         values = {**row, "warnings": "; ".join(warnings_of(row))}
         writer.writerow(map(_cell, [*map(values.get, columns), *map(_extra(row).get, extras)]))
+
+
+def path_columns(names: Iterable[str], present: Collection[str]) -> dict[str, str | None]:
+    """Make a job's `path`, and for each further file a column such as `path_srt`."""
+    columns: dict[str, str | None] = {}
+    for name in names:
+        column = f"path_{name.rpartition('.')[2]}" if columns else "path"
+        path = f"./{name}" if _FORMULA.match(name) else name  # A leading `'` would break it.
+        columns.setdefault(column, path if name in present else None)
+    return columns
 
 
 def has_our_header(path: Path) -> bool:

@@ -16,17 +16,19 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from speechqueue.client.backends import Purge
 from speechqueue.client.publishing import Publishing
-from speechqueue.client.rendering import Renderer, Report
+from speechqueue.client.rendering import Renderer, Report, pop_options
 from speechqueue.client.submitting import log_warnings, logged, submit_resumably
 from speechqueue.domain.clips import Track
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.options import (
-    ExportValues,
+    ChosenExportValues,
     PathLike,
     RenderValues,
+    SoundValues,
     SubmitValues,
     WorkerValues,
 )
+from speechqueue.domain.reports.exports import Exported
 from speechqueue.domain.reports.results import (
     Deletion,
     Filter,
@@ -51,7 +53,6 @@ if TYPE_CHECKING:
     from speechqueue.domain.reports.compaction import Compaction
     from speechqueue.domain.voices import VoiceInfo
     from speechqueue.jobs.inputs.files import Input
-    from speechqueue.jobs.output.exporter import Exported
 
 log = logging.getLogger(__name__)
 
@@ -294,13 +295,17 @@ class Client(Publishing):
         loudness: float | None = None,
         segment: int | None = None,
         take: int | None = None,
+        **sound: Unpack[SoundValues],
     ) -> bytes:
-        """Return the bytes of an audio file: a done job, one segment, or one of its takes."""
+        """Return the bytes of an audio file: a done job, one segment, or one of its takes.
+
+        A loudness, peak or preset that cannot be met is an `InputError`.
+        """
         from speechqueue.jobs.output.audio.encoding import encode
         from speechqueue.jobs.output.audio.formats import ExportOptions
 
         options = ExportOptions.parse(
-            {"format": format, "sample_rate": sample_rate, "loudness": loudness}
+            {"format": format, "sample_rate": sample_rate, "loudness": loudness, **sound}
         )
         return b"".join(encode(self._open_track(batch, id, segment, take), options))
 
@@ -319,22 +324,26 @@ class Client(Publishing):
         self,
         batch: str,
         out: PathLike,
+        ids: Sequence[str] | None = None,
         *,
         overwrite: bool = False,
         on_progress: Callable[[float, float], None] | None = None,
-        **options: Unpack[ExportValues],
+        **options: Unpack[ChosenExportValues],
     ) -> Exported:
         """Write each done job as `<id>.<format>`, and `results.csv`. Current files are skipped.
 
-        A file that no export wrote, or that has been changed since, is an `InputError` unless
-        `overwrite` is set. `on_progress` gets the seconds of audio written, and their total.
+        `ids` and the filters of `results` choose among the jobs. A file that no export wrote, or
+        that has been changed since, is an `InputError` unless `overwrite` is set. `on_progress`
+        gets the seconds of audio written, and their total.
         """
-        from speechqueue.jobs.output.audio.formats import ExportOptions
-        from speechqueue.jobs.output.batch import BatchExport
+        from speechqueue.jobs.output.batch import BatchExport, choose
+        from speechqueue.jobs.output.options import FolderOptions
 
-        export = BatchExport(
-            self._backend, batch, Path(out), ExportOptions.parse(options), overwrite
-        )
+        values: Any = dict(options)
+        which = check_filter(pop_options(values, Filter))
+        checked = FolderOptions.from_values(values)
+        chosen = choose(self._backend, batch, _listed(ids), which)
+        export = BatchExport(self._backend, batch, Path(out), checked, overwrite, chosen)
         export.check()
         return export.finish(on_progress)
 

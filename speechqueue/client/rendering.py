@@ -24,6 +24,7 @@ from speechqueue.domain.options import (
     WorkerValues,
 )
 from speechqueue.domain.reports.comparison import Comparison
+from speechqueue.domain.reports.exports import Exported
 from speechqueue.domain.reports.review import SegmentReview
 from speechqueue.domain.reports.status import BatchStatus, Cause
 from speechqueue.domain.states import OPEN
@@ -34,7 +35,6 @@ from speechqueue.workers.local import LocalWorker
 if TYPE_CHECKING:
     from speechqueue.client.backends.local import LocalBackend
     from speechqueue.jobs.output.batch import BatchExport
-    from speechqueue.jobs.output.exporter import Exported
     from speechqueue.workers.config import WorkerConfig
 
 log = logging.getLogger(__name__)
@@ -84,11 +84,11 @@ class Renderer:
     ) -> Report:
         with ExitStack() as stack:
             worker = stack.enter_context(LocalWorker()) if self.runs_worker else None
-            from speechqueue.jobs.output.audio.formats import ExportOptions
             from speechqueue.jobs.output.batch import BatchExport, check_before_render
+            from speechqueue.jobs.output.options import FolderOptions
 
             values: Any = dict(options)
-            export_options = ExportOptions.parse(pop_options(values, ExportValues))
+            export_options = FolderOptions.from_values(pop_options(values, ExportValues))
             config = self.load_config(pop_options(values, WorkerValues))
             draft = make_draft(values)
             outline = self.backend.outline(draft, batch, policy)

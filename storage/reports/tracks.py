@@ -155,7 +155,7 @@ def _read_take(db: Database, batch: str, name: str, position: int, take: int) ->
 def read_progress(db: Database, batch: str, name: str) -> JobProgress:
     with db.read() as connection:
         job = _find(connection, batch, name)
-    return JobProgress(job.id, job.state, job.error, job.segments)
+    return JobProgress(job.id, job.state, job.error, job.segments, job.title)
 
 
 def read_clip_ids(db: Database, job_id: int) -> list[int]:

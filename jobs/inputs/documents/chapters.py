@@ -64,7 +64,7 @@ def add_document(document: Document, source: Source, manifest: Manifest, all_pag
             manifest.add(origin, fields, source.numbering("/###", chapter.number))
     if not manifest.title:
         manifest.title, manifest.author = document.title, document.author
-        manifest.cover = document.cover
+        manifest.cover = document.cover or manifest.cover
     if outside := ", ".join(document.outside):
         manifest.warnings.append(
             f"{source.name}: skipped what is outside its reading order: {outside}"

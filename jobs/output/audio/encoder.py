@@ -5,17 +5,16 @@ from fractions import Fraction
 from typing import IO, Self
 
 from speechqueue.domain.clips import SAMPLE_BYTES
-from speechqueue.jobs.output.audio.formats import Format
-
-_MAX_BITS_PER_SAMPLE = 4  # At low rates, a codec cannot spend its usual bit rate.
+from speechqueue.jobs.output.audio.formats import Encoding
 
 
 class Encoder:
     """Writes PCM into an empty file on disk, or a stream. Only a file's header gets the length."""
 
-    def __init__(self, file: IO[bytes], format: Format, rate: int) -> None:
+    def __init__(self, file: IO[bytes], encoding: Encoding) -> None:
         import av
 
+        format, rate = encoding.format, encoding.rate
         # Without `bitexact`, Ogg takes a random serial number and no two exports are equal.
         options = {"fflags": "+bitexact", "flush_packets": "0" if file.seekable() else "1"}
         options.update(format.container_options)
@@ -24,8 +23,10 @@ class Encoder:
         self.container = av.open(target, "w", format.container, container_options=options)
         stream = self.container.add_stream(format.codec, rate, layout="mono")
         assert isinstance(stream, av.AudioStream)
-        if format.bits_per_second:
-            stream.bit_rate = min(format.bits_per_second, rate * _MAX_BITS_PER_SAMPLE)
+        if encoding.bits_per_second:
+            stream.bit_rate = encoding.bits_per_second
+        if encoding.is_limited:
+            stream.codec_context.options = dict(format.limited_codec_options)
         self._stream = stream
         self._rate = rate
         self._samples = 0
@@ -49,3 +50,9 @@ class Encoder:
             frame.pts = self._samples
             self._samples += frame.samples
             self.container.mux(self._stream.encode(frame))
+
+
+def write_pcm(chunks: Iterable[bytes], encoding: Encoding, file: IO[bytes]) -> None:
+    """Write audio that is only to be measured, and so needs no tags."""
+    with Encoder(file, encoding) as encoder:
+        encoder.write(chunks)

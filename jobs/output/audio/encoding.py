@@ -6,40 +6,47 @@ from collections.abc import Iterable, Iterator
 from typing import IO
 
 from speechqueue.domain.clips import SAMPLE_BYTES, Track
-from speechqueue.domain.errors import NotReadyError
+from speechqueue.domain.errors import InputError, NotReadyError
 from speechqueue.domain.jobs import Book
-from speechqueue.jobs.output.audio.audiobook import write_audiobook
 from speechqueue.jobs.output.audio.encoder import Encoder
-from speechqueue.jobs.output.audio.formats import FORMATS, ExportOptions
-from speechqueue.jobs.output.audio.loudness import find_gain
-from speechqueue.jobs.output.audio.pcm import convert, samples_at, track_pcm
+from speechqueue.jobs.output.audio.formats import FORMATS, Encoding, ExportOptions
+from speechqueue.jobs.output.audio.mastering import has_target, write_programme
+from speechqueue.jobs.output.audio.pcm import convert
+from speechqueue.jobs.output.audio.programme import Programme, surround
+from speechqueue.jobs.output.audio.tags import Tags
 from speechqueue.jobs.output.audio.wav import wav_header
 
 _READ_BYTES = 1 << 16
 
 
-def write_audio(track: Track, options: ExportOptions, file: IO[bytes]) -> list[str]:
-    """Write the track into an empty file on disk, and return the warnings."""
-    if options.format == "m4b":
-        return write_audiobook([track], options, Book(track.title or track.id), file)[track.id]
-    rate = options.rate_for(track.sample_rate)
-    gain = find_gain(track, options, rate)
-    if options.format == "wav":
-        file.writelines(_wav(track, rate, gain.factor))
-    else:
-        with Encoder(file, FORMATS[options.format], rate) as encoder:
-            encoder.write(convert(track_pcm(track), track.sample_rate, rate, gain.factor))
-    return list(gain.warnings)
+def write_audio(track: Track, options: ExportOptions, file: IO[bytes]) -> None:
+    """Write the track into an empty file on disk. A missed target or rule is an `InputError`."""
+    tags = Tags.of_book(Book(track.title or track.id)) if options.format == "m4b" else None
+    write_or_refuse(Programme([track], options), tags, file, f"job {track.id!r}")
+
+
+def write_or_refuse(programme: Programme, tags: Tags | None, file: IO[bytes], what: str) -> None:
+    """Write for a caller who gets only the bytes, and so could not be told of a failed check."""
+    checks = write_programme(programme, tags, file).checks
+    if failed := [check.describe() for check in checks if not check.passed]:
+        raise InputError(f"{what} cannot be made as asked: {'; '.join(failed)}")
 
 
 def write_growing(
-    chunks: Iterable[bytes], sample_rate: int, options: ExportOptions, file: IO[bytes]
+    chunks: Iterable[bytes],
+    sample_rate: int,
+    options: ExportOptions,
+    tags: Tags | None,
+    file: IO[bytes],
 ) -> Iterator[None]:
-    """Write PCM of unknown length into a file, with no loudness target. Yield after each chunk."""
-    rate = options.rate_for(sample_rate)
-    chunks = convert(chunks, sample_rate, rate)
+    """Write PCM of unknown length into a file, with no target. Yield after each chunk."""
+    encoding = options.encoding_for(sample_rate)
+    rate = encoding.rate
+    chunks = surround(convert(chunks, sample_rate, rate), options, rate)
     if options.format != "wav":
-        with Encoder(file, FORMATS[options.format], rate) as encoder:
+        with Encoder(file, encoding) as encoder:
+            if tags:
+                tags.write(encoder.container, options.format)
             for chunk in chunks:
                 encoder.write([chunk])
                 yield
@@ -56,12 +63,13 @@ def write_growing(
 
 
 def encode(track: Track, options: ExportOptions) -> Iterator[bytes]:
-    """The bytes of the file that an export would write, a little at a time."""
-    if options.format == "wav":
-        rate = options.rate_for(track.sample_rate)
-        yield from _wav(track, rate, find_gain(track, options, rate).factor)
+    """The file that an export would write, but for a book's tags, a little at a time."""
+    if options.format == "wav" and not has_target(options):
+        programme = Programme([track], options)
+        yield wav_header(programme.samples, programme.rate)
+        yield from programme.pcm()
         return
-    # The other formats' headers are completed last, so their bytes wait on disk until then.
+    # Other headers are completed last, and a target is measured, so the bytes wait on disk.
     with tempfile.TemporaryFile() as file:
         write_audio(track, options, file)
         file.seek(0)
@@ -74,17 +82,12 @@ def encode_stream(chunks: Iterable[bytes], sample_rate: int, format: str) -> Ite
     chunks = convert(chunks, sample_rate, rate)
     if format == "wav":
         yield wav_header(None, rate)
-    yield from filter(None, _compress(chunks, format, rate) if FORMATS[format].codec else chunks)
-
-
-def _wav(track: Track, rate: int, gain: float) -> Iterator[bytes]:
-    yield wav_header(samples_at(track, rate), rate)
-    yield from convert(track_pcm(track), track.sample_rate, rate, gain)
+    yield from filter(None, chunks if format in ("wav", "pcm") else _compress(chunks, format, rate))
 
 
 def _compress(chunks: Iterable[bytes], format: str, rate: int) -> Iterator[bytes]:
     pipe = Pipe()
-    with Encoder(pipe, FORMATS[format], rate) as encoder:
+    with Encoder(pipe, Encoding(FORMATS[format], rate)) as encoder:
         for chunk in chunks:
             encoder.write([chunk])
             yield pipe.drain()

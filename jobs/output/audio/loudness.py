@@ -1,100 +1,137 @@
-"""The gain that brings a track to a loudness target, measured by FFmpeg's EBU R 128 meter."""
-
-from __future__ import annotations
+"""Finding the gain, and the limiting, that bring audio to its target as it is finally heard."""
 
 import math
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from speechqueue.domain.clips import Track
-from speechqueue.jobs.output.audio.encoder import Encoder
-from speechqueue.jobs.output.audio.formats import FORMATS, ExportOptions, Format
-from speechqueue.jobs.output.audio.pcm import convert, resample, track_pcm
+from speechqueue.jobs.output.audio.encoder import write_pcm
+from speechqueue.jobs.output.audio.formats import Encoding
+from speechqueue.jobs.output.audio.limiter import limit
+from speechqueue.jobs.output.audio.meter import (
+    LOOPED_SECONDS,
+    Level,
+    decode,
+    is_too_short,
+    measure,
+)
+from speechqueue.jobs.output.audio.pcm import convert, quantize, resample, track_pcm
 
-if TYPE_CHECKING:
-    from speechqueue.jobs.output.audio.pcm import Samples
+TOLERANCE_DB = 0.5
+_ACCEPTED_DB = 0.45  # Still within the tolerance on a meter that shows one decimal.
+_AIMED_DB = 0.2
+_UNHEARD_DB = 0.05
+_CLOSE_STEPS, _MAX_STEPS = 4, 12
+_MAX_DRIVE_DB = 12  # Past this, more gain into the limiter brings only distortion.
+# The loudness that a decibel of gain adds.
+_MIN_SLOPE, _SATURATED_SLOPE, _LIMITED_SLOPE = 0.25, 0.35, 0.7
+_SPEED_STEP, _MAX_SPEED = 3, 9
 
-_PEAK_LIMIT_DB = -1.0  # Of the true peak, which leaves room for what a player's resampler adds.
-_WINDOW_SECONDS = 0.4  # The meter reads nothing from less.
-_LOOPED_SECONDS = 4
-_SILENT_LUFS = -70
+
+@dataclass(frozen=True)
+class Target:
+    peak_db: float
+    level_db: float | None = None
+    """In LUFS, or with `by_rms` in dB. None leaves the level alone."""
+    by_rms: bool = False
+
+    def shortfall_db(self, level: Level) -> float:
+        if self.level_db is None or level.is_silent:
+            return 0
+        return self.level_db - (level.rms_db if self.by_rms else level.lufs)
+
+    def room_db(self, level: Level) -> float:
+        """How far the peak is below its limit."""
+        return self.peak_db - level.peak_db
 
 
 class Gain(NamedTuple):
-    factor: float = 1
-    warnings: tuple[str, ...] = ()
+    db: float = 0
+    limiter_speed: float = 0
+    """0 is no limiter, and 1 its gentlest."""
 
 
-class _Level(NamedTuple):
-    lufs: float
-    peak_db: float
+def amplify(track: Track, gain: Gain, target: Target, encoding: Encoding) -> Iterator[bytes]:
+    """The track at the encoding's rate, with the gain applied."""
+    pcm, rate = track_pcm(track), encoding.rate
+    if not gain.limiter_speed:
+        return convert(pcm, track.sample_rate, rate, _factor(gain.db))
+    louder = (block * _factor(gain.db) for block in resample(pcm, track.sample_rate, rate))
+    ceiling = _factor(target.peak_db - encoding.format.overshoot_db)
+    return quantize(limit(louder, rate, ceiling, gain.limiter_speed))
 
-    def step_db(self, target_lufs: float) -> float:
-        """How far to go towards the target. The peak limit wins."""
-        return min(target_lufs - self.lufs, _PEAK_LIMIT_DB - self.peak_db)
 
+def estimate_gain(track: Track, target: Target, encoding: Encoding) -> Gain | None:
+    """Estimate the gain from the track as heard, since a lower rate or a codec makes it quieter.
 
-def find_gain(track: Track, options: ExportOptions, rate: int) -> Gain:
-    """Find the gain for the track as heard: a lower `rate` or a lossy codec makes it quieter."""
-    if (target := options.loudness) is None:
+    None means that it is too quiet to measure.
+    """
+    if target.level_db is None:
         return Gain()
-    level = _measure(resample(_looped(track), track.sample_rate, rate), rate)
-    if level.lufs <= _SILENT_LUFS:
-        return Gain(1, ("too quiet to measure, so its loudness is unchanged",))
-    gain_db = level.step_db(target)
-    if (format := FORMATS[options.format]).bits_per_second:
-        trial = convert(_looped(track), track.sample_rate, rate, 10 ** (gain_db / 20))
-        level = _measure(_codec_round_trip(trial, format, rate), format.default_rate or rate)
-        gain_db += level.step_db(target)
-    reached = level.lufs + level.step_db(target)
-    warning = (
-        f"its loudness is {reached:.1f} LUFS, not {target:g}, "
-        f"to keep its peak at {_PEAK_LIMIT_DB:g} dB"
-    )
-    return Gain(10 ** (gain_db / 20), (warning,) if target - reached >= 0.05 else ())
+    rate, tried_db = encoding.rate, 0.0
+    level = measure(resample(_looped(track, rate), track.sample_rate, rate), rate)
+    if level.is_silent:
+        return None
+    if encoding.bits_per_second:
+        tried_db = min(target.shortfall_db(level), target.room_db(level))
+        with tempfile.TemporaryFile() as file:
+            trial = convert(_looped(track, rate), track.sample_rate, rate, _factor(tried_db))
+            write_pcm(trial, encoding, file)
+            level = measure(decode(file, encoding), encoding.playing_rate)
+    shortfall_db, room_db = target.shortfall_db(level), target.room_db(level)
+    if shortfall_db - room_db < _UNHEARD_DB:
+        return Gain(tried_db + min(shortfall_db, room_db))
+    return Gain(tried_db + shortfall_db, limiter_speed=1)
 
 
-def _looped(track: Track) -> Iterable[bytes]:
+class GainSearch:
+    """Steps towards the target's level by how each attempt measures.
+
+    A limiter takes back part of each step, and how much cannot be foreseen.
+    """
+
+    def __init__(self, gain: Gain, target: Target) -> None:
+        self.gain, self._target = gain, target
+        self._most_db = gain.db + _MAX_DRIVE_DB
+        self._slope, self._steps = _LIMITED_SLOPE if gain.limiter_speed else 1, 0
+        self._before: tuple[Gain, float] | None = None
+
+    def step(self, level: Level) -> bool:
+        """Choose the next gain from the present one's level. False if none would be better."""
+        shortfall_db, room_db = self._target.shortfall_db(level), self._target.room_db(level)
+        self._learn_slope(shortfall_db)
+        db, speed = self.gain
+        aims_close = speed and self._steps < _CLOSE_STEPS
+        if abs(shortfall_db) > (_AIMED_DB if aims_close else _ACCEPTED_DB):
+            is_saturated = self._slope < _SATURATED_SLOPE or db == self._most_db
+            if is_saturated and shortfall_db > _ACCEPTED_DB and 0 < speed < _MAX_SPEED:
+                speed, self._slope = speed * _SPEED_STEP, _LIMITED_SLOPE
+            else:
+                db = min(db + shortfall_db / self._slope, self._most_db)
+        if not speed and db - self.gain.db > room_db:
+            speed = 1
+        if (db, speed) == self.gain or self._steps == _MAX_STEPS:
+            return False
+        self._before, self.gain = (self.gain, shortfall_db), Gain(db, speed)
+        self._steps += 1
+        return True
+
+    def _learn_slope(self, shortfall_db: float) -> None:
+        if self._before:
+            (gain, earlier_db), self._before = self._before, None
+            step_db = self.gain.db - gain.db
+            if gain.limiter_speed == self.gain.limiter_speed and abs(step_db) > _AIMED_DB:
+                self._slope = min(max((earlier_db - shortfall_db) / step_db, _MIN_SLOPE), 1)
+
+
+def _looped(track: Track, rate: int) -> Iterable[bytes]:
     seconds = track.samples / track.sample_rate
-    if 0 < seconds < _WINDOW_SECONDS:
-        return list(track_pcm(track)) * math.ceil(_LOOPED_SECONDS / seconds)
+    if is_too_short(seconds, rate):
+        return list(track_pcm(track)) * math.ceil(LOOPED_SECONDS / seconds)
     return track_pcm(track)
 
 
-def _codec_round_trip(chunks: Iterable[bytes], format: Format, rate: int) -> Iterator[Samples]:
-    """Encode and decode the audio as a player would. Opus always decodes at its default rate."""
-    import av
-
-    with tempfile.TemporaryFile() as file:
-        with Encoder(file, format, rate) as encoder:
-            encoder.write(chunks)
-        file.seek(0)
-        with av.open(file, "r", format.container) as container:
-            for frame in container.decode(audio=0):
-                yield frame.to_ndarray()[0].astype("float32", copy=False)
-
-
-def _measure(blocks: Iterable[Samples], rate: int) -> _Level:
-    """Measure loudness and true peak. The meter keeps a histogram, so its memory does not grow."""
-    import av
-
-    graph = av.filter.Graph()
-    graph.link_nodes(
-        graph.add_abuffer(sample_rate=rate, format="flt", layout="mono"),
-        graph.add("ebur128", "metadata=1:peak=true"),
-        graph.add("abuffersink"),
-    ).configure()
-    readings = {"lavfi.r128.I": str(_SILENT_LUFS), "lavfi.r128.true_peak": "0"}
-    sample_peak = 1e-9  # The meter reports every 100 ms, and so misses a peak at the very end.
-    for block in filter(len, blocks):
-        sample_peak = max(sample_peak, float(abs(block).max()))
-        frame = av.AudioFrame.from_ndarray(block[None], format="flt", layout="mono")
-        frame.sample_rate = rate
-        graph.push(frame)
-        with suppress(BlockingIOError):  # How the graph says that it wants more.
-            while True:
-                readings.update(graph.pull().metadata)
-    peak = max(sample_peak, float(readings["lavfi.r128.true_peak"]))
-    return _Level(float(readings["lavfi.r128.I"]), 20 * math.log10(peak))
+def _factor(gain_db: float) -> float:
+    return float(10 ** (gain_db / 20))

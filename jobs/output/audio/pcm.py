@@ -43,18 +43,28 @@ def samples_at(track: Track, rate: int) -> int:
 def convert(chunks: Iterable[bytes], from_rate: int, rate: int, gain: float = 1) -> Iterator[bytes]:
     """Resample and scale. With nothing to change, the bytes pass through untouched."""
     if from_rate == rate and gain == 1:
-        yield from chunks
-        return
-    for block in resample(chunks, from_rate, rate):
-        yield (block * (gain * 32768)).round().clip(-32768, 32767).astype("<i2").tobytes()
+        return iter(chunks)
+    return quantize(block * gain for block in resample(chunks, from_rate, rate))
+
+
+def quantize(blocks: Iterable[Samples]) -> Iterator[bytes]:
+    for block in blocks:
+        yield (block * 32768).round().clip(-32768, 32767).astype("<i2").tobytes()
 
 
 def resample(chunks: Iterable[bytes], from_rate: int, rate: int) -> Iterator[Samples]:
-    """Yield blocks at `rate`, with full scale at 1, and the total length a header promised."""
+    """Yield blocks at `rate`, with full scale at 1."""
+    import numpy as np
+
+    blocks = (np.divide(np.frombuffer(chunk, "<i2"), 32768, dtype=np.float32) for chunk in chunks)
+    return change_rate(blocks, from_rate, rate)
+
+
+def change_rate(blocks: Iterable[Samples], from_rate: int, rate: int) -> Iterator[Samples]:
+    """Yield blocks at `rate`, of the total length that a header promised."""
     import numpy as np
     import soxr
 
-    blocks = (np.divide(np.frombuffer(chunk, "<i2"), 32768, dtype=np.float32) for chunk in chunks)
     if from_rate == rate:
         yield from blocks
         return

@@ -13,8 +13,8 @@ from speechqueue.jobs.output.folder.ledger import (
     LEDGER_FILE,
     ExportLedger,
     LedgerEntry,
+    Notes,
     Origin,
-    Warnings,
     sha256_of,
     stamp_of,
 )
@@ -57,15 +57,15 @@ class ExportFolder:
             return False
         return not (name == RESULTS_FILE and _is_plain_file(path) and has_our_header(path))
 
-    def current(self, name: str, fingerprint: str, origin: Origin) -> Warnings | None:
-        """The warnings that the file was written with, or None if it must be written."""
+    def current(self, name: str, fingerprint: str, origin: Origin) -> LedgerEntry | None:
+        """The file's entry, or None if it must be written."""
         entry = self.ledger.entries.get(name)
         if not (entry and entry.fingerprint == fingerprint):
             return None
         if (entry := self.ledger.unmodified(name)) and entry.origin != origin:
             with self._as_export_error(LEDGER_FILE):
-                self.ledger.record(entry._replace(origin=origin))
-        return entry.warnings if entry else None
+                self.ledger.record(entry := entry._replace(origin=origin))
+        return entry
 
     @contextmanager
     def draft(self, name: str) -> Iterator[IO[bytes]]:
@@ -79,7 +79,7 @@ class ExportFolder:
         name: str,
         fingerprint: str = "",
         origin: Origin | None = None,
-        warnings: Warnings | None = None,
+        notes: Notes | None = None,
     ) -> None:
         """Have a draft take the place of `name`."""
         file.flush()
@@ -93,8 +93,11 @@ class ExportFolder:
             )
         path.parent.mkdir(parents=True, exist_ok=True)
         stamp = stamp_of(draft.stat())
+        warnings, checks, utterance = notes or Notes({})
         self.ledger.record(
-            LedgerEntry(name, fingerprint, stamp, warnings or {}, sha256_of(draft), origin)
+            LedgerEntry(
+                name, fingerprint, stamp, warnings, sha256_of(draft), origin, checks, utterance
+            )
         )
         draft.replace(path)  # This replaces a link, and never writes through it.
 
@@ -129,7 +132,7 @@ class ExportFolder:
     def _partial(self) -> Iterator[IO[bytes]]:
         partial = self._root / _PARTIAL.format(secrets.token_hex(8))
         try:
-            with partial.open("xb") as file:
+            with partial.open("x+b") as file:
                 fcntl.flock(file, fcntl.LOCK_EX)  # Tells another export that it is not abandoned.
                 yield file
         finally:

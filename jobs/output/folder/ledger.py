@@ -4,15 +4,17 @@ import hashlib
 import json
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 LEDGER_FILE = ".speechqueue-ledger"
 
 Warnings = dict[str, list[str]]
 """By job id."""
+
+_MISSED_LOUDNESS = "to keep its peak at"  # The warning of the versions that had no limiter.
 
 
 class Origin(NamedTuple):
@@ -20,12 +22,26 @@ class Origin(NamedTuple):
 
     batch: str
     job: str | None
-    """None for an audiobook."""
+    """None for a file of several jobs."""
     audio_digest: str
+    jobs: list[str] | None = None
+    """The ids, where it joins a choice of the batch's jobs."""
+    files: list[str] | None = None
+    """For a manifest, the files that it lists. The digest is then that of their fingerprints."""
+
+
+class Notes(NamedTuple):
+    """What was learnt by writing a file, which must still be known when it is skipped."""
+
+    warnings: Warnings
+    checks: Sequence[Sequence[Any]] = ()
+    """The fields of each `RuleCheck`."""
+    utterance: Sequence[Any] | None = None
+    """For a training set's audio, the fields of its `Utterance`."""
 
 
 class LedgerEntry(NamedTuple):
-    """A line of the ledger. Older ledgers' lines end after `warnings`."""
+    """A line of the ledger. Older ledgers' lines are shorter, down to `warnings`."""
 
     name: str
     fingerprint: str
@@ -36,6 +52,8 @@ class LedgerEntry(NamedTuple):
     sha256: str | None = None
     """Tells a file that was only copied or restored from one that was edited."""
     origin: Origin | None = None
+    checks: Sequence[Sequence[Any]] = ()
+    utterance: Sequence[Any] | None = None
 
 
 class ExportLedger:
@@ -77,7 +95,13 @@ class ExportLedger:
             for line in file:
                 with suppress(ValueError, TypeError):  # A power cut may have torn it.
                     entry = LedgerEntry(*json.loads(line))
+                    if _MISSED_LOUDNESS in str(entry.warnings):
+                        entry = entry._replace(fingerprint="")  # It is still ours, but not current.
                     yield entry._replace(origin=entry.origin and Origin(*entry.origin))
+
+
+def fingerprint(made_from: object) -> str:
+    return hashlib.blake2b(ascii(made_from).encode(), digest_size=16).hexdigest()
 
 
 def stamp_of(status: os.stat_result) -> list[int]:

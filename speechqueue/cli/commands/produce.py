@@ -9,6 +9,7 @@ import click
 
 import speechqueue
 from speechqueue.cli import options
+from speechqueue.cli.exports import print_findings, warn_of_problems
 from speechqueue.cli.options import FOLDER, MODE, PATH, given, option, switch
 from speechqueue.cli.output import print_json, say, warn
 from speechqueue.cli.progress import batch_progress
@@ -65,6 +66,8 @@ def render(
             done = f"{report.status.done:,} of {count(report.status.jobs, 'job')} done"
             say(_describe(report.submission))
             say(f"batch {report.batch}: {done}, in {out}")
+            assert report.exported
+            print_findings(report.exported)
             _report_suspects(client, report)
         _report_unfinished(client, report)
 
@@ -252,8 +255,8 @@ def _report_suspects(client: "Client", report: "Report") -> None:
 def _report_unfinished(client: "Client", report: "Report") -> None:
     """Say what is not done and why, and exit with 1 if there is any."""
     status = report.status
-    for warning in report.exported.warnings if report.exported else ():
-        warn(f"warning: {warning}")
+    if report.exported:
+        warn_of_problems(report.exported)
     for result in client.results(status.name, state="failed", limit=_FAILURES_SHOWN):
         warn(f"error: job {result.id} failed: {result.error}")
     if status.failed or status.cancelled:
@@ -261,5 +264,5 @@ def _report_unfinished(client: "Client", report: "Report") -> None:
         warn(f"{ended}; `speechqueue retry {shlex.quote(status.name)}` queues them again")
     for waiting in status.waiting:
         warn(f"error: {count(waiting.jobs, 'job')} cannot run: {waiting.reason}")
-    if status.done < status.jobs:
+    if status.done < status.jobs or (report.exported and not report.exported.is_complete):
         raise click.exceptions.Exit(1)

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import fields
 from pathlib import Path
@@ -11,6 +12,7 @@ import click
 
 import speechqueue
 from speechqueue.cli import options
+from speechqueue.cli.exports import print_findings, warn_of_problems
 from speechqueue.cli.options import given, name_to_find, option, switch
 from speechqueue.cli.output import print_json, print_json_list, say, warn
 from speechqueue.cli.progress import export_progress
@@ -117,26 +119,28 @@ def results(
 
 @click.command(cls=SectionCommand)
 @options.batch
+@click.argument("ids", nargs=-1, type=name_to_find, metavar="[ID]...", help="Only these jobs.")
 @options.out
 @options.overwrite
 @options.json
 @options.export
-def export(batch: str, out: Path, as_json: bool, **values: Any) -> None:
+@options.section("Filters", _FILTERS)
+def export(batch: str, ids: Sequence[str], out: Path, as_json: bool, **values: Any) -> None:
     """Write a batch's audio files and results.csv.
 
-    Files that are current are skipped. The exit code is 1 if a job is not done.
+    Ids and filters choose among the jobs. Files that are current are skipped. The exit code is 1
+    if a chosen job is not done, or a file misses its loudness or a rule of its preset.
     """
-    with speechqueue.Client() as client:
-        with export_progress() as on_progress:
-            exported = client.export(batch, out, on_progress=on_progress, **given(values))
-        current = client.status(batch).batches[0]
-    for warning in exported.warnings:
-        warn(f"warning: {warning}")
+    with speechqueue.Client() as client, export_progress() as on_progress:
+        exported = client.export(batch, out, ids or None, on_progress=on_progress, **given(values))
     if as_json:
         print_json(exported)
     else:
         written = f"{count(exported.written, 'file')} written, {exported.skipped:,} current"
         say(f"{out}: {written}" + f", {exported.removed:,} removed" * (exported.removed > 0))
-    if missing := current.jobs - current.done:
-        warn(f"error: no audio for {count(missing, 'job')} not done; see results.csv")
+        print_findings(exported)
+    warn_of_problems(exported)
+    if exported.not_done:
+        warn(f"error: no audio for {count(exported.not_done, 'job')} not done; see results.csv")
+    if not exported.is_complete:
         raise click.exceptions.Exit(1)

@@ -6,8 +6,8 @@ import pytest
 
 import speechqueue
 from speechqueue.jobs.database_library import DatabaseLibrary
-from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.batch import BatchExport
+from speechqueue.jobs.output.options import FolderOptions
 from speechqueue.storage.reports import tracks
 from support.queue import claim, finish, job, open_database, queue, rendered
 
@@ -32,7 +32,9 @@ def begin(client, db, tmp_path):
 
     def begin(**options):
         lane = queue(db, job("long", PARTS))
-        export = BatchExport(DatabaseLibrary(db), "b", tmp_path / "out", ExportOptions(**options))
+        export = BatchExport(
+            DatabaseLibrary(db), "b", tmp_path / "out", FolderOptions.from_values(options)
+        )
         for _ in range(2):
             finish(db, claim(db, lane, 5))
             export.catch_up(client.status("b").batches[0])

@@ -13,9 +13,9 @@ import pytest
 
 from speechqueue.domain.errors import ExportError, InputError
 from speechqueue.domain.jobs import Book
-from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.exporter import Exporter
 from speechqueue.jobs.output.names import find_collisions
+from speechqueue.jobs.output.options import FolderOptions
 from speechqueue.jobs.output.results import write_csv
 from speechqueue.storage.reports.results import COLUMNS
 from support.files import RATE, decoded, loudness, picture, piece, probe, track, voiced
@@ -24,7 +24,7 @@ HELLO = track(piece(voiced(0.5)))
 
 
 def export(out, *tracks, rows=None, batch="batch", book=None, overwrite=False, **options):
-    exporter = Exporter(out, ExportOptions(**options), batch, book or Book(), overwrite)
+    exporter = Exporter(out, FolderOptions.from_values(options), batch, book or Book(), overwrite)
     for finished in reversed(tracks[1:]):
         exporter.add(finished)
     return exporter.finish(tracks, rows or [{"id": t.id, "warnings": []} for t in tracks])
@@ -64,12 +64,12 @@ def test_a_killed_export_leaves_the_old_file_and_is_cleaned_up(tmp_path):
     before = (tmp_path / "a.wav").read_bytes()
     script = """if True:
         import os, pathlib, sys
-        from speechqueue.jobs.output.exporter import Book, Exporter, ExportOptions
+        from speechqueue.jobs.output.exporter import Book, Exporter, FolderOptions
         from speechqueue.domain.clips import Clip, Segment, Track
         def pieces():
             yield Segment("", ""), Clip(bytes(99_998), 8000)
             os.kill(os.getpid(), 9)
-        exporter = Exporter(pathlib.Path(sys.argv[1]), ExportOptions(), "b", Book())
+        exporter = Exporter(pathlib.Path(sys.argv[1]), FolderOptions(), "b", Book())
         exporter.add(Track("a", None, 8000, 99_999, "new", pieces))"""
     assert subprocess.run([sys.executable, "-c", script, tmp_path]).returncode == -signal.SIGKILL
     assert (tmp_path / "a.wav").read_bytes() == before
@@ -104,7 +104,7 @@ def test_links_never_lead_out_of_the_folder(tmp_path):
 
 @pytest.mark.parametrize("format", ["wav", "flac", "m4b"])
 def test_a_disk_that_takes_no_more_is_a_plain_error(tmp_path, format, capfd):
-    exporter = Exporter(tmp_path, ExportOptions(format=format), "a", Book())
+    exporter = Exporter(tmp_path, FolderOptions.from_values({"format": format}), "a", Book())
     long = track(piece(voiced(8)))
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
@@ -120,7 +120,7 @@ def test_a_disk_that_takes_no_more_is_a_plain_error(tmp_path, format, capfd):
 def test_a_folder_that_cannot_be_made_is_refused_at_once(tmp_path):
     (tmp_path / "out").touch()
     with pytest.raises(InputError, match="a file has that name"):
-        Exporter(tmp_path / "out", ExportOptions(), "b", Book())
+        Exporter(tmp_path / "out", FolderOptions(), "b", Book())
 
 
 def test_the_peak_limit_wins_with_a_warning_that_outlives_a_skip(tmp_path):

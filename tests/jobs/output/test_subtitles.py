@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speechqueue.domain.jobs import Book
-from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.exporter import Exporter
+from speechqueue.jobs.output.options import FolderOptions
 from speechqueue.jobs.output.subtitles import subtitles
 from support.files import RATE, decoded, piece, track, voiced
 
@@ -95,7 +95,9 @@ def test_cues_stay_with_their_audio_for_an_hour(tmp_path):
     """Odd lengths and a changed rate would show any rounding that adds up."""
     hour = track(*[piece(voiced(2.7183), before=19_997)] * 1000)
     assert hour.samples > 3600 * RATE
-    Exporter(tmp_path, ExportOptions(format="ulaw", subtitles="srt"), "b", Book()).add(hour)
+    Exporter(
+        tmp_path, FolderOptions.from_values({"format": "ulaw", "subtitles": "srt"}), "b", Book()
+    ).add(hour)
     starts = subprocess.check_output(
         ["ffprobe", "-v", "error", "-show_entries", "packet=pts_time", "-of", "csv=p=0", "a.srt"],
         cwd=tmp_path,
