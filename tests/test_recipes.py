@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from support.captions import assert_fit, read_captions
 from support.files import decoded, loudness, probe
 
 ROOT = Path(__file__).parent.parent
@@ -71,7 +72,12 @@ def test_narration_with_subtitles(follow, tmp_path):
     assert stream["sample_rate"] == "48000"
     assert loudness(path)[0] == pytest.approx(-20, abs=0.5)
     cues = json.loads(path.with_suffix(".json").read_text())
-    assert [cue["text"] for cue in cues] == path.with_suffix(".srt").read_text().splitlines()[2::4]
+    shown = read_captions(path.with_suffix(".srt").read_text())
+    assert_fit(shown, " ".join(cue["text"] for cue in cues))
+    assert len(shown) == len(cues) + 1
+    assert shown[3].lines[0] == "or if it is more than a week overdue,"
+    [clause] = (word for word in cues[2]["words"] if word["text"] == "or")
+    assert shown[3].start_ms == round(1000 * clause["start"])
     assert cues[1]["text"] == "Sign in to the OPAC and open My loans."
     assert cues[-1]["end"] == pytest.approx(float(stream["duration"]), abs=0.002)
     *_, costs, price = cues[-1]["words"]

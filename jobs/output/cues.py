@@ -1,8 +1,9 @@
 """When each sentence, each of the user's words and each mark is heard."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
+from functools import cache, partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ class Cue(NamedTuple):
     words: Sequence["Cue"] = ()
     marks: Sequence[tuple[str, float]] = ()
     """The name of each, and its second. One in a pause lies outside the cue's own time."""
+    find_pauses: Callable[[], Sequence[tuple[float, float]]] = tuple
+    """Gives the first and last second of each silence in a sentence's clip."""
 
 
 def cues(track: Track, start_seconds: float = 0) -> Iterator[Cue]:
@@ -42,6 +45,7 @@ def cues(track: Track, start_seconds: float = 0) -> Iterator[Cue]:
     for segment, clip in track.read():
         before, after = segment.pauses(rate)
         position += before
+        find_pauses = cache(partial(_pause_seconds, clip, seconds(0)))
         words = segment.text.split()
         is_one = clip.word_spans and not track.packs_sentences
         sentences = [" ".join(words)] if is_one else sentences_of(segment.text, track.language)
@@ -57,13 +61,14 @@ def cues(track: Track, start_seconds: float = 0) -> Iterator[Cue]:
                     marks=[
                         (name, seconds(at)) for name, word, at in places if first <= word < stop
                     ],
+                    find_pauses=find_pauses,
                 )
         elif words:
             spans = _sentence_spans(sentences, clip)
             places = list(_locate_marks(segment, clip, sentences, spans))
             for index, sentence in enumerate(map(cue, sentences, spans)):
                 marks = [(name, seconds(sample)) for name, part, sample in places if part == index]
-                yield sentence._replace(marks=marks)
+                yield sentence._replace(marks=marks, find_pauses=find_pauses)
         position += clip.samples + after
 
 
@@ -93,7 +98,9 @@ def _interpolate(
         start = text.index(part, end)
         end = start + len(part)
         if offset < end:
-            said, whole = (_length(re.sub(r"\W", "", text[start:stop])) for stop in (offset, end))
+            said, whole = (
+                spoken_length(re.sub(r"\W", "", text[start:stop])) for stop in (offset, end)
+            )
             return index, first + (last - first) * said // max(1, whole)
     return len(parts) - 1, spans[-1][1]
 
@@ -112,6 +119,12 @@ def _sentence_spans(sentences: list[str], clip: Clip) -> list[Span]:
         spans.append((start, end))
         start = next_start
     return [*spans, (start, samples)]
+
+
+def _pause_seconds(clip: Clip, start_seconds: float) -> list[tuple[float, float]]:
+    rate = clip.sample_rate
+    pauses = _pauses(clip.pcm, rate) if clip.pcm else []
+    return [(start_seconds + first / rate, start_seconds + stop / rate) for first, stop in pauses]
 
 
 def _pauses(pcm: bytes, rate: int) -> list[Span]:
@@ -171,11 +184,11 @@ def _end_index(word: str, spoken: list[str], share: float) -> int:
 
 def _boundaries(texts: list[str]) -> list[float]:
     """Where each text starts and the last ends, from 0 to 1."""
-    totals = list(accumulate(map(_length, texts), initial=0))
+    totals = list(accumulate(map(spoken_length, texts), initial=0))
     return [total / totals[-1] for total in totals]
 
 
-def _length(text: str) -> int:
+def spoken_length(text: str) -> int:
     """About how many letters are spoken for it. A digit or a sign is a whole word."""
     return len(text) + 4 * len(re.findall(r"[\d$£€%&@]", text))
 

@@ -22,7 +22,7 @@ from speechqueue.jobs.output.folder.stale import BatchAudio
 from speechqueue.jobs.output.growing import GrowingTrack
 from speechqueue.jobs.output.names import RESULTS_FILE, safe_name
 from speechqueue.jobs.output.results import warnings_of, write_csv
-from speechqueue.jobs.output.subtitles import subtitles
+from speechqueue.jobs.output.subtitles import subtitles, subtitles_made_from
 
 
 @dataclass(frozen=True)
@@ -195,9 +195,7 @@ class Exporter:
             file.writelines(text.encode() for text in subtitles(timeline, format))
             return {}
 
-        yield _OutputFile(
-            f"{stem}.{format}", [(start, t.digest) for start, t in timeline], origin, write
-        )
+        yield _OutputFile(f"{stem}.{format}", subtitles_made_from(timeline, format), origin, write)
 
     def _write(self, file: _OutputFile) -> None:
         """Write it, unless the file there was made from the same things and is untouched."""

@@ -1,0 +1,1 @@
+"""Captions: sentences cut to what a screen holds, for SRT and WebVTT."""
