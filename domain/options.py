@@ -18,6 +18,7 @@ ReferenceFunction = Literal["offline", "window"]
 PathLike = str | os.PathLike[str]
 DEFAULT_VOICE = "en_US-ljspeech-medium"
 _PAUSE = {"ge": 0, "le": MAX_PAUSE_SECONDS}
+_NOISE = {"ge": 0, "le": 2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,14 @@ class RequestOptions(TypedDict, total=False):
     ]
     seed: Annotated[
         int, Option("Another seed gives another reading.", "N", 0, {"ge": 0, "lt": 2**32})
+    ]
+    noise_scale: Annotated[
+        float | None,
+        Option("How much Piper's sound varies, 0 to 2 (default: the voice's).", "N", None, _NOISE),
+    ]
+    noise_w: Annotated[
+        float | None,
+        Option("How much Piper's rhythm varies, 0 to 2 (default: the voice's).", "N", None, _NOISE),
     ]
     greedy: Annotated[bool, Option("Have Qwen3-TTS take the likeliest code, with no sampling.")]
     no_normalize: Annotated[bool, Option("Leave numbers, dates and abbreviations to the voice.")]

@@ -60,7 +60,7 @@ class Route:
         voice = options.speaker, options.language, options.greedy, recording and recording.digest
         carried = self.has_carrier and segment.is_short and "carrier"
         # With none of these, the key is the one that stored clips have.
-        later = filter(None, (options.style_prompt, self.method, carried))
+        later = filter(None, (options.style_prompt, self.method, carried, options.noise))
         return _digest(self.model_digest, segment.spoken, options.seed, speed, *voice, *later)
 
     def clip_key(self, segment: Segment, *, plan_named: bool) -> str:

@@ -55,6 +55,10 @@ class SpeechOptions:
     """The voice's description and the job's instructions, as they were when it was submitted."""
     listen: bool = False
     max_takes: int = DEFAULTS["max_takes"]
+    noise_scale: float | None = None
+    """Piper's scale for the noise of its frames. None is the voice's own, as for the next."""
+    noise_w: float | None = None
+    """Piper's scale for the noise of its phonemes' durations."""
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
@@ -68,6 +72,12 @@ class SpeechOptions:
         if self.max_takes == DEFAULTS["max_takes"]:
             del values["max_takes"]
         return {k: value for k, value in values.items() if value is not None and value is not False}
+
+    @property
+    def noise(self) -> dict[str, float]:
+        """Those of Piper's noise scales that were given."""
+        scales = {"noise_scale": self.noise_scale, "noise_w": self.noise_w}
+        return {name: float(scale) for name, scale in scales.items() if scale is not None}
 
     def explain_low_snr(self, snr_db: float | None) -> str | None:
         """Say why a clip of that SNR fails its segment, if it does."""

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+PIPER_FAMILY = "piper_tts"
+
 
 @dataclass(frozen=True)
 class Voice:

@@ -14,7 +14,7 @@ from speechqueue.domain.errors import InputError
 from speechqueue.domain.jobs import Book, Draft, Job, LaneKey, StoredLexicon
 from speechqueue.domain.options import DEFAULTS, RequestOptions, SubmitValues
 from speechqueue.domain.segments import SpeechOptions, sound_of
-from speechqueue.domain.voices import Voice
+from speechqueue.domain.voices import PIPER_FAMILY, Voice
 from speechqueue.domain.wording import natural_key
 from speechqueue.jobs.cleaning import clean
 from speechqueue.jobs.inputs.choosing import choose
@@ -147,6 +147,7 @@ class _JobMaker:
             "style_prompt": make_style_prompt(voice, options["instructions"]),
         }
         self._voice, self._speech = voice, SpeechOptions.pick({**options, **resolved})
+        _check_noise(voice, self._speech)
         self._lane = LaneKey(
             voice.name,
             voice.clone_digest,
@@ -171,7 +172,7 @@ class _JobMaker:
             name=request.id,
             text=text,
             title=request.title,
-            extra=request.extra,
+            extra={**request.extra, **self._speech.noise},  # The results have no such columns.
             lane=self._lane,
             options=self._speech,
             segments=segments,
@@ -208,6 +209,12 @@ def _check_voice(voice: Voice, speed: float) -> None:
         )
     if speed != 1 and not voice.has_speed:
         raise InputError(f"voice {voice.name!r} keeps its own pace; leave out speed")
+
+
+def _check_noise(voice: Voice, speech: SpeechOptions) -> None:
+    if speech.noise and voice.family != PIPER_FAMILY:
+        given = " and ".join(speech.noise)
+        raise InputError(f"voice {voice.name!r} is not one of Piper's; leave out {given}")
 
 
 def _naming_problems(requests: Sequence[Request]) -> list[str]:

@@ -11,7 +11,7 @@ from typing import Any
 from speechqueue.domain.errors import SpeechQueueError
 from speechqueue.domain.hub_cache import find_snapshot
 from speechqueue.domain.publications import Published, plan_names
-from speechqueue.domain.voices import Voice, VoiceInfo, kokoro
+from speechqueue.domain.voices import PIPER_FAMILY, Voice, VoiceInfo, kokoro
 from speechqueue.jobs.text.language import parse_language
 from speechqueue.storage import listeners, voices
 from speechqueue.storage.db.database import Database
@@ -73,7 +73,7 @@ def _voice(name: str, entry: dict[str, Any]) -> Voice:
     numbers = entry["speaker_id_map"]
     speakers = sorted(numbers, key=numbers.get)
     language = entry["language"]["code"]
-    return Voice(name, "piper_tts", language, speakers=speakers, model=name)
+    return Voice(name, PIPER_FAMILY, language, speakers=speakers, model=name)
 
 
 class KnownVoices:

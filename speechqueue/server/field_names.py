@@ -19,6 +19,8 @@ LABELS = {
     "mode": "Mode",
     "speed": "Speed",
     "seed": "Seed",
+    "noise_scale": "Piper's noise scale",
+    "noise_w": "Piper's noise w",
     "priority": "Priority",
     "speaker": "Speaker",
     "language": "Language",

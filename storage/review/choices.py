@@ -37,7 +37,8 @@ def find_places(
     job: str, voice: tuple[str, str | None], options: SpeechOptions, segments: Sequence[Segment]
 ) -> Iterator[Place]:
     """Yield the place of each of a job's segments. `voice` is its name and its recording."""
-    how = *voice, options.seed, options.speaker, options.language, options.style_prompt
+    speaking = options.seed, options.speaker, options.language, options.style_prompt
+    how = *voice, *speaking, *options.noise.items()
     seen, spoken = Counter[str](), [None, *(segment.spoken for segment in segments), None]
     for segment, before, after in zip(segments, spoken, spoken[2:], strict=False):
         sound = _digest(how, segment.spoken, float(segment.speed))

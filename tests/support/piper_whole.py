@@ -59,7 +59,11 @@ def _speak_whole(path, segment):
     config = PiperConfig.from_dict(json.loads(path.with_suffix(".onnx.json").read_text()))
     piper = PiperVoice(session=_session(model), config=config)
     [phonemes] = piper.phonemize(segment.spoken)
-    settings = SynthesisConfig(speaker_id=config.speaker_id_map.get(segment.options.speaker))
+    settings = SynthesisConfig(
+        speaker_id=config.speaker_id_map.get(segment.options.speaker),
+        noise_scale=segment.options.noise_scale,
+        noise_w_scale=segment.options.noise_w,
+    )
     return piper.phoneme_ids_to_audio(piper.phonemes_to_ids(phonemes), settings).reshape(-1)
 
 

@@ -63,10 +63,8 @@ class PiperAcoustic(ABC):
 
     def speak(self, segment: Segment) -> SpokenFrames:
         phonemes = self._phonemiser.read(_text_of_take(segment))
-        settings = self._phonemiser.settings
-        scales = [settings.noise_scale, settings.length_scale, settings.noise_w_scale]
         inputs = {
-            "scales": np.array(scales, np.float32),
+            "scales": self._scales(segment),
             "sid": np.array([self._config.speaker_number(segment.options.speaker)]),
         }
         digest = hashlib.sha256(f"{segment.noise_seed} {segment.spoken}".encode())
@@ -84,6 +82,19 @@ class PiperAcoustic(ABC):
         segment: Segment,
         rng: np.random.Generator,
     ) -> SpokenFrames: ...
+
+    def _scales(self, segment: Segment) -> Array:
+        """Piper's three scales. One that the job gives is used as it is, even in a short text."""
+        scales, options = self._default_scales(segment), segment.options
+        if options.noise_scale is not None:
+            scales[0] = options.noise_scale
+        if options.noise_w is not None:
+            scales[2] = options.noise_w
+        return scales
+
+    def _default_scales(self, segment: Segment) -> Array:
+        own = self._phonemiser.settings
+        return np.array([own.noise_scale, own.length_scale, own.noise_w_scale], np.float32)
 
     def _phrasing(self, phonemes: Phonemes, longest_seconds: float = 0.0) -> Phrasing:
         length_scale = self._phonemiser.settings.length_scale
@@ -116,6 +127,10 @@ class CutAcoustic(PiperAcoustic):
         self._flow, self._load_reference = flow, load_reference
         self._frame_seconds = frame_seconds
 
+    def _default_scales(self, segment: Segment) -> Array:
+        scales = super()._default_scales(segment)
+        return steady_scales(scales, segment.take) if segment.is_short else scales
+
     def _speak(
         self,
         phonemes: Phonemes,
@@ -125,8 +140,6 @@ class CutAcoustic(PiperAcoustic):
     ) -> SpokenFrames:
         phrases, starts = [], [0]  # The frame at which each id starts, at the voice's own pace.
         pace, speed = None, segment.speed
-        if segment.is_short:
-            inputs["scales"] = steady_scales(inputs["scales"], segment.take)
         for ids in phonemes.phrases:
             given = self._phonemiser.carry(ids) if segment.is_short else ids
             noise = rng.standard_normal((1, 2, len(given)), np.float32)
