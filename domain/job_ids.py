@@ -24,9 +24,19 @@ class Numbering(NamedTuple):
     number: int
     by_text: bool
     """Its source has no name, so its text identifies the job, and its number only stands in."""
+    variant: str = ""
+    """What `--each` adds to the id, such as `_seed-3`."""
 
     @property
     def id(self) -> str:
+        return self._number_id() + self.variant
+
+    @property
+    def stored_series(self) -> str:
+        """Each variant of a file is a series of its own, so that it never replaces the others."""
+        return self.series if self.by_text else self.series + self.variant
+
+    def _number_id(self) -> str:
         if self.number == 1 and self.series.endswith("-#") and self.series != TEXTS:
             return self.series.removesuffix("-#")  # Whole texts are `stdin`, `stdin-2` and so on.
         prefix = self.series.rstrip("#")
@@ -51,6 +61,11 @@ def text_digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
+def fits_file_name(id: str) -> bool:
+    encoded = id.encode()
+    return len(encoded) <= MAX_ID_BYTES and max(map(len, encoded.split(b"/"))) <= MAX_PART_BYTES
+
+
 def check_id(id: str) -> str:
     """Return `id` unchanged, or raise a `ValueError` that says how to mend it.
 
@@ -66,7 +81,7 @@ def check_id(id: str) -> str:
             f"{id!r:.80} is not a plain relative path; "
             "join names with single '/', and use no '..', '.' or '\\'"
         )
-    if len(id.encode()) > MAX_ID_BYTES or any(len(p.encode()) > MAX_PART_BYTES for p in parts):
+    if not fits_file_name(id):
         raise ValueError(
             f"{id!r:.80} is too long for a file name; "
             f"keep each part to {MAX_PART_BYTES} bytes and the whole to {MAX_ID_BYTES}"

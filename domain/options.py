@@ -5,7 +5,7 @@ field and `Request` field are made from it too. `--help` reads this, so it impor
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Annotated, Any, Literal, TypedDict, cast, get_args
@@ -137,6 +137,13 @@ class ReadValues(TypedDict, total=False):
     ]
     skip: Annotated[
         str | Sequence[str] | None, Option("Take all jobs but these. May be repeated.", "PATTERN")
+    ]
+    each: Annotated[
+        str | Sequence[str] | Mapping[str, Collection[Any]] | None,
+        Option(
+            "Make a job for each value: seed=0..9, speed=0.9,1.1 or speaker=all. May be repeated.",
+            "OPTION=VALUES",
+        ),
     ]
     all_pages: Annotated[
         bool, Option("Also read a book's cover, contents, copyright, index and notes.")

@@ -142,6 +142,8 @@ class ReadRequest(Request):
     document: str = Field("", exclude=True)
     """The name of the book or page that it is from, which may declare its languages."""
     declared_languages: tuple[str, ...] = Field((), exclude=True)
+    varied: tuple[str, ...] = Field((), exclude=True)
+    """The options that `--each` gave it."""
 
 
 def check_name(what: str, name: str) -> str:

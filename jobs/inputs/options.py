@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
+from speechqueue.jobs.inputs.each import Each
 from speechqueue.jobs.request import UserModel
 
 
@@ -31,6 +32,9 @@ class ReadOptions(UserModel):
     jobs stay as they are."""
     skip: Patterns = None
     """Take all jobs but these. The batch's other jobs stay as they are."""
+    each: Each | None = None
+    """Make a job for every combination of these request options' values, with an id that says
+    which: `{"seed": "0..9", "speed": [0.9, 1.1], "speaker": "all"}`, or `["seed=0..9"]`."""
     all_pages: bool = False
     """Also read a book's cover, contents, imprint, colophon, copyright page, index and notes."""
 

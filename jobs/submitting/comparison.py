@@ -40,6 +40,8 @@ def draft_comparison(
     (defaults, reading, _), known = check_options(values), KnownVoices(db)
     if reading.chooses:
         raise InputError("a comparison takes exactly one text, so it has none to choose among")
+    if reading.each:
+        raise InputError("a comparison varies only plans and modes, so it takes no each")
     manifest = read_inputs(inputs, reading, partial(find_language, known, defaults))
     if manifest.problems or len(manifest.requests) != 1:
         raise InputError(

@@ -10,8 +10,9 @@ from itertools import islice
 from typing import Any, cast
 
 from speechqueue.domain.errors import InputError, Problem
+from speechqueue.domain.job_ids import fits_file_name
 from speechqueue.domain.jobs import Book, Draft, Job, LaneKey, StoredLexicon
-from speechqueue.domain.limits import MAX_PROBLEMS
+from speechqueue.domain.limits import MAX_PROBLEMS, MAX_SUBMISSION_JOBS
 from speechqueue.domain.options import DEFAULTS, RequestOptions, SubmitValues
 from speechqueue.domain.segments import SpeechOptions, sound_of
 from speechqueue.domain.voices import PIPER_FAMILY, Voice
@@ -28,6 +29,7 @@ from speechqueue.jobs.output.audio.formats import FORMATS
 from speechqueue.jobs.output.names import find_collisions
 from speechqueue.jobs.request import Options, ReadRequest, Request
 from speechqueue.jobs.submitting.options import check_options
+from speechqueue.jobs.submitting.variants import Variants
 from speechqueue.jobs.text.language import parse_language
 from speechqueue.jobs.text.lexicon import Lexicon
 from speechqueue.jobs.text.script import prepare
@@ -46,17 +48,20 @@ def draft(db: Database, inputs: Input | Iterable[Input], values: SubmitValues) -
     """Read and split every input, or raise one `InputError` that lists all that is wrong."""
     defaults, reading, ending = check_options(values)
     known = KnownVoices(db)
-    language_of = partial(find_language, known, defaults)
+    variants = Variants(reading.each or {}, defaults, known)
+    language_of = partial(find_language, known, defaults | variants.first_values())
     entries, warnings = values.get("lexicon") or {}, list[str]()
     if isinstance(entries, str | os.PathLike | Source):
         entries = read_lexicon(entries, language_of(None), warnings.append)
-    checked = _split(read_inputs(inputs, reading, language_of), reading, defaults, known, entries)
+    manifest = read_inputs(inputs, reading, language_of)
+    checked = _split(manifest, reading, variants, defaults, known, entries)
     return replace(checked, ending=ending.ending, warnings=[*warnings, *checked.warnings])
 
 
 def _split(
     manifest: Manifest,
     reading: ReadOptions,
+    variants: Variants,
     defaults: RequestOptions,
     known: KnownVoices,
     entries: Mapping[str, str],
@@ -65,7 +70,9 @@ def _split(
     if manifest.problems and reading.chooses:  # A bad row may be the one that was asked for.
         raise _refusal(manifest.problems)
     wanted, warnings = choose(manifest.requests, reading)
-    requests = [request for index, request in enumerate(manifest.requests) if index in wanted]
+    chosen = [request for index, request in enumerate(manifest.requests) if index in wanted]
+    variants.check_size(chosen)
+    requests = [variant for request in chosen for variant in variants.of(request)]
 
     @cache  # Rows mostly share their options, so each distinct set is checked once.
     def maker_or_problem(
@@ -90,14 +97,15 @@ def _split(
                 problems.append(Problem(where, str(error)))
             if maker.language_warning:
                 language_warnings.add(f"{book}: {maker.language_warning}")
-        elif maker == maker_or_problem(()):  # It is in the submission's options, not in the row.
+        elif maker == maker_or_problem(_varied(request)):  # It is not in the row's own options.
             shared_problems.add(Problem(None, maker))
         elif declared:
             shared_problems.add(Problem(book, maker))
         else:
             problems.append(Problem(where, maker))
     if problems or shared_problems or not jobs:
-        raise _refusal([*problems, *sorted(shared_problems, key=str)])
+        raise _refusal([*dict.fromkeys(problems), *sorted(shared_problems, key=str)])
+    warnings += variants.warnings(requests)
     title, author = (text and clean(text) for text in (manifest.title, manifest.author))
     return Draft(
         jobs,
@@ -105,17 +113,20 @@ def _split(
         [*sorted(language_warnings), *warnings, *manifest.warnings, *_extension_warnings(jobs)],
         stored,
         is_partial=reading.chooses,
-        passed_over=_passed_over(manifest.requests, wanted) if reading.chooses else {},
+        passed_over=_passed_over(manifest.requests, wanted, variants) if reading.chooses else {},
     )
 
 
-def _passed_over(requests: Sequence[Request], wanted: set[int]) -> dict[str, int]:
-    places, chosen = {}, 0
+def _passed_over(
+    requests: Sequence[Request], wanted: set[int], variants: Variants
+) -> dict[str, int]:
+    places, chosen = dict[str, int](), 0
     for index, request in enumerate(requests):
         if index in wanted:
-            chosen += 1
-        else:
-            places[request.id] = chosen
+            chosen += sum(1 for _ in variants.of(request))
+        else:  # Their variants were never counted, and may be past any limit.
+            listed = islice(variants.of(request), max(0, MAX_SUBMISSION_JOBS - len(places)))
+            places |= {variant.id: chosen for variant in listed}
     return places
 
 
@@ -193,6 +204,10 @@ def _as_read(request: Request) -> ReadRequest:
     return request if isinstance(request, ReadRequest) else _NOT_READ
 
 
+def _varied(request: Request) -> tuple[tuple[str, Any], ...]:
+    return tuple(item for item in request.given.items() if item[0] in _as_read(request).varied)
+
+
 def _check_plan(voice: Voice, plan: str | None) -> None:
     if plan is None or plan in voice.plans:
         return
@@ -223,6 +238,9 @@ def _naming_problems(requests: Sequence[Request]) -> list[Problem]:
     first: dict[str, Request] = {}
     problems = []
     for request in requests:
+        if _as_read(request).varied and not fits_file_name(request.id):
+            message = "its id is too long for a file name with the values added; shorten it"
+            problems.append(Problem(request.origin or f"job {request.id!r:.80}", message))
         if (numbering := _as_read(request).numbering) and numbering.by_text:
             continue  # It gets an id that is free.
         if request.id in first:

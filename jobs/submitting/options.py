@@ -5,6 +5,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator
 
+from speechqueue.domain.errors import InputError
 from speechqueue.domain.jobs import Ending
 from speechqueue.domain.options import RequestOptions, SubmitValues
 from speechqueue.domain.times import parse_age, spell_age
@@ -57,6 +58,10 @@ def check_options(values: SubmitValues) -> CheckedOptions:
         {name: options.pop(name, None) for name in kind.model_fields}
         for kind in (ReadOptions, EndingOptions)
     )
-    return CheckedOptions(
+    checked = CheckedOptions(
         Options.parse(options).given, ReadOptions.parse(reading), EndingOptions.parse(ending)
     )
+    for name in checked.reading.each or ():
+        if name in checked.request:
+            raise InputError(f"{name} is given both by itself and in each; leave out one")
+    return checked

@@ -6,6 +6,7 @@ from dataclasses import replace
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.voices import Voice, kokoro
 from speechqueue.domain.wording import first_few
+from speechqueue.jobs.text.language import parse_language
 from speechqueue.jobs.voices.catalogue import nearest, speaks
 
 
@@ -22,6 +23,16 @@ def choose_speaker(
     if not (spoken := kokoro.find_language(speaker)):
         raise InputError(kokoro.explain_no_language(speaker))
     return replace(voice, language=spoken, languages=()), speaker
+
+
+def list_speakers(voice: Voice, language: str | None) -> Sequence[str]:
+    """List those that can read a text. Kokoro's must speak its language, or else the default's."""
+    if voice.family != kokoro.FAMILY:
+        return voice.speakers
+    default = kokoro.find_language(_default_speaker(voice, None))
+    wanted = language if language and language.lower() != "auto" else parse_language(default).code
+    alone = (Voice(name, voice.family, kokoro.find_language(name)) for name in voice.speakers)
+    return [one.name for one in alone if one.language and speaks(one, wanted)]
 
 
 def _default_speaker(voice: Voice, language: str | None) -> str:

@@ -34,6 +34,7 @@ LABELS = {
     "sheet": "Sheet",
     "only": "Only these jobs",
     "skip": "Skip these jobs",
+    "each": "A job for each value",
     "skip_empty": "Skip rows with no text",
     "all_pages": "Read all pages",
 }

@@ -102,7 +102,7 @@ def read_fields(form: FormData) -> dict[str, str]:
             raise InputError(f"{name}: only `file` takes a file")
         if name != "file" and isinstance(value, str) and value.strip():
             value = value.replace("\r\n", "\n")  # Browsers send every line's end as CRLF.
-            is_repeated = name in fields and name in ("only", "skip")
+            is_repeated = name in fields and name in ("only", "skip", "each")
             fields[name] = f"{fields[name]}\n{value}" if is_repeated else value
     return fields
 

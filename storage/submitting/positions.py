@@ -43,7 +43,7 @@ def _find_growth(revision: Revision) -> dict[int, int]:
     gained: Counter[str] = Counter()
     for job in revision.jobs:
         if job.numbering and not job.is_unnamed:
-            series = job.numbering.series
+            series = job.numbering.stored_series
             if row := revision.known.get(job.name):
                 last[series] = max(last.get(series, 0), row.position)
             else:

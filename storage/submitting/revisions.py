@@ -3,10 +3,11 @@
 Only a replacement reads the whole batch. Otherwise the cost follows the submission's size alone.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import count
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import chain, count
 
 from sqlalchemy import Column, Connection, func, select
 
@@ -70,7 +71,8 @@ def revise(
     if replace:
         outdated = held.all()
     else:
-        series = {j.numbering.series for j in new if j.numbering and not (j.is_unnamed or add)}
+        named = (job.numbering for job in new if job.numbering and not (job.is_unnamed or add))
+        series = {numbering.stored_series for numbering in named}
         outdated = [row for row in held.where(jobs.c.series, series) if row.text_digest is None]
     dropped = {row.name: row.id for row in outdated if row.name not in names}
 
@@ -131,44 +133,85 @@ class _HeldJobs:
         return self._connection.scalar(query) or 0
 
 
+@dataclass(eq=False)
+class _Text:
+    """A text with no id. It is one job, or all its variants, which share a number."""
+
+    job: Job
+    """The first."""
+    numbering: Numbering
+    digest: str
+    indexes: dict[str, int] = field(default_factory=dict)
+    """Where each variant is among the submission's jobs."""
+
+    def numberings(self) -> Iterator[tuple[int, Numbering]]:
+        return ((i, self.numbering._replace(variant=v)) for v, i in self.indexes.items())
+
+
 def _name_texts(held: _HeldJobs, new: Sequence[Job]) -> Sequence[Job]:
     """Give each text with no id that of the job that already holds it, or else the next free."""
-    unnamed = {index: job for index, job in enumerate(new) if job.is_unnamed}
-    if not unnamed:
+    if not (texts := _find_texts(new)):
         return new
     given = {name_key(job.name) for job in new if not job.is_unnamed}
-    numberings = _match_texts(held, unnamed, given)
-    fresh = defaultdict(list)
-    for index, job in unnamed.items():
-        if job.numbering and index not in numberings:
-            fresh[job.numbering.series].append(index)
-    for series, indices in fresh.items():
-        free = _free_numberings(held, series, given, len(indices))
-        numberings.update(zip(indices, free, strict=False))
+    matches = _match_texts(held, texts, given)
+    fresh = Counter(text.numbering.series for text in texts if text not in matches)
+    free = cache(lambda series: _free_numberings(held, series, given, fresh[series]))
+    unsettled = texts
+    while unsettled:
+        for text in unsettled:
+            is_held, series = text in matches, text.numbering.series
+            text.numbering = matches.pop(text) if is_held else next(free(series))
+        unsettled = _find_clashes(held, unsettled, given)
     named = list(new)
-    for index, numbering in numberings.items():
+    for index, numbering in chain.from_iterable(text.numberings() for text in texts):
         named[index] = replace(new[index], name=numbering.id, numbering=numbering)
     return named
 
 
+def _find_texts(new: Sequence[Job]) -> list[_Text]:
+    texts: list[_Text] = []
+    for index, job in enumerate(new):
+        if job.numbering and job.is_unnamed:
+            variant, base = job.numbering.variant, job.numbering._replace(variant="")
+            last = texts[-1] if texts else None
+            is_same = last and (last.numbering, last.job.text) == (base, job.text)
+            if not is_same or variant in texts[-1].indexes:
+                texts.append(_Text(job, base, text_digest(job.text)))
+            texts[-1].indexes[variant] = index
+    return texts
+
+
 def _match_texts(
-    held: _HeldJobs, unnamed: Mapping[int, Job], given: Collection[int]
-) -> dict[int, Numbering]:
-    """Match texts one to one with the held jobs that have them, first those of the same options."""
-    digests = {index: text_digest(job.text) for index, job in unnamed.items()}
-    rows = held.where(jobs.c.text_digest, digests.values())
-    spare = {row.id: row for row in rows if row.name_key not in given}
-    matches: dict[int, Numbering] = {}
+    held: _HeldJobs, texts: Sequence[_Text], given: Collection[int]
+) -> dict[_Text, Numbering]:
+    """Match texts one to one with the numbers that hold them, first those of the same options."""
+    rows = held.where(jobs.c.text_digest, (text.digest for text in texts))
+    rows = sorted((row for row in rows if row.name_key not in given), key=lambda row: -row.position)
+    matches: dict[_Text, Numbering] = {}
+    taken = set()
     for same_options in (True, False):
         by_text = defaultdict(list)
-        for row in sorted(spare.values(), key=lambda row: -row.position):
-            by_text[row.text_digest, same_options and row.request_digest].append(row)
-        for index, job in unnamed.items():
-            candidates = by_text.get((digests[index], same_options and job.request_digest))
-            if candidates and index not in matches:
-                row = spare.pop(candidates.pop().id)
-                matches[index] = Numbering(row.series, row.number, by_text=True)
+        for row in rows:
+            numbering = Numbering(row.series, row.number, by_text=True)
+            by_text[row.text_digest, same_options and row.request_digest].append(numbering)
+        for text in texts:
+            candidates = by_text.get((text.digest, same_options and text.job.request_digest))
+            while candidates and text not in matches:
+                if (numbering := candidates.pop()) not in taken:
+                    matches[text] = numbering
+                    taken.add(numbering)
     return matches
+
+
+def _find_clashes(held: _HeldJobs, texts: Sequence[_Text], given: Collection[int]) -> list[_Text]:
+    """Find the texts whose number would give one of their variants the id of another text's job."""
+    owners = {numbering.id: text for text in texts for _, numbering in text.numberings()}
+    keys = {id: name_key(id) for id in owners}
+    clashing = {owners[id] for id, key in keys.items() if key in given}
+    for row in held.where(jobs.c.name_key, keys.values()):
+        if row.name in owners and row.text_digest != owners[row.name].digest:
+            clashing.add(owners[row.name])
+    return [text for text in texts if text in clashing]
 
 
 def _free_numberings(

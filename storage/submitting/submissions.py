@@ -148,7 +148,7 @@ def _place(job: Job, known: AnyRow | None, lane_id: int, position: int) -> JobPl
         "position": position,
         "title": job.title,
         "extra": job.extra,
-        "series": numbering and numbering.series,
+        "series": numbering and numbering.stored_series,
         "number": numbering and numbering.number,
         "text_digest": text_digest(job.text) if numbering and numbering.by_text else None,
         "text_options": job.text_options,
