@@ -366,7 +366,7 @@ leases = Table(
     _key(),
     _owner("lane_id", "lanes.id"),
     _required("worker", Text),
-    _required("process", Text),
+    _required("slot_process", Text),
     _required("expires_at", UtcDateTime),
     sqlite_autoincrement=True,
 )

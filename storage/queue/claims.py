@@ -200,7 +200,7 @@ def _open_lease(connection: Connection, lane_id: int, holder: LeaseHolder, momen
     lease = {
         "lane_id": lane_id,
         "worker": holder.worker,
-        "process": holder.process,
+        "slot_process": holder.process,
         "expires_at": moment + timedelta(seconds=holder.lease_seconds),
     }
     token: int = connection.execute(_OPEN_LEASE, lease).scalar_one()
@@ -253,7 +253,7 @@ def renew(db: Database, tokens: Collection[int], lease_seconds: float) -> None:
 
 
 def list_leases(db: Database) -> list[Lease]:
-    query = select(leases.c.id, leases.c.worker, leases.c.process, leases.c.expires_at < Clock())
+    query = select(*leases.c["id", "worker", "slot_process"], leases.c.expires_at < Clock())
     with db.read() as connection:
         return [Lease(*row) for row in connection.execute(query)]
 

@@ -81,6 +81,17 @@ def test_a_newer_format_is_refused(db, database_url):
         Database(database_url).now()
 
 
+def test_an_older_worker_cannot_claim_before_its_heartbeat_tells_it_to_stop(db):
+    """It would render a job without the options that are new to it, and call it done."""
+    old = text(
+        "INSERT INTO leases (lane_id, worker, process, expires_at) "
+        "SELECT id, 'old', 'its slot', CURRENT_TIMESTAMP FROM lanes"
+    )
+    queue(db, job("a"))
+    with pytest.raises(DatabaseError, match="process"), db.write() as connection:
+        connection.execute(old)
+
+
 def test_the_results_view_shows_what_the_client_does(db):
     finish(db, claim(db, queue(db, job("done", ("a", "b")), job("queued")), limit=2))
     columns = [results.COLUMNS[field.name].type for field in fields(Result)]

@@ -57,6 +57,8 @@ def test_every_row_both_views_and_the_audio_are_what_they_were(restored, databas
         rows = found[name] if name in found else read_rows(database_url, name)
         if name == "clip_audio":  # Format 0006 renamed the column.
             rows = [row | {"pcm": row["data"]} for row in rows]
+        if name == "leases":  # And 0007 this one.
+            rows = [row | {"process": row["slot_process"]} for row in rows]
         assert as_recorded(rows, recorded) == as_recorded(recorded, recorded), name
     assert {row["state"] for row in found["client: results"]} == set(STATES)
 

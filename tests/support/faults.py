@@ -176,7 +176,8 @@ class _Board:
     def leases(self):
         """The process behind each of its leases that holds a segment, by token."""
         query = (
-            "SELECT l.id, process FROM leases l JOIN segments ON token = l.id WHERE l.worker = %s"
+            "SELECT l.id, slot_process FROM leases l JOIN segments ON token = l.id "
+            "WHERE l.worker = %s"
         )
         return dict(self._fleet.ask(query, self.name))
 

@@ -15,3 +15,6 @@ def upgrade() -> None:
         sa.Column("outcome", sa.Text, nullable=False),
         sa.Column("made_at", sa.DateTime(timezone=True), nullable=False, index=True),
     )
+    # An older worker learns of a migration only at its next heartbeat. Until then it would render
+    # jobs without the options that it does not know. With this name gone, its claims fail.
+    op.execute("ALTER TABLE leases RENAME COLUMN process TO slot_process")
