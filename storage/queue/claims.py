@@ -253,7 +253,8 @@ def renew(db: Database, tokens: Collection[int], lease_seconds: float) -> None:
 
 
 def list_leases(db: Database) -> list[Lease]:
-    query = select(*leases.c["id", "worker", "slot_process"], leases.c.expires_at < Clock())
+    is_expired = leases.c.expires_at < Clock()
+    query = select(leases.c.id, leases.c.worker, leases.c.slot_process, is_expired)
     with db.read() as connection:
         return [Lease(*row) for row in connection.execute(query)]
 
