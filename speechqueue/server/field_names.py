@@ -19,6 +19,8 @@ LABELS = {
     "mode": "Mode",
     "speed": "Speed",
     "seed": "Seed",
+    "noise_scale": "Piper's noise scale",
+    "noise_w": "Piper's noise w",
     "priority": "Priority",
     "speaker": "Speaker",
     "language": "Language",
@@ -32,6 +34,7 @@ LABELS = {
     "sheet": "Sheet",
     "only": "Only these jobs",
     "skip": "Skip these jobs",
+    "each": "A job for each value",
     "skip_empty": "Skip rows with no text",
     "all_pages": "Read all pages",
 }
