@@ -22,7 +22,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import speechqueue
 from speechqueue.cli import EXIT_CODES
 from speechqueue.client.server import ServerClient
-from speechqueue.jobs.inputs.files import Upload
+from speechqueue.jobs.inputs.files import Files, Upload
 from speechqueue.jobs.settings import Settings
 from speechqueue.jobs.submitting.drafting import Input
 from speechqueue.server.access import Access
@@ -103,8 +103,8 @@ def _signature(name, function):
 def _type(hint):
     origin, arguments = get_origin(hint), get_args(hint)
     if origin in (Union, UnionType):
-        # Only the server has an `Upload` to pass.
-        return " | ".join(_type(member) for member in arguments if member is not Upload)
+        # Only the server has these to pass.
+        return " | ".join(_type(member) for member in arguments if member not in (Upload, Files))
     if origin is Literal:
         return " | ".join(map(repr, arguments))
     if origin is abc.Callable:
