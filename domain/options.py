@@ -5,7 +5,7 @@ field and `Request` field are made from it too. `--help` reads this, so it impor
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Annotated, Any, Literal, TypedDict, cast, get_args
@@ -19,6 +19,7 @@ ReferenceFunction = Literal["offline", "window"]
 PathLike = str | os.PathLike[str]
 DEFAULT_VOICE = "en_US-ljspeech-medium"
 _PAUSE = {"ge": 0, "le": MAX_PAUSE_SECONDS}
+_NOISE = {"ge": 0, "le": 2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,14 @@ class RequestOptions(TypedDict, total=False):
     ]
     seed: Annotated[
         int, Option("Another seed gives another reading.", "N", 0, {"ge": 0, "lt": 2**32})
+    ]
+    noise_scale: Annotated[
+        float | None,
+        Option("How much Piper's sound varies, 0 to 2 (default: the voice's).", "N", None, _NOISE),
+    ]
+    noise_w: Annotated[
+        float | None,
+        Option("How much Piper's rhythm varies, 0 to 2 (default: the voice's).", "N", None, _NOISE),
     ]
     greedy: Annotated[bool, Option("Have Qwen3-TTS take the likeliest code, with no sampling.")]
     no_normalize: Annotated[bool, Option("Leave numbers, dates and abbreviations to the voice.")]
@@ -129,6 +138,13 @@ class ReadValues(TypedDict, total=False):
     ]
     skip: Annotated[
         str | Sequence[str] | None, Option("Take all jobs but these. May be repeated.", "PATTERN")
+    ]
+    each: Annotated[
+        str | Sequence[str] | Mapping[str, Collection[Any]] | None,
+        Option(
+            "Make a job for each value: seed=0..9, speed=0.9,1.1 or speaker=all. May be repeated.",
+            "OPTION=VALUES",
+        ),
     ]
     all_pages: Annotated[
         bool, Option("Also read a book's cover, contents, copyright, index and notes.")

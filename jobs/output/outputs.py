@@ -16,7 +16,7 @@ from speechqueue.jobs.output.folder.ledger import LedgerEntry, Notes, Origin, fi
 from speechqueue.jobs.output.layouts import LAYOUTS, Example, Utterance, read_texts
 from speechqueue.jobs.output.names import safe_name
 from speechqueue.jobs.output.options import FolderOptions
-from speechqueue.jobs.output.subtitles import subtitles
+from speechqueue.jobs.output.subtitles import subtitles, subtitles_made_from
 
 Row = Mapping[str, Any]
 """A job's result."""
@@ -167,7 +167,7 @@ def _subtitle_file(
         file.writelines(text.encode() for text in subtitles(timeline, format))
         return Notes({})
 
-    return OutputFile(name, [(start, t.digest) for start, t in timeline], origin, write)
+    return OutputFile(name, subtitles_made_from(timeline, format), origin, write)
 
 
 def _describe(options: ExportOptions) -> str:

@@ -111,7 +111,7 @@ def read_fields(form: FormData, files: Collection[str] = ("file",)) -> dict[str,
             raise InputError(f"{name}: this field takes no file")
         if name not in files and isinstance(value, str) and value.strip():
             value = value.replace("\r\n", "\n")  # Browsers send every line's end as CRLF.
-            is_repeated = name in fields and name in ("only", "skip")
+            is_repeated = name in fields and name in ("only", "skip", "each")
             fields[name] = f"{fields[name]}\n{value}" if is_repeated else value
     return fields
 
