@@ -11,7 +11,6 @@ from datetime import timedelta
 from typing import Annotated, Any, Literal, TypedDict, cast, get_args
 
 from speechqueue.domain.limits import MAX_PAUSE_SECONDS
-from speechqueue.domain.reports.results import Filter
 
 Mode = Literal["offline", "streaming"]
 Verify = Literal["all", "sample", "none"]
@@ -228,10 +227,7 @@ class ExportValues(_FormatValues, SoundValues, total=False):
     join: Annotated[bool, Option("Write all the jobs as one file, named after the batch.")]
     chapter_pause: Annotated[
         float | None,
-        Option(
-            "The silence between the jobs of one file (default: 0.5 with --join, else 0).",
-            "SECONDS",
-        ),
+        Option("The silence between chapters; --join makes it 0.5 between jobs.", "SECONDS", 0),
     ]
     title: Annotated[str | None, Option("The book's or programme's title, for its tags.", "TEXT")]
     author: Annotated[str | None, Option("Its author, for its tags.", "TEXT")]
@@ -244,10 +240,6 @@ class ExportValues(_FormatValues, SoundValues, total=False):
             choices=("ljspeech", "audiofolder", "nemo"),
         ),
     ]
-
-
-class ChosenExportValues(ExportValues, Filter, total=False):
-    pass
 
 
 class WorkerValues(TypedDict, total=False):

@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from speechqueue.client.backends import Purge
+from speechqueue.client.keywords import ChosenExportValues
 from speechqueue.client.publishing import Publishing
 from speechqueue.client.rendering import Renderer, Report, pop_options
 from speechqueue.client.submitting import log_warnings, logged, submit_resumably
 from speechqueue.domain.clips import Track
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.options import (
-    ChosenExportValues,
     PathLike,
     RenderValues,
     SoundValues,

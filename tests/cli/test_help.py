@@ -21,11 +21,16 @@ from speechqueue.domain.reports.results import Filter, GroupBy
 from speechqueue.domain.states import STATES
 from speechqueue.jobs.inputs.options import ReadOptions
 from speechqueue.jobs.output.audio.formats import ExportOptions
+from speechqueue.jobs.output.options import FolderOptions
 from speechqueue.jobs.request import Options
 from speechqueue.workers.config import WorkerConfig
 from support.command_reference import every_command
 
-RECORDS = {ReadValues: ReadOptions, ExportValues: ExportOptions, WorkerValues: WorkerConfig}
+RECORDS = {
+    ReadValues: ReadOptions.model_fields,
+    ExportValues: ExportOptions.model_fields | FolderOptions.model_fields,
+    WorkerValues: WorkerConfig.model_fields,
+}
 
 
 def test_a_request_option_is_a_flag_a_keyword_and_a_field_with_one_default():
@@ -41,17 +46,18 @@ def test_a_request_option_is_a_flag_a_keyword_and_a_field_with_one_default():
     )
 
 
-@pytest.mark.parametrize(("keywords", "record"), RECORDS.items())
-def test_the_other_options_state_their_records_defaults_and_choices(keywords, record):
+@pytest.mark.parametrize(("keywords", "fields"), RECORDS.items())
+def test_the_other_options_state_their_records_defaults_and_choices(keywords, fields):
     options = {
         name: o for name, o in declared(keywords).items() if name not in ("lexicon", "config")
     }
-    assert set(record.model_fields) - set(options) <= {"stall_seconds", "voices", "listeners"}
+    assert set(fields) - set(options) <= {"stall_seconds", "voices", "listeners", "formats"}
     for name, option in options.items():
-        field = record.model_fields[name]
+        field = fields[name]
         assert field.default == (option.default if option.metavar else False)
         schema = TypeAdapter(field.annotation).json_schema()
-        assert list(option.choices) == schema.get("anyOf", [schema])[0].get("enum", [])
+        kind = schema.get("anyOf", [schema])[0]
+        assert list(option.choices) == kind.get("enum", [kind["const"]] if "const" in kind else [])
 
 
 def test_results_offers_the_filters_states_and_groups_that_the_query_has():

@@ -145,9 +145,38 @@ def loudness(path, *filters):
     return tuple(float(re.findall(rf"\s{name}: +(\S+)", log)[-1]) for name in ("I", "Peak"))
 
 
+def rms_db(path, *filters):
+    meter = ",".join([*filters, "astats"])
+    log = _run("ffmpeg", *_input(path), "-vn", "-af", meter, "-f", "null", "-").stderr.decode()
+    return float(re.findall(r"RMS level dB: (\S+)", log)[-1])
+
+
+def sound_span(path, threshold_db=-55):
+    """The seconds before the first sound and after the last, by FFmpeg's `silencedetect`."""
+
+    def lead(*filters):
+        meter = ",".join([*filters, f"silencedetect={threshold_db}dB:0.1"])
+        log = _run("ffmpeg", *_input(path), "-vn", "-af", meter, "-f", "null", "-").stderr.decode()
+        return float(re.search(r"silence_duration: (\S+)", log)[1])
+
+    return lead(), lead("areverse")
+
+
+def packet_sizes(path):
+    shown = ["-select_streams", "a", "-show_entries", "packet=size", "-of", "json"]
+    packets = json.loads(_run("ffprobe", *shown, *_input(path)).stdout)["packets"]
+    return {int(packet["size"]) for packet in packets}
+
+
+def cover_of(path):
+    copy = ["-an", "-c:v", "copy", "-f", "image2pipe", "-"]
+    return _run("ffmpeg", *_input(path), *copy).stdout
+
+
 def _input(path):
-    raw = {".ulaw": "mulaw", ".alaw": "alaw"}.get(path.suffix)
-    return [*(["-f", raw, "-sample_rate", "8000"] if raw else []), "-i", path]
+    raw = {".ulaw": "mulaw", ".alaw": "alaw", ".sln16": "s16le"}.get(path.suffix)
+    rate = "16000" if raw == "s16le" else "8000"
+    return [*(["-f", raw, "-sample_rate", rate] if raw else []), "-i", path]
 
 
 def _run(*command):

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _SPEECH_RMS_DB = -20.0
 _LOWEST_AIM_DB = -22.4  # Its tolerance still keeps it within the rule.
+_MAX_SECONDS = 120 * 60
 _MP3_FRAME_SAMPLES = 1152
 _WINDOWS_PER_SECOND = 100
 _SOUND_DB = -50  # A window louder than this is no longer room tone.
@@ -59,7 +60,9 @@ def check_rules(file: IO[bytes], encoding: Encoding, level: Level) -> list[RuleC
         RuleCheck("noise floor", round(noise_db, 2), "dB", "-60 or lower", noise_db <= -60),
         RuleCheck("room tone at the head", head, "s", "1 to 5", 1 <= head <= 5),
         RuleCheck("room tone at the tail", tail, "s", "1 to 5", 1 <= tail <= 5),
-        RuleCheck("length", round(seconds / 60, 2), "minutes", "120 or less", seconds <= 7200),
+        RuleCheck(
+            "length", round(seconds / 60, 2), "minutes", "120 or less", seconds <= _MAX_SECONDS
+        ),
     ]
 
 

@@ -48,7 +48,9 @@ def files(folder):
     return sorted(path for path in folder.iterdir() if "ledger" not in path.name)
 
 
-@pytest.mark.parametrize("options", [{}, {"sample_rate": 44_100}, {"format": "mp3"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"sample_rate": 44_100, "head_silence": 1, "room_tone": -70}, {"format": "mp3"}]
+)
 def test_a_long_job_is_written_as_it_renders(client, db, begin, tmp_path, monkeypatch, options):
     begun = begin(**options)
     finish(db, claim(db, begun.lane))
@@ -62,6 +64,16 @@ def test_a_long_job_is_written_as_it_renders(client, db, begin, tmp_path, monkey
     assert begun.export.finish().written == 1
     assert starts == [10]
     assert files(tmp_path / "out")[0].read_bytes() == client.audio("b", "long", **options)
+    assert client.export("b", tmp_path / "out", **options).skipped == 1
+
+
+def test_a_chapter_that_is_written_as_it_renders_has_its_tags(client, db, begin, tmp_path):
+    options = {"format": "mp3", "title": "The Ferry"}
+    begun = begin(**options)
+    finish(db, claim(db, begun.lane))
+    assert begun.export.finish().files == ["long.mp3"]
+    client.export("b", tmp_path / "at once", **options)
+    assert (tmp_path / "out/long.mp3").read_bytes() == (tmp_path / "at once/long.mp3").read_bytes()
     assert client.export("b", tmp_path / "out", **options).skipped == 1
 
 

@@ -1,4 +1,3 @@
-import csv
 import io
 import os
 import resource
@@ -18,32 +17,41 @@ from speechqueue.jobs.output.names import find_collisions
 from speechqueue.jobs.output.options import FolderOptions
 from speechqueue.jobs.output.results import write_csv
 from speechqueue.storage.reports.results import COLUMNS
-from support.files import RATE, decoded, loudness, picture, piece, probe, track, voiced
+from support.exports import export, listing, results
+from support.files import decoded, picture, piece, probe, track, voiced
 
 HELLO = track(piece(voiced(0.5)))
-
-
-def export(out, *tracks, rows=None, batch="batch", book=None, overwrite=False, **options):
-    exporter = Exporter(out, FolderOptions.from_values(options), batch, book or Book(), overwrite)
-    for finished in reversed(tracks[1:]):
-        exporter.add(finished)
-    return exporter.finish(tracks, rows or [{"id": t.id, "warnings": []} for t in tracks])
-
-
-def listing(out):
-    paths = (path for path in out.rglob("*") if path.is_file())
-    return sorted(str(path.relative_to(out)) for path in paths if "ledger" not in path.name)
-
-
-def results(out):
-    with (out / "results.csv").open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def test_ids_become_paths(tmp_path):
     ids = ["Sailor's Tale", "en/menu/1.5", "-é %d", "x" * 200]
     assert export(tmp_path, *(replace(HELLO, id=id) for id in ids)).written == 4
     assert listing(tmp_path) == sorted([*(f"{id}.wav" for id in ids), "results.csv"])
+
+
+def test_results_give_the_path_of_each_file(tmp_path):
+    rows = [{"id": "en/a"}, {"id": "-b"}, {"id": "failed"}]
+    tracks = [replace(HELLO, id=row["id"]) for row in rows[:2]]
+    exported = export(tmp_path, *tracks, rows=rows, format=["ulaw", "G722"], subtitles="srt")
+    paths = [[row[c] for c in ("path", "path_g722", "path_srt")] for row in results(tmp_path)]
+    assert paths == [
+        ["en/a.ulaw", "en/a.g722", "en/a.srt"],
+        ["./-b.ulaw", "./-b.g722", "./-b.srt"],
+        ["", "", ""],
+    ]
+    assert sorted([*exported.files, "results.csv"]) == listing(tmp_path)
+    assert (exported.written, exported.not_done, exported.is_complete) == (6, 1, False)
+
+
+def test_each_of_several_formats_takes_the_options_that_it_has_a_use_for(tmp_path):
+    options = {"sample_rate": 44_100, "bitrate": "128k", "chapter_pause": 1}
+    export(tmp_path, HELLO, format=["wav", "mp3", "sln16", "m4b", "wav"], **options)
+    assert listing(tmp_path) == ["a.mp3", "a.sln16", "a.wav", "batch.m4b", "results.csv"]
+    streams = [probe(tmp_path / name)["streams"][0] for name in listing(tmp_path)[:4]]
+    assert [each["sample_rate"] for each in streams] == ["44100", "16000", "44100", "44100"]
+    assert streams[0]["bit_rate"] == "128000"
+    with pytest.raises(InputError, match="ulaw cannot have a sample rate of 44100"):
+        export(tmp_path, HELLO, format=["ulaw", "g722"], sample_rate=44_100)
 
 
 def test_only_files_that_are_not_current_are_written_again(tmp_path):
@@ -123,20 +131,6 @@ def test_a_folder_that_cannot_be_made_is_refused_at_once(tmp_path):
         Exporter(tmp_path / "out", FolderOptions(), "b", Book())
 
 
-def test_the_peak_limit_wins_with_a_warning_that_outlives_a_skip(tmp_path):
-    for _ in range(2):
-        (warning,) = export(tmp_path, HELLO, loudness=-5).warnings
-        lufs, peak_db = loudness(tmp_path / "a.wav")
-        assert peak_db == pytest.approx(-1, abs=0.15)
-        assert warning.startswith(f"a: its loudness is {lufs} LUFS, not -5")
-        assert results(tmp_path)[0]["warnings"] == warning.removeprefix("a: ")
-
-
-def test_silence_is_not_amplified(tmp_path):
-    (warning,) = export(tmp_path, track(piece(bytes(RATE))), loudness=-16).warnings
-    assert "too quiet" in warning
-
-
 def test_results_keep_users_text_as_text(tmp_path):
     moment = datetime(2026, 3, 4, 9, 5, tzinfo=UTC)
     rows = [
@@ -150,9 +144,9 @@ def test_results_keep_users_text_as_text(tmp_path):
     export(tmp_path, rows=rows)
     assert (tmp_path / "results.csv").read_bytes().startswith(b"\xef\xbb\xbf")
     first, second = results(tmp_path)
-    assert list(first) == ["id", "text", "snr_db", "at", "warnings", "extra_id", "'=n", "t"]
-    assert list(first.values()) == ["'-a", "'=1+1", "-3.5", moment.isoformat(), "x; y", "", "", ""]
-    assert list(second.values())[:-1] == ["b", 'é, "b"\n\ufffd', "", "", "", "' @x", '["é"]']
+    assert list(first) == ["id", "text", "snr_db", "at", "warnings", "path", "extra_id", "'=n", "t"]
+    assert list(first.values()) == ["'-a", "'=1+1", "-3.5", moment.isoformat(), "x; y", *[""] * 4]
+    assert list(second.values())[:-1] == ["b", 'é, "b"\n\ufffd', *[""] * 4, "' @x", '["é"]']
     assert second["t"] == "😀" * 16_383 + "…"
 
 

@@ -47,6 +47,8 @@ def test_a_wav_has_one_header_and_every_sample_unchanged(save):
         ("opus", 16_000, 48_000, "opus"),  # Opus always decodes at 48 kHz.
         ("ulaw", None, 8_000, "pcm_mulaw"),
         ("alaw", 8_000, 8_000, "pcm_alaw"),
+        ("g722", None, 16_000, "adpcm_g722"),
+        ("sln16", None, 16_000, "pcm_s16le"),
         ("m4b", 44_100, 44_100, "aac"),
     ],
 )
@@ -61,6 +63,7 @@ def test_ffmpeg_reads_back_the_rate_length_and_sound(save, format, asked, rate, 
     samples = decoded(path)
     padding = 1024 if format == "m4b" else 1  # Some FFmpeg versions play AAC's last frame out.
     assert -1 <= len(samples) - SPEECH.samples * rate / RATE <= padding
+    samples = samples[22:] if format == "g722" else samples  # The delay of its filters.
     heard = np.interp(np.arange(RATE) / RATE, np.arange(len(samples)) / rate, samples)
     assert np.corrcoef(heard, np.frombuffer(voiced(1), "<i2"))[0, 1] > 0.9
 
@@ -78,6 +81,11 @@ def test_an_export_repeats_byte_for_byte(save, format):
         ({"format": None, "sample_rate": 44}, "wav cannot .* use 4000 to 384000"),
         ({"format": "wma"}, "format: .*'flac'.* not 'wma'"),
         ({"loudness": 16}, "loudness: .*-5"),
+        ({"bitrate": 64}, "wav takes no bitrate"),
+        ({"format": "mp3", "bitrate": 100}, "mp3 cannot .* 100 kbit/s; use 8, 16, "),
+        ({"format": "mp3", "bitrate": 192, "sample_rate": 22_050}, "at 22050 Hz; use .* 160$"),
+        ({"format": "opus", "bitrate": 0}, "use 6 to 256"),
+        ({"room_tone": -20}, "room_tone: .*-50"),
         ({"chapter_pause": 2}, "wav has no chapters"),
     ],
 )
@@ -88,6 +96,29 @@ def test_bad_options_are_refused_by_name(fields, message):
 
 def test_a_rate_that_the_format_lacks_goes_up_to_the_next():
     assert ExportOptions(format="mp3").rate_for(20_000) == 22_050
+
+
+@pytest.mark.parametrize(("kbps", "rate"), [(32, RATE), (192, 32_000)])
+def test_an_mp3_has_the_bitrate_asked_for_at_a_rate_that_allows_it(save, kbps, rate):
+    stream = probe(save(SPEECH, format="mp3", bitrate=kbps))["streams"][0]
+    assert (int(stream["bit_rate"]), int(stream["sample_rate"])) == (kbps * 1000, rate)
+
+
+@pytest.mark.parametrize("format", ["opus", "m4b"])
+def test_a_bitrate_sets_the_size(save, format):
+    small, large = (save(SPEECH, format=format, bitrate=k).stat().st_size for k in (24, 96))
+    assert large > 2.5 * small
+
+
+def test_silence_surrounds_samples_that_are_unchanged(save):
+    plain, padded = decoded(save(SPEECH)), decoded(save(SPEECH, head_silence=0.5, tail_silence=2))
+    assert np.array_equal(padded, np.pad(plain, (RATE // 2, 2 * RATE)))
+
+
+def test_room_tone_lies_under_the_whole_file_at_its_level(save):
+    plain, toned = (decoded(save(SPEECH, tail_silence=9, room_tone=db)) for db in (None, -65))
+    for part in np.array_split((toned - plain) / 32768, 12):
+        assert 20 * np.log10(part.std()) == pytest.approx(-65, abs=1)
 
 
 def test_more_than_4_gb_is_rf64(tmp_path):

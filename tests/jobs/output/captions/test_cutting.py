@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speechqueue.domain.jobs import Book
-from speechqueue.jobs.output import exporter
-from speechqueue.jobs.output.audio.formats import ExportOptions
+from speechqueue.jobs.output import exporter, outputs
+from speechqueue.jobs.output.options import FolderOptions
 from speechqueue.jobs.output.subtitles import subtitles
 from support.captions import assert_fit, read_captions
 from support.files import RATE, piece, track, voiced
@@ -200,10 +200,10 @@ def test_export_replaces_the_uncut_cues_of_an_earlier_version(
     job = track(piece(voiced(9), LONG))
 
     def export():
-        options = ExportOptions(subtitles=format)
+        options = FolderOptions.from_values({"subtitles": format})
         return exporter.Exporter(tmp_path, options, "b", Book()).finish([job], [{"id": "a"}])
 
     with monkeypatch.context() as earlier:
-        earlier.setattr(exporter, "subtitles_made_from", lambda *_: [(0, job.digest)])
+        earlier.setattr(outputs, "subtitles_made_from", lambda *_: [(0, job.digest)])
         export()
     assert [export().written, export().written] == [written, 0]
