@@ -1,6 +1,5 @@
 """Runs the commands in docs/recipes.md as they stand, with the real default voice."""
 
-import csv
 import json
 import re
 import shlex
@@ -10,7 +9,8 @@ import numpy as np
 import pytest
 
 from support.captions import assert_fit, read_captions
-from support.files import decoded, loudness, probe
+from support.exports import results
+from support.files import cover_of, decoded, loudness, probe, rms_db
 
 ROOT = Path(__file__).parent.parent
 
@@ -30,24 +30,25 @@ def follow(cli, tmp_path):
     return follow
 
 
-def results(folder):
-    with (folder / "results.csv").open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
 def test_phone_prompts(follow, tmp_path):
     follow("Phone prompts")
     rows = results(tmp_path / "phone")
     assert [row["id"] for row in rows] == ["greeting", "menu/010", "menu/020", "digits/7"]
     assert rows[0]["Approved by"] == "Front desk"
     for row in rows:
-        path = tmp_path / "phone" / f"{row['id']}.ulaw"
-        assert path.stat().st_size == pytest.approx(8000 * float(row["audio_seconds"]), abs=1)
-        assert loudness(path)[0] == pytest.approx(-23, abs=0.5)
+        for column, bytes_per_second in {
+            "path": 8000,
+            "path_g722": 8000,
+            "path_sln16": 32_000,
+        }.items():
+            path = tmp_path / "phone" / row[column]
+            size = bytes_per_second * float(row["audio_seconds"])
+            assert path.stat().st_size == pytest.approx(size, abs=2)
+            assert loudness(path)[0] == pytest.approx(-23, abs=0.5)
 
 
 def test_an_audiobook(follow, tmp_path):
-    follow("An audiobook")
+    printed = follow("An audiobook")
     path = tmp_path / "book/ferry.m4b"
     book = probe(path)
     seconds = [float(row["audio_seconds"]) for row in results(path.parent)]
@@ -58,9 +59,30 @@ def test_an_audiobook(follow, tmp_path):
     assert loud[1:][np.diff(loud) > 2] == pytest.approx(starts[1:], abs=0.15)
     assert book["format"]["tags"]["title"] == "The Last Ferry"
     assert any(stream["disposition"]["attached_pic"] for stream in book["streams"])
-    assert loudness(path)[0] == pytest.approx(-20, abs=0.5)
-    chapter = decoded(tmp_path / "chapters/ferry/002.mp3")
-    assert len(chapter) / 22_050 == pytest.approx(seconds[1], abs=0.002)
+    assert loudness(path)[0] == pytest.approx(-18, abs=0.5)
+
+    chapter = tmp_path / "chapters/ferry/002.mp3"
+    assert len(decoded(chapter)) / 44_100 == pytest.approx(seconds[1] + 4.5, abs=0.002)
+    assert -23 < rms_db(chapter) < -18
+    tags = {"title": "The Crossing", "track": "2", "album": "The Last Ferry"}
+    assert probe(chapter)["format"]["tags"].items() >= tags.items()
+    assert cover_of(chapter) == cover_of(path)
+    assert len(re.findall(r"(?m)must be .* passed$", printed)) == 8
+
+
+def test_a_podcast(follow, tmp_path):
+    follow("A podcast")
+    path, rows = tmp_path / "podcast/episode.mp3", results(tmp_path / "podcast")
+    lufs, peak_db = loudness(path)
+    assert lufs == pytest.approx(-16, abs=0.5)
+    assert peak_db <= -1
+    assert len({row["voice"] for row in rows}) == 2
+    start = 0
+    for seconds in (float(row["audio_seconds"]) for row in rows):
+        assert loudness(path, f"atrim={start}:{start + seconds}")[0] == pytest.approx(-16, abs=1)
+        start += seconds + 0.5
+    assert len(decoded(path)) / 22_050 == pytest.approx(start - 0.5, abs=0.002)
+    assert "And if I miss it?" in path.with_suffix(".vtt").read_text()
 
 
 def test_narration_with_subtitles(follow, tmp_path):
@@ -83,3 +105,16 @@ def test_narration_with_subtitles(follow, tmp_path):
     *_, costs, price = cues[-1]["words"]
     assert price["text"] == "$0.50."
     assert costs["end"] <= price["start"] < price["end"] - 0.5
+
+
+def test_a_training_set(follow, tmp_path):
+    follow("A training set")
+    for manifest, column in {
+        "commands/manifest.json": "audio_filepath",
+        "dataset/train/metadata.jsonl": "file_name",
+    }.items():
+        lines = list(map(json.loads, (tmp_path / manifest).read_text().splitlines()))
+        assert lines[0]["text"] == "Set a timer for 10 minutes."
+        assert lines[0]["normalized_text"] == "Set a timer for ten minutes."
+        clips = {(tmp_path / manifest).parent.joinpath(line[column]).read_bytes() for line in lines}
+        assert len(clips) == 12

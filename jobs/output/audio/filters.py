@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -19,6 +20,8 @@ class AudioFilter:
     def __init__(self, name: str, settings: str, rate: int) -> None:
         import av
 
+        # A finished graph refers to itself, and holds megabytes that the collector cannot see.
+        gc.collect(generation=1)
         self._graph = graph = av.filter.Graph()
         graph.threads = 1
         graph.link_nodes(

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from speechqueue.jobs.output.audio.filters import AudioFilter
-from speechqueue.jobs.output.audio.pcm import change_rate
+from speechqueue.jobs.output.audio.pcm import change_rate, in_short_blocks
 
 if TYPE_CHECKING:
     from speechqueue.jobs.output.audio.pcm import Samples
@@ -28,6 +28,6 @@ def limit(
     # `level` would scale the result back up, and without `latency` it would be late by the attack.
     settings = f"limit=1:{times}:level=false:latency=true"
     fine_rate = rate * min(_OVERSAMPLING, math.ceil(_FINE_RATE / rate))
-    fine = change_rate((block / ceiling for block in blocks), rate, fine_rate)
+    fine = change_rate((block / ceiling for block in in_short_blocks(blocks)), rate, fine_rate)
     limited = AudioFilter("alimiter", settings, fine_rate).run(fine)
     return (block * ceiling for block in change_rate(limited, fine_rate, rate))

@@ -9,6 +9,7 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 
 from speechqueue.jobs.output.audio.filters import AudioFilter, samples_of
 from speechqueue.jobs.output.audio.formats import Encoding
+from speechqueue.jobs.output.audio.pcm import in_short_blocks
 
 if TYPE_CHECKING:
     from av.container import InputContainer
@@ -42,7 +43,7 @@ def measure(blocks: Iterable[Samples], rate: int) -> Level:
     meter = AudioFilter("ebur128", "metadata=1:peak=true", rate)
     readings = {"lavfi.r128.I": str(_SILENT_LUFS), "lavfi.r128.true_peak": "0"}
     samples, energy, peak = 0, 0.0, 0.0
-    for block in filter(len, blocks):
+    for block in in_short_blocks(blocks):
         samples += len(block)
         energy += float(np.square(block, dtype=np.float64).sum())
         peak = max(peak, float(abs(block).max()))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     Samples = NDArray[np.float32]
 
 _BLOCK_SAMPLES = 1 << 16
+_SHORT_SAMPLES = 1 << 13
 
 
 def track_pcm(track: Track) -> Iterator[bytes]:
@@ -58,6 +59,13 @@ def resample(chunks: Iterable[bytes], from_rate: int, rate: int) -> Iterator[Sam
 
     blocks = (np.divide(np.frombuffer(chunk, "<i2"), 32768, dtype=np.float32) for chunk in chunks)
     return change_rate(blocks, from_rate, rate)
+
+
+def in_short_blocks(blocks: Iterable[Samples]) -> Iterator[Samples]:
+    """Cut blocks up. A filter keeps several buffers of the longest that it has been given."""
+    for block in blocks:
+        for start in range(0, len(block), _SHORT_SAMPLES):
+            yield block[start : start + _SHORT_SAMPLES]
 
 
 def change_rate(blocks: Iterable[Samples], from_rate: int, rate: int) -> Iterator[Samples]:
