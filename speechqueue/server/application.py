@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from speechqueue.client.server import ServerClient
@@ -19,6 +19,7 @@ from speechqueue.server.api import (
     submitting,
     watching,
 )
+from speechqueue.server.api.queries import check_query
 from speechqueue.server.errors import ERROR_RESPONSES, handle_errors
 from speechqueue.server.monitor import forms, pages, review_page, sign_in
 from speechqueue.server.sessions import Sessions
@@ -31,6 +32,7 @@ def make_app(client: ServerClient, access: Access) -> FastAPI:
         version=version("speechqueue"),
         openapi_url=None,  # Its examples need a live voice, and FastAPI's pages for it a CDN.
         openapi_tags=[{"name": name} for name in reference.TAGS],
+        dependencies=[Depends(check_query)],
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
