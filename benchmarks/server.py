@@ -40,6 +40,7 @@ ROUTES = """
     /v1/results  /v1/results?batch=big&sort=-rtf  /v1/results?state=queued
     /v1/results?batch=big&worker=board-1  /v1/results?batch=big&snr_below=40
     /v1/results?batch=big&offset={last_offset}  /v1/results?sort=-rtf  /v1/results?search=nowhere
+    {late_cursor}  /v1/groups?by=voice&batch=big
 """.split()  # noqa: SIM905
 
 
@@ -91,6 +92,8 @@ def serve(stack, folder, url):
 
 def milliseconds(site, route, jobs):
     big = jobs * 9 // 10
+    if route == "{late_cursor}":
+        route = site.json("/v1/results", batch="big", offset=big - 200)["next"]
     started = perf_counter()
     site.get(route.format(last_page=big // 50, last_offset=big - 100)).raise_for_status()
     return 1000 * (perf_counter() - started)
@@ -133,7 +136,7 @@ def audio():
                 while held := claim(db, lane):
                     finish(db, held, *[six_seconds] * len(held.segments))
         print(f"\n{'audio, MiB':32}{'sent':>9}{'peak, 6 s':>12}{'peak, 1 h':>12}")
-        for path in ("audio/j", "audio/j?format=mp3", "zip"):
+        for path in ("audio/j", "audio/j?format=mp3", "zip", "audiobook"):
             process, site = serve(stack, folder, url)
             peaks = []
             for batch in ("short", "hour"):

@@ -15,6 +15,10 @@ class NotFoundError(InputError):
     """No batch, job or voice has that name."""
 
 
+class NoWordsError(InputError):
+    """A text is empty, or holds nothing that can be spoken."""
+
+
 class LeftoversError(InputError):
     """A named batch holds jobs that a submission lacks, and nothing said what to do with them."""
 

@@ -4,15 +4,15 @@ import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain, count
 
-from speechqueue.domain.clips import Clip
+from speechqueue.domain.clips import SAMPLE_BYTES, Clip, Track
 from speechqueue.domain.errors import NotFoundError, SpeechQueueError, UnavailableError
-from speechqueue.domain.options import DEFAULT_VOICE, RequestOptions
-from speechqueue.domain.reports.status import Waiting, WorkerStatus
+from speechqueue.domain.options import RequestOptions
+from speechqueue.domain.reports.status import Waiting
 from speechqueue.domain.segments import Segment
 from speechqueue.domain.states import OPEN
 from speechqueue.jobs.output.audio.encoding import encode, encode_stream
@@ -20,7 +20,7 @@ from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.audio.pcm import joined
 from speechqueue.jobs.output.growing import GrowingTrack
 from speechqueue.jobs.request import Request
-from speechqueue.jobs.submitting.drafting import draft
+from speechqueue.jobs.submitting.drafting import draft_one
 from speechqueue.jobs.submitting.submitter import SubmitPolicy, Submitter, VoiceChangedError
 from speechqueue.jobs.watching.status import read_status
 from speechqueue.jobs.watching.waiting import LIVE_WAIT_SECONDS, GiveUpTimer
@@ -33,24 +33,28 @@ PRIORITY = 100
 _HEADER_HOLDS_LENGTH = ("wav", "flac")
 _POLL_SECONDS = 0.02, 0.25
 _STATUS_EVERY_SECONDS = 0.5
+_SILENCE_RATE = 24_000
+_SILENCE_SAMPLES = _SILENCE_RATE // 4
 
 
 class ListenerLeftError(SpeechQueueError):
     """Nobody is listening any more."""
 
 
-def usual_voice(workers: Sequence[WorkerStatus]) -> str:
-    """Return the default voice or, if the live workers serve only others, the first of those."""
-    offers = [w.voices for w in workers if w.state == "live" and w.batch is None]
-    if any(voices is None or DEFAULT_VOICE in voices for voices in offers):
-        return DEFAULT_VOICE
-    return next((name for voices in offers for name in voices or ()), DEFAULT_VOICE)
+def short_silence(format: str) -> Iterator[bytes]:
+    """Yield what stands for a text with no words, in the form that `LiveJob.audio` would have."""
+    clip = Clip(bytes(_SILENCE_SAMPLES * SAMPLE_BYTES), _SILENCE_RATE)
+    if format not in _HEADER_HOLDS_LENGTH:
+        return encode_stream([clip.pcm], clip.sample_rate, format)
+    track = Track("", None, clip.sample_rate, clip.samples, "", [(Segment("", ""), clip)].__iter__)
+    return encode(track, ExportOptions.parse({"format": format}))
 
 
 class LiveJob:
     """Queues and streams a text. An hour's jobs share a batch, to keep other batches in view.
 
     If the voice's model changes, another batch begins, since nobody wants the earlier jobs again.
+    A text with no words raises `NoWordsError`, once its voice and options have been checked.
     """
 
     def __init__(self, submitter: Submitter, db: Database, text: str, options: RequestOptions):
@@ -60,7 +64,7 @@ class LiveJob:
         request = Request.parse({"id": self.id, "origin": "input", **fields})
         self._db, self._voice = db, request.voice
         self._listener_left = threading.Event()
-        checked = draft(db, request, {})
+        checked = draft_one(db, request)
         for suffix in chain([""], (f"-{number}" for number in count(2))):
             self.batch = f"speech-{now:%Y%m%d-%H}{suffix}"
             with suppress(VoiceChangedError):

@@ -119,12 +119,19 @@ class Group:
     """The jobs that share a plan, worker, voice or decode function."""
 
     name: str | None
+    """What they share; None for the jobs that have none."""
     jobs: int
+    """How many they are."""
     done: int
+    """How many of them are done."""
     failed: int
+    """How many of them failed."""
     median_rtf: float | None
+    """Over those that rendered anything."""
     p95_rtf: float | None
+    """The 95th percentile of the same."""
     min_snr_db: float | None
+    """The lowest that was measured."""
 
 
 class Filter(TypedDict, total=False):

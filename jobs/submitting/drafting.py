@@ -186,6 +186,11 @@ class _JobMaker:
         )
 
 
+def draft_one(db: Database, request: Request) -> Draft:
+    """Draft a lone request. Its error is raised as it is, so that the caller can tell its kind."""
+    return Draft([_JobMaker(request.given, (), KnownVoices(db), None).make_job(request, None)])
+
+
 def _as_read(request: Request) -> ReadRequest:
     return request if isinstance(request, ReadRequest) else _NOT_READ
 

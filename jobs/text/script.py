@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from speechqueue.domain.errors import InputError
+from speechqueue.domain.errors import InputError, NoWordsError
 from speechqueue.domain.options import RequestOptions
 from speechqueue.domain.segments import Mark, Segment
 from speechqueue.domain.voices import Voice
@@ -69,7 +69,7 @@ def prepare(
         pause_seconds = block.pause_before_seconds if segments else document.opening_pause_seconds
         segments += _segments(fitted, marks, block.speed, pause_seconds, options)
     if not segments:
-        raise InputError(_nothing_to_say(text))
+        raise NoWordsError(_nothing_to_say(text))
     if unplaced or document.closing_pause_seconds:
         last = segments[-1]
         segments[-1] = replace(

@@ -8,22 +8,26 @@ from speechqueue.client.client import Client
 from speechqueue.domain.clips import Track
 from speechqueue.domain.errors import SpeechQueueError
 from speechqueue.domain.jobs import job_warnings
-from speechqueue.domain.options import RequestOptions, SubmitValues
+from speechqueue.domain.options import SubmitValues
+from speechqueue.domain.reports.results import Filter, Result
+from speechqueue.domain.reports.review import SegmentReview
 from speechqueue.domain.voices import VoiceInfo
 from speechqueue.jobs.broker import ping
 from speechqueue.jobs.inputs.reader import Input
-from speechqueue.jobs.live import LiveJob, usual_voice
+from speechqueue.jobs.live import LiveJob
 from speechqueue.jobs.output.archive import zip_batch
 from speechqueue.jobs.output.audio.formats import ExportOptions
+from speechqueue.jobs.output.stored_book import StoredBook, read_book
 from speechqueue.jobs.settings import Settings
 from speechqueue.jobs.submitting.submitter import Submission
+from speechqueue.jobs.voice_names import VoiceNames, usual_voice
 from speechqueue.jobs.voices.catalogue import list_voices
 from speechqueue.jobs.watching.status import read_workers
-from speechqueue.storage.reports import tracks
+from speechqueue.storage.reports import paging, tracks
+from speechqueue.storage.reports.cursors import Page
 from speechqueue.storage.reports.monitor import Monitor
 from speechqueue.storage.review import listing
 from speechqueue.storage.sessions import SessionStore
-from speechqueue.storage.voices import read_some
 from speechqueue.workers.config import WorkerConfig
 from speechqueue.workers.local import LocalWorker
 from speechqueue.workers.voices import register_voices
@@ -36,7 +40,7 @@ class ServerClient(Client):
         self._settings = settings
         self.monitor, self.sessions = Monitor(self._db), SessionStore(self._db)
         self.has_broker = self._submitter.celery is not None
-        self._aliases = {name.strip(): voice.strip() for name, voice in aliases.items()}
+        self.voice_names = VoiceNames(self._db, aliases)
         self._asked_the_hub = False
 
     def now(self) -> datetime:
@@ -63,22 +67,29 @@ class ServerClient(Client):
         """List the voices without asking the hub."""
         return list_voices(self._db, language)
 
-    def speak(
-        self, text: str, voice: str, speed: float, instructions: str | None, *, is_placeholder: bool
-    ) -> LiveJob:
-        """Queue a live job. A placeholder that is no alias or voice stands for the usual voice.
+    def speak(self, text: str, name: str, speed: float, instructions: str | None) -> LiveJob:
+        """Queue a live job, with the voice that a name on OpenAI's route stands for."""
+        options = self.voice_names.choose(name, instructions)
+        return LiveJob(self._submitter, self._db, text, {**options, "speed": speed})
 
-        OpenAI's clients send instructions to any voice, so one that takes none is not given them.
-        """
-        if voice in self._aliases:
-            voice = self._aliases[voice]
-        elif is_placeholder and not read_some(self._db, [voice]):
-            voice = self.usual_voice()
-        options: RequestOptions = {"voice": voice, "speed": speed}
-        known = read_some(self._db, [voice]).get(voice) if instructions else None
-        if known and known.takes_instructions:
-            options["instructions"] = instructions
-        return LiveJob(self._submitter, self._db, text, options)
+    def page_results(
+        self,
+        batch: str | None,
+        which: Filter,
+        sort: str | None,
+        limit: int,
+        offset: int,
+        cursor: str | None,
+    ) -> Page[Result]:
+        return paging.read_page(self._db, batch, which, sort, limit, offset, cursor)
+
+    def page_review(
+        self, batch: str | None, limit: int, offset: int, cursor: str | None
+    ) -> Page[SegmentReview]:
+        return listing.page_segments(self._db, batch, limit, offset, cursor)
+
+    def book(self, batch: str, *, partial: bool) -> StoredBook:
+        return read_book(self._db, batch, partial=partial)
 
     def track(self, batch: str, id: str, from_sample: int = 0) -> Track:
         return tracks.read_track(self._db, batch, id, from_sample)

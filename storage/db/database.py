@@ -105,6 +105,17 @@ class Database:
             yield connection
 
     @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Yield a connection whose queries all see the database as the first of them did."""
+        with self._connect() as connection:
+            level = "" if self.is_local else " ISOLATION LEVEL REPEATABLE READ READ ONLY"
+            connection.exec_driver_sql(f"BEGIN{level}")
+            try:
+                yield connection
+            finally:
+                connection.rollback()
+
+    @contextmanager
     def write(self) -> Iterator[Connection]:
         """Yield a transaction, committed when the block ends and rolled back if it raises."""
         with self._connect() as connection, _transaction(connection):

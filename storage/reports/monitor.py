@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import ColumnElement, exists, func, select
 
 from speechqueue.domain.errors import no_such_job
 from speechqueue.domain.reports.meters import KEY, Meter, MeterTotals
@@ -29,6 +29,7 @@ from speechqueue.storage.db.schema import (
 from speechqueue.storage.queue.batches import batch_id
 from speechqueue.storage.queue.states import JOB_FAILURES
 from speechqueue.storage.reports import results
+from speechqueue.storage.reports.cursors import Page, read_cursor, write_cursor
 from speechqueue.storage.reports.results import COLUMNS, contains
 
 METERS_READ = 200
@@ -55,24 +56,37 @@ class Monitor:
 
     def list_batches(self, search: str | None, limit: int, offset: int) -> list[BatchCounts]:
         """List a page of batches with their counts, newest first."""
+        return list(self._read_batches(search, limit, offset).values())
+
+    def page_batches(
+        self, search: str | None, limit: int, offset: int, cursor: str | None
+    ) -> Page[BatchCounts]:
+        """List a page as `list_batches` does, in a way that new and deleted ones cannot shift."""
+        scope = "batches", search or None
+        rest = [batches.c.id <= read_cursor(scope, cursor, [int])[0]] if cursor else []
+        found = self._read_batches(search, limit + 1, offset, *rest)
+        later = list(found)[limit:]
+        return Page(list(found.values())[:limit], write_cursor(scope, later) if later else None)
+
+    def _read_batches(
+        self, search: str | None, limit: int, offset: int, *which: ColumnElement[bool]
+    ) -> dict[int, BatchCounts]:
         named = [contains(batches.c.name, search)] if search else []
-        page = (
-            select(batches).where(*named).order_by(batches.c.id.desc()).limit(limit).offset(offset)
-        )
-        shown = page.subquery()
+        newest_first = select(batches).where(*named, *which).order_by(batches.c.id.desc())
+        shown = newest_first.limit(limit).offset(offset).subquery()
         tallies = [
             sum(lanes.c[state] for state in STATES),
             *lanes.c[*STATES, "segments", "segments_left"],
         ]
         query = (
-            select(shown.c.name, shown.c.submitted_at, *map(func.sum, tallies))
+            select(shown.c.id, shown.c.name, shown.c.submitted_at, *map(func.sum, tallies))
             .join_from(shown, lanes, lanes.c.batch_id == shown.c.id)
             .group_by(shown.c.id, shown.c.name, shown.c.submitted_at)
             .order_by(shown.c.id.desc())
         )
         with self.db.read() as connection:
             rows = connection.execute(query)
-            return [BatchCounts(name, at, *map(int, counts)) for name, at, *counts in rows]
+            return {id: BatchCounts(name, at, *map(int, counts)) for id, name, at, *counts in rows}
 
     def has_batch(self, name: str) -> bool:
         with self.db.read() as connection:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
@@ -114,25 +114,12 @@ def find(
     offset: int,
 ) -> Sequence[int]:
     """Find the keys of the jobs that `read` gives. Those with no value to sort by come last."""
-    sort = sort or ("listen_score" if which.get("suspect") else None)
-    name = sort and sort.removeprefix("-")
-    if name is not None and name not in _SORTABLE:
-        raise InputError(f"cannot sort by {name!r}; choose from {', '.join(_SORTABLE)}")
-    joined = name in ("batch", "voice", "plan", "mode") or any(
-        which.get(key) is not None for key in ("voice", "plan")
-    )
-    query = select(jobs.c.id).select_from(JOBS if joined else jobs)
-    query = query.where(*_conditions(connection, batch, which))
+    query, column, descends = search(connection, batch, which, sort)
     submitted = [jobs.c.batch_id, jobs.c.position]
-    if not (sort and name):
+    if column is None:
         by_state = [jobs.c.state] if which.get("state") else []
         return _page(connection, query.order_by(*by_state, *submitted), limit, offset)
-    column = COLUMNS[name]
-    if name in INDEXED_SORTS and which.get("state") not in (None, "done"):
-        if which["state"] != "failed":  # Only done and failed jobs have been rolled up.
-            return find(connection, batch, which, None, limit, offset)
-        column += 0  # Keeps the planner off the column's index, which is nearly all done jobs.
-    order = [c.desc() if sort.startswith("-") else c.asc() for c in (column, *submitted)]
+    order = [c.desc() if descends else c.asc() for c in (column, *submitted)]
     if limit is None:  # In one statement, so that a job that ends meanwhile cannot slip between.
         unvalued = [case((column.is_(None), c)) for c in submitted]
         whole = query.order_by(column.is_(None), *unvalued, *order)
@@ -146,6 +133,33 @@ def find(
     skip = max(0, offset - connection.execute(passed).scalar_one()) if offset and not ids else 0
     blank = query.where(column.is_(None)).order_by(*submitted).offset(skip)
     return [*ids, *connection.scalars(blank.limit(limit - len(ids)))]
+
+
+class Search(NamedTuple):
+    query: Select[int]
+    """For the keys of the jobs that match, in no order."""
+    column: ColumnElement[Any] | None
+    """What they are sorted by, if not only as submitted."""
+    descends: bool
+
+
+def search(connection: Connection, batch: str | None, which: Filter, sort: str | None) -> Search:
+    """Check a filter and a sort, and put them as the database can best answer them."""
+    sort = sort or ("listen_score" if which.get("suspect") else "")
+    name = sort.removeprefix("-")
+    if sort and name not in _SORTABLE:
+        raise InputError(f"cannot sort by {name!r}; choose from {', '.join(_SORTABLE)}")
+    joined = name in ("batch", "voice", "plan", "mode") or any(
+        which.get(key) is not None for key in ("voice", "plan")
+    )
+    query = select(jobs.c.id).select_from(JOBS if joined else jobs)
+    query = query.where(*conditions(connection, batch, which))
+    column = COLUMNS.get(name)
+    if name in INDEXED_SORTS and which.get("state") not in (None, "done"):
+        # Only done and failed jobs have been rolled up. Adding 0 keeps the planner off the
+        # column's index, which is nearly all done jobs.
+        column = COLUMNS[name] + 0 if which["state"] == "failed" else None
+    return Search(query, column, sort.startswith("-"))
 
 
 def _page(
@@ -162,14 +176,20 @@ def _page(
 
 
 def _fetch(db: Database, ids: Sequence[int]) -> Iterator[Result]:
-    query = select(jobs.c.id, *COLUMNS.values()).select_from(JOBS.join(texts))
     for chunk in chunks(ids, _ROWS_PER_QUERY):
         with db.read() as connection:
-            rows = {id: row for id, *row in connection.execute(query.where(jobs.c.id.in_(chunk)))}
-        yield from (Result(*rows[id]) for id in chunk if id in rows)
+            rows = read_rows(connection, chunk)
+        yield from rows
 
 
-def _conditions(
+def read_rows(connection: Connection, ids: Sequence[int]) -> list[Result]:
+    """Read the jobs that have those keys, in that order."""
+    query = select(jobs.c.id, *COLUMNS.values()).select_from(JOBS.join(texts))
+    rows = {id: row for id, *row in connection.execute(query.where(jobs.c.id.in_(ids)))}
+    return [Result(*rows[id]) for id in ids if id in rows]
+
+
+def conditions(
     connection: Connection, batch: str | None, which: Filter
 ) -> Iterator[ColumnElement[bool]]:
     if batch is not None:
@@ -187,7 +207,7 @@ def group(db: Database, batch: str | None, which: Filter, by: GroupBy) -> list[G
     members = defaultdict(list)
     with db.read() as connection:
         for name, *member in connection.execute(
-            _members(by, which.get("worker")).where(*_conditions(connection, batch, which))
+            _members(by, which.get("worker")).where(*conditions(connection, batch, which))
         ):
             members[name].append(member)
     return [

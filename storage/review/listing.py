@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, func, select
+from sqlalchemy import ColumnElement, Connection, Select, case, func, select, tuple_
 
 from speechqueue.domain.errors import InputError, no_such_job, no_such_segment
 from speechqueue.domain.reports.review import SegmentReview, StoredTake
@@ -12,6 +12,14 @@ from speechqueue.storage.db.bulk import chunks
 from speechqueue.storage.db.database import AnyRow, Database
 from speechqueue.storage.db.schema import IN_REVIEW, batches, clips, jobs, segments
 from speechqueue.storage.queue.batches import batch_id
+from speechqueue.storage.reports.cursors import (
+    PLACE_TYPES,
+    Page,
+    Place,
+    bound,
+    read_cursor,
+    write_cursor,
+)
 
 _AS_STORED = ("text", "spoken", "state", "error", "start_seconds", "listen_score", "suspect")
 _SEGMENTS = select(
@@ -20,12 +28,28 @@ _SEGMENTS = select(
     *segments.c["position", "doubted_words", "doubted_places", "accepted_key", *_AS_STORED],
     *clips.c["key", "take"],
 ).select_from(segments.join(jobs).join(batches).outerjoin(clips))
-_WORST_FIRST = (
-    segments.c.chosen_take.is_(None),  # What a person is working on stays in sight.
-    segments.c.listen_score.nulls_first(),
-    *jobs.c["batch_id", "position"],
-    segments.c.position,
+_TIER = case((segments.c.chosen_take.is_(None), 1), else_=0)  # What a person works on is first.
+_SCORE = func.coalesce(segments.c.listen_score, -1.0)
+_RANK = (_TIER, _SCORE, jobs.c.batch_id)
+_WORST_FIRST = (*_RANK, jobs.c.position, segments.c.position)
+_PLACE = (
+    *(_TIER.label("tier"), _SCORE.label("score"), jobs.c.position.label("job_position")),
+    *jobs.c["batch_id", "id"],
 )
+
+
+class _Start(NamedTuple):
+    """A page's first segment."""
+
+    tier: int
+    score: float
+    segment: int
+    """Its position in its job."""
+    place: Place
+
+    @property
+    def rank(self) -> tuple[int, float, int]:
+        return self.tier, self.score, self.place.batch
 
 
 def list_segments(
@@ -33,10 +57,53 @@ def list_segments(
 ) -> list[SegmentReview]:
     """List those that were taken again and not yet accepted, and then the rest, worst first."""
     with db.read() as connection:
-        query = _SEGMENTS.where(IN_REVIEW).order_by(*_WORST_FIRST).limit(limit).offset(offset)
-        if batch is not None:
-            query = query.where(jobs.c.batch_id == batch_id(connection, batch))
-        return _read(connection, query)
+        return _read(connection, _waiting(connection, batch).limit(limit).offset(offset))
+
+
+def page_segments(
+    db: Database, batch: str | None, limit: int, offset: int, cursor: str | None
+) -> Page[SegmentReview]:
+    """List a page as `list_segments` does, in a way that no other segment's change can shift."""
+    scope = "review", batch
+    start = None
+    if cursor:
+        tier, score, segment, *place = read_cursor(scope, cursor, [int, float, int, *PLACE_TYPES])
+        start = _Start(tier, score, segment, Place(*place))
+    with db.snapshot() as connection:
+        query = _waiting(connection, batch).add_columns(*_PLACE)
+        if start:
+            query = query.where(_is_from(connection, start))
+        rows = connection.execute(query.limit(limit + 1).offset(offset)).all()
+        reviews = _with_takes(connection, rows[:limit])
+    if len(rows) <= limit:
+        return Page(reviews, None)
+    *values, later = _start_of_last(rows, start)
+    return Page(reviews, write_cursor(scope, [*values, *later]))
+
+
+def _waiting(connection: Connection, batch: str | None) -> Select[*tuple[Any, ...]]:
+    its = [] if batch is None else [jobs.c.batch_id == batch_id(connection, batch)]
+    return _SEGMENTS.where(IN_REVIEW, *its).order_by(*_WORST_FIRST)
+
+
+def _start_of_last(rows: Sequence[AnyRow], earlier: _Start | None) -> _Start:
+    """Describe where the last of these rows stands. They were read from `earlier` on."""
+    *before, row = rows
+    rank = row.tier, row.score, row.batch_id
+    listed = [each.id for each in before[::-1] if (each.tier, each.score, each.batch_id) == rank]
+    if earlier and earlier.rank == rank:
+        listed += earlier.place.jobs_before
+    place = Place(row.batch_id, row.job_position, row.id, []).behind(listed)
+    return _Start(row.tier, row.score, row.position, place)
+
+
+def _is_from(connection: Connection, start: _Start) -> ColumnElement[bool]:
+    rank = list(map(bound, start.rank))
+    if (position := start.place.find_position(connection)) is None:
+        return tuple_(*_RANK) >= tuple_(*rank)
+    listed = tuple_(*_RANK, jobs.c.id) == tuple_(*rank, bound(start.place.job))
+    listed &= segments.c.position < bound(start.segment)
+    return (tuple_(*_RANK, jobs.c.position) >= tuple_(*rank, bound(position))) & ~listed
 
 
 def read_segment(db: Database, batch: str, name: str, number: int | None) -> SegmentReview:
@@ -64,7 +131,10 @@ def count_suspects(db: Database, batch: str | None) -> int:
 
 
 def _read(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[SegmentReview]:
-    rows = connection.execute(query).all()
+    return _with_takes(connection, connection.execute(query).all())
+
+
+def _with_takes(connection: Connection, rows: Sequence[AnyRow]) -> list[SegmentReview]:
     takes: dict[str, dict[int, StoredTake]] = defaultdict(dict)
     sound = select(*clips.c["key", "take", "word_scores"]).where(clips.c.fault.is_(None))
     for keys in chunks({row.key for row in rows if row.key}):

@@ -60,6 +60,7 @@ class ExportOptions(UserModel):
     loudness: float | None = Field(None, ge=-60, le=-5)
     """Each job's integrated loudness, in LUFS."""
     subtitles: Literal["srt", "vtt", "json"] | None = None
+    """Put subtitles of this format beside each file."""
     chapter_pause: float = Field(0, ge=0, le=MAX_PAUSE_SECONDS)
     """Seconds of silence between an audiobook's chapters."""
 

@@ -1,46 +1,44 @@
-"""Audio over HTTP: a job or one of its segments, whole or by range, and a batch as a zip."""
+"""Audio and subtitles over HTTP: a job, one of its segments, and a batch as a book or a zip."""
 
-import hashlib
-import os
-import re
-import tempfile
-import threading
-import weakref
-from collections.abc import Iterator
-from typing import Annotated, Literal
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import IO, Annotated, Literal
 
-from cachetools import LRUCache, cached
-from fastapi import APIRouter, HTTPException, Query, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
 
 from speechqueue.domain.clips import SAMPLE_BYTES, Track
-from speechqueue.domain.errors import NotReadyError
+from speechqueue.domain.errors import NotReadyError, UnfinishedError
 from speechqueue.domain.limits import MAX_TAKE
 from speechqueue.jobs.output.audio.encoding import write_audio
 from speechqueue.jobs.output.audio.formats import MEDIA_TYPES, ExportOptions
 from speechqueue.jobs.output.audio.wav import wav_range, wav_size
-from speechqueue.server.api.streams import StreamResponse, coalesce, disposition, file_response
+from speechqueue.jobs.output.subtitles import subtitles
+from speechqueue.server.api.downloads import Download, keep_encodings
+from speechqueue.server.api.export_queries import ExportQuery, with_export_options
+from speechqueue.server.api.streams import (
+    StreamResponse,
+    coalesce,
+    disposition,
+    file_response,
+    run_slow,
+)
 from speechqueue.server.dependencies import Queue
 from speechqueue.server.urls import Batch, JobId
 
 router = APIRouter(prefix="/v1/batches/{batch}", tags=["Audio"])
 
-_RANGE = re.compile(r"bytes=(?!-$)([0-9]{0,18})-([0-9]{0,18})", re.IGNORECASE)
-_READ_BYTES = 1 << 18
-_ENCODINGS_KEPT = 4
+_SUBTITLE_TYPES = {"srt": "application/x-subrip", "vtt": "text/vtt", "json": "application/json"}
+_SubtitleFormat = Annotated[
+    Literal["srt", "vtt", "json"], Field(description="`json` also has the words and the marks.")
+]
+
+# A player that seeks asks again and again. Books are kept apart, so that it cannot push one out.
+_encode_job, _encode_book = keep_encodings(4), keep_encodings(4)
 
 
-class AudioQuery(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    format: Literal["wav", "flac", "mp3", "opus", "ulaw", "alaw"] = Field(
-        "wav", description="`ulaw` and `alaw` are for telephones: 8 kHz, with no header."
-    )
-    sample_rate: int | None = Field(None, description="In Hz; by default the voice's own.")
-    loudness: float | None = Field(None, description="In LUFS, such as -16.")
-
-
-class JobAudioQuery(AudioQuery):
+@with_export_options(but=("subtitles", "chapter_pause"))
+class JobAudioQuery(ExportQuery):
     segment: int | None = Field(
         None, ge=1, description="Only this one, which can be had while the rest still renders."
     )
@@ -54,10 +52,18 @@ class JobAudioQuery(AudioQuery):
     )
 
 
-class ZipQuery(AudioQuery):
-    subtitles: Literal["srt", "vtt", "json"] | None = Field(
-        None, description="Put subtitles of this format beside each job."
-    )
+@with_export_options(but=("format", "subtitles"))
+class BookQuery(ExportQuery):
+    partial: bool = Field(False, description="Leave out the jobs that are not done.")
+
+
+class BookSubtitlesQuery(BookQuery):
+    format: _SubtitleFormat = "srt"
+
+
+@with_export_options()
+class ZipQuery(ExportQuery):
+    pass
 
 
 @router.head("/audio/{id:path}", include_in_schema=False)
@@ -70,73 +76,99 @@ def get_audio(
     query: Annotated[JobAudioQuery, Query()],
 ) -> Response:
     """A done job's audio, whole or by `Range`. Otherwise 409, with `Retry-After` if it may come."""
-    options = ExportOptions.parse(query.model_dump(exclude={"segment", "take", "version"}))
+    options = query.options()
     track = queue.part(batch, id, query.segment, query.take)
-    tag = f'"{hashlib.sha256(f"{track.digest}{options}".encode()).hexdigest()[:32]}"'
-    headers = {"ETag": tag, "Accept-Ranges": "bytes", **disposition("inline", id, options.format)}
-    if tag in request.headers.get("if-none-match", ""):
-        return Response(status_code=304, headers=headers)
+    made_from = track.id, track.title, track.digest, options
+    name = disposition("inline", id, options.format)
+    download = Download(request, made_from, MEDIA_TYPES[options.format], name)
+    if response := download.not_modified():
+        return response
+    if options != ExportOptions():
+        encoded = _encode_job(download.tag, partial(write_audio, track, options))
+        return download.send_range(encoded.size, encoded.read)
 
-    encoded = None if options == ExportOptions() else _encoding(tag, track, options)
-    size = encoded.size if encoded else wav_size(track)
-    unchanged = request.headers.get("if-range", tag) == tag
-    span = _parse_range(request.headers.get("range", ""), size) if unchanged else None
-    start, stop = span or (0, size)
-    headers["Content-Length"] = str(stop - start)
-    if span:
-        headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
-    if start and not (encoded or query.segment):
-        track = _tail(queue, batch, track, size - start)
-    chunks = encoded.read(start, stop) if encoded else coalesce(wav_range(track, start, stop))
-    return StreamResponse(chunks, MEDIA_TYPES[options.format], headers, 206 if span else 200)
+    def read(start: int, stop: int) -> Iterator[bytes]:
+        needed = _tail(queue, batch, track, start) if start and not query.segment else track
+        return coalesce(wav_range(needed, start, stop))
+
+    return download.send_range(wav_size(track), read)
+
+
+@router.get("/subtitles/{id:path}", **file_response(*_SUBTITLE_TYPES.values()))
+def get_subtitles(
+    queue: Queue,
+    request: Request,
+    batch: Batch,
+    id: JobId,
+    format: Annotated[_SubtitleFormat, Query()] = "srt",
+) -> Response:
+    """A done job's subtitles, as `speechqueue export --subtitles` writes them."""
+    return _send_subtitles(request, id, [(0, queue.track(batch, id))], format)
+
+
+@router.head("/audiobook", include_in_schema=False)
+@router.get("/audiobook", **file_response(MEDIA_TYPES["m4b"]))
+async def get_audiobook(
+    queue: Queue, request: Request, batch: Batch, query: Annotated[BookQuery, Query()]
+) -> Response:
+    """The M4B of `speechqueue export --format m4b`, whole or by `Range`. 409 until all is done.
+
+    The first request waits while the whole book is encoded.
+    """
+    return await run_slow(partial(_send_book, queue, request, batch, query))
+
+
+@router.get("/audiobook/subtitles", **file_response(*_SUBTITLE_TYPES.values()))
+def get_audiobook_subtitles(
+    queue: Queue, request: Request, batch: Batch, query: Annotated[BookSubtitlesQuery, Query()]
+) -> Response:
+    """The subtitles of the audiobook that has the same options."""
+    options = query.options(format="m4b")
+    book = queue.book(batch, partial=query.partial)
+    return _send_subtitles(request, book.batch, book.timeline(options), query.format)
 
 
 @router.get("/zip", **file_response("application/zip"))
 def get_zip(queue: Queue, batch: Batch, query: Annotated[ZipQuery, Query()]) -> Response:
     """The files that `speechqueue export` would write: each done job, and `results.csv`."""
-    chunks = queue.zip(batch, ExportOptions.parse(query.model_dump()))
+    chunks = queue.zip(batch, query.options())
     return StreamResponse(
         coalesce(chunks), "application/zip", disposition("attachment", batch, "zip")
     )
 
 
-def _tail(queue: Queue, batch: str, track: Track, last_bytes: int) -> Track:
-    """Reopen the track so that only the segments within its last bytes are read."""
-    first_sample = track.samples - (last_bytes + 1) // SAMPLE_BYTES
+def _send_book(queue: Queue, request: Request, batch: str, query: BookQuery) -> Response:
+    options = query.options(format="m4b")
+    book = queue.book(batch, partial=query.partial)
+    name = disposition("attachment", book.batch, options.format)
+    download = Download(request, (book.made_from, options), MEDIA_TYPES[options.format], name)
+    if response := download.not_modified():
+        return response
+
+    def write(file: IO[bytes]) -> None:
+        book.write(options, file)
+        # That takes long enough for a retake, whose audio must not be kept under the old tag.
+        stored = {track.digest for track in queue.book(batch, partial=True).chapters}
+        if any(track.digest not in stored for track in book.chapters):
+            raise UnfinishedError(f"batch {batch!r} was changed while it was being read")
+
+    encoded = _encode_book(download.tag, write)
+    return download.send_range(encoded.size, encoded.read)
+
+
+def _send_subtitles(
+    request: Request, stem: str, timeline: Sequence[tuple[float, Track]], format: str
+) -> Response:
+    made_from = [(start_seconds, track.digest) for start_seconds, track in timeline]
+    name = disposition("inline", stem, format)
+    download = Download(request, made_from, _SUBTITLE_TYPES[format], name)
+    return download.not_modified() or download.send_text(subtitles(timeline, format))
+
+
+def _tail(queue: Queue, batch: str, track: Track, start_byte: int) -> Track:
+    """Reopen the track so that only the segments from that byte of its WAV on are read."""
+    first_sample = track.samples - (wav_size(track) - start_byte + 1) // SAMPLE_BYTES
     rest = queue.track(batch, track.id, first_sample)
     if rest.digest != track.digest:
         raise NotReadyError(f"job {track.id!r} was changed while it was being read")
     return rest
-
-
-def _parse_range(header: str, size: int) -> tuple[int, int] | None:
-    """Parse one byte range. Several, or a malformed one, give None, and so the whole file."""
-    if not (match := _RANGE.fullmatch(header)):
-        return None
-    first, last = match.groups()
-    if first and last and int(last) < int(first):
-        return None
-    start = int(first) if first else max(0, size - int(last))
-    if start >= size:
-        raise HTTPException(416, f"the file has {size} bytes", {"Content-Range": f"bytes */{size}"})
-    return start, min(int(last) + 1, size) if first and last else size
-
-
-class _Encoding:
-    """An encoded track in a temporary file, which is deleted once nothing refers to it."""
-
-    def __init__(self, track: Track, options: ExportOptions) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        write_audio(track, options, self._file)
-        self.size = self._file.seek(0, os.SEEK_END)
-
-    def read(self, start: int, stop: int) -> Iterator[bytes]:
-        for offset in range(start, stop, _READ_BYTES):
-            yield os.pread(self._file.fileno(), min(_READ_BYTES, stop - offset), offset)
-
-
-@cached(LRUCache(_ENCODINGS_KEPT), key=lambda tag, *_: tag, lock=threading.Lock())
-def _encoding(tag: str, track: Track, options: ExportOptions) -> _Encoding:
-    """Encode a track. The last few are kept, since a player that seeks asks again and again."""
-    return _Encoding(track, options)

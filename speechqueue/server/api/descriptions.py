@@ -20,7 +20,7 @@ def describe_fields(schema: dict[str, Any], types: Iterable[Any]) -> None:
     _find_records(types, records)
     for part in _objects(schema):
         if "properties" in part and (record := records.get(part.get("title", ""))):
-            docstrings = _docstrings(record)
+            docstrings = read_docstrings(record)
             for name in docstrings.keys() & part["properties"].keys():
                 part["properties"][name].setdefault("description", docstrings[name])
 
@@ -49,11 +49,11 @@ def _objects(node: object) -> Iterator[dict[str, Any]]:
 
 
 @cache
-def _docstrings(record: type) -> dict[str, str]:
+def read_docstrings(record: type) -> dict[str, str]:
     """Read the docstring of each of a record's fields, inherited ones included."""
     docstrings: dict[str, str] = {}
     for base in filter(_is_record, record.__bases__):
-        docstrings |= _docstrings(base)
+        docstrings |= read_docstrings(base)
     [definition] = ast.parse(inspect.getsource(record)).body
     for pair in pairwise(ast.iter_child_nodes(definition)):
         match pair:

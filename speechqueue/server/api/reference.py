@@ -23,7 +23,8 @@ TAGS = ("Submit", "Watch", "Audio", "Review", "Change", "Fleet", "OpenAI")
 _BATCH, _JOB = "docs-example", "hours"
 _PATH_EXAMPLES = {"batch": _BATCH, "id": _JOB}
 # A delete is a dry run, so that trying one loses nothing.
-_QUERY_EXAMPLES = {"wait": 60, "match": _BATCH, "dry_run": True}
+_QUERY_EXAMPLES = {"wait": 60, "match": _BATCH, "dry_run": True, "by": "voice"}
+_ROUTE_QUERY_EXAMPLES = {"get_segment": {"segment": 1}}
 _INLINED_RECORDS = ErrorBody, FormSubmission, requests.Request
 
 
@@ -61,8 +62,9 @@ def _add_examples(schema: dict[str, Any], voice: str) -> None:
         "create_speech": {"input": "Hello.", "voice": voice},
     }
     for operation in (each for methods in schema["paths"].values() for each in methods.values()):
+        in_query = _QUERY_EXAMPLES | _ROUTE_QUERY_EXAMPLES.get(operation["operationId"], {})
         for parameter in operation.get("parameters", ()):
-            examples = _PATH_EXAMPLES if parameter["in"] == "path" else _QUERY_EXAMPLES
+            examples = _PATH_EXAMPLES if parameter["in"] == "path" else in_query
             if parameter["name"] in examples:
                 parameter["example"] = examples[parameter["name"]]
         for media_type, body in operation.get("requestBody", {}).get("content", {}).items():

@@ -9,9 +9,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from speechqueue.domain.job_ids import check_id
 from speechqueue.domain.reports.review import RareWord, SegmentReview
 from speechqueue.server import submissions
-from speechqueue.server.api.watching import Paging
+from speechqueue.server.api.paging import Paging
 from speechqueue.server.dependencies import Queue
-from speechqueue.server.urls import Batch
+from speechqueue.server.urls import Batch, JobId
 
 router = APIRouter(prefix="/v1")
 
@@ -45,8 +45,21 @@ class WhichTake(WhichSegment):
 @router.get("/review", tags=["Review"])
 def list_review(queue: Queue, query: Annotated[ReviewQuery, Query()]) -> ReviewPage:
     """The segments that wait for a person, as `speechqueue review --json`."""
-    rows = queue.review(query.batch, limit=query.limit + 1, offset=query.offset)
-    return ReviewPage(rows[: query.limit], query.next_page("/v1/review", len(rows)))
+    page = queue.page_review(query.batch, *query.span)
+    return ReviewPage(page.rows, query.next_page("/v1/review", page.cursor))
+
+
+@router.get("/batches/{batch}/segments/{id:path}", tags=["Review"])
+def get_segment(
+    queue: Queue,
+    batch: Batch,
+    id: JobId,
+    segment: Annotated[
+        int | None, Query(description="Its number, from 1. A job of one segment needs none.")
+    ] = None,
+) -> SegmentReview:
+    """One of a job's segments with its stored takes, whether or not it is suspect."""
+    return queue.segment(batch, id, segment)
 
 
 @router.post("/batches/{batch}/accept", tags=["Review"])

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import anyio
@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 _MAX_THREADS = 256
 _threads = RunVar[anyio.CapacityLimiter]("stream threads")
 _SEND_BYTES = 1 << 18
+_Result = TypeVar("_Result")
 
 
 class StreamResponse(Response):
@@ -71,11 +72,14 @@ class StreamResponse(Response):
             await send({"type": "http.response.body"})
 
     async def _next(self) -> bytes:
-        if (threads := _threads.get(None)) is None:
-            _threads.set(threads := anyio.CapacityLimiter(_MAX_THREADS))
-        return await anyio.to_thread.run_sync(
-            next, filter(None, self._chunks), b"", abandon_on_cancel=True, limiter=threads
-        )
+        return await run_slow(lambda: next(filter(None, self._chunks), b""))
+
+
+async def run_slow(call: Callable[[], _Result]) -> _Result:
+    """Run a call that may take minutes, in a thread that no quick route is waiting for."""
+    if (threads := _threads.get(None)) is None:
+        _threads.set(threads := anyio.CapacityLimiter(_MAX_THREADS))
+    return await anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=threads)
 
 
 async def _cancel_on_disconnect(receive: Receive, scope: anyio.CancelScope) -> None:

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, cast
 
 import anyio
 from fastapi import APIRouter, Query
@@ -11,11 +11,12 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from speechqueue.domain.errors import no_such_job
-from speechqueue.domain.reports.results import Result
+from speechqueue.domain.reports.results import Filter, Group, GroupBy, Result
 from speechqueue.domain.reports.status import BatchCounts, BatchStatus, Status
 from speechqueue.domain.states import State
+from speechqueue.server.api.paging import Paging
 from speechqueue.server.dependencies import Queue
-from speechqueue.server.urls import Batch, JobId, link
+from speechqueue.server.urls import Batch, JobId
 
 router = APIRouter(prefix="/v1")
 
@@ -27,24 +28,15 @@ Moment = Annotated[
 ]
 
 
-class Paging(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    limit: int = Field(100, ge=1, le=1000, description="The most rows on the page.")
-    offset: int = Field(0, ge=0, le=10**9, description="How many rows to skip.")
-
-    def next_page(self, path: str, rows: int) -> str | None:
-        """Return the next page's address, if the query for `limit + 1` rows got them all."""
-        later = self.model_dump(mode="json") | {"offset": self.offset + self.limit}
-        return link(path, **later) if rows > self.limit else None
-
-
 class BatchQuery(Paging):
     search: str | None = Field(None, max_length=200, description="Part of the name.")
 
 
-class ResultQuery(Paging):
+class JobQuery(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
     batch: str | None = Field(None, description="Only the jobs of this batch.")
+    id: str | None = Field(None, description="Only those with this id.")
     state: State | None = Field(None, description="Only those in this state.")
     voice: str | None = Field(None, description="Only those of this voice.")
     plan: str | None = Field(None, description="Only those of this plan.")
@@ -57,7 +49,18 @@ class ResultQuery(Paging):
     snr_above: float | None = Field(None, description="With an SNR of this many dB or more.")
     suspect: bool | None = Field(None, description="Only the suspect jobs, worst first.")
     search: str | None = Field(None, max_length=1000, description="Part of an id, text or error.")
+
+    @property
+    def which(self) -> Filter:
+        return cast(Filter, self.model_dump(include=set(Filter.__annotations__)))
+
+
+class ResultQuery(JobQuery, Paging):
     sort: str | None = Field(None, description="A column; `-rtf` puts the highest first.")
+
+
+class GroupQuery(JobQuery):
+    by: GroupBy = Field(description="What the jobs of a group share.")
 
 
 @dataclass(frozen=True)
@@ -92,9 +95,9 @@ def get_status(queue: Queue) -> Status:
 
 @router.get("/batches", tags=["Watch"])
 def list_batches(queue: Queue, query: Annotated[BatchQuery, Query()]) -> BatchPage:
-    """Newest first."""
-    rows = queue.monitor.list_batches(query.search, query.limit + 1, query.offset)
-    return BatchPage(rows[: query.limit], query.next_page("/v1/batches", len(rows)))
+    """Newest first. `next` leads through the older ones, each once."""
+    page = queue.monitor.page_batches(query.search, *query.span)
+    return BatchPage(page.rows, query.next_page("/v1/batches", page.cursor))
 
 
 @router.get("/batches/{batch}", tags=["Watch"])
@@ -116,10 +119,18 @@ async def get_batch(
 
 @router.get("/results", tags=["Watch"])
 def list_results(queue: Queue, query: Annotated[ResultQuery, Query()]) -> ResultPage:
-    """One row a job, as `speechqueue results --json`. `next` is the next page's address."""
-    asked: dict[str, Any] = dict(query) | {"limit": query.limit + 1}
-    rows = list(queue.results(**asked))
-    return ResultPage(rows[: query.limit], query.next_page("/v1/results", len(rows)))
+    """One row a job, as `speechqueue results --json`.
+
+    `next` leads through each job once. Those added since the first page come last, in any sort.
+    """
+    page = queue.page_results(query.batch, query.which, query.sort, *query.span)
+    return ResultPage(page.rows, query.next_page("/v1/results", page.cursor))
+
+
+@router.get("/groups", tags=["Watch"])
+def list_groups(queue: Queue, query: Annotated[GroupQuery, Query()]) -> list[Group]:
+    """Counts, RTF and the lowest SNR for each group, as `speechqueue results --group-by --json`."""
+    return queue.groups(query.by, query.batch, **query.which)
 
 
 @router.get("/batches/{batch}/jobs/{id:path}", tags=["Watch"])

@@ -13,6 +13,7 @@ const PLAYABLE = {
   "audio/mpeg": "mp3",
   "audio/ogg": "opus",
   "audio/aac": "aac",
+  "audio/mp4": "m4b",
 };
 
 // Swagger UI's own player asks the address again: with GET, without the token, and only once.

@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from urllib.parse import quote
 
 import pytest
@@ -80,6 +81,16 @@ def test_bad_queries_are_the_clients_mistake(database_url, site):
         "/v1/results?limit=1001": 400,
         "/v1/results?offset=99999999999999999999": 400,
         "/v1/results?search=%00": 400,
+        "/v1/results?cursor=forged": 400,
+        "/v1/results?cursor=forged&offset=1": 400,
+        "/v1/batches?cursor=forged": 400,
+        "/v1/review?cursor=forged": 400,
+        "/v1/groups": 400,
+        "/v1/groups?by=colour": 400,
+        "/v1/groups?by=voice&snr_below=nan": 400,
+        "/v1/groups?by=voice&batch=none": 404,
+        "/v1/batches/b/segments/j?segment=99999999999999999999": 404,
+        "/v1/batches/none/audiobook": 404,
         "/v1/results?since=yesterday": 400,
         "/v1/results?since=0001-01-01T00:00:00%2B05:00": 400,
         "/v1/results?batch=none": 404,
@@ -108,6 +119,30 @@ def test_pages_of_results_follow_one_another_and_keep_the_filter(database_url, s
     assert "".join(ids("/v1/results?batch=b&sort=-rtf&limit=2")) == "130425678"
     assert "".join(ids("/v1/results?since=2020-01-01T00:00:00%2B02:00&limit=4")) == "01234"
     assert "".join(ids("/v1/results?state=queued&search=LINE%207&limit=1")) == "7"
+
+
+def test_next_starts_behind_the_offset_and_ends_with_the_jobs_added_since(site):
+    queue(site.db, *map(job, "abcd"))
+    first = site.json("/v1/results?offset=1&limit=2&search=")
+    queue(site.db, *map(job, "xabcd"))
+    second = site.json(first["next"])
+
+    assert [row["id"] for row in first["results"] + second["results"]] == list("bcdx")
+    assert second["next"] is None
+
+
+def test_groups_and_a_segment_are_the_clients_own(site):
+    lane = queue(site.db, job("a/1", "xy"), job("other"))
+    finish(site.db, claim(site.db, lane, 2), rendered(snr_db=40), rendered(snr_db=50))
+    [group] = site.service.groups("voice", "b", state="done")
+
+    assert site.json("/v1/groups?by=voice&batch=b&state=done") == [asdict(group)]
+    assert (group.jobs, site.json("/v1/groups?by=voice")[0]["jobs"]) == (1, 2)
+    assert site.json("/v1/batches/b/segments/a/1?segment=2") == asdict(
+        site.service.segment("b", "a/1", 2)
+    )
+    assert site.json("/v1/batches/b/segments/other")["state"] == "queued"
+    assert "say which" in site.get("/v1/batches/b/segments/a/1").text
 
 
 def test_batches_are_listed_newest_first(database_url, site):

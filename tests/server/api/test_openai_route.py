@@ -20,6 +20,7 @@ from support.piper_voice import SAMPLE_RATE
 from support.queue import claim, finish, rendered
 from support.server import serving, start_server
 from support.services import eventually
+from support.slots import HandWorker
 
 TEXT = "The ferry leaves at nine, whatever the weather. Please have your ticket ready."
 CODECS = {"mp3": "mp3", "opus": "opus", "aac": "aac", "flac": "flac", "wav": "pcm_s16le"}
@@ -75,12 +76,81 @@ def test_mistakes_come_in_openais_shape(site):
         ({"response_format": "midi"}, "response_format", "'mp3'"),
         ({"stream_format": "morse"}, "stream_format", "'sse'"),
         ({"voice": "nobody"}, None, "unknown voice 'nobody'"),
-        ({"input": " "}, None, "input"),
+        ({"voice": "nobody", "input": "."}, None, "unknown voice 'nobody'"),
+        ({"input": "<speak>"}, None, "SSML"),
+        ({"input": None}, "input", "required"),
     ]:
         with pytest.raises(openai.BadRequestError) as caught:
             speaker(site.url).create(**{"model": "m", "voice": "v", "input": "Hi.", **options})
         assert (caught.value.type, caught.value.param) == ("invalid_request_error", param)
         assert words in caught.value.body["message"]
+
+
+@pytest.mark.parametrize("format", [*CODECS, "pcm"])
+def test_input_with_no_words_is_a_short_silence_that_needs_no_worker(site, format):
+    def say(text, **more):
+        fields = {"model": "m", "voice": "v", "input": text, "response_format": format}
+        return speech.create(**fields, **more).content
+
+    speech = speaker(site.url)
+    [audio] = {say(text) for text in (".", "🙂", "", " \n", "… —", "<speak><break/></speak>")}
+    samples, rate = decode(audio, format)
+    *deltas, last = (json.loads(x[6:]) for x in say(".", stream_format="sse").splitlines() if x)
+
+    assert 0.24 < len(samples) / rate < 0.4 and np.abs(samples).max() < 1e-4
+    assert b"".join(base64.b64decode(event["audio"]) for event in deltas) == audio
+    assert last == {"type": "speech.audio.done"}
+    assert site.json("/v1/batches")["batches"] == []
+
+
+def test_null_is_the_default(site, board):
+    optional = ("model", "instructions", "response_format", "speed", "stream_format")
+    with ThreadPoolExecutor() as threads:
+        threads.submit(lambda: finish(site.db, claim(site.db, board().id)))
+        body = {"input": "Hi.", "voice": "v", **dict.fromkeys(optional)}
+        answer = site.post("/v1/audio/speech", json=body).raise_for_status()
+
+    assert answer.headers["content-type"] == "audio/mpeg"
+    assert [row.speed for row in site.service.results()] == [1]
+
+
+def test_the_lists_are_in_the_shapes_that_clients_read(site, worker):
+    client = openai.OpenAI(
+        base_url=f"{site.url}/v1",
+        api_key="none",
+        default_query={"api-version": "preview"},
+        _strict_response_validation=True,
+    )
+    models = [model.id for model in client.models.list()]
+    voices = {voice["id"]: voice["name"] for voice in site.json("/v1/audio/voices")["voices"]}
+
+    assert "tts-1" in models
+    assert [model["id"] for model in site.json("/v1/audio/models")["models"]] == models
+    assert (len(voices), voices["alloy"], voices["tiny"]) == (14, "alloy (tiny)", "tiny")
+    for voice in voices:
+        assert client.audio.speech.create(model=models[0], voice=voice, input=".").content
+
+
+def test_openais_names_are_different_speakers_of_the_real_kokoro(site, kokoro_model, tmp_path):
+    (config := tmp_path / "worker.toml").write_text(f'[voices.k]\nmodel = "{kokoro_model}"\n')
+
+    def say(voice):
+        body = {"input": "Hello.", "voice": voice, "response_format": "wav"}
+        answer = threads.submit(site.post, "/v1/audio/speech", json=body)
+        while not answer.done():
+            worker.wake()
+        return answer.result().raise_for_status().content
+
+    with HandWorker(config, min_free_memory_mb=0) as worker, ThreadPoolExecutor(1) as threads:
+        listed = site.json("/v1/audio/voices")["voices"][:13]
+        nova, fable, by_its_own_name = map(say, ("nova", "fable", "bm_fable"))
+
+    assert len({voice["name"].split()[1] for voice in listed}) == 13
+    assert nova != fable == by_its_own_name
+    assert [(row.voice, row.speaker, row.language) for row in site.service.results()][:2] == [
+        ("k", "af_nova", "en_US"),
+        ("k", "bm_fable", "en_GB"),
+    ]
 
 
 def test_with_no_worker_for_the_voice_it_answers_503_and_leaves_nothing_queued(site, worker):

@@ -72,7 +72,7 @@ def test_every_example_runs_in_the_pages_order_and_audio_can_be_had(page, site, 
             if answer.headers["content-type"].startswith("audio/"):
                 eventually(lambda: seconds_loaded(route.locator("audio")))  # noqa: B023
             if answer.headers["content-type"].startswith(("audio/", "application/zip")):
-                assert downloaded(route)[:2] in (b"RI", b"PK", b"ID", b"\xff\xf3")
+                assert downloaded(route)[:2] in (b"RI", b"PK", b"ID", b"\xff\xf3", b"\0\0")
             route.locator(".opblock-summary-control").click()
 
     assert [row.id for row in site.service.results("docs-example")] == ["hours", "welcome"]
