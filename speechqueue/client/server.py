@@ -1,9 +1,12 @@
 """The server's client: the public one, and the few things that only a server asks for."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from datetime import datetime
-from typing import Unpack
+from typing import Self, Unpack
 
+from speechqueue.client.backends import DryRun
+from speechqueue.client.backends.served import ServedBackend
 from speechqueue.client.client import Client
 from speechqueue.domain.clips import Track
 from speechqueue.domain.errors import SpeechQueueError
@@ -11,15 +14,15 @@ from speechqueue.domain.jobs import job_warnings
 from speechqueue.domain.options import SubmitValues
 from speechqueue.domain.reports.results import Filter, Result
 from speechqueue.domain.reports.review import SegmentReview
+from speechqueue.domain.submissions import Submission, SubmitPolicy
 from speechqueue.domain.voices import VoiceInfo
 from speechqueue.jobs.broker import ping
-from speechqueue.jobs.inputs.reader import Input
+from speechqueue.jobs.inputs.files import Input
 from speechqueue.jobs.live import LiveJob
 from speechqueue.jobs.output.archive import zip_batch
 from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.stored_book import StoredBook, read_book
 from speechqueue.jobs.settings import Settings
-from speechqueue.jobs.submitting.submitter import Submission
 from speechqueue.jobs.voice_names import VoiceNames, usual_voice
 from speechqueue.jobs.voices.catalogue import list_voices
 from speechqueue.jobs.watching.status import read_workers
@@ -36,12 +39,17 @@ from speechqueue.workers.voices import register_voices
 class ServerClient(Client):
     def __init__(self, settings: Settings, aliases: Mapping[str, str]) -> None:
         """Make the client. `aliases` maps each name on OpenAI's route to a voice."""
-        super().__init__(settings.database_url, settings.broker_url)
-        self._settings = settings
+        self._backend = self._local = self.backend = ServedBackend(settings)
+        self._submitter = self.backend.submitter
         self.monitor, self.sessions = Monitor(self._db), SessionStore(self._db)
         self.has_broker = self._submitter.celery is not None
         self.voice_names = VoiceNames(self._db, aliases)
-        self._asked_the_hub = False
+
+    def under_key(self, idempotency_key: str) -> Self:
+        """Return a client for one change, which takes effect once however often it is made."""
+        keyed = copy(self)
+        keyed._backend = keyed._local = keyed.backend = self.backend.under_key(idempotency_key)
+        return keyed
 
     def now(self) -> datetime:
         """Read the database's clock."""
@@ -103,11 +111,17 @@ class ServerClient(Client):
     def zip(self, batch: str, options: ExportOptions) -> Iterator[bytes]:
         return zip_batch(self._db, batch, options)
 
-    def voices(self, language: str | None = None) -> list[VoiceInfo]:
-        """List the voices. Only the first call waits for the hub's catalogue."""
-        known = self.known_voices(language) if self._asked_the_hub else super().voices(language)
-        self._asked_the_hub = True
-        return known
+    def preview(
+        self,
+        inputs: Sequence[Input],
+        *,
+        batch: str | None = None,
+        add: bool = False,
+        replace: bool = False,
+        **options: Unpack[SubmitValues],
+    ) -> DryRun:
+        """Do a dry run, and return what `dry_run` would only log as well."""
+        return self.backend.dry_run(self._draft(inputs, options), batch, SubmitPolicy(add, replace))
 
     def submit_once(
         self, inputs: Sequence[Input], *, batch: str, **options: Unpack[SubmitValues]
@@ -130,7 +144,3 @@ class ServerClient(Client):
             kept=0,
             dropped=0,
         )
-
-    def _find_local_models(self, voices: Collection[str]) -> Mapping[str, str]:
-        """Return no models, since a request goes by the workers' and not by this host's files."""
-        return {}

@@ -14,6 +14,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from speechqueue.client.backends.http import protocol
 from speechqueue.domain.errors import DatabaseError, InputError
 from speechqueue.domain.limits import MAX_SUBMISSION_BYTES
 from speechqueue.server.errors import error_response, wants_page
@@ -28,7 +29,9 @@ _MB = 1 << 20
 _BODY_BYTES = 16 * _MB
 _BODY_BYTES_BY_PATH = {
     **dict.fromkeys(_OPEN_PATHS, _MB),
-    **dict.fromkeys(("/submit", "/v1/batches", "/v1/manifests"), MAX_SUBMISSION_BYTES),
+    **dict.fromkeys(
+        ("/submit", "/v1/batches", "/v1/manifests", "/v1/voices"), MAX_SUBMISSION_BYTES
+    ),
 }
 _HEADERS = {
     "Content-Security-Policy": (
@@ -107,6 +110,8 @@ class Gate:
         request = Request(scope)
         request.state.admitted = False
         limit = _BODY_BYTES_BY_PATH.get(scope["path"], _BODY_BYTES)
+        if scope["path"].startswith(f"{protocol.PREFIX}/"):
+            limit = protocol.MAX_BODY_BYTES
         app = await self._refusal(request, limit) or self._app
         await app(scope, _limit_body(receive, limit), send_with_headers)
 
