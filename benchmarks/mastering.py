@@ -45,7 +45,8 @@ def report_word_error(path, parts):
     clips = [path.with_name(f"part-{number}.wav") for number in range(len(parts))]
     for clip, part in zip(clips, parts, strict=True):
         soundfile.write(clip, audio[round(part["start"] * rate) : round(part["end"] * rate)], rate)
-    pairs = transcribe([part["text"] for part in parts], clips)
+    # Whisper's normal form knows only the straight apostrophe.
+    pairs = transcribe([part["text"].replace("’", "'") for part in parts], clips)
     words = sum(len(written.split()) for written, _ in pairs)
     print(f"  word error: {percent_wrong(pairs):.2f}% of {words:,} words", flush=True)
 

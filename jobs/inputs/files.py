@@ -64,4 +64,4 @@ def _load_files(item: os.PathLike[str] | Upload | Files, bytes_left: int) -> Fil
         sources.append(load(name, stem, bytes_left))
         bytes_left -= len(sources[-1].data)
     cover = cover_of(os.fspath(item))
-    return Files(sources, warnings, cover and load(str(cover), cover.stem, bytes_left))
+    return Files(sources, warnings, load(str(cover), cover.stem, bytes_left) if cover else None)

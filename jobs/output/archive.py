@@ -1,9 +1,10 @@
-"""A batch as a zip, made while it is sent, so that neither memory nor disk has to hold it."""
+"""A batch as a zip, made while it is sent, so that no more than one of its files waits on disk."""
 
 import codecs
 import io
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from zipfile import ZipFile, ZipInfo
@@ -11,11 +12,13 @@ from zipfile import ZipFile, ZipInfo
 from speechqueue.domain.clips import Track
 from speechqueue.jobs.output.audio.encoding import Pipe, encode
 from speechqueue.jobs.output.audio.formats import ExportOptions
-from speechqueue.jobs.output.names import RESULTS_FILE, safe_name
+from speechqueue.jobs.output.audio.mastering import has_target
+from speechqueue.jobs.output.names import RESULTS_FILE
+from speechqueue.jobs.output.options import FolderOptions
+from speechqueue.jobs.output.outputs import Outputs, Row, warnings_in
 from speechqueue.jobs.output.results import write_csv
-from speechqueue.jobs.output.stored_book import StoredBook, read_book
-from speechqueue.jobs.output.subtitles import subtitles
 from speechqueue.storage.db.database import Database
+from speechqueue.storage.queue import batches
 from speechqueue.storage.reports import results, tracks
 
 _READ_BYTES = 1 << 16
@@ -23,37 +26,35 @@ _Entry = tuple[str, Iterable[bytes]]
 
 
 def zip_batch(db: Database, batch: str, options: ExportOptions) -> Iterator[bytes]:
-    """Stream the done jobs and `results.csv`, named as in an export. Errors come at the call."""
-    done = tracks.read_tracks(db, batch)
-    if options.format == "m4b" and done:
-        audio = _book_entries(read_book(db, batch, partial=True), options)
-    else:
-        audio = _job_entries(done, options)
-    return _zip(chain(audio, _results_entry(db, batch)))
+    """Stream the done jobs and `results.csv`, as an export writes them. Errors come at the call."""
+    outputs = Outputs(
+        FolderOptions(formats=[options]),
+        batches.stored_name(db, batch),
+        batches.read_book(db, batch),
+        lambda: map(vars, results.read(db, batch, {})),
+    )
+    return _zip(_entries(outputs, tracks.read_tracks(db, batch), options))
 
 
-def _job_entries(done: Sequence[Track], options: ExportOptions) -> Iterator[_Entry]:
-    for track in done:
-        yield f"{track.id}.{options.format}", encode(track, options)
-        if options.subtitles:
-            lines = subtitles([(0, track)], options.subtitles)
-            yield f"{track.id}.{options.subtitles}", map(str.encode, lines)
+def _entries(outputs: Outputs, done: Sequence[Track], options: ExportOptions) -> Iterator[_Entry]:
+    by_id, warnings = {track.id: track for track in done}, defaultdict[str, list[str]](list)
+    for file in chain(chain.from_iterable(map(outputs.of_job, done)), outputs.of_joined(done)):
+        if file.origin.job and file.name.endswith(".wav") and not has_target(options):
+            yield file.name, encode(by_id[file.origin.job], options)  # It need not wait on disk.
+            continue
+        with tempfile.TemporaryFile() as written:
+            for id, found in warnings_in(file.write(written), file.origin).items():
+                warnings[id] += found
+            written.seek(0)
+            yield file.name, iter(lambda: written.read(_READ_BYTES), b"")
 
+    def with_files(row: Row) -> Row:
+        if (id := row["id"]) not in by_id:
+            return outputs.describe(row, (), ())
+        names = outputs.job_names(id) + outputs.joined_names()
+        return outputs.describe(row, names, [*warnings.get(id, ()), *warnings.get("", ())])
 
-def _book_entries(book: StoredBook, options: ExportOptions) -> Iterator[_Entry]:
-    stem = safe_name(book.batch)
-    with tempfile.TemporaryFile() as file:
-        book.write(options, file)
-        file.seek(0)
-        yield f"{stem}.{options.format}", iter(lambda: file.read(_READ_BYTES), b"")
-    if options.subtitles:
-        lines = subtitles(book.timeline(options), options.subtitles)
-        yield f"{stem}.{options.subtitles}", map(str.encode, lines)
-
-
-def _results_entry(db: Database, batch: str) -> Iterator[_Entry]:
-    table = io.StringIO()
-    write_csv(map(vars, results.read(db, batch, {})), table)
+    write_csv(map(with_files, outputs.rows), table := io.StringIO())
     yield RESULTS_FILE, [codecs.BOM_UTF8, table.getvalue().encode()]
 
 

@@ -24,8 +24,8 @@ from speechqueue.jobs.output.growing import GrowingTrack
 from speechqueue.jobs.output.layouts import Utterance
 from speechqueue.jobs.output.names import RESULTS_FILE
 from speechqueue.jobs.output.options import FolderOptions
-from speechqueue.jobs.output.outputs import OutputFile, Outputs, Row
-from speechqueue.jobs.output.results import path_columns, warnings_of, write_csv
+from speechqueue.jobs.output.outputs import OutputFile, Outputs, Row, warnings_in
+from speechqueue.jobs.output.results import write_csv
 
 
 class Exporter:
@@ -47,7 +47,7 @@ class Exporter:
     ) -> None:
         self._folder = ExportFolder(out, overwrite)
         self._options, self._batch, self._chosen = options, batch, chosen
-        self._outputs = Outputs(options, batch, book, read_rows)
+        self._outputs = Outputs(options, batch, book, read_rows, chosen is not None)
         self._digests: dict[str, str] = {}
         self._current: dict[str, LedgerEntry] = {}
         """This export's files, whether it wrote or skipped them."""
@@ -65,11 +65,11 @@ class Exporter:
         `stored` gives the audio that there is for some ids. A file that has the very bytes that
         this would become is ours from here on.
         """
-        names = {RESULTS_FILE: None, **self._outputs.all_names(ids, self._is_part)}
+        names = {RESULTS_FILE: None, **self._outputs.all_names(ids)}
         if foreign := {name: id for name, id in names.items() if self._folder.is_foreign(name)}:
             owners = set(ids) if self._options.joined else set(filter(None, foreign.values()))
             tracks = list(stored(owners))
-            joined = self._outputs.of_joined(tracks, self._is_part)
+            joined = self._outputs.of_joined(tracks)
             for file in chain(*map(self._outputs.of_job, tracks), joined):
                 if file.name in foreign:
                     with suppress(ForeignFileError):
@@ -127,24 +127,21 @@ class Exporter:
         held = {id: self._files_of(track) for id, track in done.items() if id not in suspects}
         if self._outputs.layout:
             self._write_manifest(rows, held)
+        described = (self._with_files(row, held.get(row["id"], ())) for row in rows)
         with self._folder.draft(RESULTS_FILE) as draft:
             # Without the byte order mark, Excel reads UTF-8 as the local code page.
-            write_csv(self._with_files(rows, held), codecs.getwriter("utf-8-sig")(draft))  # type: ignore[arg-type]
+            write_csv(described, codecs.getwriter("utf-8-sig")(draft))  # type: ignore[arg-type]
             self._folder.publish(draft, RESULTS_FILE)
         finished_at = {row["id"]: row.get("finished_at") for row in rows}
         digests = {id: track.digest for id, track in done.items()}
         self._remove_stale(BatchAudio(self._batch, finished_at, digests, dropped, self._chosen))
         return self._report(not_done, sum(track.id in suspects for track in chosen))
 
-    @property
-    def _is_part(self) -> bool:
-        return self._chosen is not None
-
     def _is_chosen(self, id: str) -> bool:
         return self._chosen is None or id in self._chosen
 
     def _write_joined(self, tracks: Sequence[Track], not_done: int) -> None:
-        for file in self._outputs.of_joined(tracks, self._is_part):
+        for file in self._outputs.of_joined(tracks):
             self._write(file)
         if self._options.joined and tracks and not_done:
             whole, parts = ("programme", "jobs") if self._options.join else ("book", "chapters")
@@ -163,9 +160,7 @@ class Exporter:
             Origin(self._batch, track.id, track.digest),
         )
         if self._is_chosen(track.id):
-            return [
-                self._current[name] for name in names + self._outputs.joined_names(self._is_part)
-            ]
+            return [self._current[name] for name in names + self._outputs.joined_names()]
         entries = filter(None, map(self._folder.ledger.unmodified, names))
         return [entry for entry in entries if entry.origin == origin]
 
@@ -176,18 +171,9 @@ class Exporter:
             listed = " and ".join(map(str, sorted(rates)))
             self._warnings.append(f"the set mixes {listed} Hz; --sample-rate gives it one rate")
 
-    def _with_files(self, rows: Iterable[Row], held: Mapping[str, list[LedgerEntry]]) -> list[Row]:
-        """Add to each row the paths of its files, and their warnings."""
-        outputs, annotated = self._outputs, list[Row]()
-        for row in rows:
-            id = row["id"]
-            entries = held.get(id, [])
-            names = outputs.job_names(id) + outputs.joined_names(self._is_part)
-            paths = path_columns(names, {entry.name for entry in entries})
-            found = dict.fromkeys(w for entry in entries for w in _warnings_in(entry).get(id, ()))
-            warnings = {"warnings": [*warnings_of(row), *found]} if found else {}
-            annotated.append({**row, **paths, **warnings})
-        return annotated
+    def _with_files(self, row: Row, entries: Sequence[LedgerEntry]) -> Row:
+        found = (warnings_in(entry, entry.origin).get(row["id"], ()) for entry in entries)
+        return self._outputs.describe(row, [entry.name for entry in entries], chain(*found))
 
     def _remove_stale(self, audio: BatchAudio) -> None:
         entries = self._folder.ledger.entries
@@ -217,13 +203,16 @@ class Exporter:
     def _report(self, not_done: int, suspects: int) -> Exported:
         entries = [e for name, e in self._current.items() if name in self._folder.ledger.entries]
         warnings = [
-            (id, w) for e in entries for id, found in _warnings_in(e).items() for w in found
+            (id, w)
+            for e in entries
+            for id, found in warnings_in(e, e.origin).items()
+            for w in found
         ]
         cover = self._outputs.book.cover
         is_tagged = any(FORMATS[each.format].has_tags for each in self._options.formats)
         if entries and cover and is_tagged and (problem := cover_problem(cover)):
             warnings.append(("", f"the cover is left out, because {problem}"))
-        if self._is_part and not self._chosen:
+        if self._chosen is not None and not self._chosen:
             warnings.append(("", "no job is among those chosen"))
         warnings += [("", warning) for warning in self._warnings]
         files = [entry.name for entry in entries if entry.name in self._written]
@@ -233,19 +222,7 @@ class Exporter:
             warnings=[f"{id or self._batch}: {text}" for id, text in dict.fromkeys(warnings)],
             removed=self._removed,
             files=files,
-            checks=[check for entry in entries for check in _checks_in(entry)],
+            checks=[replace(RuleCheck(*c), file=e.name) for e in entries for c in e.checks],
             not_done=not_done,
             suspects_left_out=suspects,
         )
-
-
-def _checks_in(entry: LedgerEntry) -> list[RuleCheck]:
-    return [replace(RuleCheck(*check), file=entry.name) for check in entry.checks]
-
-
-def _warnings_in(entry: LedgerEntry) -> Mapping[str, list[str]]:
-    """A file's warnings by job id, with one for each check that it failed."""
-    if not (failed := [check.describe() for check in _checks_in(entry) if not check.passed]):
-        return entry.warnings
-    id = (entry.origin and entry.origin.job) or ""
-    return {**entry.warnings, id: [*entry.warnings.get(id, ()), *failed]}

@@ -28,7 +28,7 @@ class JoinedOptions(ExportOptions):
 
 
 class FolderOptions(UserModel):
-    """Checks `ExportValues`. These may name a file, so no HTTP request is ever made into them."""
+    """Checks `ExportValues`."""
 
     formats: Sequence[ExportOptions] = (ExportOptions(),)
     """In the order given."""
@@ -41,7 +41,7 @@ class FolderOptions(UserModel):
 
     @classmethod
     def from_values(cls, values: Mapping[str, Any]) -> Self:
-        """Check the user's values, and read the cover."""
+        """Check the values and read the cover. This opens a path, so never give it a request's."""
         own = {name: values.get(name) for name in cls.model_fields.keys() - {"formats"}}
         shared = {name: value for name, value in values.items() if name not in own}
         kind = JoinedOptions if cls.parse({"join": own["join"]}).join else ExportOptions

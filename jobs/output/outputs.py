@@ -8,14 +8,16 @@ from typing import IO, Any, NamedTuple
 from speechqueue.domain.clips import Track
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.jobs import Book
+from speechqueue.domain.reports.exports import RuleCheck
 from speechqueue.jobs.output.audio.formats import FORMATS, ExportOptions
 from speechqueue.jobs.output.audio.mastering import write_programme
 from speechqueue.jobs.output.audio.programme import Programme
 from speechqueue.jobs.output.audio.tags import Tags
-from speechqueue.jobs.output.folder.ledger import LedgerEntry, Notes, Origin, fingerprint
+from speechqueue.jobs.output.folder.ledger import LedgerEntry, Notes, Origin, Warnings, fingerprint
 from speechqueue.jobs.output.layouts import LAYOUTS, Example, Utterance, read_texts
 from speechqueue.jobs.output.names import safe_name
 from speechqueue.jobs.output.options import FolderOptions
+from speechqueue.jobs.output.results import path_columns, warnings_of
 from speechqueue.jobs.output.subtitles import subtitles, subtitles_made_from
 
 Row = Mapping[str, Any]
@@ -34,13 +36,22 @@ class OutputFile(NamedTuple):
 
 
 class Outputs:
-    """Plans one batch's files. `read_rows` lists all its jobs, and is called only if need be."""
+    """Plans one batch's files. `read_rows` lists all its jobs, and is called only if need be.
+
+    `is_part` says that only some of the jobs are exported.
+    """
 
     def __init__(
-        self, options: FolderOptions, batch: str, book: Book, read_rows: Callable[[], Iterable[Row]]
+        self,
+        options: FolderOptions,
+        batch: str,
+        book: Book,
+        read_rows: Callable[[], Iterable[Row]],
+        is_part: bool = False,
     ) -> None:
         self.layout = LAYOUTS[options.layout] if options.layout else None
         self._options, self._batch, self._read_rows = options, batch, read_rows
+        self._is_part = is_part
         book = options.complete(book)
         self._is_book = book != Book()
         self.book = replace(book, title=book.title or batch)
@@ -49,14 +60,14 @@ class Outputs:
         """The names of a job's own files, audio first."""
         return _names(self.layout.stem(id) if self.layout else id, self._options.per_job)
 
-    def joined_names(self, is_part: bool) -> list[str]:
+    def joined_names(self) -> list[str]:
         """The names of the files that hold several jobs. A choice never replaces the whole."""
-        return _names(safe_name(self._batch) + "-selection" * is_part, self._options.joined)
+        return _names(safe_name(self._batch) + "-selection" * self._is_part, self._options.joined)
 
-    def all_names(self, ids: Collection[str], is_part: bool) -> dict[str, str | None]:
+    def all_names(self, ids: Collection[str]) -> dict[str, str | None]:
         """Name every file of these jobs, with the id of the one job that it holds, if it does."""
         names: dict[str, str | None] = {name: id for id in ids for name in self.job_names(id)}
-        for name in self.joined_names(is_part) if ids else ():
+        for name in self.joined_names() if ids else ():
             if name in names and len(ids) > 1:
                 raise InputError(
                     f"{name} would be both the job {names[name]!r} and the whole book; "
@@ -88,12 +99,12 @@ class Outputs:
             timeline = [(start or 0, track) for start, _ in programme.timeline]
             yield _subtitle_file(names[-1], origin, timeline)
 
-    def of_joined(self, tracks: Sequence[Track], is_part: bool) -> Iterator[OutputFile]:
-        if not (tracks and (names := self.joined_names(is_part))):
+    def of_joined(self, tracks: Sequence[Track]) -> Iterator[OutputFile]:
+        if not (tracks and (names := self.joined_names())):
             return
         ids, book = [track.id for track in tracks], self.book
         digest = fingerprint([track.digest for track in tracks])
-        origin = Origin(self._batch, None, digest, jobs=ids if is_part else None)
+        origin = Origin(self._batch, None, digest, jobs=ids if self._is_part else None)
         chapters = [(track.id, track.title, track.digest) for track in tracks]
         for name, options in zip(names, self._options.joined, strict=False):
             if self._options.join and options.loudness is None and self._has_several_voices(ids):
@@ -124,6 +135,12 @@ class Outputs:
         origin = Origin(self._batch, None, digest, files=[clip.name for _, clip in clips])
         return OutputFile(layout.manifest, text, origin, write)
 
+    def describe(self, row: Row, present: Collection[str], warnings: Iterable[str]) -> Row:
+        """Add to a job's row the paths of its files that are present, and their warnings."""
+        paths = path_columns(self.job_names(row["id"]) + self.joined_names(), present)
+        found = list(dict.fromkeys(warnings))
+        return {**row, **paths, **({"warnings": warnings_of(row) + found} if found else {})}
+
     @cached_property
     def rows(self) -> list[Row]:
         return list(self._read_rows())
@@ -151,6 +168,15 @@ class Outputs:
             return Notes(findings.warnings, list(map(astuple, findings.checks)), utterance)
 
         return write
+
+
+def warnings_in(notes: Notes | LedgerEntry, origin: Origin | None) -> Warnings:
+    """A file's warnings by job id, with one for each check that it failed."""
+    checks = (RuleCheck(*check) for check in notes.checks)
+    if not (failed := [check.describe() for check in checks if not check.passed]):
+        return notes.warnings
+    id = (origin and origin.job) or ""
+    return {**notes.warnings, id: [*notes.warnings.get(id, ()), *failed]}
 
 
 def _names(stem: str, formats: Sequence[ExportOptions]) -> list[str]:

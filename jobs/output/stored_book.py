@@ -7,8 +7,10 @@ from typing import IO
 from speechqueue.domain.clips import Track
 from speechqueue.domain.errors import NotReadyError, UnfinishedError
 from speechqueue.domain.jobs import Book
-from speechqueue.jobs.output.audio.audiobook import chapter_bounds, write_audiobook
+from speechqueue.jobs.output.audio.encoding import write_or_refuse
 from speechqueue.jobs.output.audio.formats import ExportOptions
+from speechqueue.jobs.output.audio.programme import Programme
+from speechqueue.jobs.output.audio.tags import Tags
 from speechqueue.jobs.watching.status import read_status
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue import batches
@@ -28,12 +30,12 @@ class StoredBook:
         return self.book, [(track.id, track.title, track.digest) for track in self.chapters]
 
     def write(self, options: ExportOptions, file: IO[bytes]) -> None:
-        write_audiobook(self.chapters, options, self.book, file)
+        programme, tags = Programme(self.chapters, options), Tags.of_book(self.book)
+        write_or_refuse(programme, tags, file, f"batch {self.batch!r}")
 
     def timeline(self, options: ExportOptions) -> list[tuple[float, Track]]:
         """List each chapter with the second that it starts at."""
-        rate, bounds = chapter_bounds(self.chapters, options)
-        return [(bounds[index] / rate, track) for index, track in enumerate(self.chapters)]
+        return Programme(self.chapters, options).timeline
 
 
 def read_book(db: Database, batch: str, *, partial: bool) -> StoredBook:

@@ -6,7 +6,7 @@ import pytest
 from pydantic_core import to_json
 
 from speechqueue.domain.options import ExportValues, declared
-from support.files import epub, picture, xhtml
+from support.files import cover_of, epub, picture, xhtml
 
 SSML = '<speak>One <mark name="m"/> two.<break time="1s"/>Three.<break time="1s"/></speak>'
 
@@ -46,3 +46,19 @@ def test_audio_and_records(database_url, book, local, remote):
         lambda client: client.voices("en"),
     ):
         assert to_json(ask(local)) == to_json(ask(remote))
+
+
+def test_a_folders_cover_and_a_choice_of_jobs(local, remote, worker):
+    Path("tale").mkdir()
+    for name, content in {
+        "1.txt": b"We sail.",
+        "2.txt": b"We land.",
+        "cover.png": picture(),
+    }.items():
+        Path("tale", name).write_bytes(content)
+    remote.submit(Path("tale"), voice="tiny", batch="b")
+    worker.drain()
+    options = {"search": "land", "format": ["mp3", "g722"], "loudness": -16}
+    assert remote.export("b", "there", **options) == local.export("b", "here", **options)
+    assert sorted(map(str, contents("there"))) == ["2.g722", "2.mp3", "results.csv"]
+    assert cover_of(Path("there/2.mp3")) == picture()

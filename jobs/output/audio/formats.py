@@ -81,8 +81,8 @@ FORMATS = {
     "opus": Format("audio/ogg", _OPUS_RATES, 48_000, "ogg", "libopus", _SHORT_PAGES, 1),
     "ulaw": Format("audio/basic", (8_000,), 8_000, "mulaw", "pcm_mulaw"),
     "alaw": Format("audio/x-alaw-basic", (8_000,), 8_000, "alaw", "pcm_alaw"),
-    "g722": Format("audio/G722", (16_000,), 16_000, "g722", "g722", overshoot_db=1),
-    "sln16": Format("audio/pcm", (16_000,), 16_000, "s16le", "pcm_s16le"),
+    "g722": Format("audio/g722", (16_000,), 16_000, "g722", "g722", overshoot_db=1),
+    "sln16": Format("audio/x-sln16", (16_000,), 16_000, "s16le", "pcm_s16le"),
     # On loud speech, FFmpeg's default AAC coder now and then makes a spike of several decibels.
     "m4b": Format(
         "audio/mp4", _AAC_RATES, None, "mp4", "aac", {"brand": "M4B "}, 1, {"aac_coder": "fast"}

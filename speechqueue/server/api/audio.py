@@ -9,7 +9,7 @@ from pydantic import Field
 
 from speechqueue.domain.clips import SAMPLE_BYTES, Track
 from speechqueue.domain.errors import NotReadyError, UnfinishedError
-from speechqueue.domain.limits import MAX_TAKE
+from speechqueue.domain.limits import MAX_PAUSE_SECONDS, MAX_TAKE
 from speechqueue.jobs.output.audio.encoding import write_audio
 from speechqueue.jobs.output.audio.formats import MEDIA_TYPES, ExportOptions
 from speechqueue.jobs.output.audio.wav import wav_range, wav_size
@@ -52,7 +52,7 @@ class JobAudioQuery(ExportQuery):
     )
 
 
-@with_export_options(but=("format", "subtitles"))
+@with_export_options(but=("format", "subtitles", "preset"))
 class BookQuery(ExportQuery):
     partial: bool = Field(False, description="Leave out the jobs that are not done.")
 
@@ -101,9 +101,12 @@ def get_subtitles(
     batch: Batch,
     id: JobId,
     format: Annotated[_SubtitleFormat, Query()] = "srt",
+    head_silence: Annotated[
+        float, Query(ge=0, le=MAX_PAUSE_SECONDS, description="As given for the audio, in seconds.")
+    ] = 0,
 ) -> Response:
     """A done job's subtitles, as `speechqueue export --subtitles` writes them."""
-    return _send_subtitles(request, id, [(0, queue.track(batch, id))], format)
+    return _send_subtitles(request, id, [(head_silence, queue.track(batch, id))], format)
 
 
 @router.head("/audiobook", include_in_schema=False)

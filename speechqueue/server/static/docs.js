@@ -6,7 +6,13 @@ dark.addEventListener("change", follow);
 follow();
 
 // The extensions of audio that has no header, which a browser cannot play, and of the rest.
-const RAW = { "audio/basic": "ulaw", "audio/x-alaw-basic": "alaw", "audio/pcm": "pcm" };
+const RAW = {
+  "audio/basic": "ulaw",
+  "audio/x-alaw-basic": "alaw",
+  "audio/g722": "g722",
+  "audio/x-sln16": "sln16",
+  "audio/pcm": "pcm",
+};
 const PLAYABLE = {
   "audio/wav": "wav",
   "audio/flac": "flac",

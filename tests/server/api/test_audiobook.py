@@ -10,6 +10,7 @@ import av
 import numpy as np
 import pytest
 
+import speechqueue
 from speechqueue.domain.jobs import Book, Draft
 from speechqueue.jobs.output import stored_book
 from speechqueue.jobs.output.audio.formats import ExportOptions
@@ -39,7 +40,7 @@ def chapters(site):
 @pytest.fixture
 def encodings(monkeypatch):
     """Counts the books that are encoded. A test may put in `during`, to be called after each."""
-    write = stored_book.write_audiobook
+    write = stored_book.write_or_refuse
 
     class Encodings:
         count, during = 0, None
@@ -50,7 +51,7 @@ def encodings(monkeypatch):
         if Encodings.during:
             Encodings.during()
 
-    monkeypatch.setattr(stored_book, "write_audiobook", counted)
+    monkeypatch.setattr(stored_book, "write_or_refuse", counted)
     return Encodings
 
 
@@ -169,3 +170,23 @@ def test_options_are_checked_as_an_exports_are(site, chapters):
         assert site.get(path).status_code == 400, path
     zip_route = site.json("/openapi.json")["paths"]["/v1/batches/{batch}/zip"]["get"]
     assert {each["name"] for each in zip_route["parameters"]} >= set(ExportOptions.model_fields)
+
+
+def test_a_zip_for_acx_is_what_an_export_writes(site, chapters, tmp_path):
+    query = "preset=acx&head_silence=2&subtitles=srt"
+    archive = zipfile.ZipFile(io.BytesIO(site.get(f"/v1/batches/b/zip?{query}").content))
+    with speechqueue.Client() as client:
+        exported = client.export("b", tmp_path, preset="acx", head_silence=2, subtitles="srt")
+    assert archive.namelist() == [*exported.files, "results.csv"]
+    assert all(archive.read(name) == (tmp_path / name).read_bytes() for name in archive.namelist())
+    moved = site.get("/v1/batches/b/subtitles/c/1?head_silence=2")
+    assert moved.content == archive.read("c/1.srt")
+
+
+def test_a_target_that_is_missed_is_an_error_or_in_a_zip_a_warning(site, chapters):
+    query = "loudness=-5&peak=-20"
+    for route in (f"{BOOK}?{query}", f"/v1/batches/b/audio/c/1?format=g722&{query}"):
+        response = site.get(route)
+        assert (response.status_code, "its loudness is" in response.text) == (400, True)
+    archive = zipfile.ZipFile(io.BytesIO(site.get(f"/v1/batches/b/zip?{query}").content))
+    assert archive.read("results.csv").count(b"its loudness is") == 2
