@@ -19,6 +19,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.files import loudness, packet_sizes, probe, rms_db, sound_span
 
 TARGETS_LUFS = -16, -14
+HEARD_LUFS = -16
 FORMATS = "wav", "mp3", "opus", "m4b", "ulaw", "g722"
 WHISPER_SECONDS = 28  # It hears 30 at most.
 
@@ -45,8 +46,9 @@ def report_word_error(path, parts):
     clips = [path.with_name(f"part-{number}.wav") for number in range(len(parts))]
     for clip, part in zip(clips, parts, strict=True):
         soundfile.write(clip, audio[round(part["start"] * rate) : round(part["end"] * rate)], rate)
-    # Whisper's normal form knows only the straight apostrophe.
-    pairs = transcribe([part["text"].replace("’", "'") for part in parts], clips)
+    # Whisper's normal form knows only the straight apostrophe, and drops what is in brackets.
+    plain = str.maketrans("’()[]", "'    ")
+    pairs = transcribe([part["text"].translate(plain) for part in parts], clips)
     words = sum(len(written.split()) for written, _ in pairs)
     print(f"  word error: {percent_wrong(pairs):.2f}% of {words:,} words", flush=True)
 
@@ -81,7 +83,8 @@ def main(folder, chapter, *options):
         paths = export(folder, f"at{lufs}", "--loudness", lufs, *formats)
         for path in paths:
             report_level(path)
-        report_word_error(paths[0], parts)
+        if lufs == HEARD_LUFS:
+            report_word_error(paths[0], parts)
     print("--preset acx")
     report_acx(*export(folder, "acx", "--preset", "acx"))
 

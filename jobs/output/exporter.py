@@ -122,7 +122,10 @@ class Exporter:
         chosen = [track for id, track in done.items() if self._is_chosen(id)]
         not_done = sum(self._is_chosen(row["id"]) and row["id"] not in done for row in rows)
         for track in chosen:
-            self._leave_out(track.id) if track.id in suspects else self.add(track)
+            if track.id in suspects:
+                self._leave_out(track.id)
+            else:
+                self.add(track)
         self._write_joined(chosen, not_done)
         held = {id: self._files_of(track) for id, track in done.items() if id not in suspects}
         if self._outputs.layout:
@@ -155,12 +158,10 @@ class Exporter:
 
     def _files_of(self, track: Track) -> list[LedgerEntry]:
         """Find the job's files in this export's formats. One that is not chosen may have some."""
-        names, origin = (
-            self._outputs.job_names(track.id),
-            Origin(self._batch, track.id, track.digest),
-        )
+        names = self._outputs.job_names(track.id)
         if self._is_chosen(track.id):
             return [self._current[name] for name in names + self._outputs.joined_names()]
+        origin = Origin(self._batch, track.id, track.digest)
         entries = filter(None, map(self._folder.ledger.unmodified, names))
         return [entry for entry in entries if entry.origin == origin]
 

@@ -29,12 +29,12 @@ def test_valid_utf_8_is_never_taken_for_windows_1252(text):
 
 def test_a_folder_is_read_in_natural_order_without_its_litter(tmp_path):
     wanted = ["ch 2.txt", "ch 2b.txt", "Ch 10.md", "extras/end.txt"]
-    for name in [*wanted, "._ch 2.txt", "~$p.xlsx", ".git/a.txt", "cover.jpg", "results.csv"]:
+    for name in [*wanted, "._ch 2.txt", "~$p.xlsx", ".git/a.txt", "map.jpg", "results.csv"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("Hi")
     found = read_inputs([tmp_path])
     assert [job["id"] for job in jobs(found)] == ["ch 2", "ch 2b", "Ch 10", "extras/end"]
-    assert found.warnings == [f"{tmp_path}: skipped cover.jpg, results.csv"]
+    assert found.warnings == [f"{tmp_path}: skipped map.jpg, results.csv"]
 
 
 @pytest.mark.parametrize(
