@@ -58,6 +58,9 @@ services:
     environment:
       <<: *queue
       SPEECHQUEUE_TOKEN: ${SPEECHQUEUE_TOKEN:?set it in .env}
+      SPEECHQUEUE_WEBHOOKS: ${SPEECHQUEUE_WEBHOOKS:-}
+      SPEECHQUEUE_WEBHOOK_SECRET: ${SPEECHQUEUE_WEBHOOK_SECRET:-}
+      SPEECHQUEUE_EXPIRE_SPEECH: ${SPEECHQUEUE_EXPIRE_SPEECH:-}
     depends_on: *after-the-queue
     ports: ["${WEB_ADDRESS:-127.0.0.1}:8000:8000"]
     volumes: ["cache:/cache"]

@@ -71,3 +71,19 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.voice }} on {{ $labels.worker }} measured 30 dB or less."
+
+      - alert: SpeechQueueWebhookFailing
+        expr: speechqueue_webhook_events{state="failing"} > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} events are not reaching {{ $labels.webhook }}. The overview says why."
+
+      # An event that is given up stays listed for days, so only a rise is news.
+      - alert: SpeechQueueWebhookGivenUp
+        expr: >
+          speechqueue_webhook_events{state="given_up"}
+          > min_over_time(speechqueue_webhook_events{state="given_up"}[1h])
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.webhook }} will never hear of a batch's end: it failed for a day."

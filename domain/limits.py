@@ -22,6 +22,8 @@ MAX_RECORD_BYTES = 16 * 1024 * 1024
 MAX_PAGE_BYTES = 32 * 1024 * 1024
 """An HTML file, or one of the files inside an EPUB or DOCX, unpacked."""
 MAX_PAGE_TAGS = 1_000_000
+MIN_EXPIRY_SECONDS = 60
+"""Whoever waits for a batch needs time to see that it has ended, and to fetch it."""
 
 MAX_TAKE = 1000
 """The highest number that a person may give a take."""

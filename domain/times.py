@@ -3,6 +3,8 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from speechqueue.domain.limits import MIN_EXPIRY_SECONDS
+
 _UNITS = {
     unit[0]: timedelta(**{unit: 1}) for unit in ("seconds", "minutes", "hours", "days", "weeks")
 }
@@ -19,6 +21,15 @@ def parse_age(text: str) -> timedelta:
     if number >= _MAX_AGE / unit:
         raise ValueError(f"{text!r} is too long an age; it must be under 10000w.")
     return number * unit
+
+
+def check_expiry(text: str) -> str:
+    """Check how long a batch is to be kept: an age, or `never`, which comes back as just that."""
+    if text.strip().lower() == "never":
+        return "never"
+    if parse_age(text).total_seconds() < MIN_EXPIRY_SECONDS:
+        raise ValueError(f"{text!r} leaves no time to fetch the audio; give 1m or more.")
+    return text
 
 
 def spell_age(age: timedelta) -> str:

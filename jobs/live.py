@@ -1,5 +1,6 @@
 """A live job is one that somebody is waiting to hear: it goes first, and ends when they leave."""
 
+import re
 import secrets
 import threading
 import time
@@ -29,6 +30,7 @@ from speechqueue.storage.queue import batches
 from speechqueue.storage.reports import tracks
 
 PRIORITY = 100
+BATCH_NAME = re.compile(r"speech-[0-9]{8}-[0-9]{2}(-[0-9]+)?")
 
 _HEADER_HOLDS_LENGTH = ("wav", "flac")
 _POLL_SECONDS = 0.02, 0.25
@@ -53,14 +55,21 @@ class LiveJob:
     If the voice's model changes, another batch begins, since nobody wants the earlier jobs again.
     """
 
-    def __init__(self, submitter: Submitter, db: Database, text: str, options: RequestOptions):
+    def __init__(
+        self,
+        submitter: Submitter,
+        db: Database,
+        text: str,
+        options: RequestOptions,
+        expire: str | None = None,
+    ):
         now = datetime.now(UTC)
         self.id = f"{now:%H%M%S}-{secrets.token_hex(4)}"
         fields = {**options, "text": text, "priority": PRIORITY}
         request = Request.parse({"id": self.id, "origin": "input", **fields})
         self._db, self._voice = db, request.voice
         self._listener_left = threading.Event()
-        checked = draft(db, request, {})
+        checked = draft(db, request, {"expire": expire})
         for suffix in chain([""], (f"-{number}" for number in count(2))):
             self.batch = f"speech-{now:%Y%m%d-%H}{suffix}"
             with suppress(VoiceChangedError):

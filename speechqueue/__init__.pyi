@@ -23,10 +23,12 @@ from .domain.reports.review import RareWord as RareWord
 from .domain.reports.review import SegmentReview as SegmentReview
 from .domain.reports.review import StoredTake as StoredTake
 from .domain.reports.status import BatchStatus as BatchStatus
+from .domain.reports.status import FailedEvent as FailedEvent
 from .domain.reports.status import PlanStatus as PlanStatus
 from .domain.reports.status import SlotStatus as SlotStatus
 from .domain.reports.status import Status as Status
 from .domain.reports.status import Waiting as Waiting
+from .domain.reports.status import WebhookStatus as WebhookStatus
 from .domain.reports.status import WorkerObstacle as WorkerObstacle
 from .domain.reports.status import WorkerStatus as WorkerStatus
 from .domain.voices import VoiceInfo as VoiceInfo

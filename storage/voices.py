@@ -71,8 +71,14 @@ def read_recording(db: Database, digest: str) -> Recording:
 
 
 def free_unused_recordings(db: Database) -> None:
-    used = [select(t.c.clone_digest).where(t.c.clone_digest.is_not(None)) for t in (voices, lanes)]
     with db.write() as connection:
-        connection.execute(
-            reference_clips.delete().where(*map(reference_clips.c.digest.not_in, used))
-        )
+        free_recordings(connection, true())
+
+
+def free_recordings(connection: Connection, which: ColumnElement[bool]) -> None:
+    """Delete those of the recordings that no voice or batch uses."""
+    digest = reference_clips.c.digest
+    # Of two deletions that each took one of a recording's last users, the later must see both.
+    connection.execute(select(digest).where(which).order_by(digest).with_for_update(key_share=True))
+    used = [select(t.c.clone_digest).where(t.c.clone_digest.is_not(None)) for t in (voices, lanes)]
+    connection.execute(reference_clips.delete().where(which, *map(digest.not_in, used)))

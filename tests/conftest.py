@@ -37,6 +37,8 @@ def isolated_queue(monkeypatch, tmp_path):
     """No test sees the user's own queue, broker or configuration."""
     for name in ("BROKER_URL", "CONFIG", "LEASE_SECONDS", "TOKEN"):
         monkeypatch.delenv(f"SPEECHQUEUE_{name}", raising=False)
+    for name in ("WEBHOOKS", "WEBHOOK_SECRET", "EXPIRE_SPEECH"):
+        monkeypatch.delenv(f"SPEECHQUEUE_{name}", raising=False)
     monkeypatch.setenv("SPEECHQUEUE_DATABASE_URL", f"sqlite:///{tmp_path}/queue.db")
 
 

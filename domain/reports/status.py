@@ -182,10 +182,52 @@ class BatchStatus(BatchCounts):
     """The time that it still needs at its recent pace, if it has one."""
     waiting: Sequence[Waiting]
     """Why its queued jobs wait."""
+    notify: Sequence[str] = ()
+    """The webhooks that are told each time that it ends."""
+    expire_after_seconds: float | None = None
+    """How long it is kept after it ends; None is for ever."""
+    expires_at: datetime | None = None
+    """When it will be deleted. None while it is unfinished."""
 
     @property
     def finished(self) -> bool:
         return self.queued + self.running == 0
+
+
+@dataclass(frozen=True)
+class FailedEvent:
+    """An event that is not reaching its webhook."""
+
+    id: str
+    """Its `webhook-id`."""
+    batch: str
+    """The batch that it tells of, which may be gone."""
+    made_at: datetime
+    """When the batch ended."""
+    attempts: int
+    """How often it has been sent."""
+    error: str
+    """Why it has not been delivered."""
+    next_attempt_at: datetime | None
+    """When it is due again. None if it has been given up."""
+
+
+@dataclass(frozen=True)
+class WebhookStatus:
+    """A webhook, and the events that it has not yet taken."""
+
+    name: str
+    """What `notify` calls it."""
+    is_served: bool
+    """Whether a running server has it."""
+    pending: int
+    """Events that are on their way, and have not failed."""
+    failing: int
+    """Events that have failed and will be sent again, or that no running server can send."""
+    given_up: int
+    """Events that failed for a day, in the last week."""
+    failures: Sequence[FailedEvent]
+    """The newest few of those that are failing or given up."""
 
 
 @dataclass(frozen=True)
@@ -198,6 +240,8 @@ class Status:
     """The batch asked for, or else those that are unfinished or recent, newest first."""
     workers: Sequence[WorkerStatus]
     """Those that are live, and those that stopped or were lost lately."""
+    webhooks: Sequence[WebhookStatus] = ()
+    """Those of the batch asked for, with its events alone, or else all."""
 
 
 def _named(one: str, many: str, names: Sequence[str]) -> str:

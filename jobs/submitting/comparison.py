@@ -34,6 +34,8 @@ def draft_comparison(
     for option in ("plan", "mode", "verify", "no_reuse"):
         if values.get(option) is not None:
             raise InputError(f"a comparison sets {option} itself; choose with plans and modes")
+    if values.get("notify") is not None:
+        raise InputError("a comparison ends anew with each timed run, so it takes no notify")
     (defaults, reading, _), known = check_options(values), KnownVoices(db)
     if reading.chooses:
         raise InputError("a comparison takes exactly one text, so it has none to choose among")

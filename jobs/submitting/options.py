@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from speechqueue.domain.jobs import Ending
 from speechqueue.domain.options import RequestOptions, SubmitValues
-from speechqueue.domain.times import parse_age, spell_age
+from speechqueue.domain.times import check_expiry, parse_age, spell_age
 from speechqueue.jobs.inputs.options import ReadOptions
 from speechqueue.jobs.request import Name, Options, UserModel
 
@@ -18,17 +18,10 @@ def _as_text(age: object) -> object:
     return spell_age(age) if isinstance(age, timedelta) else age
 
 
-def _check_age(text: str) -> str:
-    if text.strip().lower() == _NEVER:
-        return _NEVER
-    parse_age(text)
-    return text
-
-
 class EndingOptions(UserModel):
     notify: Name | None = None
     """The name of one of the server's webhooks, which is told each time that the batch ends."""
-    expire: Annotated[str, BeforeValidator(_as_text), AfterValidator(_check_age)] | None = None
+    expire: Annotated[str, BeforeValidator(_as_text), AfterValidator(check_expiry)] | None = None
     """Delete the batch and its audio this long after it ends, such as `7d`. `never` undoes that."""
 
     @property

@@ -24,7 +24,8 @@ from speechqueue.jobs.watching.plans import describe_plans
 from speechqueue.storage import workers
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.publishing import checks, publications
-from speechqueue.storage.queue import lanes
+from speechqueue.storage.queue import endings, lanes
+from speechqueue.storage.webhooks.report import read_webhooks
 
 RECENT_BATCHES = 20
 
@@ -65,16 +66,17 @@ def read_status(db: Database, batch: str | None = None, own_worker: str | None =
     by_batch = defaultdict(list)
     for lane in sorted(shown, key=lambda lane: -lane.batch_id):
         by_batch[lane.batch].append(lane)
-    batches = []
+    batches, asked = [], endings.read(db, {lane.batch_id for lane in shown})
     for its_lanes in by_batch.values():
         waiting = _merge_waiting(
             wait
             for lane in its_lanes
             for wait in _explain(lane, live, own, retries.get(lane.id, Counter()))
         )
-        batches.append(_batch_status(its_lanes, waiting, now))
+        batches.append(_batch_status(its_lanes, waiting, asked[its_lanes[0].batch_id], now))
     counts = lanes.count_jobs(db) if batch is None else _counts(shown)
-    return Status(now, counts, batches, [worker.status for worker in fleet])
+    webhooks = read_webhooks(db, now, batches[0] if batch is not None and batches else None)
+    return Status(now, counts, batches, [worker.status for worker in fleet], webhooks)
 
 
 def read_workers(db: Database) -> list[WorkerStatus]:
@@ -128,7 +130,9 @@ def _counts(own: Sequence[Lane]) -> dict[State, int]:
     return {state: sum(getattr(lane, state) for lane in own) for state in STATES}
 
 
-def _batch_status(own: Sequence[Lane], waiting: Sequence[Waiting], now: datetime) -> BatchStatus:
+def _batch_status(
+    own: Sequence[Lane], waiting: Sequence[Waiting], ending: endings.StoredEnding, now: datetime
+) -> BatchStatus:
     counts = _counts(own)
     left = sum(lane.segments_left for lane in own)
     held_up = sum(wait.jobs for wait in waiting if wait.cause != "busy")
@@ -142,6 +146,9 @@ def _batch_status(own: Sequence[Lane], waiting: Sequence[Waiting], now: datetime
         segments_left=left,
         eta_seconds=None if stuck else _eta_seconds(own, left, now),
         waiting=waiting,
+        notify=ending.notify,
+        expire_after_seconds=ending.expire_after_seconds,
+        expires_at=None if left else ending.expires_at,
     )
 
 

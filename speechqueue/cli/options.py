@@ -127,6 +127,7 @@ def _click_type(each: Option) -> Any:
 request = section("Request options", REQUEST_OPTIONS)
 reading = section("Reading options", declared(ReadValues))
 ending = section("When the batch ends", declared(EndingValues))
+expiry = section("When the batch ends", declared(EndingValues), without=["notify"])
 export = section("Export options", declared(ExportValues))
 worker = section("Worker options", declared(WorkerValues))
 config = section("Options", {"config": declared(WorkerValues)["config"]})

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from rich.console import Console, RenderableType
@@ -10,9 +11,10 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from speechqueue import Group, PlanStatus, Result, Status, WorkerStatus
+from speechqueue import BatchStatus, Group, PlanStatus, Result, Status, WebhookStatus, WorkerStatus
 from speechqueue.cli.output import duration
 from speechqueue.domain.states import OPEN
+from speechqueue.domain.times import spell_age
 from speechqueue.domain.wording import count
 from speechqueue.jobs.logs import printable
 
@@ -261,6 +263,8 @@ def _status(status: Status) -> Stack:
             "cancelled:,": lambda b: b.cancelled,
             "progress:s": lambda b: f"{b.percent_done}%",
             "ETA:s": lambda b: duration(b.eta_seconds),
+            "notify": lambda b: ", ".join(b.notify),
+            "expires": _expiry,
         },
     )
     workers = _table(
@@ -308,7 +312,42 @@ def _status(status: Status) -> Stack:
         workers if status.workers else Text("no workers"),
         *((Text(""), _plans(plans)) if plans else ()),
         *(Text(printable(line), "red") for line in problems),
+        *((Text(""), _webhooks(status.webhooks)) if status.webhooks else ()),
+        *(Text(printable(line), "red") for line in _failed_events(status)),
     )
+
+
+def _expiry(batch: BatchStatus) -> str | None:
+    if batch.expires_at:
+        return f"{batch.expires_at.astimezone():%Y-%m-%d %H:%M}"
+    seconds = batch.expire_after_seconds
+    return None if seconds is None else f"{spell_age(timedelta(seconds=seconds))} after it ends"
+
+
+def _webhooks(webhooks: Sequence[WebhookStatus]) -> Table:
+    return _table(
+        webhooks,
+        {
+            "webhook": lambda w: w.name,
+            "pending:,": lambda w: w.pending,
+            "failing:,": lambda w: w.failing,
+            "given up:,": lambda w: w.given_up,
+            "note": lambda w: None if w.is_served else "no running server has it",
+        },
+    )
+
+
+def _failed_events(status: Status) -> Iterator[str]:
+    for webhook in status.webhooks:
+        for event in webhook.failures:
+            line = f"{webhook.name}: not told of batch {event.batch}: {event.error}"
+            if event.next_attempt_at is None:
+                yield f"{line}; given up after {count(event.attempts, 'attempt')}"
+            elif webhook.is_served:
+                wait = max(0, (event.next_attempt_at - status.as_of).total_seconds())
+                yield f"{line}; attempt {event.attempts + 1} is in {duration(wait)}"
+            else:
+                yield line
 
 
 def _plans(plans: Sequence[tuple[str, PlanStatus]]) -> Table:

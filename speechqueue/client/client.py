@@ -367,13 +367,15 @@ class Client(Publishing):
         match: str | None = None,
         finished: bool = False,
         older_than: timedelta | None = None,
+        free_audio: bool = False,
         dry_run: bool = False,
     ) -> Deletion:
         """Delete as `speechqueue delete` does, and return what went, or with `dry_run` what would.
 
         Delete a `batch` or its `ids`; or the batches whose names fit the glob `match`; or all that
         are `finished`. `older_than` narrows those two to batches that finished that long ago, and
-        then frees the clips of that age that no job uses.
+        then frees the clips of that age that no job uses. `free_audio` frees the deleted jobs' own
+        clips at once, but for those that another job uses.
         """
         if batch is not None and (finished or match is not None):
             raise InputError("--finished and --match go over all batches; leave out the batch")
@@ -381,7 +383,7 @@ class Client(Publishing):
             raise InputError("--finished needs --older-than")
         if batch is None and (ids is not None or (match is None and older_than is None)):
             raise InputError("name a batch, or give --match or --older-than")
-        deleter = Deleter(self._db, dry_run)
+        deleter = Deleter(self._db, dry_run, free_audio)
         if batch is not None:
             deleter.delete(batch, ids)
         elif finished or match is not None:

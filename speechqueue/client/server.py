@@ -12,18 +12,21 @@ from speechqueue.domain.options import RequestOptions, SubmitValues
 from speechqueue.domain.voices import VoiceInfo
 from speechqueue.jobs.broker import ping
 from speechqueue.jobs.inputs.reader import Input
-from speechqueue.jobs.live import LiveJob, usual_voice
+from speechqueue.jobs.live import BATCH_NAME, LiveJob, usual_voice
 from speechqueue.jobs.output.archive import zip_batch
 from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.settings import Settings
+from speechqueue.jobs.submitting.options import EndingOptions
 from speechqueue.jobs.submitting.submitter import Submission
 from speechqueue.jobs.voices.catalogue import list_voices
 from speechqueue.jobs.watching.status import read_workers
+from speechqueue.storage.expiry import Expiry
 from speechqueue.storage.reports import tracks
 from speechqueue.storage.reports.monitor import Monitor
 from speechqueue.storage.review import listing
 from speechqueue.storage.sessions import SessionStore
 from speechqueue.storage.voices import read_some
+from speechqueue.storage.webhooks.outbox import Outbox
 from speechqueue.workers.config import WorkerConfig
 from speechqueue.workers.local import LocalWorker
 from speechqueue.workers.voices import register_voices
@@ -35,6 +38,8 @@ class ServerClient(Client):
         super().__init__(settings.database_url, settings.broker_url)
         self._settings = settings
         self.monitor, self.sessions = Monitor(self._db), SessionStore(self._db)
+        self.outbox, self.expiry = Outbox(self._db), Expiry(self._db)
+        self._speech_expiry: str | None = None
         self.has_broker = self._submitter.celery is not None
         self._aliases = {name.strip(): voice.strip() for name, voice in aliases.items()}
         self._asked_the_hub = False
@@ -42,6 +47,11 @@ class ServerClient(Client):
     def now(self) -> datetime:
         """Read the database's clock."""
         return self._db.now()
+
+    def expire_speech(self, age: str) -> None:
+        """Set the expiry of the speech route's batches, both earlier and later ones."""
+        self.expiry.set_age(BATCH_NAME, EndingOptions.parse({"expire": age}).ending.expire_after)
+        self._speech_expiry = age
 
     def ping_broker(self) -> None:
         ping(self._submitter.celery)
@@ -78,7 +88,7 @@ class ServerClient(Client):
         known = read_some(self._db, [voice]).get(voice) if instructions else None
         if known and known.takes_instructions:
             options["instructions"] = instructions
-        return LiveJob(self._submitter, self._db, text, options)
+        return LiveJob(self._submitter, self._db, text, options, self._speech_expiry)
 
     def track(self, batch: str, id: str, from_sample: int = 0) -> Track:
         return tracks.read_track(self._db, batch, id, from_sample)

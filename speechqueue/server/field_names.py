@@ -32,6 +32,8 @@ LABELS = {
     "sheet": "Sheet",
     "only": "Only these jobs",
     "skip": "Skip these jobs",
+    "notify": "Notify when it ends",
+    "expire": "Delete after",
     "skip_empty": "Skip rows with no text",
     "all_pages": "Read all pages",
 }

@@ -1,4 +1,4 @@
-"""The server's process: its socket, uvicorn, and the worker that it may have."""
+"""The server's process: its socket, uvicorn, its chores, and the worker that it may have."""
 
 import logging
 import signal
@@ -14,6 +14,9 @@ from speechqueue.domain.errors import InputError, SpeechQueueError
 from speechqueue.jobs.settings import Settings
 from speechqueue.server.access import Access
 from speechqueue.server.application import make_app
+from speechqueue.server.chores import Sweeper
+from speechqueue.server.webhooks.endpoints import Endpoints
+from speechqueue.server.webhooks.sender import Sender
 from speechqueue.workers.config import WorkerConfig
 from speechqueue.workers.local import LocalWorker
 
@@ -28,6 +31,8 @@ def serve(
     port: int,
     aliases: Mapping[str, str],
     worker_config: WorkerConfig | None,
+    webhooks: Endpoints,
+    expire_speech: str | None,
 ) -> None:
     """Serve until SIGINT or SIGTERM. If its worker ends, so does the server, with an error."""
     with ExitStack() as stack:
@@ -35,8 +40,13 @@ def serve(
         worker = stack.enter_context(LocalWorker()) if worker_config else None
         client = stack.enter_context(ServerClient(settings, aliases))
         client.now()  # A wrong URL is refused now, and not by each request.
+        if expire_speech:
+            client.expire_speech(expire_speech)
         if worker and worker_config:
             client.start_worker(worker, settings, worker_config)
+        stack.enter_context(Sweeper(client))
+        if webhooks.urls:
+            stack.enter_context(Sender(client, webhooks))
         config = uvicorn.Config(
             make_app(client, access),
             lifespan="off",

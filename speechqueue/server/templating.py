@@ -52,6 +52,10 @@ def _ago(moment: datetime, now: datetime) -> str:
     return f"{_duration((now - moment).total_seconds(), units=1)} ago"
 
 
+def _ahead(moment: datetime, now: datetime) -> str:
+    return f"in {_duration((moment - now).total_seconds())}" if moment > now else "now"
+
+
 def _size(bytes: int) -> str:
     return f"{bytes / 2**30:.1f} GiB" if bytes >= 2**30 else f"{bytes / 2**20:.0f} MiB"
 
@@ -79,6 +83,7 @@ _TEMPLATES.filters |= {
     "size": _if_known(_size),
     "of": count,
     "ago": _ago,
+    "ahead": _ahead,
 }
 _TEMPLATES.globals |= {
     "LABELS": LABELS,

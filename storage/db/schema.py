@@ -174,6 +174,16 @@ dropped_jobs = Table(
     Column("name", Text, primary_key=True),
 )
 
+# What follows when a batch ends. Only one that asked for something has a row.
+endings = Table(
+    "endings",
+    metadata,
+    _owner("batch_id", "batches.id", primary_key=True),
+    _required("notify", Json),  # The names of webhooks.
+    Column("expire_after_seconds", Double),
+    Column("expires_at", UtcDateTime, index=True),  # It means nothing while the batch is open.
+)
+
 # The takes that people chose. storage/review/choices.py explains the columns.
 choices = Table(
     "choices",
@@ -416,6 +426,26 @@ clip_audio = Table(
     Column("codec", Text),  # `flac`, or null for the plain PCM that formats up to 0005 stored.
 )
 
+# storage/freeing.py explains these two. Neither has a foreign key to `clips`, whose check would
+# wait for a clip while holding a batch's lock: a recall takes those two in the other order.
+former_clips = Table(
+    "former_clips",
+    metadata,
+    _owner("batch_id", "batches.id", primary_key=True),
+    Column("job", Text, primary_key=True),
+    Column("clip_id", Id, primary_key=True, autoincrement=False),
+)
+
+released_clips = Table(
+    "released_clips",
+    metadata,
+    _key(),
+    _required("batch_id", Id),
+    _required("clip_id", Id),
+    Column("sweep_at", UtcDateTime, nullable=False, index=True),
+    sqlite_autoincrement=True,
+)
+
 # What the jobs of a comparison all decode.
 frames = Table(
     "frames",
@@ -520,6 +550,29 @@ sessions = Table(
     metadata,
     Column("key", Text, primary_key=True),
     _required("expires_at", UtcDateTime),
+)
+
+# The names that servers have given their webhooks. A URL may hold a secret, so none is stored.
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("served_until", UtcDateTime),
+)
+
+# What webhooks have yet to be told. An event outlives its batch, and goes once it is delivered.
+events = Table(
+    "events",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("webhook", Text),
+    Column("batch", Text, nullable=False, index=True),
+    Column("made_at", UtcDateTime, nullable=False, index=True),
+    _count("attempts"),
+    Column("next_attempt_at", UtcDateTime),  # Null once it is given up.
+    Column("error", Text),
+    _required("body", Text),  # Last, so that SQLite reads the others without it.
+    Index("ix_events_due", "webhook", "next_attempt_at"),
 )
 
 # What requests with an idempotency key came to. storage/receipts.py explains them.

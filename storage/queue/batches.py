@@ -10,7 +10,7 @@ from speechqueue.domain.states import OPEN
 from speechqueue.storage.db.bulk import chunks
 from speechqueue.storage.db.database import AnyRow, Database
 from speechqueue.storage.db.schema import batches, books, dropped_jobs, jobs, lanes
-from speechqueue.storage.queue import bindings, states
+from speechqueue.storage.queue import bindings, endings, states
 from speechqueue.storage.queue.bindings import Models
 
 Names = Sequence[str] | None
@@ -53,6 +53,8 @@ def cancel(db: Database, batch: str, names: Names) -> int:
         chosen = choose_jobs(connection, batch, id, names)
         unfinished = [job.id for job in chosen if job.state in OPEN]
         states.cancel(connection, unfinished, moment)
+        if unfinished:
+            endings.notice(connection, id)
     return len(unfinished)
 
 

@@ -1,27 +1,57 @@
 """Deleting jobs and batches, and freeing the clips that no job uses. Each can be a dry run."""
 
-from datetime import timedelta
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 
-from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, literal_column, select
+from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
 
 from speechqueue.domain.reports.results import Deletion
-from speechqueue.storage.db.database import Database, now
-from speechqueue.storage.db.schema import LANE_IS_OPEN, batches, clips, jobs, lanes, segments
-from speechqueue.storage.queue import states
+from speechqueue.domain.states import OPEN
+from speechqueue.storage import freeing, voices
+from speechqueue.storage.db.database import AnyRow, Database, now
+from speechqueue.storage.db.schema import (
+    batches,
+    clips,
+    jobs,
+    lanes,
+    reference_clips,
+    released_clips,
+    segments,
+)
+from speechqueue.storage.freeing import among
+from speechqueue.storage.queue import endings, states
 from speechqueue.storage.queue.batches import Names, batch_id, choose_jobs
 
-_FREED_PER_TRANSACTION = 500
+_HEAD_START = timedelta(minutes=1)
+"""How long sweeps leave a deletion to free its own clips, which it counts."""
+
+
+def delete_batch(connection: Connection, id: int, sweep_at: datetime | None) -> None:
+    """Delete a batch, whose lock is held alone. With `sweep_at`, also release its audio."""
+    endings.notice_deletion(connection, id)
+    recordings: Sequence[str] = ()
+    if sweep_at:
+        freeing.release(connection, id, freeing.clips_of_batches([id]), sweep_at)
+        cloned = (lanes.c.batch_id == id) & lanes.c.clone_digest.is_not(None)
+        recordings = connection.scalars(select(lanes.c.clone_digest).where(cloned).distinct()).all()
+    connection.execute(batches.delete().where(batches.c.id == id))
+    if recordings:
+        voices.free_recordings(connection, reference_clips.c.digest.in_(recordings))
 
 
 class Deleter:
-    """Deletes, and keeps a tally across calls, since a dry run must count the clips left unused."""
+    """Deletes, and keeps a tally across calls, since a dry run must count the clips left unused.
 
-    def __init__(self, db: Database, dry_run: bool = False) -> None:
-        self._db, self._dry_run = db, dry_run
+    Deleted jobs' clips stay, for reuse. With `free_audio`, those that no other job uses go too.
+    """
+
+    def __init__(self, db: Database, dry_run: bool = False, free_audio: bool = False) -> None:
+        self._db, self._dry_run, self._free_audio = db, dry_run, free_audio
         self._batches: dict[int, str] = {}
         self._chosen: dict[int, str] = {}
         self._jobs = self._clips = 0
+        self._would_free: list[ColumnElement[bool]] = []
 
     @property
     def deletion(self) -> Deletion:
@@ -29,7 +59,7 @@ class Deleter:
         return Deletion(self._jobs, self._clips, names, ids)
 
     def delete(self, batch: str, names: Names) -> None:
-        """Delete jobs, or the batch itself. Their clips stay, for reuse, until they are freed."""
+        """Delete jobs, or the batch itself."""
         with self._db.read() if self._dry_run else self._db.write() as connection:
             if self._dry_run:
                 id = batch_id(connection, batch)
@@ -37,12 +67,9 @@ class Deleter:
                 id, _ = states.lock_batch(connection, batch)
             if names is None:
                 self._delete_batch(connection, id)
-                return
-            chosen = {job.id: job.name for job in choose_jobs(connection, batch, id, names)}
-            if not self._dry_run:
-                states.delete(connection, list(chosen))
-        self._chosen |= chosen
-        self._jobs += len(chosen)
+            else:
+                self._delete_jobs(connection, id, choose_jobs(connection, batch, id, names))
+        self._free_released([id])
 
     def delete_batches(self, match: str | None, still_for: timedelta | None) -> None:
         """Delete each batch whose name fits the glob, and that finished that long ago."""
@@ -51,7 +78,7 @@ class Deleter:
             cutoff = self._db.now() - still_for
             query = query.where(
                 batches.c.submitted_at <= cutoff,
-                ~exists().where(lanes.c.batch_id == batches.c.id, LANE_IS_OPEN),
+                ~endings.is_open(batches.c.id),
                 ~exists().where(jobs.c.batch_id == batches.c.id, jobs.c.finished_at > cutoff),
             )
         with self._db.read() as connection:
@@ -63,27 +90,15 @@ class Deleter:
                     states.lock_batches(connection, this)
                 if connection.scalar(query.where(this)):  # It may have new jobs by now.
                     self._delete_batch(connection, id)
+        self._free_released(list(self._batches))
 
     def free_clips(self, older_than: timedelta) -> None:
         """Delete the old clips that no segment uses, in short transactions."""
-        with self._db.read() as connection:
-            old = clips.c.created_at <= now(connection) - older_than
-            if self._dry_run:
-                count = select(func.count()).where(old, ~self._would_stay_in_use())
-                self._clips += connection.execute(count).scalar_one()
-                return
-        unused = ~_is_in_use()
-        after = 0
-        while True:
-            with self._db.write() as connection:
-                some = select(clips.c.id).where(clips.c.id > after, old, unused)
-                some = some.order_by(clips.c.id).limit(_FREED_PER_TRANSACTION)
-                if not (ids := connection.scalars(some.with_for_update(skip_locked=True)).all()):
-                    return
-                # Asked again, now that they are locked: a worker may have just reused one.
-                still = clips.delete().where(clips.c.id.in_(ids), unused)
-                self._clips += connection.execute(still).rowcount
-                after = ids[-1]
+        old = clips.c.created_at <= self._db.now() - older_than
+        if self._dry_run:
+            self._count_unused(old)
+        else:
+            self._clips += sum(freeing.free_unused(self._db, old))
 
     def _delete_batch(self, connection: Connection, id: int) -> None:
         this = batches.c.id == id
@@ -91,28 +106,37 @@ class Deleter:
         count = select(func.count()).where(jobs.c.batch_id == id)
         self._jobs += connection.execute(count).scalar_one()
         if not self._dry_run:
-            connection.execute(batches.delete().where(this))
+            delete_batch(connection, id, self._sweep_at(connection))
 
-    def _would_stay_in_use(self) -> ColumnElement[bool]:
-        # Written into the statement, since there may be more than it takes parameters.
-        gone = [
-            column.not_in(bindparam(None, list(keys), column.type, literal_execute=True))
-            for column, keys in ((jobs.c.batch_id, self._batches), (jobs.c.id, self._chosen))
-            if keys
-        ]
-        return _is_in_use(segments.c.job_id == jobs.c.id, *gone)
+    def _delete_jobs(self, connection: Connection, id: int, chosen: Sequence[AnyRow]) -> None:
+        names = {job.id: job.name for job in chosen}
+        if not self._dry_run:
+            if sweep_at := self._sweep_at(connection):
+                freeing.release(connection, id, freeing.clips_of_jobs(names), sweep_at)
+            states.delete(connection, list(names))
+            if any(job.state in OPEN for job in chosen):
+                endings.notice(connection, id)
+        self._chosen |= names
+        self._jobs += len(names)
 
+    def _sweep_at(self, connection: Connection) -> datetime | None:
+        return now(connection) + _HEAD_START if self._free_audio else None
 
-def _is_in_use(*of_segment: ColumnElement[bool]) -> ColumnElement[bool]:
-    """Match a clip that a segment uses, or has as another take to go back to."""
-    later, used = clips.alias(), clips.alias()
-    # This spares most clips the search through all others of their key.
-    was_retaken = exists().where(later.c.key == clips.c.key, later.c.take > literal_column("1"))
-    has_other_in_use = exists().where(
-        used.c.key == clips.c.key,
-        func.coalesce(used.c.take, 1) != func.coalesce(clips.c.take, 1),
-        segments.c.clip_id == used.c.id,
-        *of_segment,
-    )
-    is_used = exists().where(segments.c.clip_id == clips.c.id, *of_segment)
-    return is_used | (was_retaken & has_other_in_use)
+    def _free_released(self, batch_ids: Sequence[int]) -> None:
+        if not self._free_audio:
+            return
+        if self._dry_run:
+            theirs = freeing.clips_of_batches(self._batches), freeing.clips_of_jobs(self._chosen)
+            self._count_unused(or_(*map(clips.c.id.in_, theirs)))
+        else:
+            own = among(released_clips.c.batch_id, batch_ids)
+            self._clips += sum(freeing.free_released(self._db, own))
+
+    def _count_unused(self, which: ColumnElement[bool]) -> None:
+        """Count the clips that this and the earlier calls would free, each once."""
+        self._would_free.append(which)
+        stays = ~among(jobs.c.batch_id, self._batches), ~among(jobs.c.id, self._chosen)
+        in_use = freeing.is_in_use(segments.c.job_id == jobs.c.id, *stays)
+        count = select(func.count()).select_from(clips).where(or_(*self._would_free), ~in_use)
+        with self._db.read() as connection:
+            self._clips = connection.execute(count).scalar_one()

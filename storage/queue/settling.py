@@ -2,7 +2,8 @@
 
 Slots share their batch's lock, so each takes further locks in this order: its own segments, its
 meter, the jobs that stay open (by id), and the lane. Other boards wait only for the last two, which
-therefore come just before the commit. A slot that holds either never waits for a segment.
+therefore come just before the commit. A slot that holds either never waits for a segment. One that
+ends its lane then locks the batch's ending, as endings.py explains.
 """
 
 from collections import Counter
@@ -16,7 +17,7 @@ from speechqueue.domain.states import OPEN
 from speechqueue.storage.db.bulk import update_rows, upsert
 from speechqueue.storage.db.database import AnyRow, Clock, Database
 from speechqueue.storage.db.schema import counters, jobs, segments
-from speechqueue.storage.queue import rollup, states
+from speechqueue.storage.queue import endings, rollup, states
 
 _ResultT = TypeVar("_ResultT")
 
@@ -56,7 +57,9 @@ def settle(connection: Connection, lane_id: int, job_ids: Collection[int], ended
     more.subtract(job.state for job in (*over, *moved))
     more.update(segments_left=-ended - cancelled, pace_segments=ended)
     if any(more.values()):
-        states.add_to_lanes(connection, {lane_id: more})
+        batch_id, segments_left = states.add_to_lane(connection, lane_id, more)
+        if not segments_left:
+            endings.notice(connection, batch_id)
 
 
 def _read_due_states(connection: Connection, job_ids: Collection[int]) -> Sequence[AnyRow]:

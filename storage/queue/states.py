@@ -13,7 +13,8 @@ from sqlalchemy import ColumnElement, Connection, bindparam, case, exists, func,
 
 from speechqueue.domain.errors import no_such_batch
 from speechqueue.domain.states import OPEN, STATES, State
-from speechqueue.storage.db.advisory import AdvisoryLock
+from speechqueue.storage import freeing
+from speechqueue.storage.db.advisory import AdvisoryLock, TryAdvisoryLock
 from speechqueue.storage.db.bulk import chunks, update_rows
 from speechqueue.storage.db.database import Clock
 from speechqueue.storage.db.schema import (
@@ -77,6 +78,12 @@ def lock_batches(connection: Connection, which: ColumnElement[bool]) -> None:
     connection.execute(select(AdvisoryLock(keys.c.key)).order_by(keys.c.key))
 
 
+def try_lock_batch(connection: Connection, batch_id: int) -> bool:
+    """Take the batch's lock alone if nobody holds it, and tell whether that was so."""
+    lock = TryAdvisoryLock(_lock_key(batches.c.id))
+    return bool(connection.scalar(select(lock).where(batches.c.id == batch_id)))
+
+
 def lock_lane(connection: Connection, lane_id: int) -> datetime | None:
     """Wait to hold the lock of the lane's batch alone. Returns the time, or None if it is gone."""
     id = connection.scalar(_LOCK_BY_LANE, {"lane": lane_id})
@@ -115,6 +122,7 @@ _ADD_TO_TALLIES = (
     .where(_THIS_LANE)
     .values({name: lanes.c[name] + bindparam(f"more_{name}") for name in _TALLIES})
 )
+_ADD_AND_READ = _ADD_TO_TALLIES.returning(lanes.c.batch_id, lanes.c.segments_left)
 
 
 def cancel(connection: Connection, job_ids: Sequence[int], now: datetime) -> None:
@@ -134,6 +142,7 @@ def reopen(connection: Connection, job_ids: Sequence[int]) -> None:
     """
     with recounting(connection, job_ids):
         for chunk in chunks(job_ids):
+            freeing.remember(connection, segments.c.job_id.in_(chunk))
             theirs = segments.update().where(segments.c.job_id.in_(chunk))
             connection.execute(theirs, _FRESH_SEGMENT)
             connection.execute(jobs.update().where(jobs.c.id.in_(chunk)), _FRESH_JOB)
@@ -142,6 +151,7 @@ def reopen(connection: Connection, job_ids: Sequence[int]) -> None:
 def requeue_segment(connection: Connection, job_id: int, segment_id: int) -> None:
     """Queue one segment of an open or done job. The rest keep their clips, and the job its pin."""
     with recounting(connection, [job_id]):
+        freeing.remember(connection, segments.c.id == segment_id)
         fresh = {name: value for name, value in _FRESH_SEGMENT.items() if name != "takes"}
         update_rows(connection, segments, {segment_id: fresh})
         its = segments.update().where(segments.c.job_id == job_id)
@@ -155,6 +165,7 @@ def requeue_segment(connection: Connection, job_id: int, segment_id: int) -> Non
 def delete(connection: Connection, job_ids: Sequence[int]) -> None:
     with recounting(connection, job_ids):
         for chunk in chunks(job_ids):
+            freeing.remember(connection, segments.c.job_id.in_(chunk))
             connection.execute(jobs.delete().where(jobs.c.id.in_(chunk)))
 
 
@@ -186,8 +197,18 @@ def _tally(connection: Connection, job_ids: Sequence[int]) -> Tallies:
 
 
 def add_to_lanes(connection: Connection, more: Mapping[int, Counter[str]]) -> None:
-    if rows := [{"lane": id} | {f"more_{n}": more[id][n] for n in _TALLIES} for id in more]:
+    if rows := [_additions(id, more[id]) for id in more]:
         connection.execute(_ADD_TO_TALLIES, rows)
+
+
+def add_to_lane(connection: Connection, lane_id: int, more: Counter[str]) -> tuple[int, int]:
+    """Add to one lane's counts. Returns its batch's id, and how many segments it has left."""
+    batch_id, left = connection.execute(_ADD_AND_READ, _additions(lane_id, more)).one()
+    return batch_id, left
+
+
+def _additions(lane_id: int, more: Counter[str]) -> dict[str, int]:
+    return {"lane": lane_id} | {f"more_{name}": more[name] for name in _TALLIES}
 
 
 def cancel_segments(connection: Connection, job_ids: Sequence[int]) -> int:

@@ -25,7 +25,7 @@ from speechqueue.storage.db.schema import (
     segments,
     texts,
 )
-from speechqueue.storage.queue import bindings, states
+from speechqueue.storage.queue import bindings, endings, states
 from speechqueue.storage.queue.bindings import Models
 from speechqueue.storage.review import choices
 from speechqueue.storage.submitting.positions import find_positions
@@ -44,6 +44,7 @@ class NameTakenError(Exception):
 def preview(db: Database, batch: str, draft: Draft, **how: bool) -> Iterator[Revision]:
     """Yield what `submit` would do now, if no model has changed. Nothing is locked or written."""
     with db.read() as connection:
+        endings.check(connection, draft.ending)
         batch_id = connection.scalar(select(batches.c.id).where(batches.c.name == batch))
         yield revise(connection, batch_id, draft, {}, **how)
 
@@ -64,12 +65,17 @@ def submit(
     Also count the kept jobs that are rendered again, because their voice has changed.
     """
     with db.write() as connection:
+        endings.check(connection, draft.ending)
         batch_id, now = _open_batch(connection, batch, must_be_new)
         revision = revise(connection, batch_id, draft, models, add=add, replace=replace)
         check(revision)
         _store_metadata(connection, batch_id, draft, replace)
         _record_dropped(connection, batch_id, revision)
-        return revision, _store_jobs(connection, batch_id, revision, now)
+        reopened = _store_jobs(connection, batch_id, revision, now)
+        endings.store(connection, batch_id, draft.ending)
+        # One that changes nothing ends the batch anew, since its sender waits to hear of that.
+        endings.notice(connection, batch_id)
+        return revision, reopened
 
 
 def _open_batch(connection: Connection, name: str, must_be_new: bool) -> tuple[int, datetime]:

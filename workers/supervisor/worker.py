@@ -34,6 +34,7 @@ from speechqueue.workers.supervisor import consumer
 from speechqueue.workers.supervisor.heartbeat import Heartbeat
 from speechqueue.workers.supervisor.leases import LeaseKeeper
 from speechqueue.workers.supervisor.rescuer import Rescuer
+from speechqueue.workers.supervisor.sweeper import Sweeper
 from speechqueue.workers.supervisor.waker import Waker
 
 log = logging.getLogger(__name__)
@@ -76,6 +77,7 @@ class Worker:
         self._rescuer = Rescuer(self._spec, self._waker)
         self._heartbeat = Heartbeat(self._spec, self._db, self._waker)
         self._leases = LeaseKeeper(self._spec, self._db, self._waker, self._rescuer)
+        self._sweeper = Sweeper(self._spec.open_database())
         self._using_database = threading.Lock()
         """Held while the database is in use, so that Celery forks no slot meanwhile."""
         self._forking = threading.Lock()
@@ -119,6 +121,7 @@ class Worker:
 
     def _before_fork(self) -> None:
         """Close the database, since no SQLite or PostgreSQL connection survives a fork."""
+        self._sweeper.suspend()
         self._using_database.acquire()
         self._forking.acquire()
         self._db.close()
@@ -126,6 +129,7 @@ class Worker:
     def _after_fork(self) -> None:
         self._forking.release()
         self._using_database.release()
+        self._sweeper.resume()
 
     def _supervise(self) -> None:
         """Kill the slots that hang, and end the process when it is time."""
@@ -170,6 +174,7 @@ class Worker:
             self._leases.renew()
             self._heartbeat.beat()
             self._leases.revoke_lost()
+            self._sweeper.look(self._db)
 
     def _is_fatal(self, error: DatabaseError) -> bool:
         """Whether the error ends the worker. Only one with `until_empty` gives up on an outage."""
@@ -189,7 +194,8 @@ class Worker:
         """Have the free slots woken if there is work, or stop if there will be none."""
         candidates = next(filter(None, self._scheduler.search()), [])
         sizes = {each.lane.id: each.lane.segments for each in candidates}  # Added jobs change it.
-        if self._until_empty and not self._link.stopping and (not sizes or self._waker.exhausted):
+        may_stop = self._until_empty and not (self._link.stopping or self._sweeper.is_sweeping)
+        if may_stop and (not sizes or self._waker.exhausted):
             ours = (n for n in lanes.open_lanes(self._db) if self._spec.batch in (None, n.batch))
             self._exit_code = 1 if any(lane.queued for lane in ours) else 0
             self.stop()

@@ -56,12 +56,14 @@ def retry(batch: str, ids: Sequence[str], as_json: bool) -> None:
     "Such as 30d. Free unused clips this old, and hold --match to batches finished this long.",
     type=parse_age,
 )
+@switch("--free-audio", "Also free the deleted jobs' clips that no other job uses.")
 @switch("--dry-run", "Delete nothing; name what would go.")
 @options.json
 def delete(batch: str | None, ids: Sequence[str], as_json: bool, **values: Any) -> None:
     """Delete batches or some of a batch's jobs, or free old clips.
 
-    A deleted job's clips stay, for later jobs to reuse, until --older-than frees them.
+    A deleted job's clips stay, for later jobs to reuse, unless --free-audio or --older-than frees
+    them.
     """
     with speechqueue.Client() as client:
         deletion = client.purge(batch, ids or None, **values)

@@ -145,7 +145,7 @@ def submit(
 @options.replace
 @options.json
 @options.section("Request options", REQUEST_OPTIONS, without=("plan", "mode", "verify", "no_reuse"))
-@options.ending
+@options.expiry
 @options.worker
 def compare(
     input: Path | None,

@@ -1,5 +1,6 @@
 """The `serve` command, which runs the HTTP server."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import click
 from speechqueue.cli import options
 from speechqueue.cli.options import given, option, switch
 from speechqueue.cli.sections import SectionCommand
+from speechqueue.domain.times import check_expiry
 
 
 def _parse_alias(pair: str) -> tuple[str, str]:
@@ -41,6 +43,21 @@ def _parse_alias(pair: str) -> tuple[str, str]:
     multiple=True,
     envvar="SPEECHQUEUE_ALIASES",
 )
+@option(
+    "--webhook",
+    "NAME=URL",
+    "An endpoint that --notify may name. It needs $SPEECHQUEUE_WEBHOOK_SECRET. May be repeated.",
+    "webhooks",
+    multiple=True,
+    envvar="SPEECHQUEUE_WEBHOOKS",
+)
+@option(
+    "--expire-speech",
+    "AGE",
+    "Delete the speech route's batches, earlier ones too, this long after they end; or never.",
+    type=check_expiry,
+    envvar="SPEECHQUEUE_EXPIRE_SPEECH",
+)
 @option("--allow-host", "NAME", "A proxy's host name to answer to. May be repeated.", multiple=True)
 @options.worker
 def serve(
@@ -48,6 +65,8 @@ def serve(
     port: int,
     worker: bool,
     aliases: Sequence[tuple[str, str]],
+    webhooks: Sequence[str],
+    expire_speech: str | None,
     allow_host: Sequence[str],
     **values: Any,
 ) -> None:
@@ -61,9 +80,11 @@ def serve(
     from speechqueue.jobs.settings import Settings
     from speechqueue.server import process
     from speechqueue.server.access import Access
+    from speechqueue.server.webhooks.endpoints import Endpoints
     from speechqueue.workers.config import load_config
 
     settings = Settings.load(config=values.pop("config", None))
     access = Access(host, settings.token, allow_host)
+    endpoints = Endpoints.parse(webhooks, os.getenv("SPEECHQUEUE_WEBHOOK_SECRET", ""))
     config = load_config(settings.config, **values) if worker else None
-    process.serve(settings, access, port, dict(aliases), config)
+    process.serve(settings, access, port, dict(aliases), config, endpoints, expire_speech)

@@ -41,6 +41,9 @@ class DeleteQuery(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     dry_run: bool = Field(False, description="Say what would be deleted, and delete nothing.")
+    free_audio: bool = Field(
+        False, description="Also free the deleted jobs' clips that no other job uses."
+    )
 
 
 class MatchQuery(DeleteQuery):
@@ -106,7 +109,7 @@ def delete_batches(queue: Queue, query: Annotated[MatchQuery, Query()]) -> Delet
 
 @router.delete("/batches/{batch}", tags=["Change"])
 def delete_batch(queue: Queue, batch: Batch, query: Annotated[DeleteQuery, Query()]) -> Deleted:
-    """Delete a batch and its jobs. Their clips stay, for reuse."""
+    """Delete a batch and its jobs. Their clips stay, for reuse, unless `free_audio` is set."""
     return _delete(queue, query, batch=batch)
 
 
@@ -114,9 +117,10 @@ def delete_batch(queue: Queue, batch: Batch, query: Annotated[DeleteQuery, Query
 def delete_job(
     queue: Queue, batch: Batch, id: JobId, query: Annotated[DeleteQuery, Query()]
 ) -> Deleted:
-    """Delete one job. Its clips stay, for reuse."""
+    """Delete one job. Its clips stay, for reuse, unless `free_audio` is set."""
     return _delete(queue, query, batch=batch, ids=[id])
 
 
 def _delete(queue: ServerClient, query: DeleteQuery, **which: Any) -> Deleted:
-    return Deleted(**vars(queue.purge(**which, dry_run=query.dry_run)), dry_run=query.dry_run)
+    deletion = queue.purge(**which, free_audio=query.free_audio, dry_run=query.dry_run)
+    return Deleted(**vars(deletion), dry_run=query.dry_run)

@@ -42,7 +42,7 @@ class _Scrape(Collector):
     status: Status
 
     def collect(self) -> Iterable[Metric]:
-        return [*self._jobs(), *self._fleet(), self._obstacles(), *self._engines()]
+        return [*self._jobs(), *self._fleet(), self._obstacles(), self._events(), *self._engines()]
 
     def _jobs(self) -> Iterator[Metric]:
         status = self.status
@@ -95,6 +95,17 @@ class _Scrape(Collector):
         )
         for labels, count in met.items():
             gauge.add_metric(labels, count)
+        return gauge
+
+    def _events(self) -> Metric:
+        gauge = GaugeMetricFamily(
+            "speechqueue_webhook_events",
+            "Events that have not been delivered.",
+            labels=["webhook", "state"],
+        )
+        for webhook in self.status.webhooks:
+            for state in ("pending", "failing", "given_up"):
+                gauge.add_metric([webhook.name, state], getattr(webhook, state))
         return gauge
 
     def _engines(self) -> Iterator[Metric]:

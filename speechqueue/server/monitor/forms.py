@@ -53,9 +53,9 @@ def _submit(queue: ServerClient, request: Request, sent: FormData) -> Response:
 def _submit_page(
     queue: ServerClient, request: Request, form: SubmitForm, error: SpeechQueueError | None = None
 ) -> Response:
-    known = []
+    known, webhooks = [], []
     with suppress(DatabaseError):  # They are only suggestions, and what was typed must come back.
-        known = queue.known_voices()
+        known, webhooks = queue.known_voices(), queue.outbox.list_webhooks()
     return render_page(
         request,
         "submit",
@@ -65,6 +65,7 @@ def _submit_page(
         asks=isinstance(error, LeftoversError),
         voices=[voice.name for voice in known],
         plans=sorted({plan for voice in known for plan in voice.plans}),
+        webhooks=webhooks,
     )
 
 
@@ -101,9 +102,12 @@ def change(
     batch: Batch,
     action: Literal["cancel", "retry", "delete"],
     id: Annotated[Annotated[str, AfterValidator(check_id)] | None, Form()] = None,
+    free_audio: Annotated[bool, Form()] = False,
 ) -> Response:
     """Change a batch, or with an `id` one job of it."""
-    getattr(queue, action)(batch, [id] if id else None)
+    ids = [id] if id else None
     if action == "delete":
+        queue.purge(batch, ids, free_audio=free_audio)
         return _redirect(batch_path(batch) if id else "/batches")
+    getattr(queue, action)(batch, ids)
     return _redirect(job_path(batch, id) if id else batch_path(batch))

@@ -85,6 +85,7 @@ def batch(
         request,
         "batch",
         batch=status.batches[0],
+        webhooks=status.webhooks,
         counts=counts,
         now=status.as_of,
         causes=group_failures(queue.monitor.list_errors(batch, _ERRORS_GROUPED)),

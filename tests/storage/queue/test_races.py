@@ -11,12 +11,14 @@ from sqlalchemy import Engine, event
 from speechqueue.domain.errors import DatabaseError, NotFoundError
 from speechqueue.domain.jobs import Draft
 from speechqueue.domain.lanes import Obstacle
+from speechqueue.storage.expiry import Expiry
 from speechqueue.storage.queue import batches, claims, failed_engines, lanes
 from speechqueue.storage.queue.bindings import Models
 from speechqueue.storage.queue.commits import Failed
 from speechqueue.storage.queue.deletions import Deleter
 from speechqueue.storage.reports import results, tracks
 from speechqueue.storage.submitting import submissions
+from support.endings import ask_for, clip_ids, expire_all, offer, pass_time, take_events
 from support.fleet import ask
 from support.queue import (
     HOLDER,
@@ -28,6 +30,7 @@ from support.queue import (
     queue,
     rendered,
     route,
+    stored_takes,
 )
 from support.services import PostgreSQL, eventually
 
@@ -284,6 +287,105 @@ def test_whoever_waits_for_a_batch_that_is_being_deleted_finds_it_gone(db, datab
     assert (commit.result(), note.result()) == (set(), None)
     assert isinstance(cancel.exception(), NotFoundError)
     assert not ask(database_url, "SELECT 1 FROM clips")
+
+
+@pytest.fixture
+def last_claims(db):
+    """The claims on the last segments of a batch's two lanes."""
+    offer(db)
+    ask_for(db, job("a"), job("b", priority=1), notify="app")
+    first, second = lanes.batch_lanes(db, "b")
+    return claim(db, first), claim(db, second, holder=OTHER)
+
+
+def test_a_slot_that_ends_the_last_lane_waits_to_see_the_one_that_was_just_ended(
+    db, race, last_claims
+):
+    with race.stopped(finish, db, last_claims[0]):
+        second = race.waiting(finish, db, last_claims[1])
+
+    assert second.result() == set()
+    assert [event["data"]["done"] for event in take_events(db)] == [2]
+
+
+def test_a_slot_that_is_overtaken_at_the_end_of_its_lane_writes_the_one_event(
+    db, race, last_claims
+):
+    with race.stopped(finish, db, last_claims[0], before="FROM endings"):
+        race.passing(finish, db, last_claims[1])
+        assert take_events(db) == []
+
+    assert [event["data"]["done"] for event in take_events(db)] == [2]
+
+
+def test_a_commit_that_leaves_its_lane_open_does_not_wait_for_one_that_ends_a_lane(db, race):
+    offer(db)
+    ask_for(db, job("a"), job("b", "xy", priority=1), notify="app")
+    short, long = lanes.batch_lanes(db, "b")
+    ending, usual = claim(db, short), claim(db, long, 1, holder=OTHER)
+
+    with race.stopped(finish, db, ending):
+        race.passing(finish, db, usual)
+
+    assert take_events(db) == []
+
+
+@pytest.fixture
+def reuser(db):
+    """A claim in batch `b`, and the take that it has chosen, of a batch whose time is up."""
+    finish(db, claim(db, ask_for(db, job("j"), batch="old", expire="1h")))
+    pass_time(db, hours=2)
+    held = claim(db, bound(db, job("j")))
+    return held, *stored_takes(db, held)
+
+
+def test_expiry_passes_over_a_clip_that_a_slot_is_storing_as_reused(db, race, reuser):
+    with race.stopped(finish, db, *reuser):
+        race.passing(Expiry(db).sweep)
+
+    Expiry(db).sweep()
+    assert (states(db), len(clip_ids(db)), Expiry(db).is_due()) == (["done"], 1, False)
+
+
+def test_a_clip_that_a_slot_held_but_did_not_use_is_freed_by_the_next_sweep(db, race, reuser):
+    batches.cancel(db, "b", None)
+    with race.stopped(finish, db, *reuser):
+        race.passing(Expiry(db).sweep)
+        assert clip_ids(db)
+
+    Expiry(db).sweep()
+    assert not clip_ids(db)
+
+
+def test_a_slot_keeps_its_segment_if_expiry_is_freeing_the_clip_that_it_chose(db, race, reuser):
+    held, take = reuser
+    with race.stopped(Expiry(db).sweep, before="DELETE FROM clips"):
+        assert race.passing(finish, db, held, take) == {held.segments[0].id}
+
+    assert not clip_ids(db)
+    finish(db, held)
+    assert states(db) == ["done"]
+
+
+def test_a_batch_that_is_reopened_as_it_expires_stays(db, race):
+    finish(db, claim(db, ask_for(db, job("a"), expire="1h")))
+
+    with race.stopped(expire_all, db, before="pg_try_advisory"):
+        race.passing(ask_for, db, job("b"))
+
+    assert states(db) == ["done", "queued"]
+
+
+def test_a_clip_of_two_batches_is_freed_though_they_go_at_once(db, race):
+    finish(db, claim(db, ask_for(db, job("j"), batch="old", expire="1h")))
+    held = claim(db, bound(db, job("j")))
+    finish(db, held, *stored_takes(db, held))
+
+    with race.stopped(Deleter(db, free_audio=True).delete, "b", None):
+        race.passing(expire_all, db)
+        assert clip_ids(db)
+
+    assert not clip_ids(db)
 
 
 def test_a_claim_that_its_slot_has_been_given_outlasts_a_crash():

@@ -1,5 +1,6 @@
 """Any order of the queue's moves keeps it consistent, and lets it be drained."""
 
+from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
 
@@ -17,9 +18,11 @@ from sqlalchemy import select
 
 from speechqueue.domain.errors import NotFoundError
 from speechqueue.storage.db import schema
-from speechqueue.storage.queue import batches, claims, failed_engines, lanes
+from speechqueue.storage.expiry import Expiry
+from speechqueue.storage.queue import batches, claims, failed_engines, lanes, unpinning
 from speechqueue.storage.queue.commits import Failed
 from speechqueue.storage.queue.deletions import Deleter
+from support.endings import ask_for, offer, pass_time, take_events
 from support.queue import (
     HOLDER,
     assert_consistent,
@@ -29,7 +32,6 @@ from support.queue import (
     rendered,
     reused,
     route,
-    submit,
 )
 
 batch_names = st.sampled_from(["a", "b"])
@@ -53,6 +55,10 @@ def delete(db, batch, names):
     Deleter(db).delete(batch, names)
 
 
+def delete_with_audio(db, batch, names):
+    Deleter(db, free_audio=True).delete(batch, names)
+
+
 class Queue(RuleBasedStateMachine):
     def __init__(self, db):
         super().__init__()
@@ -61,8 +67,12 @@ class Queue(RuleBasedStateMachine):
         """Every claim so far, the newest first. Stale ones go on acting, as a frozen slot would."""
         self.ended_tokens = set()
         self.done = {}
+        self.was_open = {}
+        """By batch, before the last move."""
+        self.submitted_to = None
+        offer(db)
         with db.write() as connection:
-            for table in (schema.batches, schema.clips):
+            for table in (schema.batches, schema.clips, schema.events):
                 connection.execute(table.delete())
 
     def rows(self, table):
@@ -79,7 +89,8 @@ class Queue(RuleBasedStateMachine):
 
     @rule(batch=batch_names, new=new_jobs, replace=st.booleans())
     def submit(self, batch, new, replace=False):
-        submit(self.db, batch, new, replace=replace)
+        ask_for(self.db, *new, batch=batch, notify="app", expire="1h", replace=replace)
+        self.submitted_to = batch
 
     @rule(index=indices, limit=st.integers(1, 4), pin=st.sampled_from(["fp32", "fp16"]))
     def take(self, index, limit, pin):
@@ -132,7 +143,7 @@ class Queue(RuleBasedStateMachine):
             connection.execute(schema.segments.update().values(not_before=None))
 
     @rule(
-        action=st.sampled_from([batches.cancel, retry, delete]),
+        action=st.sampled_from([batches.cancel, retry, delete, delete_with_audio]),
         batch=batch_names,
         names=choices,
     )
@@ -143,6 +154,18 @@ class Queue(RuleBasedStateMachine):
     @rule()
     def prune(self):
         Deleter(self.db).free_clips(timedelta())
+
+    @rule()
+    def withdraw_a_plan(self):
+        unpinning.unpin_open_jobs(self.db, lanes.open_lanes(self.db))
+
+    @rule()
+    def let_batches_expire(self):
+        unfinished = {lane.batch for lane in lanes.open_lanes(self.db)}
+        pass_time(self.db, hours=2)
+        Expiry(self.db).sweep(pause=lambda _: None)
+        assert {row.name for row in self.rows(schema.batches)} == unfinished
+        assert not self.rows(schema.released_clips)
 
     @precondition(lambda self: self.done)
     @rule()
@@ -159,6 +182,19 @@ class Queue(RuleBasedStateMachine):
             if row.state == "done":
                 self.done[row.id] = row.audio_digest
 
+    @invariant()
+    def each_ending_gives_one_event(self):
+        open_ids = {r.batch_id for r in self.rows(schema.jobs) if r.state in ("queued", "running")}
+        is_open = {row.name: row.id in open_ids for row in self.rows(schema.batches)}
+        expected = [
+            ("batch.ended" if name in is_open else "batch.deleted", name)
+            for name in ("a", "b")
+            if (self.was_open.get(name) or name == self.submitted_to) and not is_open.get(name)
+        ]
+        found = [(event["type"], event["data"]["batch"]) for event in take_events(self.db)]
+        assert Counter(found) == Counter(expected)
+        self.was_open, self.submitted_to = is_open, None
+
     def teardown(self):
         """Whatever came before, healthy workers bring every job to an end."""
         for lease in claims.list_leases(self.db):
@@ -169,6 +205,7 @@ class Queue(RuleBasedStateMachine):
                 while taken := claim(self.db, lane.id, precision=pin):
                     finish(self.db, taken)
         self.all_tables_agree()
+        self.each_ending_gives_one_event()
         assert {row.state for row in self.rows(schema.jobs)} <= {"done", "failed", "cancelled"}
 
 

@@ -32,6 +32,8 @@ from speechqueue.storage.db.database import Database
 from speechqueue.storage.migrations import VERSION
 from speechqueue.storage.queue import claims, failed_engines, lanes
 from speechqueue.storage.queue.claims import LeaseHolder
+from speechqueue.storage.queue.deletions import delete_batch
+from speechqueue.storage.webhooks.outbox import Outbox
 from speechqueue.workers.config import load_config
 from support.files import epub, picture
 from support.piper_voice import make_tiny_voice
@@ -81,6 +83,7 @@ def fill(url, config, scratch):
         board.drain()
 
         review(client, board, db)
+        end_batches(client, board, db)
         publish(client, config, db)
 
         with HandWorker(config, "fresh") as fresh:  # A new slot's first bundle is one segment.
@@ -108,6 +111,22 @@ def review(client, board, db):
     client.retake("listened", "text-1", 2, wait=False)
     board.drain()
     client.accept("listened", "text-1", 2)
+
+
+def end_batches(client, board, db):
+    """An event that has failed once, and a deletion that was cut off before it freed its audio."""
+    outbox, decades = Outbox(db), timedelta(weeks=5000)
+    outbox.offer(["app"], timedelta(seconds=15))
+    client.submit("Told.", voice="tiny", batch="notified", notify="app", expire=decades)
+    client.submit("Gone.", voice="tiny", batch="deleted")
+    board.drain()
+    [attempt] = outbox.claim("app", 1, timedelta(seconds=30))
+    outbox.fail(attempt, "it answered 503")
+    [lane] = lanes.batch_lanes(db, "deleted")
+    receipt = {"key": "a key", "request_digest": "a digest", "outcome": '{"cancelled": 1}'}
+    with db.write() as connection:
+        delete_batch(connection, lane.batch_id, sweep_at=db.now())
+        connection.execute(schema.receipts.insert().values(**receipt, made_at=db.now()))
 
 
 def publish(client, config, db):
