@@ -11,9 +11,9 @@ from datetime import datetime
 
 from sqlalchemy import (
     ColumnElement,
-    CompoundSelect,
     Connection,
     FromClause,
+    Select,
     bindparam,
     exists,
     func,
@@ -24,6 +24,7 @@ from sqlalchemy import (
     union,
 )
 
+from speechqueue.storage.db.bulk import insert_missing
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.db.schema import (
     UtcDateTime,
@@ -37,15 +38,13 @@ from speechqueue.storage.db.schema import (
 _FREED_PER_TRANSACTION = 500
 _HAS_CLIP = (segments.c.job_id == jobs.c.id) & segments.c.clip_id.is_not(None)
 
-ClipIds = CompoundSelect[int]
+ClipIds = Select[int]
 
 
 def remember(connection: Connection, which: ColumnElement[bool]) -> None:
     """Note the clips of segments that are about to lose them. Hold their batches' locks alone."""
-    columns = jobs.c.batch_id, jobs.c.name, segments.c.clip_id
-    is_noted = exists().where(*(a == b for a, b in zip(former_clips.c, columns, strict=True)))
-    new = select(*columns).where(which, _HAS_CLIP, ~is_noted).distinct()
-    connection.execute(former_clips.insert().from_select(former_clips.c.keys(), new))
+    theirs = select(jobs.c.batch_id, jobs.c.name, segments.c.clip_id).where(which, _HAS_CLIP)
+    insert_missing(connection, former_clips, theirs)
 
 
 def clips_of_batches(ids: Collection[int]) -> ClipIds:
@@ -71,13 +70,16 @@ def _clips_of(of_job: ColumnElement[bool], of_former: ColumnElement[bool]) -> Cl
         .distinct()
         .subquery()
     )
-    return union(*own, select(other.c.id).where(_is_other_take(other, retaken)))
+    return select(
+        *union(*own, select(other.c.id).where(_is_other_take(other, retaken))).subquery().c
+    )
 
 
 def release(connection: Connection, batch_id: int, ids: ClipIds, sweep_at: datetime) -> None:
     """List clips to be freed, before their jobs are deleted. From `sweep_at`, any sweep does it."""
-    rows = select(literal(batch_id), *ids.subquery().c, literal(sweep_at, UtcDateTime))
-    connection.execute(released_clips.insert().from_select(released_clips.c.keys()[1:], rows))
+    rows = ids.add_columns(literal(batch_id), literal(sweep_at, UtcDateTime))
+    columns = released_clips.c["clip_id", "batch_id", "sweep_at"]
+    connection.execute(released_clips.insert().from_select(list(columns), rows))
 
 
 def free_released(db: Database, which: ColumnElement[bool]) -> Iterator[int]:

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import chain, islice
 from typing import Any
 
-from sqlalchemy import Connection, Table, Update, bindparam
+from sqlalchemy import Connection, Select, Table, Update, bindparam
 from sqlalchemy.exc import DBAPIError
 
 Values = Mapping[str, Any]
@@ -65,18 +65,27 @@ def upsert(
     connection: Connection, table: Table, rows: Sequence[Values], update: Iterable[str]
 ) -> None:
     """Insert rows; where the primary key is taken, set only the columns in `update`."""
-    statement: Any
-    if connection.dialect.name == "sqlite":
-        from sqlalchemy.dialects import sqlite
-
-        statement = sqlite.insert(table)
-    else:
-        from sqlalchemy.dialects import postgresql
-
-        statement = postgresql.insert(table)
+    statement = _insert(connection, table)
     if changes := {name: statement.excluded[name] for name in update}:
         statement = statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes)
     else:
         statement = statement.on_conflict_do_nothing()
     if rows:
         connection.execute(statement, rows)
+
+
+def insert_missing(connection: Connection, table: Table, rows: Select[*tuple[Any, ...]]) -> None:
+    """Insert the whole rows that a query selects, but for those whose primary key is taken."""
+    statement = _insert(connection, table).from_select(table.c.keys(), rows)
+    connection.execute(statement.on_conflict_do_nothing())
+
+
+def _insert(connection: Connection, table: Table) -> Any:
+    """Begin the dialect's own INSERT, which can say what to do on a conflict."""
+    if connection.dialect.name == "sqlite":
+        from sqlalchemy.dialects import sqlite
+
+        return sqlite.insert(table)
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table)

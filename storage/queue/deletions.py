@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 
-from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
+from sqlalchemy import Connection, exists, func, select, union
 
 from speechqueue.domain.reports.results import Deletion
 from speechqueue.domain.states import OPEN
@@ -19,7 +19,7 @@ from speechqueue.storage.db.schema import (
     released_clips,
     segments,
 )
-from speechqueue.storage.freeing import among
+from speechqueue.storage.freeing import ClipIds, among
 from speechqueue.storage.queue import endings, states
 from speechqueue.storage.queue.batches import Names, batch_id, choose_jobs
 
@@ -51,7 +51,7 @@ class Deleter:
         self._batches: dict[int, str] = {}
         self._chosen: dict[int, str] = {}
         self._jobs = self._clips = 0
-        self._would_free: list[ColumnElement[bool]] = []
+        self._would_free: list[ClipIds] = []
 
     @property
     def deletion(self) -> Deletion:
@@ -96,7 +96,7 @@ class Deleter:
         """Delete the old clips that no segment uses, in short transactions."""
         old = clips.c.created_at <= self._db.now() - older_than
         if self._dry_run:
-            self._count_unused(old)
+            self._count_unused(select(clips.c.id).where(old))
         else:
             self._clips += sum(freeing.free_unused(self._db, old))
 
@@ -126,17 +126,19 @@ class Deleter:
         if not self._free_audio:
             return
         if self._dry_run:
-            theirs = freeing.clips_of_batches(self._batches), freeing.clips_of_jobs(self._chosen)
-            self._count_unused(or_(*map(clips.c.id.in_, theirs)))
+            self._count_unused(
+                freeing.clips_of_batches(self._batches), freeing.clips_of_jobs(self._chosen)
+            )
         else:
             own = among(released_clips.c.batch_id, batch_ids)
             self._clips += sum(freeing.free_released(self._db, own))
 
-    def _count_unused(self, which: ColumnElement[bool]) -> None:
+    def _count_unused(self, *ids: ClipIds) -> None:
         """Count the clips that this and the earlier calls would free, each once."""
-        self._would_free.append(which)
+        self._would_free += ids
+        [id] = union(*self._would_free).subquery().c
         stays = ~among(jobs.c.batch_id, self._batches), ~among(jobs.c.id, self._chosen)
         in_use = freeing.is_in_use(segments.c.job_id == jobs.c.id, *stays)
-        count = select(func.count()).select_from(clips).where(or_(*self._would_free), ~in_use)
+        count = select(func.count()).select_from(clips).where(clips.c.id == id, ~in_use)
         with self._db.read() as connection:
             self._clips = connection.execute(count).scalar_one()

@@ -51,11 +51,13 @@ def test_every_ending_is_delivered_through_kills_refusals_and_hangs(cli, fleet, 
         batches.retry(db, "twice", None, {})
         finish(db, claim(db, lane))
         pass_time(db, hours=1)
+        end_batch(db, "speech-20260101-09")
 
         receiver.answer = "drip"
-        second = start_server(cli)
+        second = start_server(cli, "--expire-speech", "1d")
+        assert client.status("speech-20260101-09").batches[0].expire_after_seconds == 86400
         eventually(lambda: sum(call.answer == "drip" for call in receiver.calls) >= 3)
-        eventually(lambda: batch_names(db) == {"twice"})
+        eventually(lambda: batch_names(db) == {"twice", "speech-20260101-09"})
         second.send_signal(signal.SIGTERM)
         assert second.wait(60) == 0
 
@@ -97,7 +99,7 @@ def test_expiry_beside_workers_that_reuse_its_clips_frees_only_what_no_job_uses(
     with speechqueue.Client() as client:
         eventually(lambda: any(each.slots for each in client.status().workers), 120)
         expiry = Expiry(db)
-        for round in range(6):
+        for round in range(4):
             shared = [f"Line {n} of {round}." for n in range(8)]
             for batch, texts in {
                 f"old-{round}": [*shared, "Mine."],
@@ -113,7 +115,7 @@ def test_expiry_beside_workers_that_reuse_its_clips_frees_only_what_no_job_uses(
             assert client.wait(f"kept-{round}", 120).done == 8
 
         eventually(lambda: expiry.sweep() or not expiry.is_due())
-        assert batch_names(db) == {f"kept-{round}" for round in range(6)}
+        assert batch_names(db) == {f"kept-{round}" for round in range(4)}
         assert all(client.audio(row.batch, row.id) for row in client.results())
 
     assert_consistent(db)

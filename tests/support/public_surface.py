@@ -33,7 +33,7 @@ from speechqueue.speech.families import FAMILIES
 from speechqueue.speech.plan import ROLES
 from speechqueue.storage import workers
 from speechqueue.workers.config import ListenerConfig, VoiceConfig, WorkerConfig
-from support import queue
+from support import endings, queue
 from support.command_reference import every_command
 
 ROOT = Path(__file__).parents[2]
@@ -199,6 +199,7 @@ def _metrics(service, db):
     lane = queue.queue(db, queue.job("j"))
     queue.finish(db, queue.claim(db, lane), queue.rendered(snr_db=30.0))
     workers.beat(db, "id", "board", "elsewhere/1/1", {"slots": [{}]}, 600)
+    endings.offer(db)
     text = get_metrics(service).body.decode()
     for family in text_string_to_metric_families(text):
         name = family.name + ("_total" if family.type == "counter" else "")

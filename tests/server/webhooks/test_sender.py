@@ -1,6 +1,8 @@
 """Senders in this process, and receivers that misbehave in each way."""
 
 import re
+import ssl
+import subprocess
 import threading
 from contextlib import ExitStack
 from datetime import timedelta
@@ -67,6 +69,23 @@ def test_the_whole_answer_has_one_deadline(monkeypatch, answer):
 def test_a_failure_to_connect_is_explained():
     with Receiver(listening=False) as receiver:
         assert post(receiver.url) == "connection refused"
+
+
+def test_a_certificate_must_be_from_a_trusted_ca(tmp_path, monkeypatch):
+    new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=app"
+    command = f"{new} -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
+    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+    monkeypatch.setattr(posting, "_tls_context", httpx2.create_ssl_context)  # With no cache.
+
+    with Receiver(listening=False) as receiver:
+        receiver.socket = context.wrap_socket(receiver.socket, server_side=True)
+        receiver.listen()
+        url = receiver.url.replace("http:", "https:")
+        assert post(url).startswith("its certificate is not trusted")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
+        assert post(url) is None
 
 
 def test_a_failed_event_is_shown_without_its_url_and_sent_again_as_it_was(site, caplog):
