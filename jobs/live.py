@@ -1,16 +1,19 @@
 """A live job is one that somebody is waiting to hear: it goes first, and ends when they leave."""
 
+import re
 import secrets
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import chain, count
 
 from speechqueue.domain.clips import SAMPLE_BYTES, Clip, Track
 from speechqueue.domain.errors import NotFoundError, SpeechQueueError, UnavailableError
+from speechqueue.domain.jobs import Ending
 from speechqueue.domain.options import RequestOptions
 from speechqueue.domain.reports.status import Waiting
 from speechqueue.domain.segments import Segment
@@ -31,6 +34,7 @@ from speechqueue.storage.queue import batches
 from speechqueue.storage.reports import tracks
 
 PRIORITY = 100
+BATCH_NAME = re.compile(r"speech-[0-9]{8}-[0-9]{2}(-[0-9]+)?")
 
 _HEADER_HOLDS_LENGTH = ("wav", "flac")
 _POLL_SECONDS = 0.02, 0.25
@@ -59,14 +63,21 @@ class LiveJob:
     A text with no words raises `NoWordsError`, once its voice and options have been checked.
     """
 
-    def __init__(self, submitter: Submitter, db: Database, text: str, options: RequestOptions):
+    def __init__(
+        self,
+        submitter: Submitter,
+        db: Database,
+        text: str,
+        options: RequestOptions,
+        ending: Ending,
+    ):
         now = datetime.now(UTC)
         self.id = f"{now:%H%M%S}-{secrets.token_hex(4)}"
         fields = {**options, "text": text, "priority": PRIORITY}
         request = Request.parse({"id": self.id, "origin": "input", **fields})
         self._db, self._voice = db, request.voice
         self._listener_left = threading.Event()
-        checked = draft_one(db, request)
+        checked = replace(draft_one(db, request), ending=ending)
         for suffix in chain([""], (f"-{number}" for number in count(2))):
             self.batch = f"speech-{now:%Y%m%d-%H}{suffix}"
             with suppress(VoiceChangedError):

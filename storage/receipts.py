@@ -34,10 +34,10 @@ def keep_nothing(*_: Any) -> None:
     """Stand for the receipt of a request that has no key."""
 
 
-def keeping(keep: Keep | None, describe: Callable[..., object]) -> Keep:
+def keeping(keep: Keep, describe: Callable[..., object]) -> Keep:
     """Have `keep` get the outcome that `describe` makes of what a change returns."""
-    if keep is None:
-        return keep_nothing
+    if keep is keep_nothing:
+        return keep
     return lambda connection, *returned: keep(connection, describe(*returned))
 
 

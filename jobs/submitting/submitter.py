@@ -27,7 +27,7 @@ from speechqueue.storage import voices
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue import batches, lanes, waiters
 from speechqueue.storage.queue.bindings import Models
-from speechqueue.storage.receipts import Keep, keeping
+from speechqueue.storage.receipts import Keep, keep_nothing, keeping
 from speechqueue.storage.review import decisions
 from speechqueue.storage.submitting import submissions
 from speechqueue.storage.submitting.revisions import Revision
@@ -79,7 +79,7 @@ class Submitter:
             return Outline(name, jobs, revision.list_kept() if revision.kept else [])
 
     def submit(
-        self, draft: Draft, batch: str | None, policy: SubmitPolicy, keep: Keep | None = None
+        self, draft: Draft, batch: str | None, policy: SubmitPolicy, keep: Keep = keep_nothing
     ) -> Submission:
         _ = self.celery  # A malformed URL is refused before anything is stored.
         name, policy = self._name(batch), policy.for_draft(draft)
@@ -102,7 +102,7 @@ class Submitter:
         return replace(submission, warnings=[*warnings, *submission.warnings])
 
     def submit_resumably(
-        self, draft: Draft, policy: SubmitPolicy, waiter: Waiter, keep: Keep | None = None
+        self, draft: Draft, policy: SubmitPolicy, waiter: Waiter, keep: Keep = keep_nothing
     ) -> Submission:
         """Submit to the unnamed batch that the same command left, or else to a new one.
 
@@ -121,7 +121,7 @@ class Submitter:
         waiters.hold(self._db, submission.batch, key, waiter.process)
         return submission
 
-    def retry(self, batch: str, ids: Sequence[str] | None, keep: Keep | None = None) -> Requeued:
+    def retry(self, batch: str, ids: Sequence[str] | None, keep: Keep = keep_nothing) -> Requeued:
         def describe(retried: int, reopened: int) -> Requeued:
             return Requeued(retried, _explain_reopened(reopened))
 
@@ -130,7 +130,7 @@ class Submitter:
         return replace(done, warnings=[*self._wake(batch), *done.warnings])
 
     def retake(
-        self, batch: str, id: str, segment: int, take: int | None, keep: Keep | None = None
+        self, batch: str, id: str, segment: int, take: int | None, keep: Keep = keep_nothing
     ) -> Requeued:
         _ = self.celery
         decisions.retake(self._db, batch, id, segment, take, keeping(keep, lambda: Requeued(1, [])))

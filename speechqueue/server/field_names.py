@@ -35,6 +35,8 @@ LABELS = {
     "only": "Only these jobs",
     "skip": "Skip these jobs",
     "each": "A job for each value",
+    "notify": "Notify when it ends",
+    "expire": "Delete after",
     "skip_empty": "Skip rows with no text",
     "all_pages": "Read all pages",
 }

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import chain, islice
 from typing import Any
 
-from sqlalchemy import Connection, Table, Update, bindparam
+from sqlalchemy import Connection, Select, Table, Update, bindparam
 from sqlalchemy.exc import DBAPIError
 
 Values = Mapping[str, Any]
@@ -68,20 +68,29 @@ def upsert(
 
     For a single row, it tells whether that was inserted or updated.
     """
-    statement: Any
-    if connection.dialect.name == "sqlite":
-        from sqlalchemy.dialects import sqlite
-
-        statement = sqlite.insert(table)
-    else:
-        from sqlalchemy.dialects import postgresql
-
-        statement = postgresql.insert(table)
+    statement = _insert(connection, table)
     if changes := {name: statement.excluded[name] for name in update}:
         statement = statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes)
     else:
         statement = statement.on_conflict_do_nothing()
-    counting = {"preserve_rowcount": True}
-    return (
-        bool(rows) and connection.execute(statement, rows, execution_options=counting).rowcount > 0
-    )
+    if not rows:
+        return False
+    result = connection.execute(statement, rows, execution_options={"preserve_rowcount": True})
+    return result.rowcount > 0
+
+
+def insert_missing(connection: Connection, table: Table, rows: Select[*tuple[Any, ...]]) -> None:
+    """Insert the whole rows that a query selects, but for those whose primary key is taken."""
+    statement = _insert(connection, table).from_select(table.c.keys(), rows)
+    connection.execute(statement.on_conflict_do_nothing())
+
+
+def _insert(connection: Connection, table: Table) -> Any:
+    """Begin the dialect's own INSERT, which can say what to do on a conflict."""
+    if connection.dialect.name == "sqlite":
+        from sqlalchemy.dialects import sqlite
+
+        return sqlite.insert(table)
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table)

@@ -101,7 +101,7 @@ def read(
     Rows are fetched as they are asked for, and no connection is held in between.
     """
     with db.read() as connection:
-        return _fetch(db, find(connection, batch, which, sort, limit, offset))
+        return fetch(db, find(connection, batch, which, sort, limit, offset))
 
 
 def find(
@@ -174,7 +174,7 @@ def _page(
     return connection.scalars(as_submitted.where(tuple_(*place) >= tuple(first)).limit(limit)).all()
 
 
-def _fetch(db: Database, ids: Sequence[int]) -> Iterator[Result]:
+def fetch(db: Database, ids: Sequence[int]) -> Iterator[Result]:
     for chunk in chunks(ids, _ROWS_PER_QUERY):
         with db.read() as connection:
             rows = read_rows(connection, chunk)

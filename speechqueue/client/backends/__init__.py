@@ -75,6 +75,7 @@ class Purge:
     match: str | None = None
     finished: bool = False
     older_than: timedelta | None = None
+    free_audio: bool = False
     dry_run: bool = False
     frees_old_clips: bool = True
     """Whether `older_than` also frees the clips of that age."""

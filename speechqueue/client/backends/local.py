@@ -124,7 +124,7 @@ class LocalBackend(DatabaseLibrary, Backend[Draft]):
     def edit(self, batch: str, id: str, text: str, segment: int | None) -> Submission:
         from speechqueue.jobs.submitting.editing import draft_edit
 
-        def edit(keep: Keep | None) -> Submission:
+        def edit(keep: Keep) -> Submission:
             edited = draft_edit(self.db, batch, id, text, segment)
             return self.submitter.submit(edited, batch, SubmitPolicy(add=True), keep)
 
@@ -173,7 +173,7 @@ class LocalBackend(DatabaseLibrary, Backend[Draft]):
         return self._once(
             ["cancel", batch, ids],
             int,
-            lambda keep: batches.cancel(self.db, batch, ids, keep or receipts.keep_nothing),
+            lambda keep: batches.cancel(self.db, batch, ids, keep),
         )
 
     def retry(self, batch: str, ids: Sequence[str] | None) -> Requeued:
@@ -182,10 +182,10 @@ class LocalBackend(DatabaseLibrary, Backend[Draft]):
         )
 
     def purge(self, what: Purge) -> Deletion:
-        def purge(keep: Keep | None) -> Deletion:
-            deleter = Deleter(self.db, what.dry_run)
+        def purge(keep: Keep) -> Deletion:
+            deleter = Deleter(self.db, what.dry_run, what.free_audio)
             if what.batch is not None:
-                deleter.delete(what.batch, what.ids)
+                deleter.delete(what.batch, what.ids, keep)
             elif what.finished or what.match is not None:
                 deleter.delete_batches(what.match, what.older_than)
             if what.older_than is not None and what.frees_old_clips:
@@ -250,11 +250,11 @@ class LocalBackend(DatabaseLibrary, Backend[Draft]):
         self,
         request: Iterable[object],
         kind: type[_OutcomeT],
-        change: Callable[[Keep | None], _OutcomeT],
+        change: Callable[[Keep], _OutcomeT],
     ) -> _OutcomeT:
         """Make a change, or under a key that has been used return what it came to then."""
         if self._key is None:
-            return change(None)
+            return change(receipts.keep_nothing)
         digest = hashlib.sha256()
         for part in request:
             digest.update(f"{part!a}\n".encode())
