@@ -102,11 +102,15 @@ class Cases:
 class Run(NamedTuple):
     """A copy of a comparison's job, which is rendered to time it."""
 
-    id: str
     of_job: str
+    number: int
     worker: str | None
     priority: int | None
     """None for the job's own."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.of_job}.run-{self.number}"
 
 
 @dataclass(frozen=True)

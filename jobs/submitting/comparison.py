@@ -7,7 +7,6 @@ from itertools import product
 from typing import get_args
 
 from speechqueue.domain.errors import InputError
-from speechqueue.domain.job_ids import check_id
 from speechqueue.domain.jobs import Draft
 from speechqueue.domain.options import DEFAULTS, Mode, SubmitValues
 from speechqueue.domain.submissions import Cases, Run
@@ -78,7 +77,7 @@ def draft_runs(comparison: Draft, runs: Sequence[Run]) -> Draft:
     for run in runs:
         job = originals[run.of_job].on_worker(run.worker)
         lane = job.lane if run.priority is None else job.lane._replace(priority=run.priority)
-        copies.append(replace(job, name=check_id(run.id), lane=lane, warnings=()))
+        copies.append(replace(job, name=run.id, lane=lane, warnings=()))
     return Draft(copies, lexicon=comparison.lexicon)
 
 

@@ -165,8 +165,7 @@ class _Timer:
 
 def _copy(trial: Trial, place: int, is_ordered: bool) -> Run:
     """Make a run. Falling priorities keep runs in order, and each in a bundle of its own."""
-    id = trial.job.id
-    return Run(f"{id}.run-{place + 1}", id, trial.worker, -place if is_ordered else None)
+    return Run(trial.job.id, place + 1, trial.worker, -place if is_ordered else None)
 
 
 def _find_problem(job: OutlinedJob, result: Result, status: BatchStatus) -> str | None:

@@ -73,7 +73,7 @@ def test_the_speech_routes_earlier_and_later_batches_expire_and_no_others(site):
         ask_for(site.db, job("j"), batch=batch)
 
     site.service.expire_speech("1h")
-    live = site.service.speak("Hi.", "v", 1, None, is_placeholder=False)
+    live = site.service.speak("Hi.", "v", 1, None)
 
     expiring = {name for name in batch_names(site.db) if asked(site, name)[1] == 3600}
     assert expiring == {"speech-20260101-09", "speech-20260101-09-2", live.batch}

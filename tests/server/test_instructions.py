@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from markupsafe import escape
 
+from speechqueue import Client
 from support import qwen
 from support.server import MARKUP
 from support.slots import HandWorker
@@ -12,9 +13,10 @@ from support.slots import HandWorker
 
 @pytest.fixture
 def worker(site, tiny_model):
-    site.service.add_voice("piper", tiny_model)
-    for kind in ("custom", "custom_small"):
-        site.service.add_voice(kind, qwen.checkpoint(kind))
+    with Client() as client:
+        client.add_voice("piper", tiny_model)
+        for kind in ("custom", "custom_small"):
+            client.add_voice(kind, qwen.checkpoint(kind))
     with HandWorker(None, threads=1, min_free_memory_mb=0) as worker:
         yield worker
 

@@ -94,9 +94,14 @@ class Connection:
         while True:
             try:
                 with self._post(call.name, body, headers, seconds) as response:
-                    return call.read_result(response.read())
+                    answer = response.read()
+                break
             except InterruptedRequestError as error:
                 outage.pause(error)
+        try:
+            return call.read_result(answer)
+        except ValueError:
+            raise self._unusable("its answer is new to us; upgrade speechqueue here") from None
 
     @contextmanager
     def stream(self, name: str, arguments: Mapping[str, Any]) -> Iterator[Callable[[int], bytes]]:
@@ -133,7 +138,7 @@ class Connection:
             raise InputError(f"the server's URL is not valid: {error}") from None
         except (httpx2.RequestError, EOFError) as error:
             if _is_tls_fault(error):
-                raise ServerError(f"cannot use the server at {self.remote.url}: {error}") from None
+                raise self._unusable(str(error)) from None
             is_unsent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
             cause = str(error).rstrip(".") or "the connection was cut"
             raise InterruptedRequestError(cause, may_have_arrived=not is_unsent) from None
@@ -164,7 +169,10 @@ class Connection:
             said = f"{answer}; let its proxy take larger requests, or submit in parts"
         elif status in (404, 405) or not said:
             said = f"{answer}; check that it is speechqueue, in the same version as here"
-        return ServerError(f"cannot use the server at {self.remote.url}: {said}")
+        return self._unusable(said)
+
+    def _unusable(self, cause: str) -> ServerError:
+        return ServerError(f"cannot use the server at {self.remote.url}: {cause}")
 
 
 def _encode(arguments: Mapping[str, Any]) -> bytes:
