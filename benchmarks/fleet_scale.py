@@ -23,6 +23,7 @@ import psycopg
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import speechqueue
+from speechqueue.domain.jobs import Ending
 from speechqueue.jobs.live import LiveJob
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue import claims, lanes, states
@@ -231,7 +232,7 @@ def speaker(bench, url, size):
     worker, client = HandWorker(bench.folder / "worker.toml"), speechqueue.Client()
 
     def speak(text):
-        job = LiveJob(client._backend.submitter, client._db, text, {"voice": "tiny"})
+        job = LiveJob(client._backend.submitter, client._db, text, {"voice": "tiny"}, Ending())
         worker.drain()
         assert b"".join(job.audio("wav"))
         return job.batch

@@ -24,6 +24,8 @@ MAX_PAGE_BYTES = 32 * 1024 * 1024
 MAX_PAGE_TAGS = 1_000_000
 MAX_COVER_BYTES = 15 * 1024 * 1024
 """A FLAC file's picture must fit in 16 MB, with its header."""
+MIN_EXPIRY_SECONDS = 60
+"""Whoever waits for a batch needs time to see that it has ended, and to fetch it."""
 
 MAX_TAKE = 1000
 """The highest number that a person may give a take."""

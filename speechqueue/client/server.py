@@ -10,7 +10,7 @@ from speechqueue.client.backends.served import ServedBackend
 from speechqueue.client.client import Client
 from speechqueue.domain.clips import Track
 from speechqueue.domain.errors import SpeechQueueError
-from speechqueue.domain.jobs import job_warnings
+from speechqueue.domain.jobs import Ending, job_warnings
 from speechqueue.domain.options import SubmitValues
 from speechqueue.domain.reports.results import Filter, Result
 from speechqueue.domain.reports.review import SegmentReview
@@ -18,19 +18,22 @@ from speechqueue.domain.submissions import Submission, SubmitPolicy
 from speechqueue.domain.voices import VoiceInfo
 from speechqueue.jobs.broker import ping
 from speechqueue.jobs.inputs.files import Input
-from speechqueue.jobs.live import LiveJob
+from speechqueue.jobs.live import BATCH_NAME, LiveJob
 from speechqueue.jobs.output.archive import zip_batch
 from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.stored_book import StoredBook, read_book
 from speechqueue.jobs.settings import Settings
+from speechqueue.jobs.submitting.options import EndingOptions
 from speechqueue.jobs.voice_names import VoiceNames, usual_voice
 from speechqueue.jobs.voices.catalogue import list_voices
 from speechqueue.jobs.watching.status import read_workers
+from speechqueue.storage.expiry import Expiry
 from speechqueue.storage.reports import paging, tracks
 from speechqueue.storage.reports.cursors import Page
 from speechqueue.storage.reports.monitor import Monitor
 from speechqueue.storage.review import listing
 from speechqueue.storage.sessions import SessionStore
+from speechqueue.storage.webhooks.outbox import Outbox
 from speechqueue.workers.config import WorkerConfig
 from speechqueue.workers.local import LocalWorker
 from speechqueue.workers.voices import register_voices
@@ -42,6 +45,8 @@ class ServerClient(Client):
         self._backend = self._local = self.backend = ServedBackend(settings)
         self._submitter = self.backend.submitter
         self.monitor, self.sessions = Monitor(self._db), SessionStore(self._db)
+        self.outbox, self.expiry = Outbox(self._db), Expiry(self._db)
+        self._speech_ending = Ending()
         self.has_broker = self._submitter.celery is not None
         self.voice_names = VoiceNames(self._db, aliases)
 
@@ -54,6 +59,11 @@ class ServerClient(Client):
     def now(self) -> datetime:
         """Read the database's clock."""
         return self._db.now()
+
+    def expire_speech(self, age: str) -> None:
+        """Set the expiry of the speech route's batches, both earlier and later ones."""
+        self._speech_ending = EndingOptions.parse({"expire": age}).ending
+        self.expiry.set_age(BATCH_NAME, self._speech_ending.expire_after)
 
     def ping_broker(self) -> None:
         ping(self._submitter.celery)
@@ -78,7 +88,9 @@ class ServerClient(Client):
     def speak(self, text: str, name: str, speed: float, instructions: str | None) -> LiveJob:
         """Queue a live job, with the voice that a name on OpenAI's route stands for."""
         options = self.voice_names.choose(name, instructions)
-        return LiveJob(self._submitter, self._db, text, {**options, "speed": speed})
+        return LiveJob(
+            self._submitter, self._db, text, {**options, "speed": speed}, self._speech_ending
+        )
 
     def page_results(
         self,

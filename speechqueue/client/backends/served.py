@@ -27,7 +27,7 @@ class ServedBackend(LocalBackend):
             return results.find(connection, batch, which, sort, limit, offset)
 
     def fetch_results(self, keys: Sequence[int]) -> list[Result]:
-        return list(results._fetch(self.db, keys))
+        return list(results.fetch(self.db, keys))
 
     def voices(self, language: str | None) -> VoiceList:
         """List the voices. Only the first call waits for the hub's catalogue."""
