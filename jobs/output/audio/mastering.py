@@ -49,6 +49,7 @@ def write_programme(programme: Programme, tags: Tags | None, file: IO[bytes]) ->
     if not has_target(programme.options):
         _write(programme.pcm(), programme, programme.encoding, tags, file)
         return Findings()
+    programme = _at_safe_rate(programme)
     master = _Master(programme, tags, file)
     level = master.write()
     if programme.options.preset:
@@ -116,6 +117,18 @@ class _Master:
                 write_pcm(pcm, encoding, _emptied(file))
                 if not search.step(measure_file(file, encoding, track.samples / track.sample_rate)):
                     return search.gain
+
+
+def _at_safe_rate(programme: Programme) -> Programme:
+    """Keep a limited MP3 off 24 kHz, where FFmpeg 5.1 decodes peaks up to 2 dB above others'."""
+    options, (first, *others) = programme.options, programme.tracks
+    if (options.format, options.sample_rate, programme.rate) != ("mp3", None, 24_000):
+        return programme
+    if options.loudness is not None and not others:
+        gain = estimate_gain(first, _target_of(programme), programme.encoding)
+        if not (gain and gain.limiter_speed):
+            return programme
+    return Programme(programme.tracks, options.model_copy(update={"sample_rate": 22_050}))
 
 
 def _target_of(programme: Programme) -> Target:

@@ -13,7 +13,7 @@ from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.audio.limiter import limit
 from speechqueue.jobs.output.audio.meter import measure
 from support.exports import export, results
-from support.files import RATE, decoded, loudness, piece, track, voiced
+from support.files import RATE, decoded, loudness, piece, probe, track, voiced
 
 LEDGER = ".speechqueue-ledger"
 
@@ -67,6 +67,14 @@ def test_audio_that_needs_no_limiting_gets_one_plain_gain(tmp_path):
     before, after = np.frombuffer(voiced(2), "<i2").astype(float), decoded(tmp_path / "smooth.wav")
     gain = np.dot(before, after) / np.dot(before, before)
     assert np.abs(after - gain * before).max() < 0.51
+
+
+def test_an_mp3_leaves_24_khz_only_to_be_limited_and_only_if_it_may(tmp_path):
+    tracks = track(piece(peaky(2)), rate=24_000), track(piece(voiced(2)), id="b", rate=24_000)
+    for asked, rates in {None: ["22050", "24000"], 24_000: ["24000", "24000"]}.items():
+        export(tmp_path, *tracks, format="mp3", loudness=-16, sample_rate=asked)
+        streams = (probe(tmp_path / f"{each.id}.mp3")["streams"][0] for each in tracks)
+        assert [stream["sample_rate"] for stream in streams] == rates
 
 
 def test_a_peak_alone_limits_only_what_passes_it(tmp_path):
