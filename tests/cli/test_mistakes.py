@@ -79,6 +79,11 @@ def test_with_the_broker_down_a_batch_is_stored_with_a_warning(cli, monkeypatch)
     assert [row["state"] for row in cli.json("results")] == ["queued"]
 
 
+def test_a_worker_whose_slots_could_not_start_ends_at_once(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("SPEECHQUEUE_LEDGER_DIR", str(tmp_path / "missing"))
+    assert "cannot keep the memory ledger" in cli("worker", code=1).stderr
+
+
 def test_a_closed_pipe_is_quiet_and_a_full_disk_is_named(monkeypatch):
     def complaint(output):
         command = [*COMMAND, "results", "--json"]

@@ -15,13 +15,15 @@ from typing import NoReturn
 import psutil
 from billiard.process import current_process
 
-from speechqueue.domain.errors import DatabaseError, DiskFullError, SchemaError
+from speechqueue.domain.errors import DatabaseError, DiskFullError, SchemaError, SpeechQueueError
 from speechqueue.domain.wording import count
 from speechqueue.jobs import processes
 from speechqueue.jobs.broker import make_app
 from speechqueue.jobs.settings import Settings
 from speechqueue.jobs.watching.status import read_status
 from speechqueue.jobs.watching.waiting import OUTAGE_WAIT_SECONDS
+from speechqueue.speech.errors import ModelError
+from speechqueue.speech.memory.ledger import MemoryLedger
 from speechqueue.storage import workers
 from speechqueue.storage.db.database import Database
 from speechqueue.storage.queue import lanes
@@ -65,6 +67,7 @@ class Worker:
         # Until it runs it holds nothing, so there is nothing to finish.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: os._exit(0))
+        _check_ledger()
         self._app = make_app(settings.broker_url)
         if not (until_empty or attended):
             _wait_for_server(settings.database_url)
@@ -237,6 +240,14 @@ class Worker:
             for waiting in batch.waiting:
                 jobs = count(waiting.jobs, "job")
                 log.warning("batch %s still has %s waiting: %s", batch.name, jobs, waiting.reason)
+
+
+def _check_ledger() -> None:
+    """Refuse to start if no slot could, since a slot that cannot start cannot say why."""
+    try:
+        MemoryLedger()
+    except ModelError as error:
+        raise SpeechQueueError(str(error)) from None
 
 
 def _wait_for_server(database_url: str) -> None:
