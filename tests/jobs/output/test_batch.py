@@ -6,8 +6,8 @@ import pytest
 
 import speechqueue
 from speechqueue.jobs.database_library import DatabaseLibrary
-from speechqueue.jobs.output.audio.formats import ExportOptions
 from speechqueue.jobs.output.batch import BatchExport
+from speechqueue.jobs.output.options import FolderOptions
 from speechqueue.storage.reports import tracks
 from support.queue import claim, finish, job, open_database, queue, rendered
 
@@ -32,7 +32,9 @@ def begin(client, db, tmp_path):
 
     def begin(**options):
         lane = queue(db, job("long", PARTS))
-        export = BatchExport(DatabaseLibrary(db), "b", tmp_path / "out", ExportOptions(**options))
+        export = BatchExport(
+            DatabaseLibrary(db), "b", tmp_path / "out", FolderOptions.from_values(options)
+        )
         for _ in range(2):
             finish(db, claim(db, lane, 5))
             export.catch_up(client.status("b").batches[0])
@@ -46,7 +48,9 @@ def files(folder):
     return sorted(path for path in folder.iterdir() if "ledger" not in path.name)
 
 
-@pytest.mark.parametrize("options", [{}, {"sample_rate": 44_100}, {"format": "mp3"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"sample_rate": 44_100, "head_silence": 1, "room_tone": -70}, {"format": "mp3"}]
+)
 def test_a_long_job_is_written_as_it_renders(client, db, begin, tmp_path, monkeypatch, options):
     begun = begin(**options)
     finish(db, claim(db, begun.lane))
@@ -60,6 +64,16 @@ def test_a_long_job_is_written_as_it_renders(client, db, begin, tmp_path, monkey
     assert begun.export.finish().written == 1
     assert starts == [10]
     assert files(tmp_path / "out")[0].read_bytes() == client.audio("b", "long", **options)
+    assert client.export("b", tmp_path / "out", **options).skipped == 1
+
+
+def test_a_chapter_that_is_written_as_it_renders_has_its_tags(client, db, begin, tmp_path):
+    options = {"format": "mp3", "title": "The Ferry"}
+    begun = begin(**options)
+    finish(db, claim(db, begun.lane))
+    assert begun.export.finish().files == ["long.mp3"]
+    client.export("b", tmp_path / "at once", **options)
+    assert (tmp_path / "out/long.mp3").read_bytes() == (tmp_path / "at once/long.mp3").read_bytes()
     assert client.export("b", tmp_path / "out", **options).skipped == 1
 
 
