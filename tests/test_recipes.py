@@ -1,30 +1,66 @@
-"""Runs the commands in docs/recipes.md as they stand, with the real default voice."""
+"""Runs the commands in docs/recipes.md as they stand, with real voices, on both back ends."""
 
 import json
+import os
 import re
 import shlex
+import shutil
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from support.captions import assert_fit, read_captions
+from support.commands import Cli
 from support.exports import results
 from support.files import cover_of, decoded, loudness, probe, rms_db
+from support.remote import TOKEN, FlakyLink, remote_environment
+from support.server import start_server
 
 ROOT = Path(__file__).parent.parent
+HOST_SETTINGS = "SPEECHQUEUE_CACHE_DIR", "SPEECHQUEUE_LEDGER_DIR", "XDG_CACHE_HOME"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """A server with a worker, and with a database of its own."""
+    folder = tmp_path_factory.mktemp("server")
+    own = {"SPEECHQUEUE_DATABASE_URL": f"sqlite:///{folder}/queue.db", "SPEECHQUEUE_TOKEN": TOKEN}
+    with closing(Cli(folder)) as cli:
+        environment = remote_environment("", folder, HOME=str(Path.home()), **own)
+        environment |= {name: os.environ[name] for name in HOST_SETTINGS if name in os.environ}
+        yield start_server(cli, "--worker", "--slots", 1, env=environment)
+
+
+def commands_of(heading):
+    recipe = (ROOT / "docs/recipes.md").read_text().split(f"## {heading}")[1].split("\n## ")[0]
+    return list(map(shlex.split, re.findall(r"(?m)^speechqueue (.*)", recipe.replace("\\\n", ""))))
+
+
+def exported(folder):
+    """The bytes of each file in a recipe's folders, but for the timings in results.csv."""
+    files = (path for path in folder.glob("*/**/[!.]*") if path.is_file())
+    own = (path for path in files if not path.is_relative_to(folder / "examples"))
+    return {p.relative_to(folder): p.read_bytes() for p in own if p.name != "results.csv"}
 
 
 @pytest.fixture
-def follow(cli, tmp_path):
-    """Run a recipe's commands, and return what they printed."""
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
+def follow(cli, server, tmp_path, tmp_path_factory):
+    """Run a recipe's commands here and through the server, and return what they printed."""
+    elsewhere = tmp_path_factory.mktemp("producer")
+    for folder in (tmp_path, elsewhere):
+        (folder / "examples").symlink_to(ROOT / "examples")
 
     def follow(heading):
-        recipe = (ROOT / "docs/recipes.md").read_text().split(f"## {heading}")[1].split("\n## ")[0]
-        commands = re.findall(r"(?m)^speechqueue (.*)", recipe.replace("\\\n", ""))
-        runs = [cli(*shlex.split(command)) for command in commands]
-        assert not any("warning" in run.stderr for run in runs)
+        runs = [cli(*command) for command in commands_of(heading)]
+        remote = partial(Cli(elsewhere), env=remote_environment(server.url, elsewhere))
+        remote_runs = [remote(*command) for command in commands_of(heading)]
+
+        assert not any("warning" in run.stderr for run in (*runs, *remote_runs))
+        assert [run.stdout for run in remote_runs] == [run.stdout for run in runs]
+        assert exported(elsewhere) == exported(tmp_path) != {}
         return "".join(run.stdout for run in runs)
 
     return follow
@@ -118,3 +154,32 @@ def test_a_training_set(follow, tmp_path):
         assert lines[0]["normalized_text"] == "Set a timer for ten minutes."
         clips = {(tmp_path / manifest).parent.joinpath(line[column]).read_bytes() for line in lines}
         assert len(clips) == 12
+
+
+def test_a_ci_job_keeps_a_folder_of_prompts_current(server, tmp_path):
+    def run_job(name, rows, cache=None):
+        """Each run is on a fresh machine, whose copy of the folder has new times."""
+        (tmp_path / name / "examples").mkdir(parents=True)
+        (tmp_path / name / "examples/prompts.csv").write_text("\n".join(rows))
+        if cache:
+            shutil.copytree(cache, tmp_path / name / "sounds", copy_function=shutil.copyfile)
+        [command], link.received_bytes = commands_of("Prompts from a CI job"), 0
+        environment = remote_environment(link.url, tmp_path)
+        report = Cli(tmp_path / name).json(*command, env=environment)["exported"]
+        return report["files"], report["removed"], link.received_bytes
+
+    header, first, *others, last = (ROOT / "examples/prompts.csv").read_text().splitlines()
+    changed, gone = first.partition(",")[0], last.partition(",")[0]
+    with closing(FlakyLink(server.url)) as link:
+        files, _, all_bytes = run_job("first", [header, first, *others, last])
+        assert len(files) == len(others) + 2
+
+        edited = [header, first.replace("Thank you", "Thanks"), *others]
+        files, removed, some_bytes = run_job("second", edited, tmp_path / "first/sounds")
+        assert (files, removed) == ([f"{changed}.ulaw"], 1)
+        assert not (tmp_path / "second/sounds" / f"{gone}.ulaw").exists()
+        assert some_bytes < all_bytes / 2
+
+        assert run_job("third", edited, tmp_path / "second/sounds")[:2] == ([], 0)
+    assert exported(tmp_path / "third") == exported(tmp_path / "second")
+    assert list((tmp_path / "home").rglob("*")) == []

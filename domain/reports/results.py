@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
-
-from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no other.
+from typing import Any, Literal, TypedDict
 
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.states import STATES, State

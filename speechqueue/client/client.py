@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from speechqueue.client.backends import Purge
-from speechqueue.client.keywords import ChosenExportValues
 from speechqueue.client.publishing import Publishing
 from speechqueue.client.rendering import Renderer, Report, pop_options
 from speechqueue.client.submitting import log_warnings, logged, submit_resumably
 from speechqueue.domain.clips import Track
 from speechqueue.domain.errors import InputError
 from speechqueue.domain.options import (
+    ExportValues,
     PathLike,
     RenderValues,
     SoundValues,
@@ -55,6 +55,10 @@ if TYPE_CHECKING:
     from speechqueue.jobs.inputs.files import Input
 
 log = logging.getLogger(__name__)
+
+
+class ChosenExportValues(ExportValues, Filter, total=False):
+    """The keywords of `Client.export`: its options, and the filters of `results`."""
 
 
 class Client(Publishing):

@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
+from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints, is_typeddict
 
 from pydantic import ConfigDict, TypeAdapter, with_config
 from typing_extensions import TypedDict
@@ -47,11 +47,7 @@ class Call(Generic[_P, _ResultT]):
     def parameters(self) -> dict[str, Any]:
         hints = get_type_hints(self.method)
         del hints["return"]
-        if DraftT in hints.values():
-            from speechqueue.client.backends.http.drafts import PackedDraft
-
-            return {name: PackedDraft if kind is DraftT else kind for name, kind in hints.items()}
-        return hints
+        return {name: _as_sent(kind) for name, kind in hints.items()}
 
     @cached_property
     def arguments_type(self) -> TypeAdapter[Any]:
@@ -70,6 +66,16 @@ class Call(Generic[_P, _ResultT]):
 
     def read_result(self, body: bytes) -> _ResultT:
         return self.result_type.validate_python([json.loads(body)])[0]
+
+
+def _as_sent(kind: Any) -> Any:
+    if kind is DraftT:
+        from speechqueue.client.backends.http.drafts import PackedDraft
+
+        return PackedDraft
+    if is_typeddict(kind):  # Before Python 3.12, pydantic takes only those of typing_extensions.
+        return TypedDict(kind.__name__, get_type_hints(kind), total=False)  # type: ignore[operator]
+    return kind
 
 
 def write_error(error: SpeechQueueError) -> bytes:
