@@ -20,6 +20,7 @@ Written = str | list[Value]
 
 _NUMBER = r"(-?(?:\d{1,12}(?:\.\d{1,9})?|\.\d{1,9}))"
 _RANGE = re.compile(rf"{_NUMBER} *\.\. *{_NUMBER}(?: *\.\. *{_NUMBER})?")
+_DASHED_RANGE = re.compile(rf"{_NUMBER} *[-–] *{_NUMBER}")
 _NUMERIC = (int, float, float | None)
 
 
@@ -68,8 +69,11 @@ def _parse(option: str, written: Written) -> Sequence[_Range | list[Value]]:
 
 def _parse_range(option: str, text: str) -> _Range | None:
     is_speaker = option == "speaker"  # Its numbers are indexes, since names have gaps.
+    is_numeric = REQUEST_OPTIONS[option].type in _NUMERIC
+    if is_numeric and (dashed := _DASHED_RANGE.fullmatch(text)):  # pydantic reads 0-9 as -9.
+        raise ValueError(f"{option}: write the range {text} as {dashed[1]}..{dashed[2]}")
     found = _RANGE.fullmatch(text.removeprefix("index:") if is_speaker else text)
-    if not found or not (is_speaker or REQUEST_OPTIONS[option].type in _NUMERIC):
+    if not found or not (is_speaker or is_numeric):
         return None
     if not found[3] and "." in found[1] + found[2]:
         raise ValueError(f"{option}: {text} needs a step, as in {text}..0.1")

@@ -50,6 +50,8 @@ def test_a_range_travels_as_a_range():
         ({"speaker": [None]}, "speaker has an empty value"),
         ("instructions=a,,b", "instructions has an empty value"),
         ('instructions="a', "double quotes"),
+        ("seed=0-9", "write the range 0-9 as 0..9"),
+        ("priority=0-9", "write the range 0-9 as 0..9"),
         ("seed=9..0", "never reaches its end"),
         ("seed=0..9..0", "never reaches its end"),
         ("seed=0..2..0.5", "seed: input should be a valid integer"),
