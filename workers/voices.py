@@ -152,10 +152,12 @@ def _require_offered(db: Database, model: str) -> str:
     takes_any = any(worker.voices is None for worker in live)
     if (model in offered or takes_any) and (voice := KnownVoices(db).get(model)):
         return voice.name
-    names = some_of(sorted(offered)) or "none"
+    offers = [some_of(sorted(offered))] if offered else []
+    if takes_any:
+        offers.append("those that `speechqueue voices` lists")
     raise InputError(
         f"over HTTP, a voice's model must be a voice that workers offer, and {model!r:.200} is "
-        f"not; they offer {names}{', and those that `speechqueue voices` lists' * takes_any}"
+        f"not; they offer {', and '.join(offers) or 'none'}"
     )
 
 

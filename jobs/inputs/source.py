@@ -22,6 +22,7 @@ MAX_UNPACKED_BYTES = 256 * 1024 * 1024
 _SIGNATURES = {b"{\\rtf": "rich text (RTF)", b"%PDF-": "a PDF"}  # They would decode, as gibberish.
 _OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 _HINT = "delete what is not needed, or split it"
+_IF_MISSING = "check the path, or speak words with --text"
 
 # What zipfile and the XML parsers raise between them on a damaged or locked archive.
 _ARCHIVE_ERRORS = (
@@ -114,7 +115,9 @@ def stem_of(path: PurePath) -> str:
     return path.stem if path.suffix[1:].isalnum() else path.name
 
 
-def load(name: str, stem: str, bytes_left: int = MAX_SUBMISSION_BYTES) -> Source:
+def load(
+    name: str, stem: str, bytes_left: int = MAX_SUBMISSION_BYTES, if_missing: str = _IF_MISSING
+) -> Source:
     """Read a file, or standard input for `-`."""
     is_named = name != "-" and not name.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/fd/"))
     try:
@@ -126,19 +129,21 @@ def load(name: str, stem: str, bytes_left: int = MAX_SUBMISSION_BYTES) -> Source
             with Path(name).open("rb") as file:
                 data = file.read(bytes_left + 1)  # A pipe has no size until it is read.
     except OSError as error:
-        refuse_file(name, error)
+        refuse_file(name, error, if_missing)
     if len(data) > bytes_left:
         refuse_size(name)
     return Source(name, stem, data, is_named)
 
 
 def load_lexicon(file: PathLike | Source) -> Source:
-    return file if isinstance(file, Source) else load(str(Path(file)), "")
+    if isinstance(file, Source):
+        return file
+    return load(str(Path(file)), "", if_missing="check the lexicon's path")
 
 
-def refuse_file(name: str, error: OSError) -> NoReturn:
+def refuse_file(name: str, error: OSError, if_missing: str = _IF_MISSING) -> NoReturn:
     if isinstance(error, FileNotFoundError):
-        raise InputError(f"{name:.200}: no such file; check the path, or speak words with --text")
+        raise InputError(f"{name:.200}: no such file; {if_missing}")
     raise InputError(f"{name:.200}: cannot be read ({error.strerror})")
 
 

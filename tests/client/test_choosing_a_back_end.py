@@ -111,8 +111,13 @@ def test_a_voice_added_over_http_names_only_what_workers_offer(remote, worker, t
 
     with HandWorker(name="any"):  # With no configuration, it serves the hub's voices.
         assert remote.add_voice("warm", "af_heart").family == "kokoro_tts"
-        with pytest.raises(InputError, match="must be a voice that workers offer"):
+        with pytest.raises(InputError, match="offer 'tiny', and those that `speechqueue voices`"):
             remote.add_voice("mine", tiny_model)
+
+
+def test_a_refused_voice_is_told_what_an_unconfigured_worker_offers(remote):
+    with HandWorker(name="any"), pytest.raises(InputError, match="they offer those that"):
+        remote.add_voice("mine", "./model")
 
 
 def test_no_call_makes_the_server_open_a_path(site, worker):

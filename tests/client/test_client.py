@@ -83,7 +83,7 @@ def test_bad_rows_are_listed_and_nothing_is_queued(client):
     ("inputs", "options", "message"),
     [
         (Path("gone.csv"), {}, "gone.csv: no such file"),
-        ("Hi.", {"lexicon": "gone.csv"}, "gone.csv: no such file"),
+        ("Hi.", {"lexicon": "gone.csv"}, "gone.csv: no such file; check the lexicon's path"),
         ("Hi.", {"sped": 2}, "sped: unknown field"),
         ("Hi.", {"voice": "tinny"}, "did you mean 'tiny'"),
         ("Hi.", {"batch": ".."}, "cannot be named"),

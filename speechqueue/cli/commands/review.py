@@ -63,7 +63,7 @@ def retake(batch: str, id: str, no_wait: bool, as_json: bool, **values: Any) -> 
     elif segment.state == "done":
         score = f", which scores {segment.listen_score:.2f}" if segment.listen_score else ""
         say(f"{_name(segment)} now has take {segment.take}{score}")
-        say(f"`speechqueue export {shlex.quote(segment.batch)}` writes its file again")
+        say(f"`speechqueue export {shlex.quote(segment.batch)} --out DIR` writes its file again")
     elif no_wait:
         say(f"{_name(segment)} is queued")
     if segment.suspect:
