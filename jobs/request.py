@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, Unpack, cast, get_args
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ModelWrapValidatorHandler,
@@ -68,7 +69,15 @@ def _as_field(option: Option, default: object) -> object:
     elif str in (kind, *get_args(kind)):
         kind = Name if kind is str else Name | None
     bounds: Any = option.bounds
-    return Annotated[kind, Field(default, description=option.help, **bounds)]
+    field = Annotated[kind, Field(default, description=option.help, **bounds)]
+    return Annotated[field, BeforeValidator(_refuse_inner_sign)] if kind is int else field
+
+
+def _refuse_inner_sign(value: object) -> object:
+    """Refuse a text such as `0-9`, which pydantic would read as -9."""
+    if isinstance(value, str) and "-" in value.strip()[1:]:
+        raise ValueError(f"{value!r:.60} is not a whole number")
+    return value
 
 
 class Options(UserModel):
