@@ -69,7 +69,7 @@ def _as_field(option: Option, default: object) -> object:
     elif str in (kind, *get_args(kind)):
         kind = Name if kind is str else Name | None
     bounds: Any = option.bounds
-    field = Annotated[kind, Field(default, description=option.help, **bounds)]
+    field: Any = Annotated[kind, Field(default, description=option.help, **bounds)]
     return Annotated[field, BeforeValidator(_refuse_inner_sign)] if kind is int else field
 
 

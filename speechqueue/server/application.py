@@ -21,7 +21,7 @@ from speechqueue.server.api import (
     voices,
     watching,
 )
-from speechqueue.server.api.queries import check_query
+from speechqueue.server.api.queries.unknown import check_query
 from speechqueue.server.errors import ERROR_RESPONSES, handle_errors
 from speechqueue.server.monitor import forms, pages, review_page, sign_in
 from speechqueue.server.sessions import Sessions

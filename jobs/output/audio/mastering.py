@@ -8,11 +8,11 @@ from typing import IO
 
 from speechqueue.domain.clips import Track
 from speechqueue.domain.reports.exports import RuleCheck
-from speechqueue.jobs.output.audio import acx
-from speechqueue.jobs.output.audio.dips import Dips, apply_dips, deepen
 from speechqueue.jobs.output.audio.encoder import Encoder, write_pcm
 from speechqueue.jobs.output.audio.formats import Encoding, ExportOptions
-from speechqueue.jobs.output.audio.loudness import (
+from speechqueue.jobs.output.audio.levels import acx
+from speechqueue.jobs.output.audio.levels.dips import Dips, apply_dips, deepen
+from speechqueue.jobs.output.audio.levels.loudness import (
     TOLERANCE_DB,
     Gain,
     GainSearch,
@@ -20,7 +20,7 @@ from speechqueue.jobs.output.audio.loudness import (
     amplify,
     estimate_gain,
 )
-from speechqueue.jobs.output.audio.meter import Level, decode, measure_file
+from speechqueue.jobs.output.audio.levels.meter import Level, decode, measure_file
 from speechqueue.jobs.output.audio.programme import Programme
 from speechqueue.jobs.output.audio.tags import Tags
 from speechqueue.jobs.output.audio.wav import wav_header

@@ -14,9 +14,9 @@ from speechqueue.jobs.output.audio.encoding import write_audio
 from speechqueue.jobs.output.audio.formats import MEDIA_TYPES, ExportOptions
 from speechqueue.jobs.output.audio.wav import wav_range, wav_size
 from speechqueue.jobs.output.subtitles import subtitles
-from speechqueue.server.api.downloads import Download, keep_encodings
-from speechqueue.server.api.export_queries import ExportQuery, with_export_options
-from speechqueue.server.api.streams import (
+from speechqueue.server.api.queries.exports import ExportQuery, with_export_options
+from speechqueue.server.api.responses.downloads import Download, keep_encodings
+from speechqueue.server.api.responses.streams import (
     StreamResponse,
     coalesce,
     disposition,

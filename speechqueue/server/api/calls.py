@@ -14,7 +14,7 @@ from speechqueue.client.backends.served import ServedBackend
 from speechqueue.domain.errors import InputError, SpeechQueueError
 from speechqueue.domain.records import to_json
 from speechqueue.jobs.request import explain
-from speechqueue.server.api.streams import StreamResponse, coalesce
+from speechqueue.server.api.responses.streams import StreamResponse, coalesce
 from speechqueue.server.dependencies import KeyedQueue, Queue
 from speechqueue.server.errors import status_of
 

@@ -13,7 +13,7 @@ from speechqueue.domain.errors import NoWordsError
 from speechqueue.jobs.live import short_silence
 from speechqueue.jobs.output.audio.formats import MEDIA_TYPES
 from speechqueue.jobs.request import Name
-from speechqueue.server.api.streams import StreamResponse, file_response
+from speechqueue.server.api.responses.streams import StreamResponse, file_response
 from speechqueue.server.dependencies import Queue
 from speechqueue.server.urls import job_path
 

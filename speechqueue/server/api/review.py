@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from speechqueue.domain.job_ids import check_id
 from speechqueue.domain.reports.review import RareWord, SegmentReview
 from speechqueue.server import submissions
-from speechqueue.server.api.paging import Paging
+from speechqueue.server.api.queries.paging import Paging
 from speechqueue.server.dependencies import KeyedQueue, Queue
 from speechqueue.server.urls import Batch, JobId
 

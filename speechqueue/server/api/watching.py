@@ -14,7 +14,7 @@ from speechqueue.domain.errors import no_such_job
 from speechqueue.domain.reports.results import Filter, Group, GroupBy, Result
 from speechqueue.domain.reports.status import BatchCounts, BatchStatus, Status
 from speechqueue.domain.states import State
-from speechqueue.server.api.paging import Paging
+from speechqueue.server.api.queries.paging import Paging
 from speechqueue.server.dependencies import Queue
 from speechqueue.server.urls import Batch, JobId
 

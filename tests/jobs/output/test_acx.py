@@ -4,9 +4,9 @@ import pytest
 
 import speechqueue
 from speechqueue import InputError
-from speechqueue.jobs.output.audio import acx
 from speechqueue.jobs.output.audio.formats import ExportOptions
-from speechqueue.jobs.output.audio.meter import measure_file
+from speechqueue.jobs.output.audio.levels import acx
+from speechqueue.jobs.output.audio.levels.meter import measure_file
 from speechqueue.jobs.output.options import FolderOptions
 from support.exports import export, results
 from support.files import (

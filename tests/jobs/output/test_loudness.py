@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from speechqueue import InputError
-from speechqueue.jobs.output.audio.dips import apply_dips, deepen
 from speechqueue.jobs.output.audio.encoding import encode
 from speechqueue.jobs.output.audio.formats import ExportOptions
-from speechqueue.jobs.output.audio.limiter import limit
-from speechqueue.jobs.output.audio.meter import measure
+from speechqueue.jobs.output.audio.levels.dips import apply_dips, deepen
+from speechqueue.jobs.output.audio.levels.limiter import limit
+from speechqueue.jobs.output.audio.levels.meter import measure
 from support.exports import export, results
 from support.files import RATE, decoded, loudness, piece, probe, track, voiced
 

@@ -13,7 +13,7 @@ from typing import IO
 from cachetools import LRUCache, cached
 from fastapi import HTTPException, Request, Response
 
-from speechqueue.server.api.streams import StreamResponse, coalesce
+from speechqueue.server.api.responses.streams import StreamResponse, coalesce
 
 _RANGE = re.compile(r"bytes=(?!-$)([0-9]{0,18})-([0-9]{0,18})", re.IGNORECASE)
 _READ_BYTES = 1 << 18

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, Field, create_model
 
 from speechqueue.jobs.output.audio.formats import ExportOptions
-from speechqueue.server.api.descriptions import read_docstrings
+from speechqueue.server.api.reference.descriptions import read_docstrings
 
 
 class ExportQuery(BaseModel):

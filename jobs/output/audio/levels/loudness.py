@@ -9,8 +9,8 @@ from typing import NamedTuple
 from speechqueue.domain.clips import Track
 from speechqueue.jobs.output.audio.encoder import write_pcm
 from speechqueue.jobs.output.audio.formats import Encoding
-from speechqueue.jobs.output.audio.limiter import limit
-from speechqueue.jobs.output.audio.meter import (
+from speechqueue.jobs.output.audio.levels.limiter import limit
+from speechqueue.jobs.output.audio.levels.meter import (
     LOOPED_SECONDS,
     Level,
     decode,

@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 
 from speechqueue.domain.reports.exports import RuleCheck
 from speechqueue.jobs.output.audio.formats import Encoding
-from speechqueue.jobs.output.audio.meter import Level, decode, open_written, power_db
+from speechqueue.jobs.output.audio.levels.meter import Level, decode, open_written, power_db
 
 if TYPE_CHECKING:
     from speechqueue.jobs.output.audio.pcm import Samples

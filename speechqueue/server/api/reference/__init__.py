@@ -11,7 +11,7 @@ from speechqueue.client.backends import DryRun
 from speechqueue.domain.errors import DatabaseError
 from speechqueue.domain.options import DEFAULT_VOICE
 from speechqueue.jobs import request as requests
-from speechqueue.server.api.descriptions import describe_fields
+from speechqueue.server.api.reference.descriptions import describe_fields
 from speechqueue.server.dependencies import Queue
 from speechqueue.server.errors import ErrorBody
 from speechqueue.server.submissions import FormSubmission

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import IO, TYPE_CHECKING, NamedTuple
 
-from speechqueue.jobs.output.audio.filters import AudioFilter, samples_of
 from speechqueue.jobs.output.audio.formats import Encoding
+from speechqueue.jobs.output.audio.levels.filters import AudioFilter, samples_of
 from speechqueue.jobs.output.audio.pcm import in_short_blocks
 
 if TYPE_CHECKING:

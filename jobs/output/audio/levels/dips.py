@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from speechqueue.jobs.output.audio.filters import AudioFilter
+from speechqueue.jobs.output.audio.levels.filters import AudioFilter
 from speechqueue.jobs.output.audio.pcm import quantize, resample
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from speechqueue.jobs.output.audio.filters import AudioFilter
+from speechqueue.jobs.output.audio.levels.filters import AudioFilter
 from speechqueue.jobs.output.audio.pcm import change_rate, in_short_blocks
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""Measuring how loud audio is, and bringing it to a target."""

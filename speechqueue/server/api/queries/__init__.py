@@ -1,0 +1,1 @@
+"""The query parameters that several routes share, and refusing those that none takes."""

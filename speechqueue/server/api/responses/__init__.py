@@ -1,0 +1,1 @@
+"""Responses that are streamed, or downloaded by range."""
