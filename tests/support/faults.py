@@ -35,7 +35,7 @@ PATIENCE_SECONDS = 120
 # The database itself keeps the record, in the very transactions that it judges.
 _AUDIT = """
     CREATE FUNCTION note_ending() RETURNS trigger LANGUAGE plpgsql AS
-        'BEGIN INSERT INTO endings VALUES (TG_TABLE_NAME, NEW.id); RETURN NULL; END';
+        'BEGIN INSERT INTO times_done VALUES (TG_TABLE_NAME, NEW.id); RETURN NULL; END';
     CREATE TRIGGER audit AFTER UPDATE OF state ON segments
         FOR EACH ROW WHEN (NEW.state = 'done') EXECUTE FUNCTION note_ending();
     CREATE TRIGGER audit AFTER UPDATE OF state ON jobs
@@ -43,9 +43,9 @@ _AUDIT = """
 """
 _SQLITE_AUDIT = """
     CREATE TRIGGER audit_{0} AFTER UPDATE OF state ON {0} WHEN NEW.state = 'done'
-        BEGIN INSERT INTO endings VALUES ('{0}', NEW.id); END
+        BEGIN INSERT INTO times_done VALUES ('{0}', NEW.id); END
 """
-_REPEATS = "SELECT 1 FROM endings WHERE kind = '{}' GROUP BY id HAVING count(*) > 1"
+_REPEATS = "SELECT 1 FROM times_done WHERE kind = '{}' GROUP BY id HAVING count(*) > 1"
 _BREACHES = {
     "jobs not done": "SELECT 1 FROM jobs WHERE state <> 'done'",
     "jobs done more than once": _REPEATS.format("jobs"),
@@ -190,7 +190,7 @@ class _Fleet:
         self.url = f"sqlite:///{folder}/fleet.db" if sqlite else self.postgresql.new_database()
         self.client = stack.enter_context(speechqueue.Client(self.url, self.redis.url))
         self.client.status()  # The first use makes the tables.
-        self.ask("CREATE TABLE endings (kind text, id bigint)")
+        self.ask("CREATE TABLE times_done (kind text, id bigint)")
         for audit in map(_SQLITE_AUDIT.format, ["jobs", "segments"]) if sqlite else [_AUDIT]:
             self.ask(audit)
         self.cli = stack.enter_context(closing(Cli(folder)))
