@@ -82,8 +82,14 @@ def page_segments(
 
 
 def _waiting(connection: Connection, batch: str | None) -> Select[*tuple[Any, ...]]:
-    its = [] if batch is None else [jobs.c.batch_id == batch_id(connection, batch)]
+    its = [] if batch is None else [_is_of_batch(connection, batch)]
     return _SEGMENTS.where(IN_REVIEW, *its).order_by(*_WORST_FIRST)
+
+
+def _is_of_batch(connection: Connection, batch: str) -> ColumnElement[bool]:
+    """Match a batch's jobs. The sum has SQLite start from the few segments that are in review."""
+    column = jobs.c.batch_id + 0 if connection.dialect.name == "sqlite" else jobs.c.batch_id
+    return column == batch_id(connection, batch)
 
 
 def _start_of_last(rows: Sequence[AnyRow], earlier: _Start | None) -> _Start:
@@ -125,8 +131,7 @@ def count_suspects(db: Database, batch: str | None) -> int:
     with db.read() as connection:
         query = select(func.count()).where(IN_REVIEW, segments.c.suspect.is_not(None))
         if batch is not None:
-            its = jobs.c.batch_id == batch_id(connection, batch)
-            query = query.join_from(segments, jobs).where(its)
+            query = query.join_from(segments, jobs).where(_is_of_batch(connection, batch))
         return connection.execute(query).scalar_one()
 
 
