@@ -1,8 +1,10 @@
 """Times and ages as users type them."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+from speechqueue.domain.errors import InputError
 from speechqueue.domain.limits import MIN_EXPIRY_SECONDS
 
 _UNITS = {
@@ -50,3 +52,11 @@ def parse_moment(text: str) -> datetime:
         raise ValueError(
             f"{text!r} is neither a time such as 2026-03-04T09:00 nor an age such as 2h."
         ) from None
+
+
+def parse_seconds(variable: str, value: str | float, least: float, most: float) -> float:
+    """Parse the seconds that an environment variable holds, or raise an error that names it."""
+    with suppress(ValueError):
+        if least <= float(value) <= most:
+            return float(value)
+    raise InputError(f"{variable} must be from {least} to {most}, not {value!r:.60}")

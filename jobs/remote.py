@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from speechqueue.domain.errors import InputError
+from speechqueue.domain.times import parse_seconds
 
 _RETRY_SECONDS, _MAX_RETRY_SECONDS = 60, 86_400
 
@@ -66,9 +67,4 @@ def _check_url(url: str) -> str:
 
 def _retry_seconds() -> float:
     value = os.getenv("SPEECHQUEUE_RETRY_SECONDS") or _RETRY_SECONDS
-    with suppress(ValueError):
-        if 0 <= float(value) <= _MAX_RETRY_SECONDS:
-            return float(value)
-    raise InputError(
-        f"SPEECHQUEUE_RETRY_SECONDS must be from 0 to {_MAX_RETRY_SECONDS}, not {value!r:.60}"
-    )
+    return parse_seconds("SPEECHQUEUE_RETRY_SECONDS", value, 0, _MAX_RETRY_SECONDS)

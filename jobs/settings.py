@@ -4,12 +4,11 @@ Every command reads it, `status` too, so it does without pydantic, which is slow
 """
 
 import os
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from speechqueue.domain.errors import InputError
+from speechqueue.domain.times import parse_seconds
 from speechqueue.storage.db.database import default_file
 
 _MAX_LEASE_SECONDS = 86_400
@@ -38,15 +37,8 @@ class Settings:
             read("database_url") or f"sqlite:///{default_file()}",
             read("broker_url"),
             read("config") and Path(read("config")),
-            _lease_seconds(read("lease_seconds") or 60),
+            parse_seconds(
+                "SPEECHQUEUE_LEASE_SECONDS", read("lease_seconds") or 60, 1, _MAX_LEASE_SECONDS
+            ),
             read("token"),
         )
-
-
-def _lease_seconds(value: str | float) -> float:
-    with suppress(ValueError):
-        if 1 <= float(value) <= _MAX_LEASE_SECONDS:
-            return float(value)
-    raise InputError(
-        f"SPEECHQUEUE_LEASE_SECONDS must be from 1 to {_MAX_LEASE_SECONDS}, not {value!r:.60}"
-    )

@@ -134,4 +134,4 @@ class _Fleet:
 
 
 def _for_anyone(workers: Sequence[WorkerStatus]) -> list[WorkerStatus]:
-    return [worker for worker in workers if worker.state == "live" and worker.batch is None]
+    return [worker for worker in workers if worker.takes_any_batch]

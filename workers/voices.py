@@ -144,7 +144,7 @@ def add_voice(
 
 def _require_offered(db: Database, model: str) -> str:
     """Refuse all but a published or configured voice, and those that a live worker takes on."""
-    live = [w for w in read_workers(db) if w.state == "live" and w.batch is None]
+    live = [w for w in read_workers(db) if w.takes_any_batch]
     offered = {name for worker in live for name in worker.voices or ()}
     offered.update(publications.read(db).names("model"))
     # Only a worker's configuration says what model such a voice is. Its worker may be restarting.

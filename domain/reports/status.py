@@ -154,6 +154,11 @@ class WorkerStatus(WorkerReport):
     plans: Sequence[PlanStatus] = ()
     """Each published plan of its voices: the newest version, and on down to one that passed."""
 
+    @property
+    def takes_any_batch(self) -> bool:
+        """Whether it is live, and is not a command's own worker."""
+        return self.state == "live" and self.batch is None
+
     def serves(self, lane: Lane) -> bool:
         return lane.is_open_to(self.name, self.batch) and any(
             map(lane.is_served, (self.voices, self.published))

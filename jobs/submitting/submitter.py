@@ -148,7 +148,7 @@ class Submitter:
         this host's configuration; or else the last that was offered."""
         models = {name: Models([digest], required=True) for name, digest in required.items()}
         if names - models.keys():
-            fleet = [w for w in read_workers(self._db) if w.state == "live" and w.batch is None]
+            fleet = [w for w in read_workers(self._db) if w.takes_any_batch]
             for name in names - models.keys():
                 if digests := {worker.models[name] for worker in fleet if name in worker.models}:
                     models[name] = Models(digests)

@@ -258,12 +258,7 @@ class Client(Publishing):
         """
         from speechqueue.client.comparing import compare
 
-        cases = Cases(
-            *(
-                [names] if isinstance(names, str) else list(names or ())
-                for names in (plans, modes, workers)
-            )
-        )
+        cases = Cases(*(_listed(names) or [] for names in (plans, modes, workers)))
         draft = partial(self._backend.draft, inputs, cases=cases)
         policy = SubmitPolicy(add, replace)
         render = partial(self._renderer.run, out=out, overwrite=overwrite, policy=policy)
@@ -458,5 +453,5 @@ class Client(Publishing):
         return Track(id, found.title, clip.sample_rate, samples, str(clip.id), only.__iter__)
 
 
-def _listed(ids: Sequence[str] | None) -> list[str] | None:
-    return None if ids is None else [ids] if isinstance(ids, str) else list(ids)
+def _listed(names: Sequence[str] | None) -> list[str] | None:
+    return None if names is None else [names] if isinstance(names, str) else list(names)

@@ -76,8 +76,7 @@ def _results(backend: Backend[Any], batch: str, **which: Unpack[Filter]) -> Iter
 
 
 def _live_workers(backend: Backend[Any]) -> dict[str, WorkerStatus]:
-    """Read those that take any batch, which another command's own worker does not."""
-    return {w.name: w for w in backend.workers() if w.state == "live" and w.batch is None}
+    return {w.name: w for w in backend.workers() if w.takes_any_batch}
 
 
 def _require_live(names: Iterable[str], live: Collection[str], own_name: str | None) -> None:

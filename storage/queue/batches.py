@@ -40,7 +40,7 @@ def choose_jobs(connection: Connection, batch: str, id: int, names: Names) -> li
     if names is None:
         return list(connection.execute(query))
     chosen: list[AnyRow] = []
-    for chunk in chunks(dict.fromkeys([names] if isinstance(names, str) else names)):
+    for chunk in chunks(dict.fromkeys(names)):
         rows = connection.execute(query.where(jobs.c.name.in_(chunk))).all()
         if unknown := set(chunk) - {row.name for row in rows}:
             raise no_such_job(batch, min(unknown))
